@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.28)
+project(nncc VERSION 0.1.0 LANGUAGES C CXX)
+
+option(NNCC_BUILD_TESTS "Build the unit tests" ON)
+option(NNCC_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+include(cmake/Dependencies.cmake)
+
+add_library(nncc_options INTERFACE)
+target_include_directories(nncc_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+target_compile_options(nncc_options INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers
+  # libstdc++ 12 uses its own deprecated get_temporary_buffer, and Clang reports that.
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
+  $<$<BOOL:${NNCC_WARNINGS_AS_ERRORS}>:-Werror>
+  # Folded constants and packed weights must not depend on the machine that built nncc.
+  -ffp-contract=off
+  -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+  # A precompiled header with no time stamp can come from ccache.
+  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+target_compile_definitions(nncc_options INTERFACE _GLIBCXX_ASSERTIONS)
+
+set(NNCC_COMMON_HEADERS
+  <algorithm> <filesystem> <functional> <map> <memory> <optional> <span> <string> <unordered_map>
+  <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+
+add_subdirectory(compiler)
+add_subdirectory(schedules)
+add_subdirectory(frontends)
+add_subdirectory(codegen)
+add_subdirectory(driver)

@@ -1,0 +1,105 @@
+#include "codegen/cpu_models.h"
+
+#include <algorithm>
+#include <span>
+
+namespace nncc {
+namespace {
+
+struct Family {
+  /// The first row whose prefix starts the CPU's name applies.
+  std::string_view prefix;
+  int64_t l1_kib;
+  int64_t l2_kib;
+  /// At the full width of the family's widest vectors.
+  double fmas_per_cycle;
+  double fma_latency;
+  double loads_per_cycle;
+  double memory_bytes_per_cycle;
+};
+
+constexpr Family kX86Families[] = {
+    {"znver1", 32, 512, 1, 5, 1, 5},
+    {"znver2", 32, 512, 2, 5, 2, 6},
+    {"znver3", 32, 512, 2, 4, 2, 6},
+    {"znver4", 32, 1024, 1, 4, 1, 7},
+    {"znver", 48, 1024, 2, 4, 2, 8},
+    {"haswell", 32, 256, 2, 5, 2, 4},
+    {"broadwell", 32, 256, 2, 5, 2, 4},
+    {"skylake-avx512", 32, 1024, 2, 4, 2, 4},
+    {"skylake", 32, 256, 2, 4, 2, 5},
+    {"cascadelake", 32, 1024, 2, 4, 2, 4},
+    {"icelake-server", 48, 1280, 2, 4, 2, 4},
+    {"alderlake", 48, 1280, 2, 4, 3, 6},
+    {"raptorlake", 48, 2048, 2, 4, 3, 6},
+    {"sapphirerapids", 48, 2048, 2, 4, 2, 4},
+    {"emeraldrapids", 48, 2048, 2, 4, 2, 4},
+    {"x86-64-v4", 32, 1024, 2, 4, 2, 5},
+    {"", 32, 512, 2, 4, 2, 6},
+};
+
+// Where cores share their L2, the figure is what one of them can count on.
+constexpr Family kArmFamilies[] = {
+    {"cortex-a35", 32, 256, 0.5, 8, 0.5, 1.5},
+    {"cortex-a53", 32, 256, 1, 8, 0.5, 1.5},
+    {"cortex-a55", 32, 128, 1, 4, 0.5, 2},
+    {"cortex-a57", 32, 512, 1, 6, 1, 2.5},
+    {"cortex-a72", 32, 512, 1, 7, 1, 2.5},
+    {"cortex-a73", 32, 512, 1, 8, 1, 2.5},
+    {"cortex-a75", 64, 256, 1, 5, 1, 3},
+    {"cortex-a7", 64, 512, 2, 4, 2, 4},
+    {"cortex-x", 64, 1024, 4, 4, 3, 6},
+    {"neoverse-n", 64, 1024, 2, 4, 2, 5},
+    {"neoverse-v", 64, 1024, 4, 4, 3, 6},
+    {"apple", 128, 2048, 4, 4, 3, 12},
+    {"", 32, 512, 1, 7, 1, 2.5},
+};
+
+void describe_x86(CpuModel& model, const Target& target) {
+  const auto has = [&](std::string_view feature) {
+    return std::ranges::count(target.features, feature) > 0;
+  };
+  model.halide_target = "x86-64-linux";
+  // Halide takes AVX2 to include FMA and F16C.
+  const bool has_haswell = has("avx2") && has("fma") && has("f16c");
+  if (has("sse4.1")) model.halide_target += "-sse41";
+  if (has("avx")) model.halide_target += "-avx";
+  if (has_haswell) model.halide_target += "-avx2-fma-f16c";
+  if (has("avx512f")) model.halide_target += "-avx512-avx512_skylake";
+  model.lanes = 4;
+  if (has("avx")) model.lanes = has("avx512f") ? 16 : 8;
+  model.registers = has("avx512f") ? 32 : 16;
+  model.has_fma = has("fma");
+  model.has_rounding = has("sse4.1");
+  if (!model.has_fma) model.fmas_per_cycle = 1;
+  if (has("avx512f")) model.l2_bytes_per_cycle = 40;
+}
+
+void describe_arm(CpuModel& model) {
+  model.halide_target = "arm-64-linux";
+  model.lanes = 4;
+  model.registers = 32;
+  model.has_lane_fma = true;
+  model.l2_bytes_per_cycle = 8 * model.loads_per_cycle;
+  model.l3_bytes_per_cycle = 1.5 * model.memory_bytes_per_cycle;
+}
+
+}  // namespace
+
+CpuModel model_cpu(const Target& target) {
+  const bool is_x86 = target.architecture == Architecture::X86_64;
+  const std::span<const Family> families =
+      is_x86 ? std::span<const Family>(kX86Families) : kArmFamilies;
+  const Family& family = *std::ranges::find_if(
+      families, [&](const Family& row) { return target.cpu.starts_with(row.prefix); });
+  CpuModel model{.fmas_per_cycle = family.fmas_per_cycle,
+                 .fma_latency = family.fma_latency,
+                 .loads_per_cycle = family.loads_per_cycle,
+                 .l1_bytes = family.l1_kib * 1024,
+                 .l2_bytes = family.l2_kib * 1024,
+                 .memory_bytes_per_cycle = family.memory_bytes_per_cycle};
+  is_x86 ? describe_x86(model, target) : describe_arm(model);
+  return model;
+}
+
+}  // namespace nncc

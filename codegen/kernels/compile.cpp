@@ -1,0 +1,41 @@
+#include "codegen/kernels/compile.h"
+
+#include "codegen/kernels/cache.h"
+#include "codegen/workers.h"
+
+namespace nncc {
+
+std::vector<std::string> compile_routines(const ScheduledProgram& scheduled,
+                                          const CompileOptions& options, CodeForm form) {
+  KernelCache cache(form == CodeForm::Object ? options.cache_folder : Path());
+  std::vector<std::string> keys;
+  std::vector<std::string> code;
+  Ints missing;
+  for (const Routine& routine : scheduled.routines) {
+    keys.push_back(KernelCache::key_of(routine, scheduled.target));
+    code.push_back(cache.find(keys.back()).value_or(""));
+    if (code.back().empty()) missing.push_back(std::ssize(code) - 1);
+  }
+
+  const TemporaryDirectory scratch;
+  const auto compile = [&](int64_t job) {
+    const Routine& routine = scheduled.routines[missing[job]];
+    try {
+      return generate_code(routine.plan, scheduled.target, form,
+                           scratch / fmt::format("{}.bc", job));
+    } catch (const InternalError& error) {
+      throw InternalError(fmt::format("{}\nin {} for {}", error.what(),
+                                      describe_schedule(routine.plan),
+                                      to_string(routine.workload)));
+    }
+  };
+  int64_t done = 0;
+  run_in_workers(std::ssize(missing), options.jobs, compile, [&](int64_t job, std::string result) {
+    cache.store(keys[missing[job]], result);
+    code[missing[job]] = std::move(result);
+    if (options.progress) options.progress(++done, std::ssize(missing));
+  });
+  return code;
+}
+
+}  // namespace nncc

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "codegen/kernels/routine_module.h"
+#include "codegen/scheduled_program.h"
+
+namespace nncc {
+
+struct CompileOptions {
+  /// Empty for no cache.
+  Path cache_folder;
+  int64_t jobs = 1;
+  /// Told how many of the routines that were not in the cache are done.
+  std::function<void(int64_t done, int64_t total)> progress;
+};
+
+/// The code of each routine, made in worker processes. Only objects are cached.
+std::vector<std::string> compile_routines(const ScheduledProgram& scheduled,
+                                          const CompileOptions& options,
+                                          CodeForm form = CodeForm::Object);
+
+}  // namespace nncc

@@ -1,0 +1,149 @@
+#include "codegen/kernels/routine_module.h"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/PassManager.h>
+#include <llvm/Transforms/IPO/GlobalDCE.h>
+#include <llvm/Transforms/IPO/Internalize.h>
+
+#include "codegen/llvm_backend.h"
+#include "schedules/lowering.h"
+
+namespace nncc {
+namespace {
+
+/// Builds the function that runs a range of one phase's tasks.
+class PhaseFunction {
+ public:
+  PhaseFunction(llvm::Module& module, int64_t phase)
+      : module_(module), builder_(module.getContext()) {
+    llvm::Type* const pointer = builder_.getPtrTy();
+    llvm::Type* const index = builder_.getInt32Ty();
+    function_ = llvm::Function::Create(
+        llvm::FunctionType::get(builder_.getVoidTy(), {pointer, pointer, pointer, index, index},
+                                false),
+        llvm::GlobalValue::ExternalLinkage, phase_symbol(phase), module);
+    function_->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    function_->setDoesNotThrow();
+    builder_.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function_));
+  }
+
+  /// Takes this phase's steps off the front of `steps`.
+  void build(const Phase& phase, std::span<const StepFunction>& steps) {
+    std::map<Region, llvm::Value*> pointers;
+    size_t count = 0;
+    for (const StepLoop& loop : phase.loops) count += loop.steps.size();
+    for (const StepFunction& step : steps.first(count)) {
+      for (const Region& region : step.regions) {
+        if (!pointers.contains(region)) pointers[region] = pointer_to(region);
+      }
+    }
+    repeat(function_->getArg(3), function_->getArg(4), [&](llvm::Value* task) {
+      for (const StepLoop& loop : phase.loops) {
+        repeat(builder_.getInt32(0), builder_.getInt32(loop.rounds), [&](llvm::Value* round) {
+          for (const StepFunction& step : steps.first(loop.steps.size())) {
+            std::vector<llvm::Value*> args;
+            for (const Region& region : step.regions) args.push_back(pointers.at(region));
+            args.insert(args.end(), {task, round});
+            builder_.CreateCall(module_.getFunction(step.name), args);
+          }
+        });
+        steps = steps.subspan(loop.steps.size());
+      }
+    });
+    builder_.CreateRetVoid();
+  }
+
+ private:
+  llvm::Value* pointer_to(const Region& region) {
+    llvm::Value* start = function_->getArg(2);
+    if (region.base != Region::Base::Scratch) {
+      int64_t slot =
+          region.base == Region::Base::Result ? runtime::kResultSlot : runtime::kTemporarySlot;
+      if (region.base == Region::Base::Operand) slot = runtime::kFirstOperandSlot + region.operand;
+      llvm::Type* const word = builder_.getIntPtrTy(module_.getDataLayout());
+      const auto field = [&](int64_t index) {
+        return builder_.CreateLoad(
+            word, builder_.CreateConstGEP1_64(word, function_->getArg(1), 2 * slot + index));
+      };
+      llvm::Value* const base =
+          builder_.CreateGEP(builder_.getPtrTy(), function_->getArg(0), field(0));
+      llvm::Value* const offset = field(1);
+      start = builder_.CreatePtrAdd(builder_.CreateLoad(builder_.getPtrTy(), base), offset);
+    }
+    return builder_.CreateConstGEP1_64(builder_.getInt8Ty(), start, region.byte_offset);
+  }
+
+  /// A loop that runs at least once.
+  void repeat(llvm::Value* begin, llvm::Value* end, const std::function<void(llvm::Value*)>& body) {
+    llvm::BasicBlock* const before = builder_.GetInsertBlock();
+    llvm::BasicBlock* const top = llvm::BasicBlock::Create(module_.getContext(), "", function_);
+    builder_.CreateBr(top);
+    builder_.SetInsertPoint(top);
+    llvm::PHINode* const index = builder_.CreatePHI(begin->getType(), 2);
+    body(index);
+    llvm::Value* const next = builder_.CreateAdd(index, builder_.getInt32(1));
+    index->addIncoming(begin, before);
+    index->addIncoming(next, builder_.GetInsertBlock());
+    llvm::BasicBlock* const after = llvm::BasicBlock::Create(module_.getContext(), "", function_);
+    builder_.CreateCondBr(builder_.CreateICmpSLT(next, end), top, after);
+    builder_.SetInsertPoint(after);
+  }
+
+  llvm::Module& module_;
+  llvm::IRBuilder<> builder_;
+  llvm::Function* function_;
+};
+
+/// Strict floating point keeps NaN and infinity right, but forbids FMAs. This allows only those.
+void allow_fused_multiply_adds(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      if (llvm::isa<llvm::FPMathOperator>(instruction)) instruction.setHasAllowContract(true);
+    }
+  }
+}
+
+/// Drops what Halide adds to every module, and checks that the rest needs no library.
+void keep_only_phases(llvm::Module& module) {
+  llvm::internalizeModule(module, [](const llvm::GlobalValue& value) {
+    return value.getName().starts_with("nncc_phase");
+  });
+  llvm::ModuleAnalysisManager analyses;
+  llvm::GlobalDCEPass().run(module, analyses);
+  for (const llvm::Function& function : module) {
+    if (function.isDeclaration() && !function.isIntrinsic())
+      bug("a kernel calls " + function.getName().str());
+  }
+  if (llvm::NamedMDNode* identity = module.getNamedMetadata("llvm.ident"))
+    identity->eraseFromParent();
+}
+
+}  // namespace
+
+std::string phase_symbol(int64_t phase) { return fmt::format("nncc_phase{}", phase); }
+
+std::string generate_code(const Plan& plan, const Target& target, CodeForm form,
+                          const Path& scratch_file) {
+  const LoweredPlan lowered = lower_to_bitcode(plan, target.model, scratch_file);
+  if (form == CodeForm::HalideText) return lowered.halide_text;
+
+  llvm::LLVMContext context;
+  const std::unique_ptr<llvm::Module> module = parse_bitcode(read_file(scratch_file), context);
+  std::span<const StepFunction> steps = lowered.steps;
+  for (int64_t phase = 0; phase < std::ssize(plan.phases); ++phase) {
+    PhaseFunction(*module, phase).build(plan.phases[phase], steps);
+  }
+  keep_only_phases(*module);
+  allow_fused_multiply_adds(*module);
+  const Backend backend(target, Backend::Level::TargetCpu);
+  backend.retarget(*module);
+  if (form == CodeForm::Object) return backend.emit_object(*module);
+  if (form == CodeForm::Assembly) return backend.emit_assembly(*module);
+  std::string text;
+  llvm::raw_string_ostream(text) << *module;
+  return text;
+}
+
+}  // namespace nncc

@@ -1,0 +1,202 @@
+#include "codegen/library/description.h"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <cmath>
+
+#include "codegen/library/names.h"
+
+namespace nncc {
+namespace {
+
+using Constants = std::vector<llvm::Constant*>;
+
+/// Handing work to another core costs about a microsecond, and claiming more of it some cycles.
+constexpr double kLeastParallelCycles = 12000;
+constexpr double kLeastGrainCycles = 3000;
+
+int64_t grain_of(const Phase& phase) {
+  if (phase.estimated_cycles < kLeastParallelCycles) return phase.tasks;
+  return static_cast<int64_t>(
+      std::ceil(kLeastGrainCycles / phase.estimated_cycles * static_cast<double>(phase.tasks)));
+}
+
+/// Writes the structs of runtime/description.h and runtime/interface.h, field by field.
+class Tables {
+ public:
+  Tables(llvm::Module& module, const ScheduledProgram& scheduled, std::string name)
+      : module_(module),
+        context_(module.getContext()),
+        word_(module.getDataLayout().getIntPtrType(context_)),
+        scheduled_(scheduled),
+        name_(std::move(name)) {}
+
+  llvm::Constant* description() {
+    const Target& target = scheduled_.target;
+    const std::string missing_cpu =
+        fmt::format("this CPU lacks instructions that the model was compiled for ({}: {})",
+                    target.cpu, fmt::join(target.features, ", "));
+    Constants fields = {network_info(),
+                        weights(),
+                        calls(),
+                        word(scheduled_.calls),
+                        assertions(),
+                        word(std::ssize(scheduled_.assertion_addresses)),
+                        word(scheduled_.arena.bytes),
+                        word(scheduled_.scratch_bytes),
+                        text(missing_cpu)};
+    for (const uint64_t bits : target.required_cpu_bits)
+      fields.push_back(word(static_cast<int64_t>(bits)));
+    return llvm::ConstantStruct::getAnon(context_, fields);
+  }
+
+ private:
+  llvm::Constant* word(int64_t value) const { return llvm::ConstantInt::getSigned(word_, value); }
+  llvm::Constant* int32(int64_t value) const {
+    return llvm::ConstantInt::getSigned(llvm::Type::getInt32Ty(context_), value);
+  }
+
+  llvm::GlobalVariable* global(llvm::Constant* value) const {
+    return new llvm::GlobalVariable(module_, value->getType(), true,
+                                    llvm::GlobalValue::PrivateLinkage, value);
+  }
+  llvm::Constant* row(const Constants& fields) const {
+    return global(llvm::ConstantStruct::getAnon(context_, fields));
+  }
+  llvm::Constant* text(const std::string& value) const {
+    return global(llvm::ConstantDataArray::getString(context_, value));
+  }
+  template <typename T>
+  llvm::Constant* array(const std::vector<T>& values) const {
+    return global(llvm::ConstantDataArray::get(context_, values));
+  }
+
+  llvm::Constant* port_infos(const std::vector<Port>& ports) const {
+    Constants infos;
+    for (const Port& port : ports) {
+      const Quantization quantization = port.type.quantization.value_or(Quantization());
+      infos.push_back(
+          sized_row({text(port.name), int32(static_cast<int64_t>(port.type.dtype)),
+                     int32(port.type.rank()), array(port.type.sizes()), word(port.type.bytes()),
+                     int32(std::ssize(quantization.scales)), int32(quantization.axis.value_or(0)),
+                     array(quantization.scales), array(quantization.zero_points)}));
+    }
+    return row(infos);
+  }
+
+  /// A struct whose first field is its own size.
+  llvm::Constant* sized_row(Constants fields) const {
+    fields.insert(fields.begin(), word(0));
+    llvm::Type* const type = llvm::ConstantStruct::getTypeForElements(context_, fields);
+    fields[0] = word(static_cast<int64_t>(module_.getDataLayout().getTypeAllocSize(type)));
+    return row(fields);
+  }
+
+  llvm::Constant* network_info() const {
+    const Program& program = scheduled_.program;
+    return sized_row({text(name_), text(scheduled_.target.canonical()),
+                      int32(std::ssize(program.inputs)), int32(std::ssize(program.outputs)),
+                      port_infos(program.inputs), port_infos(program.outputs)});
+  }
+
+  llvm::Constant* weights() const {
+    llvm::Type* const bytes =
+        llvm::ArrayType::get(llvm::Type::getInt8Ty(context_), scheduled_.weights_bytes);
+    llvm::GlobalVariable* const weights = global(llvm::Constant::getNullValue(bytes));
+    weights->setName(kWeightsSymbol);
+    weights->setLinkage(llvm::GlobalValue::InternalLinkage);
+    weights->setAlignment(llvm::Align(kCacheLine));
+    return weights;
+  }
+
+  llvm::Constant* kernel_function(int64_t routine, int64_t phase) const {
+    auto* const function =
+        llvm::cast<llvm::Function>(module_
+                                       .getOrInsertFunction(kernel_symbol(name_, routine, phase),
+                                                            llvm::Type::getVoidTy(context_))
+                                       .getCallee());
+    function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    return function;
+  }
+
+  llvm::Constant* calls() const {
+    Constants fields;
+    for (const ScheduledKernel& kernel : scheduled_.kernels) {
+      Constants addresses;
+      for (const runtime::Address& address : kernel.addresses) {
+        addresses.insert(addresses.end(), {word(address.base), word(address.offset)});
+      }
+      llvm::Constant* const operands = row(addresses);
+      int64_t index = 0;
+      for (const Phase& phase : scheduled_.routines[kernel.routine].plan.phases) {
+        fields.insert(fields.end(), {kernel_function(kernel.routine, index++), operands,
+                                     word(phase.tasks), word(grain_of(phase))});
+      }
+    }
+    return row(fields);
+  }
+
+  llvm::Constant* assertions() const {
+    Constants fields;
+    for (size_t i = 0; i < scheduled_.assertion_addresses.size(); ++i) {
+      const runtime::Address& address = scheduled_.assertion_addresses[i];
+      fields.insert(fields.end(), {word(address.base), word(address.offset),
+                                   text(scheduled_.program.assertions[i].message)});
+    }
+    return row(fields);
+  }
+
+  llvm::Module& module_;
+  llvm::LLVMContext& context_;
+  llvm::IntegerType* word_;
+  const ScheduledProgram& scheduled_;
+  std::string name_;
+};
+
+std::string placeholder(std::string_view suffix) {
+  return fmt::format("{}_{}", kPlaceholderName, suffix);
+}
+
+/// `run(context, inputs..., outputs...)` gathers its pointers into an array for the runtime.
+void add_run_function(llvm::Module& module, unsigned ports) {
+  llvm::IRBuilder<> builder(module.getContext());
+  const std::vector<llvm::Type*> parameters(1 + ports, builder.getPtrTy());
+  llvm::Function* const run =
+      llvm::Function::Create(llvm::FunctionType::get(builder.getInt32Ty(), parameters, false),
+                             llvm::GlobalValue::ExternalLinkage, placeholder("run"), module);
+  run->setDoesNotThrow();
+  builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", run));
+  llvm::Value* const array = builder.CreateAlloca(builder.getPtrTy(), builder.getInt32(ports));
+  for (unsigned port = 0; port < ports; ++port) {
+    builder.CreateStore(run->getArg(1 + port),
+                        builder.CreateConstGEP1_32(builder.getPtrTy(), array, port));
+  }
+  builder.CreateRet(
+      builder.CreateCall(module.getFunction(placeholder("private_run")), {run->getArg(0), array}));
+}
+
+}  // namespace
+
+void add_description(llvm::Module& runtime, const ScheduledProgram& scheduled,
+                     const std::string& name) {
+  add_run_function(runtime, scheduled.program.inputs.size() + scheduled.program.outputs.size());
+  for (llvm::GlobalObject& object : runtime.global_objects()) {
+    if (object.getName().starts_with(kPlaceholderName)) {
+      object.setName(name + object.getName().substr(kPlaceholderName.size()).str());
+    } else if (!object.isDeclaration()) {
+      // Inline functions would otherwise be shared with libraries from other versions of nncc.
+      object.setComdat(nullptr);
+      object.setLinkage(llvm::GlobalValue::InternalLinkage);
+    }
+  }
+  llvm::GlobalVariable* const declared = runtime.getGlobalVariable(name + "_private_description");
+  llvm::Constant* const description = Tables(runtime, scheduled, name).description();
+  const llvm::DataLayout& layout = runtime.getDataLayout();
+  ensure(layout.getTypeAllocSize(description->getType()) ==
+             layout.getTypeAllocSize(declared->getValueType()),
+         "the description does not have the size that the runtime expects");
+  declared->replaceInitializer(description);
+}
+
+}  // namespace nncc

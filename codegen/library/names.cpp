@@ -1,0 +1,48 @@
+#include "codegen/library/names.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace nncc {
+namespace {
+
+bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+bool is_letter_or_digit(char c) { return is_letter(c) || (c >= '0' && c <= '9'); }
+
+}  // namespace
+
+std::string identifier_part(std::string_view text) {
+  std::string part;
+  for (const char c : text) {
+    if (is_letter_or_digit(c)) {
+      part += c;
+    } else if (!part.empty() && part.back() != '_') {
+      part += '_';
+    }
+  }
+  if (part.ends_with('_')) part.pop_back();
+  return part;
+}
+
+bool is_valid_library_name(std::string_view name) {
+  // The C library has a NAME_create for the first of these, and the header includes the last.
+  constexpr std::string_view kTaken[] = {"epoll", "memfd", "pthread", "thrd",   "timer", "timerfd",
+                                         "tss",   "nncc",  "NNCC",    "stddef", "stdint"};
+  constexpr size_t kLongest = 200;
+  return !name.empty() && name.size() <= kLongest && is_letter(name[0]) &&
+         std::ranges::count(kTaken, name) == 0 &&
+         std::ranges::all_of(name, [](char c) { return is_letter_or_digit(c) || c == '_'; });
+}
+
+std::string library_name_from(std::string_view stem) {
+  const std::string name = identifier_part(stem.substr(0, 100));
+  if (name.empty()) return "model";
+  return is_valid_library_name(name) ? name : "model_" + name;
+}
+
+std::string kernel_symbol(std::string_view library, int64_t routine, int64_t phase) {
+  return fmt::format("{}_private_kernel{}_{}", library, routine, phase);
+}
+
+}  // namespace nncc

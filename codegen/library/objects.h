@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "codegen/scheduled_program.h"
+#include "compiler/support/files.h"
+
+namespace nncc {
+
+/// Writes the members of a library into `folder`: one object with the runtime, the program and the
+/// weights, and the routines' objects under the library's name.
+std::vector<Path> write_objects(const ScheduledProgram& scheduled,
+                                std::span<const std::string> routine_objects,
+                                const std::string& name, const Path& folder);
+
+/// Has no time stamps, owners or paths.
+void write_archive(const Path& archive, std::span<const Path> members);
+
+}  // namespace nncc

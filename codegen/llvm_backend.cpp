@@ -1,0 +1,109 @@
+#include "codegen/llvm_backend.h"
+
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "compiler/support/error.h"
+#include "compiler/support/text.h"
+
+namespace nncc {
+
+const llvm::Target& find_llvm_target(const std::string& triple) {
+  [[maybe_unused]] static const bool is_initialized = [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
+    return true;
+  }();
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(llvm::Triple(triple), error);
+  if (target == nullptr) bug(error);
+  return *target;
+}
+
+std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, llvm::LLVMContext& context) {
+  auto module = llvm::parseBitcodeFile(llvm::MemoryBufferRef(bitcode, "nncc"), context);
+  if (!module) bug(llvm::toString(module.takeError()));
+  return std::move(*module);
+}
+
+Backend::Backend(const Target& target, Level level) {
+  const bool is_baseline = level == Level::Baseline;
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+  machine_.reset(find_llvm_target(target.triple)
+                     .createTargetMachine(llvm::Triple(target.triple),
+                                          is_baseline ? target.baseline_cpu() : target.cpu,
+                                          is_baseline ? "" : target.llvm_features, options,
+                                          llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                          llvm::CodeGenOptLevel::Aggressive));
+}
+
+Backend::~Backend() = default;
+
+void Backend::retarget(llvm::Module& module) const {
+  module.setTargetTriple(machine_->getTargetTriple());
+  module.setDataLayout(machine_->createDataLayout());
+  module.setSourceFileName("nncc");
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    function.addFnAttr("target-cpu", machine_->getTargetCPU());
+    function.addFnAttr("tune-cpu", machine_->getTargetCPU());
+    function.addFnAttr("target-features", machine_->getTargetFeatureString());
+    // Without a stated minimum, LLVM keeps vectors as wide as they were written.
+    function.removeFnAttr("min-legal-vector-width");
+    function.removeFnAttr("reciprocal-estimates");
+  }
+}
+
+void Backend::emit(llvm::Module& module, llvm::raw_pwrite_stream& stream, bool as_text) const {
+  std::string problems;
+  llvm::raw_string_ostream problem_stream(problems);
+  if (llvm::verifyModule(module, &problem_stream)) bug("invalid LLVM IR: " + problems);
+  llvm::legacy::PassManager passes;
+  const auto kind =
+      as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+  ensure(!machine_->addPassesToEmitFile(passes, stream, nullptr, kind),
+         "LLVM cannot emit this kind of file");
+  passes.run(module);
+}
+
+std::string Backend::emit_to_string(llvm::Module& module, bool as_text) const {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  emit(module, stream, as_text);
+  return std::string(bytes);
+}
+
+std::string Backend::emit_object(llvm::Module& module) const {
+  return emit_to_string(module, false);
+}
+std::string Backend::emit_assembly(llvm::Module& module) const {
+  return emit_to_string(module, true);
+}
+
+void Backend::write_object(llvm::Module& module, const Path& path) const {
+  write_through_stream(path, [&](llvm::raw_pwrite_stream& stream) { emit(module, stream, false); });
+}
+
+void write_through_stream(const Path& path,
+                          const std::function<void(llvm::raw_pwrite_stream&)>& write) {
+  std::error_code error;
+  llvm::raw_fd_ostream stream(path.string(), error);
+  if (!error) {
+    write(stream);
+    stream.close();
+    error = stream.error();
+    stream.clear_error();
+  }
+  require(!error, "cannot write {}: {}", in_quotes(path.string()), error.message());
+}
+
+}  // namespace nncc

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "codegen/runtime/description.h"
+#include "codegen/runtime/system.h"
+
+namespace nncc::runtime {
+
+#if defined(__x86_64__)
+
+struct CpuId {
+  explicit CpuId(uint32_t leaf) {
+    __asm__ volatile("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(leaf), "c"(0));
+  }
+  uint32_t eax = 0, ebx = 0, ecx = 0, edx = 0;
+};
+
+inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
+  constexpr uint32_t kOsSavesState = 1U << 27U;
+  words[kX86Leaf1Ecx] = CpuId(1).ecx;
+  words[kX86Leaf7Ebx] = CpuId(0).eax >= 7 ? CpuId(7).ebx : 0;
+  words[kX86ExtendedEcx] = CpuId(0x80000001).ecx;
+  uint32_t saved = 0;
+  if ((words[kX86Leaf1Ecx] & kOsSavesState) != 0)
+    __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  words[kX86SavedState] = saved;
+}
+
+inline void relax() { __asm__ volatile("pause"); }
+
+using FloatMode = uint32_t;
+/// Round to nearest, no traps, and denormal inputs and results taken as zero.
+constexpr FloatMode kKernelFloatMode = 0x9fc0;
+
+inline FloatMode exchange_float_mode(FloatMode mode) {
+  FloatMode previous = 0;
+  __asm__ volatile("stmxcsr %0; ldmxcsr %1" : "=m"(previous) : "m"(mode) : "memory");
+  return previous;
+}
+
+#elif defined(__aarch64__)
+
+inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
+  constexpr unsigned long kHwcap = 16;
+  words[kArmHwcap] = getauxval(kHwcap);
+}
+
+inline void relax() { __asm__ volatile("isb"); }
+
+using FloatMode = uint64_t;
+constexpr FloatMode kKernelFloatMode = 1U << 24U;
+
+inline FloatMode exchange_float_mode(FloatMode mode) {
+  FloatMode previous = 0;
+  __asm__ volatile("mrs %0, fpcr; msr fpcr, %1" : "=&r"(previous) : "r"(mode) : "memory");
+  return previous;
+}
+
+#endif
+
+inline bool cpu_has(const uintptr_t (&required)[kCpuWords]) {
+  uintptr_t words[kCpuWords] = {};
+  read_cpu_words(words);
+  for (int i = 0; i < kCpuWords; ++i) {
+    if ((words[i] & required[i]) != required[i]) return false;
+  }
+  return true;
+}
+
+/// Puts this thread in the mode that kernels assume, and restores the caller's afterwards.
+class KernelFloatScope {
+ public:
+  KernelFloatScope() : previous_(exchange_float_mode(kKernelFloatMode)) {}
+  KernelFloatScope(const KernelFloatScope&) = delete;
+  KernelFloatScope& operator=(const KernelFloatScope&) = delete;
+  ~KernelFloatScope() { exchange_float_mode(previous_); }
+
+ private:
+  FloatMode previous_;
+};
+
+}  // namespace nncc::runtime

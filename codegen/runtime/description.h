@@ -1,0 +1,76 @@
+#pragma once
+
+#include <stdint.h>
+
+/// What nncc tells the runtime about a model. Every field is the size of a pointer, so that
+/// library/description.cpp can write these tables for any target as plain rows of words.
+namespace nncc::runtime {
+
+/// Entries in a run's table of base addresses. The inputs and then the outputs follow.
+enum Base : uint8_t { kWeightsBase, kArenaBase, kFirstPortBase };
+
+struct Address {
+  intptr_t base;
+  intptr_t offset;
+};
+
+/// `operands` are the result, the temporary, and then the kernel's operands.
+enum OperandSlot : uint8_t { kResultSlot, kTemporarySlot, kFirstOperandSlot };
+using KernelFunction = void (*)(char* const* bases, const Address* operands, char* scratch,
+                                int32_t first_task, int32_t end_task);
+
+struct Call {
+  KernelFunction function;
+  const Address* operands;
+  intptr_t tasks;
+  /// How many tasks a thread takes at a time. If that is all of them, no other thread helps.
+  intptr_t grain;
+};
+
+struct Assertion {
+  Address condition;
+  const char* message;
+};
+
+/// The words of CPUID, or of the auxiliary vector, in which features are looked up.
+enum CpuWord : uint8_t {
+  kX86Leaf1Ecx,
+  kX86Leaf7Ebx,
+  kX86ExtendedEcx,
+  kX86SavedState,
+  kCpuWords,
+  kArmHwcap = 0
+};
+
+struct Description {
+  const void* info;
+  const char* weights;
+  const Call* calls;
+  intptr_t call_count;
+  const Assertion* assertions;
+  intptr_t assertion_count;
+  intptr_t arena_bytes;
+  intptr_t scratch_bytes;
+  const char* missing_cpu_message;
+  uintptr_t required_cpu_bits[kCpuWords];
+};
+
+/// A workspace holds, from its first cache line on: the context, the base addresses, a slot for
+/// each thread, the arena, and each thread's scratch.
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kContextBytes = 1024;
+constexpr int64_t kSlotBytes = 128;
+
+constexpr int64_t bases_bytes(int64_t ports) {
+  return ((kFirstPortBase + ports) * 8 / kLineBytes + 1) * kLineBytes;
+}
+constexpr int64_t shared_workspace_bytes(int64_t ports, int64_t arena_bytes) {
+  return kLineBytes - 1 + kContextBytes + bases_bytes(ports) + arena_bytes;
+}
+constexpr int64_t thread_workspace_bytes(int64_t scratch_bytes) {
+  return kSlotBytes + scratch_bytes;
+}
+
+constexpr int32_t kMostThreads = 1024;
+
+}  // namespace nncc::runtime

@@ -1,0 +1,127 @@
+#include "codegen/scheduled_program.h"
+
+#include <unordered_map>
+
+#include "compiler/support/text.h"
+
+namespace nncc {
+namespace {
+
+/// Code reaches read-only data through 32-bit offsets, and the user's program needs some of them.
+constexpr int64_t kMostWeightBytes = int64_t{1900} << 20;
+
+void choose_plans(ScheduledProgram& scheduled,
+                  const std::function<Plan(const Workload&)>& choose_plan) {
+  std::unordered_map<std::string, int64_t> known;
+  for (const Kernel& kernel : scheduled.program.kernels) {
+    const auto [entry, is_new] =
+        known.try_emplace(to_string(kernel.workload), std::ssize(scheduled.routines));
+    if (is_new) {
+      const std::string place = kernel.sources.empty() ? summarize(kernel.workload)
+                                                       : "node " + in_quotes(kernel.sources[0]);
+      scheduled.routines.push_back(
+          {kernel.workload, in_context(place, [&] { return choose_plan(kernel.workload); })});
+    }
+    const Plan& plan = scheduled.routines[entry->second].plan;
+    scheduled.kernels.push_back({.routine = entry->second, .first_call = scheduled.calls});
+    scheduled.calls += std::ssize(plan.phases);
+    scheduled.scratch_bytes =
+        std::max(scheduled.scratch_bytes, round_up(plan.scratch_bytes, kCacheLine));
+  }
+}
+
+/// Gives views their addresses, and constants their places in the weights.
+class AddressBook {
+ public:
+  explicit AddressBook(ScheduledProgram& scheduled) : scheduled_(scheduled) {}
+
+  runtime::Address address_of(const View& view) {
+    const Buffer& buffer = scheduled_.program.buffers[view.buffer];
+    switch (buffer.home) {
+      case Buffer::Home::Input:
+        return {runtime::kFirstPortBase + buffer.port, view.byte_offset};
+      case Buffer::Home::Output:
+        return {runtime::kFirstPortBase + std::ssize(scheduled_.program.inputs) + buffer.port,
+                view.byte_offset};
+      case Buffer::Home::Arena:
+        return {runtime::kArenaBase,
+                scheduled_.arena.buffer_offsets[view.buffer] + view.byte_offset};
+      case Buffer::Home::Constant:
+        break;
+    }
+    return {runtime::kWeightsBase,
+            place({view.buffer, -1, -1}, {buffer.bytes, nullptr}) + view.byte_offset};
+  }
+
+  runtime::Address packed_address(const View& view, int64_t routine, int64_t operand,
+                                  const Packing& packing) {
+    return {runtime::kWeightsBase, place({view.buffer, routine, operand}, packing)};
+  }
+
+ private:
+  /// The buffer, and the routine and operand that it is packed for.
+  using Key = std::array<int64_t, 3>;
+
+  int64_t place(const Key& key, const Packing& packing) {
+    const auto [entry, is_new] = offsets_.try_emplace(key, scheduled_.weights_bytes);
+    if (is_new) {
+      scheduled_.weights.push_back({entry->second, packing.bytes,
+                                    scheduled_.program.buffers[key[0]].constant, packing.pack});
+      scheduled_.weights_bytes += round_up(packing.bytes, kCacheLine);
+    }
+    return entry->second;
+  }
+
+  ScheduledProgram& scheduled_;
+  std::map<Key, int64_t> offsets_;
+};
+
+void assign_addresses(ScheduledProgram& scheduled) {
+  AddressBook book(scheduled);
+  for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i) {
+    const Kernel& kernel = scheduled.program.kernels[i];
+    const auto& packings = scheduled.plan_of(i).packings;
+    std::vector<runtime::Address>& addresses = scheduled.kernels[i].addresses;
+    addresses = {book.address_of(kernel.result),
+                 {runtime::kArenaBase, scheduled.arena.temporary_offsets[i]}};
+    for (int64_t operand = 0; operand < std::ssize(kernel.operands); ++operand) {
+      const View& view = kernel.operands[operand];
+      addresses.push_back(packings.contains(operand)
+                              ? book.packed_address(view, scheduled.kernels[i].routine, operand,
+                                                    packings.at(operand))
+                              : book.address_of(view));
+    }
+  }
+  for (const Assertion& assertion : scheduled.program.assertions) {
+    scheduled.assertion_addresses.push_back(book.address_of(assertion.condition));
+  }
+}
+
+}  // namespace
+
+int64_t ScheduledProgram::workspace_bytes(int64_t threads) const {
+  return runtime::shared_workspace_bytes(std::ssize(program.inputs) + std::ssize(program.outputs),
+                                         arena.bytes) +
+         threads * runtime::thread_workspace_bytes(scratch_bytes);
+}
+
+ScheduledProgram schedule_program(Program program, const Target& target,
+                                  const std::function<Plan(const Workload&)>& choose_plan) {
+  ScheduledProgram scheduled{target, std::move(program)};
+  choose_plans(scheduled, choose_plan);
+  std::vector<KernelMemory> memory;
+  for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i) {
+    memory.push_back({scheduled.plan_of(i).temporary_bytes, scheduled.plan_of(i).writes_once});
+  }
+  scheduled.arena = plan_arena(scheduled.program, memory);
+  assign_addresses(scheduled);
+  if (scheduled.weights_bytes > kMostWeightBytes) {
+    throw UserError(
+        fmt::format("the packed weights take {}, and a static library can hold {}",
+                    format_bytes(scheduled.weights_bytes), format_bytes(kMostWeightBytes)),
+        "--optimize=size, or split the model with --input and --output");
+  }
+  return scheduled;
+}
+
+}  // namespace nncc

@@ -1,0 +1,97 @@
+#include "compiler/ir/simplify.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/support/overloaded.h"
+
+namespace nncc {
+namespace {
+
+using Result = std::optional<Value>;
+
+Result simplify_transpose(Builder& builder, const op::Transpose& transpose, const Node& node) {
+  const Value x = node.inputs[0];
+  const Node producer = builder.node(x);
+  if (const auto* inner = producer.as<op::Transpose>()) {
+    return builder.transpose(producer.inputs[0], permuted(inner->order, transpose.order));
+  }
+  if (std::ranges::is_sorted(transpose.order)) return x;
+  // Where only axes of size 1 move, a constant keeps its bytes. Other values keep their
+  // transpose, which tells sink_transposes where their channels are.
+  Ints moved = transpose.order;
+  std::erase_if(moved, [&](int64_t axis) { return producer.type.shape[axis] == 1; });
+  if (producer.as<op::Constant>() != nullptr && std::ranges::is_sorted(moved)) {
+    return builder.reshape(x, node.type.shape);
+  }
+  return std::nullopt;
+}
+
+Result simplify_elementwise(Builder& builder, ScalarOp op, const Node& node) {
+  if (op == ScalarOp::Divide && is_float(node.type.dtype)) {
+    // The reciprocal of a power of two is exact.
+    const std::optional<Tensor> divisor = builder.constant_value(node.inputs[1]);
+    int exponent = 0;
+    if (divisor && divisor->count() == 1 && std::frexp(divisor->reals()[0], &exponent) == 0.5 &&
+        std::abs(exponent) < 14) {
+      return builder.apply(ScalarOp::Multiply, node.inputs[0], 1 / divisor->reals()[0]);
+    }
+  }
+  if (op == ScalarOp::Multiply) {
+    const std::optional<Tensor> factor = builder.constant_value(node.inputs[1]);
+    if (factor && factor->count() == 1 && factor->reals()[0] == 1) return node.inputs[0];
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Value> simplify(Builder& builder, const Node& node) {
+  const Value x = node.inputs[0];
+  const bool keeps_type = builder.type(x) == node.type;
+  const Result unchanged = keeps_type ? Result(x) : std::nullopt;
+  return std::visit(
+      Overloaded{
+          [&](const op::Reshape& reshape) -> Result {
+            if (keeps_type) return x;
+            const Node producer = builder.node(x);
+            if (producer.as<op::Reshape>() == nullptr) return std::nullopt;
+            return builder.reshape(producer.inputs[0], reshape.shape);
+          },
+          [&](const op::Transpose& transpose) {
+            return simplify_transpose(builder, transpose, node);
+          },
+          [&](const op::Slice& slice) -> Result {
+            const bool forwards =
+                std::ranges::all_of(slice.steps, [](int64_t step) { return step > 0; });
+            return forwards ? unchanged : std::nullopt;
+          },
+          [&](const op::Concat& concat) -> Result {
+            Values parts = node.inputs;
+            if (std::erase_if(parts, [&](Value part) { return builder.type(part).is_empty(); }) ==
+                0) {
+              return unchanged;
+            }
+            return builder.concat(parts, concat.axis);
+          },
+          [&](const op::Pad&) -> Result {
+            if (builder.type(x).is_empty())
+              return builder.broadcast(node.inputs.back(), node.type.shape);
+            return unchanged;
+          },
+          [&](const op::Elementwise& elementwise) {
+            return simplify_elementwise(builder, elementwise.op, node);
+          },
+          [&]<typename Kind>(const Kind&) -> Result {
+            if constexpr (std::is_same_v<Kind, op::Cast> || std::is_same_v<Kind, op::Broadcast> ||
+                          std::is_same_v<Kind, op::Reduce>) {
+              return unchanged;
+            } else {
+              return std::nullopt;
+            }
+          },
+      },
+      node.op);
+}
+
+}  // namespace nncc

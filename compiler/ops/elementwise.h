@@ -1,0 +1,28 @@
+#pragma once
+
+#include "compiler/ir/tensor_type.h"
+#include "compiler/te/computation.h"
+
+namespace nncc::op {
+
+/// Operands have one rank, and repeat along their axes of size 1.
+struct Elementwise {
+  static constexpr std::string_view kName = "elementwise";
+  ScalarOp op = ScalarOp::Add;
+
+  static void fields(auto& self, auto&& visit) { visit("op", self.op); }
+  TensorType infer(TensorTypes inputs) const;
+  te::Computation lower(TensorTypes inputs, const TensorType& result) const;
+};
+
+/// Converts elements as te::Kind::Cast does.
+struct Cast {
+  static constexpr std::string_view kName = "cast";
+  DType to = DType::Float32;
+
+  static void fields(auto& self, auto&& visit) { visit("to", self.to); }
+  TensorType infer(TensorTypes inputs) const;
+  te::Computation lower(TensorTypes inputs, const TensorType& result) const;
+};
+
+}  // namespace nncc::op

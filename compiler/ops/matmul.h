@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/ir/tensor_type.h"
+#include "compiler/te/computation.h"
+
+namespace nncc::op {
+
+/// [batch..., rows, depth] x [batch..., depth, columns]. The ranks are equal; batch axes broadcast.
+struct MatMul {
+  static constexpr std::string_view kName = "matmul";
+
+  static void fields(auto& /*self*/, auto&& /*visit*/) {}
+  static TensorType infer(TensorTypes inputs);
+  static te::Computation lower(TensorTypes inputs, const TensorType& result);
+};
+
+}  // namespace nncc::op

@@ -1,0 +1,182 @@
+#include "compiler/ops/movement.h"
+
+#include "compiler/ops/checks.h"
+
+namespace nncc::op {
+namespace {
+
+te::Computation read_at(const TensorType& result, te::Exprs coordinates) {
+  return te::single_stage(
+      {result.sizes(), te::load(te::operand(0), result.dtype, std::move(coordinates))});
+}
+
+/// Brings `position`, which is at least -`before`, into [0, size).
+te::Expr fold_into_range(PadMode mode, const te::Expr& position, int64_t before, int64_t size) {
+  if (mode == PadMode::Edge || size == 1) return te::clamp(position, 0, size - 1);
+  const int64_t period = mode == PadMode::Wrap ? size : 2 * (size - 1);
+  const te::Expr phase = (position + round_up(before, period)) % period;
+  return mode == PadMode::Wrap ? phase : te::min(phase, period - phase);
+}
+
+}  // namespace
+
+TensorType Reshape::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 1);
+  if (element_count(shape) != element_count(inputs[0].shape)) {
+    fail("cannot reshape {} to {}", to_string(inputs[0].shape), to_string(shape));
+  }
+  return {inputs[0].dtype, shape};
+}
+
+te::Computation Reshape::lower(TensorTypes inputs, const TensorType& result) const {
+  te::Expr flat = 0;
+  for (int64_t axis = 0; axis < result.rank(); ++axis) {
+    flat = flat * shape[axis].value() + te::axis(axis);
+  }
+  const Ints sizes = inputs[0].sizes();
+  const Ints strides = dense_strides(sizes);
+  te::Exprs coordinates;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    coordinates.push_back(flat / strides[axis] % sizes[axis]);
+  }
+  return read_at(result, coordinates);
+}
+
+TensorType Transpose::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 1);
+  check_length("axes", order, inputs[0].rank());
+  check_distinct_axes(order, inputs[0]);
+  return {inputs[0].dtype, permuted(inputs[0].shape, order)};
+}
+
+te::Computation Transpose::lower(TensorTypes, const TensorType& result) const {
+  return read_at(result, permuted(te::axes(result.rank()), inverse_permutation(order)));
+}
+
+TensorType Slice::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 1);
+  const TensorType& input = inputs[0];
+  check_length("starts", starts, input.rank());
+  check_length("steps", steps, input.rank());
+  require(shape.size() == input.shape.size(), "a slice cannot change the rank");
+  for (int64_t axis = 0; axis < input.rank(); ++axis) {
+    require(steps[axis] != 0, "a step is 0");
+    if (shape[axis] == 0) continue;
+    const int64_t last =
+        checked_add(starts[axis], checked_multiply(shape[axis].highest() - 1, steps[axis]));
+    require(std::min(starts[axis], last) >= 0 &&
+                std::max(starts[axis], last) < input.shape[axis].highest(),
+            "a slice leaves axis {} of its operand", axis);
+  }
+  return {input.dtype, shape};
+}
+
+te::Computation Slice::lower(TensorTypes, const TensorType& result) const {
+  te::Exprs coordinates;
+  for (int64_t axis = 0; axis < result.rank(); ++axis) {
+    coordinates.push_back(te::axis(axis) * steps[axis] + starts[axis]);
+  }
+  return read_at(result, coordinates);
+}
+
+TensorType Broadcast::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 1);
+  if (shape.size() != inputs[0].shape.size() || broadcast_shapes(inputs[0].shape, shape) != shape) {
+    fail("cannot broadcast {} to {}", to_string(inputs[0].shape), to_string(shape));
+  }
+  return {inputs[0].dtype, shape};
+}
+
+te::Computation Broadcast::lower(TensorTypes inputs, const TensorType& result) const {
+  return te::single_stage(
+      {result.sizes(), te::load_broadcast(te::operand(0), result.dtype, inputs[0].sizes(),
+                                          te::axes(result.rank()))});
+}
+
+TensorType Concat::infer(TensorTypes inputs) const {
+  require(!inputs.empty(), "there is nothing to concatenate");
+  check_axis(axis, inputs[0]);
+  Shape shape = inputs[0].shape;
+  for (const TensorType& input : inputs.subspan(1)) {
+    check_same_dtype(inputs[0], input);
+    Shape others = input.shape;
+    if (others.size() == shape.size()) others[axis] = shape[axis];
+    if (others != shape) {
+      fail("cannot concatenate {} and {} along axis {}", to_string(inputs[0].shape),
+           to_string(input.shape), axis);
+    }
+    shape[axis] = shape[axis] + input.shape[axis];
+  }
+  return {inputs[0].dtype, shape};
+}
+
+te::Computation Concat::lower(TensorTypes inputs, const TensorType& result) const {
+  te::Expr value = te::literal(result.dtype, 0);
+  int64_t start = 0;
+  for (int64_t i = 0; i < std::ssize(inputs); ++i) {
+    te::Exprs coordinates = te::axes(result.rank());
+    coordinates[axis] = coordinates[axis] - start;
+    value = te::load_or(te::operand(i), coordinates, value);
+    start += inputs[i].shape[axis].value();
+  }
+  return te::single_stage({result.sizes(), value});
+}
+
+TensorType Pad::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, mode == PadMode::Constant ? 2 : 1);
+  check_length("pads before", before, inputs[0].rank());
+  check_length("pads after", after, inputs[0].rank());
+  if (mode == PadMode::Constant) {
+    check_same_dtype(inputs[0], inputs[1]);
+    require(inputs[1].rank() == 0, "the padding value must be a scalar");
+  }
+  Shape shape = inputs[0].shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Dim added = Dim(before[axis]) + after[axis];
+    require(mode == PadMode::Constant || added == 0 || shape[axis].lowest() > 0,
+            "an empty axis has no elements to repeat");
+    shape[axis] = shape[axis] + added;
+  }
+  return {inputs[0].dtype, shape};
+}
+
+te::Computation Pad::lower(TensorTypes inputs, const TensorType& result) const {
+  te::Exprs coordinates;
+  for (int64_t axis = 0; axis < result.rank(); ++axis) {
+    const te::Expr position = te::axis(axis) - before[axis];
+    const bool folds = mode != PadMode::Constant && before[axis] + after[axis] > 0;
+    coordinates.push_back(
+        folds ? fold_into_range(mode, position, before[axis], inputs[0].shape[axis].value())
+              : position);
+  }
+  if (mode != PadMode::Constant) return read_at(result, coordinates);
+  const te::Expr outside = te::load(te::operand(1), result.dtype, {});
+  return te::single_stage({result.sizes(), te::load_or(te::operand(0), coordinates, outside)});
+}
+
+TensorType Gather::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 2);
+  check_axis(axis, inputs[0]);
+  const TensorType& indices = inputs[1];
+  require(indices.dtype == DType::Int32 || indices.dtype == DType::Int64,
+          "indices must be int32 or int64, and are {}", name_of(indices.dtype));
+  require(inputs[0].shape[axis].lowest() > 0 || indices.is_empty(), "cannot index an empty axis");
+  Shape shape = inputs[0].shape;
+  shape.insert(shape.erase(shape.begin() + axis), indices.shape.begin(), indices.shape.end());
+  return {inputs[0].dtype, shape};
+}
+
+te::Computation Gather::lower(TensorTypes inputs, const TensorType& result) const {
+  const TensorType& indices = inputs[1];
+  const te::Expr index =
+      te::clamp(te::load(te::operand(1), indices.dtype, te::axes(indices.rank(), axis)),
+                te::integer_literal(indices.dtype, 0),
+                te::integer_literal(indices.dtype, inputs[0].shape[axis].value() - 1));
+  te::Exprs coordinates = te::axes(result.rank());
+  const auto first = coordinates.begin() + axis;
+  coordinates.insert(coordinates.erase(first, first + indices.rank()),
+                     te::cast(DType::Index, index));
+  return read_at(result, coordinates);
+}
+
+}  // namespace nncc::op

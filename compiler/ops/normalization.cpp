@@ -1,0 +1,75 @@
+#include "compiler/ops/normalization.h"
+
+#include <algorithm>
+
+#include "compiler/ops/checks.h"
+
+namespace nncc::op {
+
+TensorType Softmax::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 1);
+  check_float(inputs[0]);
+  check_axis(axis, inputs[0]);
+  return inputs[0];
+}
+
+te::Computation Softmax::lower(TensorTypes, const TensorType& result) const {
+  const DType dtype = result.dtype;
+  const Ints sizes = result.sizes();
+  Ints row_sizes = sizes;
+  row_sizes[axis] = 1;
+  const auto at = [&](te::Source source, const te::Expr& position) {
+    te::Exprs coordinates = te::axes(result.rank());
+    coordinates[axis] = position;
+    return te::load(source, dtype, coordinates);
+  };
+  const auto over_row = [&](ScalarOp combine, te::Source source) {
+    return te::Reduction{combine, {sizes[axis]}, at(source, te::axis(result.rank()))};
+  };
+
+  te::Computation softmax{.independent_axes = axis};
+  const te::Source largest =
+      softmax.add({row_sizes, te::reduced(dtype), over_row(ScalarOp::Max, te::operand(0))});
+  const te::Expr shifted = at(te::operand(0), te::axis(axis)) - at(largest, 0);
+  const te::Source powers = softmax.add({sizes, te::apply(ScalarOp::Exp, {shifted})});
+  const te::Expr sum = te::reduced(dtype);
+  const te::Expr of_sum = logarithm ? te::apply(ScalarOp::Log, {sum}) : te::literal(dtype, 1) / sum;
+  const te::Expr norm = at(softmax.add({row_sizes, of_sum, over_row(ScalarOp::Add, powers)}), 0);
+  softmax.add({sizes, logarithm ? shifted - norm : at(powers, te::axis(axis)) * norm});
+  return softmax;
+}
+
+TensorType Lrn::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 1);
+  check_float(inputs[0]);
+  check_axis(0, inputs[0]);
+  require(before >= 0 && after >= 0, "the window must hold at least one channel");
+  return inputs[0];
+}
+
+te::Computation Lrn::lower(TensorTypes, const TensorType& result) const {
+  const DType dtype = result.dtype;
+  const int64_t last = result.rank() - 1;
+  const Ints sizes = result.sizes();
+  const int64_t below = std::min(before, sizes[last] - 1);
+  const int64_t above = std::min(after, sizes[last] - 1);
+  const auto shifted_by = [&](const te::Expr& amount) {
+    te::Exprs coordinates = te::axes(result.rank());
+    coordinates[last] = coordinates[last] + amount;
+    return coordinates;
+  };
+
+  te::Computation lrn{.independent_axes = last};
+  Ints padded = sizes;
+  padded[last] += below + above;
+  const te::Expr element = te::load_or(te::operand(0), shifted_by(-below), te::literal(dtype, 0));
+  const te::Source squares = lrn.add({padded, element * element});
+  const te::Reduction sum{
+      ScalarOp::Add, {below + 1 + above}, te::load(squares, dtype, shifted_by(te::axis(last + 1)))};
+  const te::Expr base = te::literal(dtype, bias) + te::literal(dtype, scale) * te::reduced(dtype);
+  const te::Expr divisor = te::apply(ScalarOp::Power, {base, te::literal(dtype, beta)});
+  lrn.add({sizes, te::load(te::operand(0), dtype, shifted_by(0)) / divisor, sum});
+  return lrn;
+}
+
+}  // namespace nncc::op

@@ -1,0 +1,95 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriter.h"
+
+namespace nncc {
+namespace {
+
+/// A product with constant weights, then nodes that amount to `* scales + shifts` per channel.
+struct Chain {
+  Values nodes;
+  std::vector<double> scales;
+  std::vector<double> shifts;
+};
+
+bool has_constant_weights(const Graph& graph, const Node& node) {
+  const bool is_product = node.as<op::Conv>() != nullptr ||
+                          node.as<op::TransposedConv>() != nullptr ||
+                          node.as<op::MatMul>() != nullptr;
+  return is_product && is_float(node.type.dtype) && graph.constant(node.inputs[1]) != nullptr;
+}
+
+/// Appends `next` to the chain, if it scales or shifts the chain's result by finite constants.
+bool extend(Chain& chain, const Graph& graph, Value next) {
+  const Node& node = graph[next];
+  const bool scales = node.applies(ScalarOp::Multiply) || node.applies(ScalarOp::Divide);
+  if (!scales && !node.applies(ScalarOp::Add) && !node.applies(ScalarOp::Subtract)) return false;
+  const bool inverts = node.applies(ScalarOp::Divide) || node.applies(ScalarOp::Subtract);
+  const bool chain_is_left = node.inputs[0] == chain.nodes.back();
+  const Tensor* constant = graph.constant(node.inputs[chain_is_left ? 1 : 0]);
+  if (constant == nullptr || constant->count() != constant->sizes().back() ||
+      node.type != graph[chain.nodes[0]].type || (inverts && !chain_is_left)) {
+    return false;
+  }
+  std::vector<double> amounts = constant->reals();
+  if (inverts) {
+    for (double& amount : amounts) amount = scales ? 1 / amount : -amount;
+  }
+  if (!std::ranges::all_of(amounts, [](double amount) { return std::isfinite(amount); }))
+    return false;
+
+  for (size_t channel = 0; channel < chain.scales.size(); ++channel) {
+    const double amount = amounts[channel % amounts.size()];
+    if (scales) chain.scales[channel] *= amount;
+    chain.shifts[channel] =
+        scales ? chain.shifts[channel] * amount : chain.shifts[channel] + amount;
+  }
+  chain.nodes.push_back(next);
+  return true;
+}
+
+/// The chains of a graph, by their last node.
+std::map<Value, Chain> find_chains(const Graph& graph) {
+  const Uses uses(graph);
+  std::map<Value, Chain> chains;
+  for (Value head{0}; head.id < graph.size(); ++head.id) {
+    if (!has_constant_weights(graph, graph[head])) continue;
+    const int64_t channels = graph[head].type.shape.back().value();
+    Chain chain{{head}, std::vector(channels, 1.0), std::vector(channels, 0.0)};
+    std::optional<Value> next = uses.only_consumer(head);
+    while (next && extend(chain, graph, *next)) next = uses.only_consumer(*next);
+    if (chain.nodes.size() > 1) chains[chain.nodes.back()] = chain;
+  }
+  return chains;
+}
+
+Value build_folded(Rewriter& rewriter, const Graph& graph, const Chain& chain) {
+  Builder& builder = rewriter.builder();
+  const Node& head = graph[chain.nodes[0]];
+  const auto apply_per_channel = [&](ScalarOp op, Value x, const std::vector<double>& amounts,
+                                     double neutral) {
+    if (std::ranges::count(amounts, neutral) == std::ssize(amounts)) return x;
+    const Tensor constant = Tensor::of_reals(head.type.dtype, {std::ssize(amounts)}, amounts);
+    return builder.apply(op, {x, builder.constant(constant)});
+  };
+  rewriter.attribute_to(chain.nodes);
+  Values inputs = rewriter.mapped_inputs(chain.nodes[0]);
+  inputs[1] = apply_per_channel(ScalarOp::Multiply, inputs[1], chain.scales, 1);
+  return apply_per_channel(ScalarOp::Add, builder.add(head.op, inputs), chain.shifts, 0);
+}
+
+}  // namespace
+
+Graph fold_scales(const Graph& graph) {
+  const std::map<Value, Chain> chains = find_chains(graph);
+  return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
+    const auto chain = chains.find(old);
+    if (chain == chains.end()) return std::nullopt;
+    return build_folded(rewriter, graph, chain->second);
+  });
+}
+
+}  // namespace nncc

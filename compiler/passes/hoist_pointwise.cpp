@@ -1,0 +1,75 @@
+#include <algorithm>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriter.h"
+
+namespace nncc {
+namespace {
+
+bool is_movement(const Node& node) {
+  return node.as<op::Reshape>() != nullptr || node.as<op::Transpose>() != nullptr;
+}
+
+/// `operand` as it must be to meet the input of `movement` instead of its result.
+std::optional<Value> move_back(Builder& builder, Value operand, const Node& movement) {
+  if (const auto* transpose = movement.as<op::Transpose>()) {
+    return builder.transpose(operand, inverse_permutation(transpose->order));
+  }
+  const Shape& after = movement.type.shape;
+  const Shape before = builder.shape(movement.inputs[0]);
+  const Shape shape = builder.shape(operand);
+  if (shape == after) return builder.reshape(operand, before);
+
+  // A broadcast operand may vary only along the trailing axes that the reshape leaves alone.
+  const auto kept =
+      std::mismatch(after.rbegin(), after.rend(), before.rbegin(), before.rend()).first -
+      after.rbegin();
+  if (element_count({shape.begin(), shape.end() - kept}) != 1) return std::nullopt;
+  Shape moved(before.size() - kept, 1);
+  moved.insert(moved.end(), shape.end() - kept, shape.end());
+  return builder.reshape(operand, moved);
+}
+
+/// Applies `op` before all the movement that leads to operand number `leader`.
+Value apply_early(Builder& builder, const Op& op, const Values& operands, size_t leader) {
+  const Node movement = builder.node(operands[leader]);
+  if (!is_movement(movement)) return builder.add(op, operands);
+  Values moved;
+  for (const Value operand : operands) {
+    const std::optional<Value> back = move_back(builder, operand, movement);
+    if (!back) return builder.add(op, operands);
+    moved.push_back(*back);
+  }
+  return builder.add(movement.op, {apply_early(builder, op, moved, leader)});
+}
+
+/// The full-sized operand whose data is made last: its kernel is the one to fuse with.
+std::optional<size_t> find_leader(const Builder& builder, const Values& operands,
+                                  const Shape& shape) {
+  std::optional<size_t> leader;
+  Value latest;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Value origin = operands[i];
+    while (is_movement(builder.node(origin))) origin = builder.node(origin).inputs[0];
+    if (origin > latest && builder.shape(operands[i]) == shape && !builder.constant_value(origin)) {
+      leader = i;
+      latest = origin;
+    }
+  }
+  return leader;
+}
+
+}  // namespace
+
+Graph hoist_pointwise(const Graph& graph) {
+  return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
+    if (!is_pointwise(graph[old].op)) return std::nullopt;
+    const Values operands = rewriter.mapped_inputs(old);
+    const std::optional<size_t> leader =
+        find_leader(rewriter.builder(), operands, graph[old].type.shape);
+    if (!leader) return std::nullopt;
+    return apply_early(rewriter.builder(), graph[old].op, operands, *leader);
+  });
+}
+
+}  // namespace nncc

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+/// Every pass keeps the inputs, the outputs and, but for rounding, their values. Each also folds
+/// constants and removes dead and duplicate nodes, since it goes through the Builder.
+namespace nncc {
+
+/// Moves transposes towards the outputs, where pairs cancel. Afterwards a network imported as
+/// channels-first is channels-last from its first convolution to its last.
+Graph sink_transposes(const Graph& graph);
+
+/// Merges a constant Pad into the convolution or pooling that follows it directly.
+Graph fold_padding(const Graph& graph);
+
+/// Merges per-channel scales that follow a convolution or matmul into its constant weights, and
+/// their shifts into one bias. This is what removes batch normalization.
+Graph fold_scales(const Graph& graph);
+
+/// Turns each transposed convolution into an ordinary one that computes all phases of the stride
+/// as channels, followed by depth-to-space. No TransposedConv remains.
+Graph decompose_transposed_convs(const Graph& graph);
+
+/// Gives one-dimensional convolutions and poolings a second spatial axis of size 1.
+Graph raise_windows_to_2d(const Graph& graph);
+
+/// Moves pointwise operators before the reshapes and transposes that feed them, so that they can
+/// fuse with the kernel that makes the data.
+Graph hoist_pointwise(const Graph& graph);
+
+}  // namespace nncc

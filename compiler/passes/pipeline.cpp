@@ -1,0 +1,42 @@
+#include "compiler/passes/pipeline.h"
+
+#include "compiler/passes/passes.h"
+
+namespace nncc {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  Graph (*run)(const Graph&);
+};
+
+constexpr Pass kPasses[] = {
+    // First, because the folds below look for direct neighbours.
+    {"sink_transposes", sink_transposes},
+    {"fold_padding", fold_padding},
+    // Before the decomposition puts data movement between a convolution and its scales.
+    {"fold_scales", fold_scales},
+    {"decompose_transposed_convs", decompose_transposed_convs},
+    {"raise_windows_to_2d", raise_windows_to_2d},
+    // Last, to cross the reshapes that the passes above have added.
+    {"hoist_pointwise", hoist_pointwise},
+};
+
+}  // namespace
+
+Graph optimize(Graph graph, const PassObserver& observe) {
+  verify(graph);
+  for (const Pass& pass : kPasses) {
+    const auto start = std::chrono::steady_clock::now();
+    try {
+      graph = pass.run(graph);
+      verify(graph);
+    } catch (const InternalError& error) {
+      throw InternalError(fmt::format("in pass {}: {}", pass.name, error.what()));
+    }
+    if (observe) observe(pass.name, graph, std::chrono::steady_clock::now() - start);
+  }
+  return graph;
+}
+
+}  // namespace nncc

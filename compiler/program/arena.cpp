@@ -1,0 +1,73 @@
+#include "compiler/program/arena.h"
+
+#include <algorithm>
+
+#include "compiler/program/memory_plan.h"
+
+namespace nncc {
+namespace {
+
+/// One block per buffer; it is empty unless the buffer is in the arena and in use.
+std::vector<Block> buffer_lifetimes(const Program& program) {
+  std::vector<Block> blocks(program.buffers.size());
+  const auto use = [&](const View& view, int64_t step) {
+    const Buffer& buffer = program.buffers[view.buffer];
+    if (buffer.home != Buffer::Home::Arena) return;
+    Block& block = blocks[view.buffer];
+    block = {buffer.bytes, block.bytes == 0 ? step : block.first, step};
+  };
+  for (int64_t step = 0; step < std::ssize(program.kernels); ++step) {
+    for (const View& operand : program.kernels[step].operands) use(operand, step);
+    use(program.kernels[step].result, step);
+  }
+  for (const Assertion& assertion : program.assertions)
+    use(assertion.condition, std::ssize(program.kernels));
+  return blocks;
+}
+
+/// A buffer that dies at this kernel, and of which it reads only the element that it is writing.
+std::optional<int64_t> overwritable_buffer(const Kernel& kernel, int64_t step,
+                                           const std::vector<Block>& lifetimes) {
+  const View& result = kernel.result;
+  const Block& written = lifetimes[result.buffer];
+  if (written.first != step || written.bytes != result.layout.span_bytes() ||
+      !result.layout.is_dense()) {
+    return std::nullopt;
+  }
+  for (const View& operand : std::span(kernel.operands).subspan(kernel.workload.anchor_operands)) {
+    const Block& read = lifetimes[operand.buffer];
+    if (operand.layout == result.layout && read.bytes == written.bytes && read.last == step &&
+        std::ranges::count(kernel.operands, operand.buffer, &View::buffer) == 1) {
+      return operand.buffer;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Arena plan_arena(const Program& program, std::span<const KernelMemory> kernels) {
+  const std::vector<Block> lifetimes = buffer_lifetimes(program);
+  std::vector<Block> blocks = lifetimes;
+  Ints block_of_buffer = iota(0, std::ssize(blocks));
+  for (int64_t step = 0; step < std::ssize(kernels); ++step) {
+    const Kernel& kernel = program.kernels[step];
+    const std::optional<int64_t> dying = overwritable_buffer(kernel, step, lifetimes);
+    if (dying && kernels[step].writes_once) {
+      const int64_t shared = block_of_buffer[kernel.result.buffer] = block_of_buffer[*dying];
+      blocks[shared].last = std::exchange(blocks[kernel.result.buffer], {0, step, step}).last;
+    }
+    blocks.push_back({kernels[step].temporary_bytes, step, step});
+  }
+  // Empty blocks get steps of their own, or they would all conflict at step 0.
+  for (int64_t i = 0; i < std::ssize(blocks); ++i) {
+    if (blocks[i].bytes == 0) blocks[i].first = blocks[i].last = -1 - i;
+  }
+  const MemoryPlan plan = plan_memory(blocks);
+  return {.bytes = plan.bytes,
+          .peak_tensor_bytes = peak_bytes(lifetimes),
+          .buffer_offsets = permuted(plan.offsets, block_of_buffer),
+          .temporary_offsets = {plan.offsets.begin() + std::ssize(lifetimes), plan.offsets.end()}};
+}
+
+}  // namespace nncc

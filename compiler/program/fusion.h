@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "compiler/ir/graph.h"
+
+namespace nncc {
+
+/// The nodes that one kernel computes: at most one anchor, and pointwise nodes of its shape.
+/// Only the last node's result is needed outside the group.
+struct FusionGroup {
+  std::optional<Value> anchor;
+  /// In graph order, the anchor included.
+  Values nodes;
+};
+
+/// False for leaves and for what a view can express: reshapes, transposes, slices and the like.
+bool needs_kernel(const Node& node);
+
+/// Puts every node that needs a kernel into a group. Groups are keyed by their last node.
+std::map<Value, FusionGroup> fuse(const Graph& graph);
+
+/// What a group computes, and the values that are its operands: first the anchor's, in order.
+struct FusedComputation {
+  te::Computation computation;
+  Values operands;
+};
+
+FusedComputation lower_group(const Graph& graph, const FusionGroup& group);
+
+}  // namespace nncc

@@ -1,0 +1,178 @@
+#include "compiler/program/program.h"
+
+#include "compiler/program/fusion.h"
+
+namespace nncc {
+namespace {
+
+/// Whether an anchor would lose more to scattered channels than a copy that gathers them costs.
+/// A few channels, as of an image, are cheaper to read where they are.
+bool wants_adjacent_channels(const Node& anchor, const Layout& layout) {
+  const bool sweeps_channels = anchor.as<op::Conv>() != nullptr ||
+                               anchor.as<op::MatMul>() != nullptr ||
+                               anchor.as<op::Pool>() != nullptr || anchor.as<op::Lrn>() != nullptr;
+  return sweeps_channels && layout.sizes.back() >= 8 && layout.strides.back() > 1;
+}
+
+class ProgramBuilder {
+ public:
+  explicit ProgramBuilder(const Graph& graph)
+      : graph_(graph), groups_(fuse(graph)), destinations_(graph.size()), views_(graph.size()) {}
+
+  Program build() && {
+    std::vector<View> output_views;
+    for (const Output& output : graph_.outputs) {
+      const TensorType& type = graph_[output.value].type;
+      output_views.push_back(
+          new_buffer(type, {.home = Buffer::Home::Output, .port = std::ssize(program_.outputs)}));
+      program_.outputs.push_back({output.name, type});
+      offer_destination(output.value, output_views.back());
+    }
+    for (Value value{graph_.size() - 1}; value.id >= 0; --value.id) pass_destination_on(value);
+    for (Value value{0}; value.id < graph_.size(); ++value.id) {
+      if (!needs_kernel(graph_[value])) {
+        views_[value.id] = make_view(value);
+      } else if (const auto group = groups_.find(value); group != groups_.end()) {
+        views_[value.id] = add_kernel(value, group->second);
+      }
+    }
+    for (size_t i = 0; i < output_views.size(); ++i)
+      move_to(graph_.outputs[i].value, output_views[i]);
+    for (const Check& check : graph_.checks) {
+      program_.assertions.push_back({check.message, views_[check.condition.id]});
+    }
+    return std::move(program_);
+  }
+
+ private:
+  View new_buffer(const TensorType& type, Buffer buffer = {}) {
+    buffer.bytes = type.bytes();
+    program_.buffers.push_back(std::move(buffer));
+    return {std::ssize(program_.buffers) - 1, 0, Layout::dense(type.dtype, type.sizes())};
+  }
+
+  /// Vector stores need adjacent elements; anything else is better done by a copy.
+  void offer_destination(Value value, const std::optional<View>& view) {
+    if (!destinations_[value.id] && view && view->layout.inner_stride() == 1)
+      destinations_[value.id] = view;
+  }
+
+  View destination(Value value) {
+    std::optional<View>& view = destinations_[value.id];
+    if (!view) view = new_buffer(graph_[value].type);
+    return *view;
+  }
+
+  /// Where each input of a concat belongs.
+  std::vector<View> concat_slots(Value value, int64_t axis) {
+    const View whole = destination(value);
+    Ints starts(whole.layout.rank(), 0);
+    std::vector<View> slots;
+    for (const Value input : graph_[value].inputs) {
+      const Ints sizes = graph_[input].type.sizes();
+      slots.push_back(whole.sliced(starts, Ints(sizes.size(), 1), sizes));
+      starts[axis] += sizes[axis];
+    }
+    return slots;
+  }
+
+  void pass_destination_on(Value value) {
+    const Node& node = graph_[value];
+    const std::optional<View> view = destinations_[value.id];
+    if (const auto* concat = node.as<op::Concat>()) {
+      const std::vector<View> slots = concat_slots(value, concat->axis);
+      for (size_t i = 0; i < slots.size(); ++i) offer_destination(node.inputs[i], slots[i]);
+    } else if (view && node.as<op::Reshape>() != nullptr) {
+      offer_destination(node.inputs[0], view->reshaped(graph_[node.inputs[0]].type.sizes()));
+    } else if (const auto* transpose = node.as<op::Transpose>(); view && transpose != nullptr) {
+      offer_destination(node.inputs[0], view->transposed(inverse_permutation(transpose->order)));
+    }
+  }
+
+  View make_view(Value value) {
+    const Node& node = graph_[value];
+    if (const auto* input = node.as<op::Input>()) {
+      program_.inputs.push_back({input->name, input->type});
+      return new_buffer(node.type,
+                        {.home = Buffer::Home::Input, .port = std::ssize(program_.inputs) - 1});
+    }
+    if (const Tensor* constant = graph_.constant(value)) {
+      return new_buffer(node.type, {.home = Buffer::Home::Constant, .constant = *constant});
+    }
+    if (const auto* concat = node.as<op::Concat>()) {
+      const std::vector<View> slots = concat_slots(value, concat->axis);
+      for (size_t i = 0; i < slots.size(); ++i) move_to(node.inputs[i], slots[i]);
+      return destination(value);
+    }
+    const View& input = views_[node.inputs[0].id];
+    const Ints sizes = node.type.sizes();
+    if (const auto* transpose = node.as<op::Transpose>()) return input.transposed(transpose->order);
+    if (const auto* slice = node.as<op::Slice>())
+      return input.sliced(slice->starts, slice->steps, sizes);
+    if (node.as<op::Broadcast>() != nullptr) return input.broadcast(sizes);
+    return reshape(node.inputs[0], sizes);
+  }
+
+  View reshape(Value value, const Ints& sizes) {
+    if (const std::optional<View> view = views_[value.id].reshaped(sizes)) return *view;
+    std::optional<View>& target = destinations_[value.id];
+    if (!target || !target->reshaped(sizes)) target = new_buffer(graph_[value].type);
+    relocate(value, *target);
+    return reshape(value, sizes);
+  }
+
+  void move_to(Value value, const View& target) {
+    const View source = views_[value.id];
+    const Layout& layout = target.layout;
+    if (source == target || layout.count() == 0) return;
+    const te::Expr element = te::load(te::operand(0), layout.dtype, te::axes(layout.rank()));
+    const Workload copy{.operands = {{source.layout}},
+                        .result = layout,
+                        .computation = te::single_stage({layout.sizes, element})};
+    program_.kernels.push_back({copy, {source}, target, value, graph_[value].sources});
+  }
+
+  /// Copies a value, and has all later kernels read the copy.
+  void relocate(Value value, const View& target) {
+    move_to(value, target);
+    views_[value.id] = target;
+  }
+
+  View add_kernel(Value value, const FusionGroup& group) {
+    Kernel kernel{.result = destination(value), .value = value};
+    Workload& workload = kernel.workload;
+    if (group.anchor) {
+      const Node& anchor = graph_[*group.anchor];
+      workload.anchor = anchor.op;
+      workload.anchor_operands = std::ssize(anchor.inputs);
+      for (const Value input : anchor.inputs) {
+        if (wants_adjacent_channels(anchor, views_[input.id].layout)) {
+          relocate(input, new_buffer(graph_[input].type));
+        }
+      }
+    }
+    FusedComputation fused = lower_group(graph_, group);
+    workload.computation = std::move(fused.computation);
+    workload.result = kernel.result.layout;
+    for (const Value operand : fused.operands) {
+      kernel.operands.push_back(views_[operand.id]);
+      workload.operands.push_back({views_[operand.id].layout, graph_.constant(operand) != nullptr});
+    }
+    for (const Value node : group.nodes) merge_sources(kernel.sources, graph_[node].sources);
+    program_.kernels.push_back(std::move(kernel));
+    return program_.kernels.back().result;
+  }
+
+  const Graph& graph_;
+  std::map<Value, FusionGroup> groups_;
+  /// Where a value would best be written, because it ends up there anyway.
+  std::vector<std::optional<View>> destinations_;
+  std::vector<View> views_;
+  Program program_;
+};
+
+}  // namespace
+
+Program make_program(const Graph& graph) { return ProgramBuilder(graph).build(); }
+
+}  // namespace nncc

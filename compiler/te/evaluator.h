@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "compiler/ir/tensor.h"
+#include "compiler/te/computation.h"
+
+namespace nncc::te {
+
+/// Interprets a computation. This is the constant folder, and the oracle for compiled code:
+/// functions and reductions are computed in double precision, then rounded to their type.
+Tensor evaluate(const Computation& computation, std::span<const Tensor> operands);
+
+}  // namespace nncc::te

@@ -1,0 +1,94 @@
+#include "compiler/te/scalar_op.h"
+
+#include <algorithm>
+#include <array>
+
+namespace nncc {
+namespace {
+
+enum class Domain : uint8_t { Floats, Integers, Numbers, Bools, Any };
+
+struct Signature {
+  std::string_view name;
+  size_t arity;
+  Domain domain;
+  bool compares = false;
+};
+
+// In the order of the enumeration.
+constexpr auto kSignatures = std::to_array<Signature>({
+    {"negate", 1, Domain::Numbers},
+    {"abs", 1, Domain::Numbers},
+    {"floor", 1, Domain::Floats},
+    {"ceil", 1, Domain::Floats},
+    {"round", 1, Domain::Floats},
+    {"sqrt", 1, Domain::Floats},
+    {"exp", 1, Domain::Floats},
+    {"log", 1, Domain::Floats},
+    {"tanh", 1, Domain::Floats},
+    {"erf", 1, Domain::Floats},
+    {"sigmoid", 1, Domain::Floats},
+    {"softplus", 1, Domain::Floats},
+    {"not", 1, Domain::Bools},
+    {"add", 2, Domain::Numbers},
+    {"subtract", 2, Domain::Numbers},
+    {"multiply", 2, Domain::Numbers},
+    {"divide", 2, Domain::Numbers},
+    {"remainder", 2, Domain::Integers},
+    {"min", 2, Domain::Any},
+    {"max", 2, Domain::Any},
+    {"power", 2, Domain::Floats},
+    {"equal", 2, Domain::Any, true},
+    {"less", 2, Domain::Numbers, true},
+    {"less_equal", 2, Domain::Numbers, true},
+    {"and", 2, Domain::Bools},
+    {"or", 2, Domain::Bools},
+    {"select", 3, Domain::Any},
+});
+static_assert(kSignatures.size() == static_cast<size_t>(ScalarOp::Select) + 1);
+
+constexpr auto kNames = [] {
+  std::array<std::string_view, kSignatures.size()> names;
+  std::ranges::transform(kSignatures, names.begin(), &Signature::name);
+  return names;
+}();
+
+bool contains(Domain domain, DType dtype) {
+  switch (domain) {
+    case Domain::Floats:
+      return is_float(dtype);
+    case Domain::Integers:
+      return is_integer(dtype);
+    case Domain::Numbers:
+      return dtype != DType::Bool;
+    case Domain::Bools:
+      return dtype == DType::Bool;
+    case Domain::Any:
+      break;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::span<const std::string_view> names_of(ScalarOp) { return kNames; }
+std::string_view name_of(ScalarOp op) { return kNames.at(static_cast<size_t>(op)); }
+
+DType result_type(ScalarOp op, std::span<const DType> operands) {
+  const Signature& signature = kSignatures.at(static_cast<size_t>(op));
+  require(operands.size() == signature.arity, "{} takes {} operands, and has {}", signature.name,
+          signature.arity, operands.size());
+  if (op == ScalarOp::Select) {
+    require(operands[0] == DType::Bool, "a condition must be bool, and is {}",
+            name_of(operands[0]));
+    operands = operands.subspan(1);
+  }
+  const DType dtype = operands.front();
+  require(operands.back() == dtype, "{} needs operands of one type, and has {} and {}",
+          signature.name, name_of(dtype), name_of(operands.back()));
+  require(contains(signature.domain, dtype), "{} is not supported on {}", signature.name,
+          name_of(dtype));
+  return signature.compares ? DType::Bool : dtype;
+}
+
+}  // namespace nncc

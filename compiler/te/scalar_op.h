@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "compiler/ir/dtype.h"
+
+namespace nncc {
+
+/// What graphs apply element by element, and what tensor expressions are made of.
+/// Integers wrap around. Floats follow IEEE 754, and Min and Max return NaN if given one.
+enum class ScalarOp : uint8_t {
+  Negate,
+  Abs,
+  Floor,
+  Ceil,
+  Round,  ///< Ties go to the even neighbour.
+  Sqrt,
+  Exp,
+  Log,
+  Tanh,
+  Erf,
+  Sigmoid,
+  Softplus,
+  Not,
+  Add,
+  Subtract,
+  Multiply,
+  Divide,     ///< Integers round towards zero, and x / 0 is 0. Indices must not be negative.
+  Remainder,  ///< Of Divide, so it has the sign of the dividend; x % 0 is 0.
+  Min,
+  Max,
+  Power,
+  Equal,
+  Less,
+  LessEqual,
+  And,
+  Or,
+  Select,  ///< (condition, if true, if false)
+};
+
+std::span<const std::string_view> names_of(ScalarOp);
+std::string_view name_of(ScalarOp op);
+
+/// Throws a UserError if `op` is not defined on these operands.
+DType result_type(ScalarOp op, std::span<const DType> operands);
+
+}  // namespace nncc

@@ -1,0 +1,232 @@
+#include "driver/command_line.h"
+
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+
+#include "codegen/kernels/cache.h"
+#include "codegen/library/names.h"
+#include "codegen/workers.h"
+#include "compiler/support/text.h"
+#include "driver/flag_values.h"
+
+namespace nncc {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+/// Flags as they were typed, where Options holds something else.
+struct RawFlags {
+  TargetFlags target;
+  std::string target_string = "llvm";
+  Strings attributes;
+  Strings shapes;
+  Strings dims;
+  Strings bindings;
+  std::string device = "local";
+  std::string goal = "speed";
+  bool verbose = false;
+  bool quiet = false;
+};
+
+CLI::Option* add_repeatable(CLI::App& app, const std::string& flag, Strings& values,
+                            const std::string& form, const std::string& help) {
+  return app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
+  app.add_option("MODEL", options.model, "An ONNX file")->required()->type_name("");
+  app.option_defaults()->group("Target");
+  app.add_option("--target", raw.target_string, "llvm, or \"llvm -mcpu=CPU ...\"")
+      ->type_name("llvm");
+  app.add_option("--mcpu", raw.target.cpu,
+                 "Any x86-64 or 64-bit Arm CPU that LLVM knows, or native (default: x86-64-v3)")
+      ->type_name("CPU");
+  app.add_option("--mtriple", raw.target.triple, "x86_64-linux-gnu or aarch64-linux-gnu")
+      ->type_name("TRIPLE");
+  add_repeatable(app, "--mattr", raw.attributes, "+A,-B",
+                 "Features to add to the CPU's, or to take away");
+  app.add_option("--optimize", raw.goal, "size keeps weights at their original size")
+      ->check(CLI::IsMember({"speed", "size"}))
+      ->type_name("");
+  app.add_option("--device", raw.device, "Where code runs")->type_name("local|qemu");
+  app.add_option("--threads", options.threads, "Threads to run with (default: all)")
+      ->check(CLI::Range(1, runtime::kMostThreads).description(""))
+      ->type_name("N");
+  app.add_flag("--no-tuning-log")->description("Use default schedules only");
+
+  app.option_defaults()->group("Model");
+  add_repeatable(app, "--shape", raw.shapes, "[NAME=]1x3x224x224", "An input's sizes");
+  add_repeatable(app, "--dim", raw.dims, "NAME=N", "A named dimension's size");
+  add_repeatable(app, "--input", options.import.inputs, "NAME", "Start the graph at this tensor");
+  add_repeatable(app, "--output", options.import.outputs, "NAME", "End the graph at this tensor");
+  add_repeatable(app, "--bind", raw.bindings, "NAME=VALUE",
+                 "Make an input a constant: a number, true, false or a .npy file");
+
+  app.option_defaults()->group("Compiler");
+  add_repeatable(app, "--dump", options.dumps, "", "Print an intermediate form")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"ir", "te", "halide", "llvm", "asm"}));
+  app.add_option("--cache-dir", options.cache_folder, "The kernel cache (default: ~/.cache/nncc)")
+      ->type_name("DIR");
+  app.add_option("-j,--jobs", options.jobs, "Kernels to compile at once")
+      ->check(CLI::Range(1, 4096).description(""))
+      ->type_name("N");
+  app.add_flag("-v,--verbose", raw.verbose, "Say more");
+  app.add_flag("-q,--quiet", raw.quiet, "Say only warnings and errors");
+  app.option_defaults()->group("Options");
+}
+
+void add_feed_flag(CLI::App& app, Options& options) {
+  add_repeatable(app, "--feed", options.feeds, "FILE", "Input data: in.npz, or NAME=x.npy");
+}
+
+void add_build_flags(CLI::App& app, Options& options) {
+  app.add_option("-o", options.output_folder, "The folder to write to (default: nncc-out)")
+      ->type_name("DIR");
+  app.add_option("--name", options.name,
+                 "Starts all file names and symbols (default: the model's stem)")
+      ->type_name("NAME");
+}
+
+void add_run_flags(CLI::App& app, Options& options) {
+  add_feed_flag(app, options);
+  app.add_option("--save", options.save,
+                 "Write the outputs to a .npz file, or the only one to a .npy")
+      ->type_name("FILE");
+}
+
+void add_bench_flags(CLI::App& app, Options& options) {
+  add_feed_flag(app, options);
+  app.add_flag("--profile", options.profile, "Show time, GFLOP/s and source nodes for each kernel");
+}
+
+void add_inspect_flags(CLI::App& app, Options& options) {
+  app.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_verify_flags(CLI::App& app, Options& options) {
+  add_feed_flag(app, options);
+  app.add_option("--expect", options.expect,
+                 "Compare with these outputs instead of the evaluator's")
+      ->needs("--feed")
+      ->type_name("FILE");
+  app.add_option("--rtol", options.tolerance.relative, "Relative tolerance (default: 0.001)")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option("--atol", options.tolerance.absolute,
+                 "Absolute tolerance (default: 0.0005 of a tensor's largest magnitude)")
+      ->check(CLI::NonNegativeNumber);
+}
+
+struct Command {
+  const char* name;
+  const char* purpose;
+  const char* example;
+  void (*add_flags)(CLI::App&, Options&);
+  ExitStatus (*run)(const Options&);
+};
+
+constexpr Command kCommands[] = {
+    {"build", "Write a static library, its C header and a JSON description",
+     "-mcpu=cortex-a72 --name net -o out", add_build_flags, build_command},
+    {"run", "Run the compiled model once", "--feed in.npz --save out.npz", add_run_flags,
+     run_command},
+    {"bench", "Measure latency", "-mcpu=native --threads 1 --profile", add_bench_flags,
+     bench_command},
+    {"inspect", "Show inputs, outputs, layers, cost, and what cannot be compiled", "--json",
+     add_inspect_flags, inspect_command},
+    {"verify", "Check the compiled kernels against the evaluator, or against given outputs",
+     "--feed in.npz --expect out.npz", add_verify_flags, verify_command},
+};
+
+/// LLVM's flags have one dash, which CLI11 does not allow for long names.
+void double_the_dashes(Strings& arguments) {
+  for (std::string& argument : arguments) {
+    const std::string flag = argument.substr(0, argument.find('='));
+    if (flag == "-mcpu" || flag == "-mtriple" || flag == "-mattr") argument.insert(0, "-");
+    // CLI11 would take the next argument for the missing value.
+    if (argument.starts_with("--") && argument.find('=') == argument.size() - 1)
+      throw UsageError(printable(flag) + " has no value");
+  }
+}
+
+std::string with_single_dashes(std::string text) {
+  for (size_t at = 0; (at = text.find("--m", at)) != std::string::npos; ++at) text[at] = ' ';
+  return text;
+}
+
+void check_distinct(std::string_view flag, const Strings& names) {
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1)
+      throw UsageError(fmt::format("{} {} is given twice", flag, in_quotes(name)));
+  }
+}
+
+void convert(RawFlags& raw, Options& options) {
+  if (raw.verbose) spdlog::set_level(spdlog::level::debug);
+  if (raw.quiet) spdlog::set_level(spdlog::level::warn);
+  raw.target.attributes = fmt::format("{}", fmt::join(raw.attributes, ","));
+  parse_target(raw.target_string, raw.target);
+  options.target = resolve_target(raw.target);
+  options.device = parse_device(raw.device);
+  options.goal = raw.goal == "size" ? Goal::Size : Goal::Speed;
+  for (const std::string& text : raw.shapes) parse_shape(text, options.import);
+  for (const std::string& text : raw.dims) parse_dim(text, options.import);
+  for (const std::string& text : raw.bindings) parse_binding(text, options.import);
+  Strings starts = options.import.inputs;
+  for (const auto& [name, value] : options.import.bindings) starts.push_back(name);
+  check_distinct("--input or --bind", starts);
+
+  if (options.name.empty()) options.name = library_name_from(options.model.stem().string());
+  if (!is_valid_library_name(options.name)) {
+    throw UsageError(
+        fmt::format("--name {} cannot start a library's C symbols", in_quotes(options.name)),
+        "--name " + library_name_from(options.name));
+  }
+}
+
+}  // namespace
+
+std::optional<Invocation> parse_command_line(Strings arguments) {
+  CLI::App app("nncc compiles a trained network into a static library.", "nncc");
+  app.set_version_flag("--version", "nncc " NNCC_VERSION);
+  app.require_subcommand(1);
+  app.get_formatter()->column_width(30);
+  Options options{.cache_folder = KernelCache::default_folder(), .jobs = usable_cpus()};
+  RawFlags raw;
+  Strings names;
+  for (const Command& command : kCommands) {
+    CLI::App& subcommand = *app.add_subcommand(names.emplace_back(command.name), command.purpose);
+    subcommand.footer(fmt::format("Example: nncc {} model.onnx {}", command.name, command.example));
+    command.add_flags(subcommand, options);
+    add_model_flags(subcommand, options, raw);
+  }
+
+  const std::string first = arguments.empty() ? "" : arguments[0];
+  const auto* const chosen = std::ranges::find(kCommands, first, &Command::name);
+  if (chosen == std::end(kCommands) && !first.starts_with('-')) {
+    throw UsageError(
+        fmt::format("{}; the commands are {}",
+                    first.empty() ? "no command" : in_quotes(first) + " is not a command",
+                    list_names(names)),
+        "nncc --help");
+  }
+  double_the_dashes(arguments);
+  std::ranges::reverse(arguments);
+  try {
+    app.parse(arguments);
+  } catch (const CLI::Success& answer) {
+    std::ostringstream text;
+    app.exit(answer, text);
+    fmt::print("{}", with_single_dashes(text.str()));
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(printable(error.what()),
+                     chosen == std::end(kCommands) ? "nncc --help" : "nncc " + first + " --help");
+  }
+  if (chosen == std::end(kCommands)) throw UsageError("the command must come first", "nncc --help");
+  convert(raw, options);
+  return Invocation{chosen->run, std::move(options)};
+}
+
+}  // namespace nncc

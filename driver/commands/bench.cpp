@@ -1,0 +1,82 @@
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "codegen/device/runner.h"
+#include "driver/commands/commands.h"
+#include "driver/compilation.h"
+#include "driver/data/feeds.h"
+#include "driver/table.h"
+
+namespace nncc {
+namespace {
+
+constexpr double kWarmUpSeconds = 0.2;
+constexpr double kMeasuredSeconds = 1;
+
+/// The value that `share` of the times do not exceed.
+double percentile(std::vector<double> times, double share) {
+  std::ranges::sort(times);
+  return times[static_cast<size_t>(std::ceil(share * static_cast<double>(times.size()))) - 1];
+}
+
+int64_t runs_within(double seconds, double each, int64_t least, int64_t most) {
+  return std::clamp(static_cast<int64_t>(seconds / std::max(each, 1e-7)), least, most);
+}
+
+std::string milliseconds(double seconds) {
+  return fmt::format("{:.{}f}", seconds * 1e3, seconds < 1e-5 ? 5 : 3);
+}
+
+void print_profile(Runner& runner, const ScheduledProgram& scheduled, int64_t runs) {
+  const std::vector<Kernel>& kernels = scheduled.program.kernels;
+  std::vector<std::vector<double>> samples(kernels.size());
+  for (int64_t run = 0; run < runs; ++run) {
+    const std::vector<double> times = runner.time_kernels();
+    for (size_t i = 0; i < kernels.size(); ++i) samples[i].push_back(times[i]);
+  }
+  std::vector<double> medians;
+  for (const std::vector<double>& times : samples) medians.push_back(percentile(times, 0.5));
+  const double total = std::accumulate(medians.begin(), medians.end(), 0.0);
+
+  Rows rows = {{"#", "ms", "%", "GFLOP/s", "kernel", "template", "nodes"}};
+  for (int64_t i = 0; i < std::ssize(kernels); ++i) {
+    const double operations = te::count_operations(kernels[i].workload.computation);
+    rows.push_back({std::to_string(i), fmt::format("{:.3f}", medians[i] * 1e3),
+                    fmt::format("{:.1f}", 100 * medians[i] / total),
+                    fmt::format("{:.1f}", operations / medians[i] / 1e9),
+                    summarize(kernels[i].workload), scheduled.plan_of(i).template_name,
+                    format_sources(kernels[i].sources)});
+  }
+  print_table(rows, ">>>><<<");
+}
+
+}  // namespace
+
+ExitStatus bench_command(const Options& options) {
+  FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
+  const Compilation compilation = compile(std::move(model.graph), options);
+  Runner runner(compilation.scheduled, compilation.objects, options.device);
+  const int64_t threads = runner.open(options.threads);
+  if (options.device == Device::Qemu)
+    spdlog::warn("warning: times under qemu say nothing about a real CPU");
+  runner.set_inputs(model.inputs);
+  runner.run();
+
+  constexpr int64_t kMostRuns = 100000;
+  const double first = runner.time_runs(1)[0];
+  const double warm = runner.time_runs(runs_within(kWarmUpSeconds, first, 1, kMostRuns)).back();
+  const int64_t least = options.device == Device::Qemu ? 1 : 10;
+  const std::vector<double> times =
+      runner.time_runs(runs_within(kMeasuredSeconds, warm, least, kMostRuns));
+  if (options.profile)
+    print_profile(runner, compilation.scheduled, runs_within(kMeasuredSeconds, warm, least, 1000));
+  fmt::print("median {} ms, p99 {} ms, fastest {} ms ({} runs, {} thread{}, {})\n",
+             milliseconds(percentile(times, 0.5)), milliseconds(percentile(times, 0.99)),
+             milliseconds(std::ranges::min(times)), times.size(), threads, threads == 1 ? "" : "s",
+             options.target.cpu);
+  return ExitStatus::Done;
+}
+
+}  // namespace nncc

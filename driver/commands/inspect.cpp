@@ -1,0 +1,137 @@
+#include "codegen/library/manifest.h"
+#include "compiler/support/text.h"
+#include "driver/commands/commands.h"
+#include "driver/compilation.h"
+#include "driver/table.h"
+#include "frontends/model.h"
+
+namespace nncc {
+namespace {
+
+/// What the file says, and how far compiling it gets.
+struct Inspection {
+  ModelSummary summary;
+  std::optional<ScheduledProgram> scheduled;
+  std::optional<UserError> obstacle;
+  int64_t parameters = 0;
+  double operations = 0;
+};
+
+Inspection inspect(const Options& options) {
+  Inspection inspection{summarize_model(options.model)};
+  try {
+    Compilation compilation =
+        plan_compilation(import_model(options.model, options.import), options);
+    const Program& program = compilation.scheduled.program;
+    inspection.summary.inputs.clear();
+    inspection.summary.outputs.clear();
+    for (const Port& port : program.inputs)
+      inspection.summary.inputs.push_back(declare(port.name, port.type));
+    for (const Port& port : program.outputs)
+      inspection.summary.outputs.push_back(declare(port.name, port.type));
+    for (const Buffer& buffer : program.buffers) inspection.parameters += buffer.constant.count();
+    for (const Kernel& kernel : program.kernels)
+      inspection.operations += te::count_operations(kernel.workload.computation);
+    inspection.scheduled = std::move(compilation.scheduled);
+  } catch (const UserError& error) {
+    inspection.obstacle = error;
+  }
+  return inspection;
+}
+
+Json tensors_as_json(const std::vector<DeclaredTensor>& tensors) {
+  Json list = Json::array();
+  for (const DeclaredTensor& tensor : tensors) {
+    Json shape = tensor.shape ? Json::array() : Json();
+    for (const DeclaredSize& size : tensor.shape.value_or(std::vector<DeclaredSize>())) {
+      const Json unknown = size.name.empty() ? Json() : Json(size.name);
+      shape.push_back(size.value ? Json(*size.value) : unknown);
+    }
+    list.push_back({{"name", tensor.name}, {"dtype", tensor.type_name}, {"shape", shape}});
+  }
+  return list;
+}
+
+void print_json(const Inspection& inspection) {
+  const ModelSummary& summary = inspection.summary;
+  Json json = {{"format", 1},
+               {"model_format", summary.format},
+               {"inputs", tensors_as_json(summary.inputs)},
+               {"outputs", tensors_as_json(summary.outputs)},
+               {"operators", summary.operators},
+               {"unsupported", summary.unsupported},
+               {"compiles", !inspection.obstacle}};
+  if (inspection.obstacle)
+    json["error"] = {{"message", inspection.obstacle->what()},
+                     {"hint", inspection.obstacle->hint()}};
+  if (inspection.scheduled) {
+    json["parameters"] = inspection.parameters;
+    json["flops"] = static_cast<int64_t>(inspection.operations);
+    json["weights_bytes"] = inspection.scheduled->weights_bytes;
+    json["workspace_bytes"] = inspection.scheduled->workspace_bytes(1);
+    Json& layers = json["layers"] = Json::array();
+    for (const Kernel& kernel : inspection.scheduled->program.kernels) {
+      layers.push_back(
+          {{"summary", summarize(kernel.workload)},
+           {"flops", static_cast<int64_t>(te::count_operations(kernel.workload.computation))},
+           {"nodes", kernel.sources}});
+    }
+  }
+  fmt::print("{}", to_json_text(json));
+}
+
+std::string counts_text(const std::map<std::string, int64_t>& counts) {
+  std::vector<std::string> parts;
+  for (const auto& [name, count] : counts) parts.push_back(fmt::format("{} {}", name, count));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void print_layers(const ScheduledProgram& scheduled) {
+  Rows rows = {{"#", "layer", "cost", "nodes"}};
+  for (const Kernel& kernel : scheduled.program.kernels) {
+    rows.push_back({std::to_string(rows.size() - 1), summarize(kernel.workload),
+                    format_operations(te::count_operations(kernel.workload.computation)),
+                    format_sources(kernel.sources)});
+  }
+  fmt::print("\n");
+  print_table(rows, "><><");
+}
+
+void print_text(const Inspection& inspection) {
+  const ModelSummary& summary = inspection.summary;
+  Rows rows = {{"format", summary.format}};
+  for (const auto& [kind, tensors] :
+       {std::pair("input", &summary.inputs), std::pair("output", &summary.outputs)}) {
+    for (const DeclaredTensor& tensor : *tensors) {
+      rows.push_back({kind, fmt::format("{} {}{}", in_quotes(tensor.name), tensor.type_name,
+                                        shape_text(tensor))});
+    }
+  }
+  rows.push_back({"operators", counts_text(summary.operators)});
+  if (!summary.unsupported.empty())
+    rows.push_back({"unsupported", counts_text(summary.unsupported)});
+  if (const auto& obstacle = inspection.obstacle) {
+    rows.push_back({"cannot compile", obstacle->what()});
+    if (!obstacle->hint().empty()) rows.push_back({"try", obstacle->hint()});
+  }
+  if (const auto& scheduled = inspection.scheduled) {
+    rows.push_back(
+        {"cost", fmt::format("{}, {} parameters", format_operations(inspection.operations),
+                             inspection.parameters)});
+    rows.push_back({"memory", fmt::format("{} of weights and {} of workspace for {}",
+                                          format_bytes(scheduled->weights_bytes),
+                                          format_bytes(scheduled->workspace_bytes(1)),
+                                          scheduled->target.cpu)});
+  }
+  print_table(rows, "<<");
+  if (inspection.scheduled) print_layers(*inspection.scheduled);
+}
+
+}  // namespace
+
+ExitStatus inspect_command(const Options& options) {
+  (options.json ? print_json : print_text)(inspect(options));
+  return ExitStatus::Done;
+}
+
+}  // namespace nncc

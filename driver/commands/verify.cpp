@@ -1,0 +1,103 @@
+#include "codegen/device/runner.h"
+#include "compiler/support/text.h"
+#include "driver/commands/commands.h"
+#include "driver/compilation.h"
+#include "driver/data/compare.h"
+#include "driver/data/feeds.h"
+#include "driver/progress.h"
+
+namespace nncc {
+namespace {
+
+/// The evaluator continues from each kernel's compiled result, so rounding does not build up, and
+/// the first kernel that differs is the one at fault.
+bool verify_kernels(Runner& runner, const Compilation& compilation, std::span<const Tensor> inputs,
+                    const Tolerance& tolerance) {
+  const std::vector<Kernel>& kernels = compilation.scheduled.program.kernels;
+  GraphEvaluator evaluator(compilation.optimized, inputs);
+  double worst = 0;
+  Progress progress("checking kernels");
+  for (int64_t i = 0; i < std::ssize(kernels); ++i) {
+    Tensor& expected = evaluator.value(kernels[i].value);
+    Tensor got = runner.run_kernel(i);
+    const Comparison comparison = compare(got, expected, tolerance);
+    if (!comparison.difference.empty()) {
+      fmt::print(
+          "kernel {} differs from the evaluator: {}\n  kernel:   {}\n  nodes:    {}\n  schedule: "
+          "{}\n",
+          i, comparison.difference, summarize(kernels[i].workload), list_names(kernels[i].sources),
+          describe_schedule(compilation.scheduled.plan_of(i)));
+      return false;
+    }
+    worst = std::max(worst, comparison.error);
+    expected = std::move(got);
+    progress(i + 1, std::ssize(kernels));
+  }
+  fmt::print("{} kernels agree with the evaluator (largest error {:.1e})\n", kernels.size(), worst);
+  return true;
+}
+
+/// In call order; an output that the file does not have is not compared.
+std::vector<std::optional<Tensor>> read_expected(const Path& path,
+                                                 const std::vector<Output>& outputs) {
+  std::vector<std::string> names;
+  for (const Output& output : outputs) names.push_back(output.name);
+  std::vector<std::optional<Tensor>> expected(outputs.size());
+  const NamedTensors arrays = read_arrays(path);
+  require(!arrays.empty(), "{} holds no arrays", in_quotes(path.string()));
+  for (const auto& [name, tensor] : arrays) {
+    const bool is_the_only =
+        outputs.size() == 1 && arrays.size() == 1 && (name.empty() || name == "arr_0");
+    require(is_the_only || std::ranges::count(names, name) > 0, "{} has {}, but the outputs are {}",
+            in_quotes(path.string()), in_quotes(name), list_names(names));
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (is_the_only || names[i] == name) expected[i] = tensor;
+    }
+  }
+  return expected;
+}
+
+bool verify_outputs(const std::vector<Port>& ports, const std::vector<Tensor>& got,
+                    const std::vector<std::optional<Tensor>>& expected,
+                    const Tolerance& tolerance) {
+  bool all_agree = true;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    std::string verdict = "has no expected value";
+    if (const std::optional<Tensor>& wanted = expected[i]) {
+      const Comparison comparison = compare(got[i], *wanted, tolerance);
+      const bool agrees = comparison.difference.empty();
+      verdict = agrees ? fmt::format("agrees (error {:.1e})", comparison.error)
+                       : "differs: " + comparison.difference;
+      all_agree = all_agree && agrees;
+    }
+    fmt::print("output {} {}\n", in_quotes(ports[i].name), verdict);
+  }
+  return all_agree;
+}
+
+}  // namespace
+
+ExitStatus verify_command(const Options& options) {
+  const FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
+  std::vector<std::optional<Tensor>> expected;
+  if (!options.expect.empty()) expected = read_expected(options.expect, model.graph.outputs);
+  const Compilation compilation = compile(model.graph, options);
+  Runner runner(compilation.scheduled, compilation.objects, options.device);
+  runner.open(options.threads);
+  runner.set_inputs(model.inputs);
+  runner.run();
+  const std::vector<Tensor> outputs = runner.outputs();
+
+  if (options.expect.empty()) {
+    if (!verify_kernels(runner, compilation, model.inputs, options.tolerance))
+      return ExitStatus::Differs;
+    // The graph as imported, so that the passes are checked too.
+    for (const Tensor& output : evaluate_outputs(model.graph, model.inputs))
+      expected.emplace_back(output);
+  }
+  const bool agree =
+      verify_outputs(compilation.scheduled.program.outputs, outputs, expected, options.tolerance);
+  return agree ? ExitStatus::Done : ExitStatus::Differs;
+}
+
+}  // namespace nncc

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "compiler/ir/tensor.h"
+#include "compiler/support/files.h"
+
+namespace nncc {
+
+using NamedTensors = std::map<std::string, Tensor>;
+
+/// The .npy format, versions 1 to 3, in either byte order and in C or Fortran order.
+Tensor decode_npy(std::string_view bytes);
+std::string encode_npy(const Tensor& tensor);
+
+Tensor read_npy(const Path& path);
+
+/// A .npz file, or a .npy file, whose array then has the empty name. The content decides which.
+NamedTensors read_arrays(const Path& path);
+
+/// A .npy file if the path says so, and else a .npz. An earlier file is replaced only by a whole
+/// one.
+void write_arrays(const Path& path, const NamedTensors& tensors);
+
+}  // namespace nncc

@@ -1,0 +1,104 @@
+#include "driver/flag_values.h"
+
+#include <charconv>
+
+#include "compiler/support/text.h"
+#include "driver/data/numpy.h"
+
+namespace nncc {
+namespace {
+
+[[noreturn]] void reject(std::string_view flag, const std::string& text, std::string_view problem,
+                         std::string_view example) {
+  throw UsageError(fmt::format("{} {}: {}", flag, in_quotes(text), problem),
+                   fmt::format("{} {}", flag, example));
+}
+
+/// Cuts at the last '=', since a name may hold one. The name is empty if there is none.
+std::pair<std::string, std::string> name_and_value(const std::string& text) {
+  const size_t cut = text.rfind('=');
+  if (cut == std::string::npos) return {"", text};
+  return {text.substr(0, cut), text.substr(cut + 1)};
+}
+
+int64_t parse_size(std::string_view flag, const std::string& text, const std::string& size,
+                   std::string_view example) {
+  if (size.find("..") != std::string::npos)
+    reject(flag, text, "sizes chosen at run time are not supported", example);
+  const int64_t value = parse_integer(size).value_or(-1);
+  if (value < 0) reject(flag, text, in_quotes(size) + " is not a size", example);
+  return value;
+}
+
+Tensor parse_bound_value(const std::string& text, const std::string& value) {
+  if (value == "true" || value == "false")
+    return Tensor::scalar(DType::Bool, value == "true" ? 1 : 0);
+  if (const std::optional<int64_t> integer = parse_integer(value))
+    return Tensor::list({*integer}).reshaped({});
+  double real = 0;
+  const auto [stop, error] = std::from_chars(value.data(), value.data() + value.size(), real);
+  if (error == std::errc() && stop == value.data() + value.size())
+    return Tensor::scalar(DType::Float64, real);
+  if (!value.ends_with(".npy"))
+    reject("--bind", text, "the value must be a number, true, false or a .npy file", "keep_prob=1");
+  return read_npy(value);
+}
+
+}  // namespace
+
+void parse_shape(const std::string& text, ImportOptions& options) {
+  constexpr std::string_view kExample = "NAME=1x3x224x224";
+  const auto [name, value] = name_and_value(text);
+  Ints sizes;
+  // "NAME=" is the shape of a scalar.
+  if (name.empty() || !value.empty()) {
+    for (const std::string& size : split(value, "x,"))
+      sizes.push_back(parse_size("--shape", text, size, kExample));
+  }
+  if (!options.shapes.emplace(name, sizes).second)
+    reject("--shape", text, "that input has a shape already", kExample);
+}
+
+void parse_dim(const std::string& text, ImportOptions& options) {
+  constexpr std::string_view kExample = "height=224";
+  const auto [name, value] = name_and_value(text);
+  if (name.empty()) reject("--dim", text, "expected NAME=SIZE", kExample);
+  if (!options.dims.emplace(name, parse_size("--dim", text, value, kExample)).second) {
+    reject("--dim", text, "that dimension has a size already", kExample);
+  }
+}
+
+void parse_binding(const std::string& text, ImportOptions& options) {
+  const auto [name, value] = name_and_value(text);
+  if (name.empty()) reject("--bind", text, "expected NAME=VALUE", "keep_prob=1");
+  if (!options.bindings.emplace(name, parse_bound_value(text, value)).second) {
+    reject("--bind", text, "that input is bound already", "keep_prob=1");
+  }
+}
+
+void parse_target(const std::string& text, TargetFlags& flags) {
+  constexpr std::string_view kExample = "\"llvm -mcpu=cortex-a72\"";
+  std::vector<std::string> words = split(text, " \t");
+  std::erase(words, "");
+  if (words.empty() || words[0] != "llvm")
+    reject("--target", text, "the only back end is llvm", kExample);
+  const std::map<std::string, std::string*> fields = {
+      {"-mcpu", &flags.cpu}, {"-mtriple", &flags.triple}, {"-mattr", &flags.attributes}};
+  for (const std::string& word : std::span(words).subspan(1)) {
+    const auto [key, value] = name_and_value(word.starts_with("--") ? word.substr(1) : word);
+    if (!fields.contains(key))
+      reject("--target", text, "it takes only -mcpu=, -mtriple= and -mattr=", kExample);
+    std::string& field = *fields.at(key);
+    if (!field.empty() && field != value)
+      reject("--target", text, key + " is also given as " + in_quotes(field), kExample);
+    field = value;
+  }
+}
+
+Device parse_device(const std::string& text) {
+  if (text != "local" && text != "qemu")
+    reject("--device", text, "the devices are local and qemu", "qemu");
+  return text == "local" ? Device::Local : Device::Qemu;
+}
+
+}  // namespace nncc

@@ -1,0 +1,53 @@
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <csignal>
+
+#include "driver/command_line.h"
+
+namespace {
+
+using nncc::ExitStatus;
+
+ExitStatus report(const nncc::UserError& error, ExitStatus status) {
+  spdlog::error("error: {}", error.what());
+  if (!error.hint().empty()) spdlog::error("  try: {}", error.hint());
+  return status;
+}
+
+ExitStatus run(std::vector<std::string> arguments) {
+  try {
+    const std::optional<nncc::Invocation> invocation =
+        nncc::parse_command_line(std::move(arguments));
+    const ExitStatus status =
+        invocation ? invocation->command(invocation->options) : ExitStatus::Done;
+    nncc::require(std::fflush(stdout) == 0, "cannot write to the standard output");
+    return status;
+  } catch (const nncc::UsageError& error) {
+    return report(error, ExitStatus::WrongUsage);
+  } catch (const nncc::UserError& error) {
+    return report(error, ExitStatus::BadInput);
+  } catch (const std::bad_alloc&) {
+    return report(nncc::UserError("out of memory"), ExitStatus::BadInput);
+  } catch (const std::system_error& error) {
+    return report(nncc::UserError(error.what()), ExitStatus::BadInput);
+  } catch (const std::exception& error) {
+    spdlog::error(
+        "internal error: {}\n  This is a bug in nncc. Please report it, with the command and the "
+        "model.",
+        error.what());
+    return ExitStatus::Bug;
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if logging fails.
+  nncc::remove_temporary_directories_on_signal();
+  // A closed pipe or a file size limit becomes an error that unwinds, and so cleans up.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  spdlog::set_default_logger(spdlog::stderr_logger_st("nncc"));
+  spdlog::set_pattern("%v");
+  return static_cast<int>(run({argv + 1, argv + argc}));
+}

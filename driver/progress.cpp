@@ -1,0 +1,31 @@
+#include "driver/progress.h"
+
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace nncc {
+namespace {
+
+constexpr const char* kClearLine = "\r\033[K";
+
+}  // namespace
+
+Progress::~Progress() {
+  if (has_open_line_) std::fputs(kClearLine, stderr);
+}
+
+void Progress::operator()(int64_t done, int64_t total) {
+  if (!spdlog::should_log(spdlog::level::info) || Clock::now() < next_report_) return;
+  const std::string text = fmt::format("{}: {} of {}", activity_, done, total);
+  if (isatty(STDERR_FILENO) != 0) {
+    std::fputs((kClearLine + text).c_str(), stderr);
+    has_open_line_ = true;
+  } else {
+    spdlog::info("{}", text);
+    next_report_ = Clock::now() + std::chrono::seconds(3);
+  }
+}
+
+}  // namespace nncc

@@ -1,0 +1,43 @@
+#include "driver/table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/support/text.h"
+
+namespace nncc {
+
+void print_table(const Rows& rows, std::string_view alignments, std::string_view indent) {
+  std::vector<size_t> widths(alignments.size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    std::string line(indent);
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string gap(widths[i] - row[i].size(), ' ');
+      line += (alignments[i] == '>' ? gap + row[i] : row[i] + gap) + "  ";
+    }
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+std::string format_operations(double count) {
+  for (const char* prefix : {"", "k", "M", "G"}) {
+    if (count < 999.5) return fmt::format("{:.3g} {}FLOP", count, prefix);
+    count /= 1000;
+  }
+  return fmt::format("{:.3g} TFLOP", count);
+}
+
+std::string format_sources(const std::vector<std::string>& sources) {
+  constexpr size_t kMostShown = 4;
+  std::vector<std::string> shown;
+  for (size_t i = 0; i < std::min(sources.size(), kMostShown); ++i)
+    shown.push_back(printable(sources[i]));
+  if (sources.size() > kMostShown) shown.push_back(fmt::format("+{}", sources.size() - kMostShown));
+  return fmt::format("{}", fmt::join(shown, ", "));
+}
+
+}  // namespace nncc

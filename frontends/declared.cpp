@@ -1,0 +1,195 @@
+#include "frontends/declared.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "compiler/ir/op.h"
+#include "compiler/support/text.h"
+
+namespace nncc {
+namespace {
+
+using Sizes = std::vector<DeclaredSize>;
+using NamedSizes = std::map<std::string, int64_t>;
+
+bool fits(const DeclaredTensor& input, const Ints& sizes) {
+  return !input.shape ||
+         std::ranges::equal(*input.shape, sizes, [](const DeclaredSize& declared, int64_t size) {
+           return declared.value.value_or(size) == size;
+         });
+}
+
+DType dtype_of(const DeclaredTensor& input) {
+  if (!input.dtype)
+    fail("input {} has the type {}, which is not supported", in_quotes(input.name),
+         input.type_name);
+  return *input.dtype;
+}
+
+void check_names(const std::vector<DeclaredTensor>& inputs, const ImportOptions& options) {
+  std::vector<std::string> names;
+  std::set<std::string> dims;
+  for (const DeclaredTensor& input : inputs) {
+    names.push_back(input.name);
+    for (const DeclaredSize& size : input.shape.value_or(Sizes())) dims.insert(size.name);
+  }
+  dims.erase("");
+  for (const auto& [name, sizes] : options.shapes) {
+    if (name.empty() && inputs.size() != 1) {
+      throw UserError(fmt::format("--shape needs an input's name, since there are {} inputs: {}",
+                                  names.size(), list_names(names)),
+                      "--shape NAME=1x3x224x224");
+    }
+    require(name.empty() || std::ranges::count(names, name) > 0,
+            "--shape names {}, but the inputs are {}", in_quotes(name), list_names(names));
+  }
+  for (const auto& [name, size] : options.dims) {
+    require(dims.contains(name), "--dim names {}, but the inputs have {}", in_quotes(name),
+            dims.empty() ? "no named dimension" : list_names({dims.begin(), dims.end()}));
+  }
+}
+
+template <typename T>
+const T* entry_for(const std::map<std::string, T>& entries, const std::string& name,
+                   bool is_only_input) {
+  auto found = entries.find(name);
+  if (found == entries.end() && is_only_input) found = entries.find("");
+  return found != entries.end() ? &found->second : nullptr;
+}
+
+/// Takes sizes from --shape or from fed data, and learns from them what its names stand for.
+void apply_given_sizes(DeclaredTensor& input, const ImportOptions& options, bool is_only_input,
+                       NamedSizes& named) {
+  const Ints* flagged = entry_for(options.shapes, input.name, is_only_input);
+  const TensorType* fed = entry_for(options.fed, input.name, is_only_input);
+  if (flagged == nullptr && fed == nullptr) return;
+  const Ints sizes = flagged != nullptr ? *flagged : fed->sizes();
+  const char* origin = flagged != nullptr ? "--shape gives" : "the data has";
+  require(fits(input, sizes), "input {} has shape {}, but {} {}", in_quotes(input.name),
+          shape_text(input), origin, sizes);
+  Sizes resolved = input.shape.value_or(Sizes(sizes.size()));
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const std::string& name = resolved[axis].name;
+    resolved[axis].value = sizes[axis];
+    if (name.empty()) continue;
+    named.try_emplace(name, sizes[axis]);
+    require(!options.dims.contains(name) || named[name] == sizes[axis],
+            "--dim sets {} to {}, but {} {} for input {}", in_quotes(name), named[name], origin,
+            sizes, in_quotes(input.name));
+  }
+  input.shape = resolved;
+}
+
+void apply_named_sizes(DeclaredTensor& input, const NamedSizes& named) {
+  if (!input.shape) return;
+  for (DeclaredSize& size : *input.shape) {
+    if (!size.value && named.contains(size.name)) size.value = named.at(size.name);
+  }
+}
+
+bool is_named_like_batch(std::string name) {
+  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return name == "n" || name == "b" || name == "bs" || name.find("batch") != std::string::npos;
+}
+
+void assume_batch_of_one(DeclaredTensor& input, NamedSizes& named) {
+  if (!input.shape || input.shape->empty() || input.shape->front().value) return;
+  Sizes& shape = *input.shape;
+  const auto unknown =
+      std::ranges::count_if(shape, [](const DeclaredSize& size) { return !size.value; });
+  const std::string& name = shape[0].name;
+  if (!is_named_like_batch(name) && (unknown > 1 || shape.size() < 2)) return;
+  spdlog::info("note: input {} has shape {}; taking a batch of 1 ({} sets another)",
+               in_quotes(input.name), shape_text(input),
+               name.empty() ? "--shape" : "--dim " + shell_word(name + "=N"));
+  shape[0].value = 1;
+  if (!name.empty()) named[name] = 1;
+}
+
+TensorType resolved_type(const DeclaredTensor& input) {
+  const DType dtype = dtype_of(input);
+  const auto shape_flag = [&](const Ints& sizes) {
+    return "--shape " + shell_word(fmt::format("{}={}", input.name, fmt::join(sizes, "x")));
+  };
+  if (!input.shape) {
+    throw UserError(fmt::format("input {} has no shape in the file", in_quotes(input.name)),
+                    shape_flag({1, 3, 224, 224}));
+  }
+  Ints sizes;
+  std::vector<std::string> missing;
+  std::vector<std::string> flags;
+  for (const DeclaredSize& size : *input.shape) {
+    sizes.push_back(size.value.value_or(sizes.empty() ? 1 : 224));
+    if (size.value || std::ranges::count(missing, size.name) > 0) continue;
+    missing.push_back(size.name);
+    flags.push_back("--dim " + shell_word(fmt::format("{}={}", size.name, sizes.back())));
+  }
+  if (missing.empty()) return {dtype, to_shape(sizes)};
+  const bool all_named = std::ranges::count(missing, "") == 0;
+  throw UserError(
+      fmt::format("input {} has shape {}, and nncc needs sizes for {}", in_quotes(input.name),
+                  shape_text(input), all_named ? list_names(missing) : "all of its axes"),
+      all_named ? fmt::format("{}", fmt::join(flags, " ")) : shape_flag(sizes));
+}
+
+}  // namespace
+
+DeclaredTensor declare(const std::string& name, const TensorType& type) {
+  std::vector<DeclaredSize> shape;
+  for (const Dim& size : type.shape) {
+    shape.push_back(size.is_constant() ? DeclaredSize{size.value()}
+                                       : DeclaredSize{.name = size.to_string()});
+  }
+  return {name, type.dtype, std::string(name_of(type.dtype)), shape};
+}
+
+std::string shape_text(const DeclaredTensor& tensor) {
+  if (!tensor.shape) return "[...]";
+  std::vector<std::string> parts;
+  for (const DeclaredSize& size : *tensor.shape) {
+    const std::string unknown = size.name.empty() ? "?" : printable(size.name);
+    parts.push_back(size.value ? std::to_string(*size.value) : unknown);
+  }
+  return fmt::format("[{}]", fmt::join(parts, ", "));
+}
+
+std::vector<TensorType> resolve_input_types(const std::vector<DeclaredTensor>& inputs,
+                                            const ImportOptions& options) {
+  check_names(inputs, options);
+  NamedSizes named = options.dims;
+  std::vector<DeclaredTensor> sized = inputs;
+  for (DeclaredTensor& input : sized) apply_given_sizes(input, options, inputs.size() == 1, named);
+  for (DeclaredTensor& input : sized) {
+    apply_named_sizes(input, named);
+    assume_batch_of_one(input, named);
+  }
+  std::vector<TensorType> types;
+  for (DeclaredTensor& input : sized) {
+    apply_named_sizes(input, named);
+    types.push_back(resolved_type(input));
+    in_context("input " + in_quotes(input.name), [&] { check_limits(types.back()); });
+  }
+  return types;
+}
+
+Tensor fit_binding(const DeclaredTensor& input, const Tensor& value) {
+  const DType dtype = dtype_of(input);
+  Tensor fitted = evaluate(op::Cast{dtype}, {&value, 1});
+  require(is_float(dtype) || fitted.reals() == value.reals(),
+          "--bind gives input {} a value that {} cannot hold", in_quotes(input.name),
+          name_of(dtype));
+  if (value.sizes().empty() && input.shape) {
+    Shape shape;
+    for (const DeclaredSize& size : *input.shape) shape.emplace_back(size.value.value_or(1));
+    const Tensor element = fitted.reshaped(Ints(shape.size(), 1));
+    return evaluate(op::Broadcast{shape}, {&element, 1});
+  }
+  require(fits(input, value.sizes()), "input {} has shape {}, but --bind gives {}",
+          in_quotes(input.name), shape_text(input), value.sizes());
+  return fitted;
+}
+
+}  // namespace nncc

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frontends/import_options.h"
+
+namespace nncc {
+
+/// A size as a file states it: a number, a name, or neither.
+struct DeclaredSize {
+  std::optional<int64_t> value;
+  std::string name;
+};
+
+struct DeclaredTensor {
+  std::string name;
+  /// Empty if the file states none, or one that nncc lacks; `type_name` then says which.
+  std::optional<DType> dtype;
+  std::string type_name;
+  /// Empty if even the rank is unknown.
+  std::optional<std::vector<DeclaredSize>> shape;
+};
+
+DeclaredTensor declare(const std::string& name, const TensorType& type);
+
+/// "[1, 3, height, ?]".
+std::string shape_text(const DeclaredTensor& tensor);
+
+/// The type of each input, from what the file declares and the options add. An unknown batch
+/// becomes 1; any other unknown size is a UserError that shows the flag to add.
+std::vector<TensorType> resolve_input_types(const std::vector<DeclaredTensor>& inputs,
+                                            const ImportOptions& options);
+
+/// `value` as the constant that replaces `input`. Refuses what the input's type cannot hold.
+Tensor fit_binding(const DeclaredTensor& input, const Tensor& value);
+
+}  // namespace nncc

@@ -1,0 +1,166 @@
+#include "frontends/file_format.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include <algorithm>
+#include <cctype>
+#include <climits>
+#include <set>
+
+#include "compiler/ir/text.h"
+
+namespace nncc {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr const char* kFromPyTorch =
+    "load it in PyTorch and export the model with torch.onnx.export";
+constexpr const char* kFromKeras = "in Keras, model.export('model.onnx', format='onnx')";
+constexpr const char* kFromTensorFlow = "convert it to ONNX with tf2onnx";
+constexpr const char* kFromSource =
+    "export the model to ONNX from the framework that it was made in";
+constexpr const char* kUnpack = "unpack it, and give nncc the model inside";
+constexpr const char* kDownloadAgain = "download or copy the file again";
+
+[[noreturn]] void refuse(std::string_view what, const char* hint) {
+  throw UserError(fmt::format("this is {}", what), hint);
+}
+
+struct Signature {
+  size_t offset;
+  std::string_view bytes;
+  std::string_view what;
+  const char* hint;
+};
+
+constexpr Signature kSignatures[] = {
+    {0, "version https://git-lfs", "a Git LFS pointer, not the model itself", "git lfs pull"},
+    {0, "\x89HDF\r\n", "an HDF5 file, such as a Keras model, not an ONNX model", kFromKeras},
+    {4, "TFL3", "a TFLite model, and nncc reads only ONNX", kFromTensorFlow},
+    {4, "ORTM", "a model in ONNX Runtime's own format",
+     "give nncc the .onnx file that it was made from"},
+    {0, "GGUF", "a GGUF file, not an ONNX model", kFromSource},
+    {0, "\x93NUMPY", "a NumPy array, not a model", "give the model first, and data with --feed"},
+    {0, "\x1f\x8b", "a gzip archive", kUnpack},
+    {0,
+     "\xfd"
+     "7zXZ",
+     "an xz archive", kUnpack},
+    {0, "BZh", "a bzip2 archive", kUnpack},
+    {0, "7z\xbc\xaf", "a 7-Zip archive", kUnpack},
+    {0, "\x28\xb5\x2f\xfd", "a Zstandard archive", kUnpack},
+    {257, "ustar", "a tar archive", kUnpack},
+    {8, "{\"", "a safetensors file, which has weights but no network", kFromPyTorch},
+};
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+[[noreturn]] void refuse_zip(std::string_view content) {
+  // The list of a ZIP file's members is at its end.
+  const std::string_view names =
+      content.substr(content.size() - std::min<size_t>(content.size(), 1U << 20U));
+  if (contains(names, "constants.pkl"))
+    refuse("a TorchScript file, not an ONNX model", kFromPyTorch);
+  if (contains(names, "archive_format"))
+    refuse("an exported PyTorch program, not an ONNX model", kFromPyTorch);
+  if (contains(names, "data.pkl"))
+    refuse("a PyTorch checkpoint or state dict, not an ONNX model", kFromPyTorch);
+  if (contains(names, "model.weights.h5")) refuse("a Keras model, not an ONNX model", kFromKeras);
+  refuse("a ZIP archive", kUnpack);
+}
+
+void refuse_text(std::string_view content) {
+  std::string start(content.substr(0, 2048));
+  const auto is_binary = [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; };
+  if (std::ranges::any_of(start, is_binary)) return;
+  for (char& c : start) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (contains(start, "<html") || contains(start, "<!doctype")) {
+    refuse("an HTML page, not a model", "download the raw file, not the page that shows it");
+  }
+  if (contains(start, "layer {") || contains(start, "layers {"))
+    refuse("a Caffe network, not an ONNX model", kFromSource);
+  if (contains(start, "node {") && contains(start, "op:")) {
+    refuse("a TensorFlow graph, and nncc reads only ONNX", kFromTensorFlow);
+  }
+  refuse("a text file, not an ONNX model", kFromSource);
+}
+
+/// The top-level fields of a protocol buffer, as far as they can be read.
+struct Fields {
+  std::set<uint32_t> numbers;
+  std::set<uint32_t> blocks;
+  bool is_whole = false;
+};
+
+Fields scan_fields(std::string_view content) {
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(content.data()),
+                                                static_cast<int>(content.size()));
+  Fields fields;
+  while (!(fields.is_whole = stream.ExpectAtEnd())) {
+    const uint32_t tag = stream.ReadTag();
+    const bool is_block = tag % 8 == 2;
+    if (tag == 0 || (!is_block && tag % 8 != 0)) break;
+    (is_block ? fields.blocks : fields.numbers).insert(tag / 8);
+    uint64_t value = 0;
+    if (!stream.ReadVarint64(&value)) break;
+    if (is_block && (value > INT_MAX || !stream.Skip(static_cast<int>(value)))) break;
+  }
+  return fields;
+}
+
+// Field numbers in each format's top-level message.
+constexpr uint32_t kOnnxGraph = 7;
+constexpr uint32_t kCaffeLayer = 100;
+constexpr uint32_t kFirstCoreMlModel = 200;
+
+[[noreturn]] void refuse_protobuf(std::string_view content, const Fields& fields) {
+  require(content.size() <= INT_MAX, "the file is larger than the 2 GiB that an ONNX file can be");
+  const bool starts_with_version = fields.numbers.contains(1);
+  if (fields.is_whole) {
+    if (fields.blocks.contains(kCaffeLayer))
+      refuse("a Caffe model, not an ONNX model", kFromSource);
+    if (starts_with_version &&
+        fields.blocks.lower_bound(kFirstCoreMlModel) != fields.blocks.end()) {
+      refuse("a Core ML model, not an ONNX model", kFromSource);
+    }
+    if (content.starts_with("\x08\x01\x12") && fields.blocks.size() == 1) {
+      refuse("a TensorFlow SavedModel, and nncc reads only ONNX", kFromTensorFlow);
+    }
+    if (fields.blocks.contains(1))
+      refuse("a TensorFlow graph or a Caffe model, and nncc reads only ONNX", kFromTensorFlow);
+    if (fields.numbers.contains(2) && fields.blocks.contains(9)) {
+      refuse("an ONNX tensor, not a model", "give nncc the .onnx file");
+    }
+  }
+  if (starts_with_version)
+    refuse("the start of an ONNX model, but it is cut off or damaged", kDownloadAgain);
+  refuse("not an ONNX model, nor any other format that nncc knows", kFromSource);
+}
+
+}  // namespace
+
+FileFormat detect_format(std::string_view content) {
+  if (content.empty()) refuse("an empty file", kDownloadAgain);
+  if (content.starts_with(kGraphTextHeader)) return FileFormat::GraphText;
+  // First, because some signatures lie at offsets where a model may hold any bytes.
+  const Fields fields = scan_fields(content.substr(0, INT_MAX));
+  if (fields.is_whole && fields.blocks.contains(kOnnxGraph) && !fields.blocks.contains(1))
+    return FileFormat::Onnx;
+  for (const Signature& signature : kSignatures) {
+    if (content.size() >= signature.offset &&
+        content.substr(signature.offset).starts_with(signature.bytes)) {
+      refuse(signature.what, signature.hint);
+    }
+  }
+  if (content.starts_with("PK\x03\x04"sv)) refuse_zip(content);
+  if (content.size() > 1 && content[0] == '\x80' && content[1] >= 2 && content[1] <= 5) {
+    refuse("a Python pickle, such as a PyTorch state dict, not an ONNX model", kFromPyTorch);
+  }
+  refuse_text(content);
+  refuse_protobuf(content, fields);
+}
+
+}  // namespace nncc

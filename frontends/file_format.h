@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace nncc {
+
+enum class FileFormat : uint8_t { Onnx, GraphText };
+
+/// Tells the format from a file's content. For anything else it throws a UserError that says
+/// what the file is, and what to do about it.
+FileFormat detect_format(std::string_view content);
+
+}  // namespace nncc

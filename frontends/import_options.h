@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/tensor.h"
+
+namespace nncc {
+
+/// How to cut and size a model. An empty name in `shapes` or `fed` means the only input.
+struct ImportOptions {
+  std::map<std::string, Ints> shapes;
+  std::map<std::string, int64_t> dims;
+  /// The types of data that will be fed. They size the inputs that `shapes` does not.
+  std::map<std::string, TensorType> fed;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  /// Inputs to make constant. A rank-0 value fills the input's whole shape.
+  std::map<std::string, Tensor> bindings;
+};
+
+}  // namespace nncc

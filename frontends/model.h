@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+#include "compiler/support/files.h"
+#include "frontends/declared.h"
+
+namespace nncc {
+
+/// What a model file says of itself, whether or not it can be compiled.
+struct ModelSummary {
+  std::string format;
+  std::vector<DeclaredTensor> inputs;
+  std::vector<DeclaredTensor> outputs;
+  /// How often each operator occurs.
+  std::map<std::string, int64_t> operators;
+  std::map<std::string, int64_t> unsupported;
+};
+
+/// Both throw a UserError that starts with the path.
+ModelSummary summarize_model(const Path& path);
+Graph import_model(const Path& path, const ImportOptions& options = {});
+
+}  // namespace nncc

@@ -1,0 +1,141 @@
+#include "frontends/onnx/node.h"
+
+#include <algorithm>
+
+#include "compiler/support/text.h"
+#include "frontends/onnx/onnx-ml.pb.h"
+#include "frontends/onnx/tensors.h"
+
+namespace nncc::onnx_import {
+
+OnnxNode::OnnxNode(onnx::NodeProto& proto, std::vector<std::optional<Value>> inputs,
+                   Builder& builder, int64_t opset, Path folder)
+    : proto_(proto),
+      inputs_(std::move(inputs)),
+      builder_(builder),
+      opset_(opset),
+      folder_(std::move(folder)) {}
+
+std::optional<Value> OnnxNode::optional_input(size_t index) {
+  read_inputs_.insert(index);
+  return index < inputs_.size() ? inputs_[index] : std::nullopt;
+}
+
+Value OnnxNode::input(size_t index) {
+  const std::optional<Value> value = optional_input(index);
+  if (!value) fail("input {} is missing", index);
+  return *value;
+}
+
+Values OnnxNode::all_inputs() {
+  Values values = {input(0)};
+  for (size_t index = 1; index < inputs_.size(); ++index) values.push_back(input(index));
+  return values;
+}
+
+Tensor OnnxNode::constant_input(size_t index) {
+  if (std::optional<Tensor> value = builder_.constant_value(input(index))) return *std::move(value);
+  const std::string& name = proto_.input(static_cast<int>(index));
+  throw UserError(fmt::format("{} must be known at compile time, but depends on the model's inputs",
+                              in_quotes(name)),
+                  "--bind " + shell_word(name + "=values.npy"));
+}
+
+std::optional<Tensor> OnnxNode::optional_constant_input(size_t index) {
+  const std::optional<Value> value = optional_input(index);
+  if (!value || builder_.type(*value).is_empty()) return std::nullopt;
+  return constant_input(index);
+}
+
+std::optional<Ints> OnnxNode::moved_ints(std::string_view name, size_t index, int64_t moved_in) {
+  if (opset_ < moved_in) return attribute<Ints>(name);
+  if (!optional_input(index)) return std::nullopt;
+  return constant_input(index).integers();
+}
+
+int64_t OnnxNode::output_count() const { return proto_.output_size(); }
+
+bool OnnxNode::has_output(int index) const {
+  return index < proto_.output_size() && !proto_.output(index).empty();
+}
+
+onnx::AttributeProto* OnnxNode::find(std::string_view name) {
+  read_attributes_.emplace(name);
+  for (onnx::AttributeProto& attribute : *proto_.mutable_attribute()) {
+    if (attribute.name() == name) return &attribute;
+  }
+  return nullptr;
+}
+
+template <typename T>
+std::optional<T> OnnxNode::attribute(std::string_view name) {
+  using Proto = onnx::AttributeProto;
+  Proto* const found = find(name);
+  if (found == nullptr) return std::nullopt;
+  const auto expect = [&](Proto::AttributeType type) {
+    require(found->type() == type, "the attribute '{}' should have the type {}, and has {}", name,
+            Proto::AttributeType_Name(type), Proto::AttributeType_Name(found->type()));
+  };
+  if constexpr (std::is_same_v<T, int64_t>) {
+    expect(Proto::INT);
+    return found->i();
+  } else if constexpr (std::is_same_v<T, double>) {
+    expect(Proto::FLOAT);
+    return found->f();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    expect(Proto::STRING);
+    return found->s();
+  } else if constexpr (std::is_same_v<T, Ints>) {
+    expect(Proto::INTS);
+    return T(found->ints().begin(), found->ints().end());
+  } else if constexpr (std::is_same_v<T, std::vector<double>>) {
+    expect(Proto::FLOATS);
+    return T(found->floats().begin(), found->floats().end());
+  } else {
+    if (found->type() == Proto::SPARSE_TENSOR)
+      return take_tensor(*found->mutable_sparse_tensor(), folder_);
+    expect(Proto::TENSOR);
+    return take_tensor(*found->mutable_t(), folder_);
+  }
+}
+
+template std::optional<int64_t> OnnxNode::attribute(std::string_view);
+template std::optional<double> OnnxNode::attribute(std::string_view);
+template std::optional<std::string> OnnxNode::attribute(std::string_view);
+template std::optional<Ints> OnnxNode::attribute(std::string_view);
+template std::optional<std::vector<double>> OnnxNode::attribute(std::string_view);
+template std::optional<Tensor> OnnxNode::attribute(std::string_view);
+
+std::string OnnxNode::word(std::string_view name, const std::vector<std::string>& words) {
+  std::string value = attribute<std::string>(name).value_or("");
+  if (value.empty()) return words[0];
+  require(std::ranges::count(words, value) > 0, "the attribute '{}' is {}, which is none of {}",
+          name, in_quotes(value), list_names(words));
+  return value;
+}
+
+int64_t OnnxNode::axis(Value value, int64_t absent, std::string_view name) {
+  return normalize_axis(integer(name, absent), builder_.rank(value));
+}
+
+void OnnxNode::check_all_read() const {
+  for (const onnx::AttributeProto& attribute : proto_.attribute()) {
+    require(read_attributes_.contains(attribute.name()),
+            "the attribute {} is not supported in opset {}", in_quotes(attribute.name()), opset_);
+  }
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    require(!inputs_[index] || read_inputs_.contains(index),
+            "it has more inputs than opset {} allows", opset_);
+  }
+}
+
+Ints normalize_axes(Ints axes, int64_t rank) {
+  std::set<int64_t> seen;
+  for (int64_t& axis : axes) {
+    axis = normalize_axis(axis, rank);
+    require(seen.insert(axis).second, "axis {} is given twice", axis);
+  }
+  return axes;
+}
+
+}  // namespace nncc::onnx_import

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <set>
+
+#include "compiler/ir/builder.h"
+#include "compiler/support/files.h"
+
+namespace onnx {
+class AttributeProto;
+class NodeProto;
+}  // namespace onnx
+
+namespace nncc::onnx_import {
+
+/// An ONNX node as its importer sees it. It remembers which inputs and attributes were read.
+class OnnxNode {
+ public:
+  OnnxNode(onnx::NodeProto& proto, std::vector<std::optional<Value>> inputs, Builder& builder,
+           int64_t opset, Path folder);
+
+  Builder& builder() const { return builder_; }
+  int64_t opset() const { return opset_; }
+
+  Value input(size_t index);
+  /// Empty if the input is absent or named "".
+  std::optional<Value> optional_input(size_t index);
+  Values all_inputs();
+  /// An input that decides a shape, and so has to be known at compile time.
+  Tensor constant_input(size_t index);
+  /// The same for an optional input; an empty tensor counts as absent.
+  std::optional<Tensor> optional_constant_input(size_t index);
+  /// A list that was the attribute `name` before opset `moved_in`, and is input `index` since.
+  std::optional<Ints> moved_ints(std::string_view name, size_t index, int64_t moved_in);
+
+  int64_t output_count() const;
+  bool has_output(int index) const;
+
+  /// For int64_t, double, std::string, Ints, std::vector<double> and Tensor.
+  template <typename T>
+  std::optional<T> attribute(std::string_view name);
+  template <typename T>
+  T required(std::string_view name) {
+    std::optional<T> value = attribute<T>(name);
+    if (!value) fail("the attribute '{}' is missing", name);
+    return *std::move(value);
+  }
+  int64_t integer(std::string_view name, int64_t absent) {
+    return attribute<int64_t>(name).value_or(absent);
+  }
+  bool flag(std::string_view name, bool absent = false) {
+    return integer(name, absent ? 1 : 0) != 0;
+  }
+  double real(std::string_view name, double absent) {
+    return attribute<double>(name).value_or(absent);
+  }
+  /// One of `words`, of which the first is the default.
+  std::string word(std::string_view name, const std::vector<std::string>& words);
+  /// The attribute `name` as an axis of `value`.
+  int64_t axis(Value value, int64_t absent, std::string_view name = "axis");
+  /// Marks an attribute as read that cannot change the result.
+  void ignore(std::string_view name) { find(name); }
+
+  /// Throws a UserError if the importer left an input or an attribute unread.
+  void check_all_read() const;
+
+ private:
+  onnx::AttributeProto* find(std::string_view name);
+
+  onnx::NodeProto& proto_;
+  std::vector<std::optional<Value>> inputs_;
+  Builder& builder_;
+  int64_t opset_;
+  Path folder_;
+  std::set<size_t> read_inputs_;
+  std::set<std::string> read_attributes_;
+};
+
+/// Axes that may count from the end, as distinct axes in [0, rank).
+Ints normalize_axes(Ints axes, int64_t rank);
+
+}  // namespace nncc::onnx_import

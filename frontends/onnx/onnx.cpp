@@ -1,0 +1,249 @@
+#include "frontends/onnx/onnx.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "compiler/support/text.h"
+#include "frontends/onnx/onnx-ml.pb.h"
+#include "frontends/onnx/operators.h"
+#include "frontends/onnx/subgraph.h"
+#include "frontends/onnx/tensors.h"
+
+namespace nncc {
+namespace {
+
+using namespace onnx_import;
+using Names = std::vector<std::string>;
+
+bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// Takes the content, to free it before the weights are worked on.
+onnx::ModelProto parse(std::string content) {  // NOLINT(performance-unnecessary-value-param)
+  onnx::ModelProto model;
+  if (!model.ParseFromString(content))
+    throw UserError("this ONNX file is damaged", "download or copy the file again");
+  return model;
+}
+
+std::optional<int64_t> standard_opset(const onnx::ModelProto& model) {
+  for (const auto& opset : model.opset_import()) {
+    if (is_standard(opset.domain())) return opset.version();
+  }
+  return std::nullopt;
+}
+
+int64_t checked_opset(const onnx::ModelProto& model) {
+  if (model.ir_version() > onnx::IR_VERSION) {
+    spdlog::warn("warning: the model has ONNX IR version {}, and nncc knows versions up to {}",
+                 model.ir_version(), static_cast<int>(onnx::IR_VERSION));
+  }
+  const std::optional<int64_t> opset = standard_opset(model);
+  if (!opset)
+    throw UserError("the model names no opset, so it may be cut off",
+                    "download or export the file again");
+  if (*opset < kOldestOpset || *opset > kNewestOpset) {
+    throw UserError(
+        fmt::format(
+            "the model uses opset {}, and nncc knows what operators mean in opsets {} to {}",
+            *opset, kOldestOpset, kNewestOpset),
+        fmt::format("export it for opset {}, or convert it with onnx.version_converter",
+                    *opset < kOldestOpset ? 13 : kNewestOpset));
+  }
+  return *opset;
+}
+
+const Operator* operator_of(const onnx::NodeProto& node) {
+  return is_standard(node.domain()) ? find_operator(node.op_type()) : nullptr;
+}
+
+std::string qualified_name(const onnx::NodeProto& node) {
+  return printable(
+      fmt::format("{}.{}", is_standard(node.domain()) ? "ai.onnx" : node.domain(), node.op_type()));
+}
+
+void check_operators(const onnx::GraphProto& graph, const Subgraph& subgraph) {
+  std::map<std::string, int64_t> unsupported;
+  for (const int index : subgraph.nodes) {
+    if (operator_of(graph.node(index)) == nullptr) ++unsupported[qualified_name(graph.node(index))];
+  }
+  if (unsupported.empty()) return;
+  Names parts;
+  for (const auto& [name, count] : unsupported)
+    parts.push_back(fmt::format("{} ({} node{})", name, count, count == 1 ? "" : "s"));
+  throw UserError(fmt::format("unsupported operators: {}", fmt::join(parts, ", ")),
+                  "compile the rest by cutting the graph with --input NAME and --output NAME");
+}
+
+/// The inputs that a caller supplies. Before IR version 4, weights were listed among them.
+std::vector<DeclaredTensor> true_inputs(const onnx::GraphProto& graph) {
+  std::set<std::string> taken;
+  for (const auto& initializer : graph.initializer()) taken.insert(initializer.name());
+  for (const auto& sparse : graph.sparse_initializer()) taken.insert(sparse.values().name());
+  std::vector<DeclaredTensor> inputs;
+  for (const auto& input : graph.input()) {
+    if (taken.insert(input.name()).second) inputs.push_back(decode_declaration(input));
+  }
+  return inputs;
+}
+
+class Importer {
+ public:
+  Importer(onnx::ModelProto& model, Path folder, const ImportOptions& options)
+      : model_(model),
+        graph_(*model.mutable_graph()),
+        folder_(std::move(folder)),
+        options_(options) {}
+
+  Graph run() && {
+    Names outputs = options_.outputs;
+    if (outputs.empty()) {
+      for (const auto& output : graph_.output()) outputs.push_back(output.name());
+    }
+    require(!outputs.empty(), "the graph has no outputs");
+    check_names();
+    std::set<std::string> cuts(options_.inputs.begin(), options_.inputs.end());
+    for (const auto& [name, value] : options_.bindings) cuts.insert(name);
+    const Subgraph subgraph = find_subgraph(graph_, outputs, cuts);
+    check_operators(graph_, subgraph);
+    const int64_t opset = checked_opset(model_);
+
+    add_inputs(subgraph);
+    add_constants(subgraph);
+    for (const int index : subgraph.nodes) add_node(*graph_.mutable_node(index), opset);
+    for (const std::string& name : outputs) builder_.output(name, value_of(name));
+    return std::move(builder_).finish();
+  }
+
+ private:
+  void check_names() const {
+    Names known;
+    for (const auto& input : graph_.input()) known.push_back(input.name());
+    for (const auto& initializer : graph_.initializer()) known.push_back(initializer.name());
+    for (const auto& node : graph_.node())
+      known.insert(known.end(), node.output().begin(), node.output().end());
+    const auto check = [&](std::string_view flag, const std::string& name) {
+      if (!name.empty() && std::ranges::find(known, name) != known.end()) return;
+      const Names nearest = nearest_words(name, known);
+      throw UserError(
+          fmt::format("{} names {}, but the graph has no such tensor", flag, in_quotes(name)),
+          nearest.empty() ? "nncc inspect lists the layers" : list_names(nearest));
+    };
+    for (const std::string& name : options_.inputs) check("--input", name);
+    for (const std::string& name : options_.outputs) check("--output", name);
+    for (const auto& [name, value] : options_.bindings) check("--bind", name);
+  }
+
+  std::optional<DeclaredTensor> find_declaration(const std::string& name) const {
+    for (const auto* list : {&graph_.input(), &graph_.value_info(), &graph_.output()}) {
+      for (const auto& info : *list) {
+        if (info.name() == name && info.has_type()) return decode_declaration(info);
+      }
+    }
+    for (const auto& initializer : graph_.initializer()) {
+      if (initializer.name() == name) return decode_declaration(initializer);
+    }
+    return std::nullopt;
+  }
+
+  /// Where the file does not declare a tensor that is cut, importing what precedes it tells.
+  DeclaredTensor declaration_of(const std::string& name) const {
+    DeclaredTensor declared = find_declaration(name).value_or(DeclaredTensor{name, DType::Float32});
+    if (declared.shape) return declared;
+    try {
+      onnx::ModelProto copy = model_;
+      const Graph before = Importer(copy, folder_, {.outputs = {name}}).run();
+      return declare(name, before[before.outputs[0].value].type);
+    } catch (const UserError&) {
+      // What precedes a cut is often the reason for it; then --shape has to say.
+      if (options_.fed.contains(name)) declared.dtype = options_.fed.at(name).dtype;
+      return declared;
+    }
+  }
+
+  void add_inputs(const Subgraph& subgraph) {
+    std::vector<DeclaredTensor> inputs;
+    for (const std::string& name : options_.inputs) inputs.push_back(declaration_of(name));
+    const bool is_cut = !options_.inputs.empty() || !options_.outputs.empty();
+    for (const DeclaredTensor& input : true_inputs(graph_)) {
+      const bool is_taken = std::ranges::count(options_.inputs, input.name) > 0 ||
+                            options_.bindings.contains(input.name);
+      if (!is_taken && (!is_cut || subgraph.leaves.contains(input.name))) inputs.push_back(input);
+    }
+    const std::vector<TensorType> types = resolve_input_types(inputs, options_);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      values_[inputs[i].name] = builder_.input(inputs[i].name, types[i]);
+  }
+
+  void add_constants(const Subgraph& subgraph) {
+    for (const auto& [name, value] : options_.bindings) {
+      const DeclaredTensor declared =
+          find_declaration(name).value_or(DeclaredTensor{name, value.dtype()});
+      values_[name] = builder_.constant(fit_binding(declared, value));
+    }
+    const auto add = [&](const std::string& name, auto& proto) {
+      if (!subgraph.leaves.contains(name) || values_.contains(name)) return;
+      values_[name] = builder_.constant(
+          in_context("weight " + in_quotes(name), [&] { return take_tensor(proto, folder_); }));
+    };
+    for (auto& initializer : *graph_.mutable_initializer()) add(initializer.name(), initializer);
+    for (auto& sparse : *graph_.mutable_sparse_initializer()) add(sparse.values().name(), sparse);
+  }
+
+  Value value_of(const std::string& name) const {
+    const auto found = values_.find(name);
+    require(found != values_.end(), "{} is neither an input, a weight nor the output of a node",
+            in_quotes(name));
+    return found->second;
+  }
+
+  void add_node(onnx::NodeProto& proto, int64_t opset) {
+    const std::string& name = proto.name().empty() ? proto.output(0) : proto.name();
+    builder_.set_sources({name});
+    in_context(fmt::format("node {} ({})", in_quotes(name), proto.op_type()), [&] {
+      std::vector<std::optional<Value>> inputs;
+      for (const std::string& input : proto.input()) {
+        inputs.push_back(input.empty() ? std::nullopt : std::optional(value_of(input)));
+      }
+      OnnxNode node(proto, inputs, builder_, opset, folder_);
+      const Values results = operator_of(proto)->import(node);
+      node.check_all_read();
+      for (int i = 0; i < proto.output_size(); ++i) {
+        if (!node.has_output(i)) continue;
+        require(i < std::ssize(results), "its output {} ({}) is not supported", i,
+                in_quotes(proto.output(i)));
+        values_.try_emplace(proto.output(i), results[i]);
+      }
+    });
+  }
+
+  const onnx::ModelProto& model_;
+  onnx::GraphProto& graph_;
+  Path folder_;
+  const ImportOptions& options_;
+  Builder builder_;
+  std::unordered_map<std::string, Value> values_;
+};
+
+}  // namespace
+
+ModelSummary summarize_onnx(std::string content) {
+  const onnx::ModelProto model = parse(std::move(content));
+  ModelSummary summary{fmt::format("ONNX, opset {}", standard_opset(model).value_or(0)),
+                       true_inputs(model.graph())};
+  for (const auto& output : model.graph().output())
+    summary.outputs.push_back(decode_declaration(output));
+  for (const onnx::NodeProto& node : model.graph().node()) {
+    ++summary
+          .operators[is_standard(node.domain()) ? printable(node.op_type()) : qualified_name(node)];
+    if (operator_of(node) == nullptr) ++summary.unsupported[qualified_name(node)];
+  }
+  return summary;
+}
+
+Graph import_onnx(std::string content, const Path& folder, const ImportOptions& options) {
+  onnx::ModelProto model = parse(std::move(content));
+  return Importer(model, folder, options).run();
+}
+
+}  // namespace nncc

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "frontends/model.h"
+
+namespace nncc {
+
+ModelSummary summarize_onnx(std::string content);
+
+/// External data is looked for in `folder`.
+Graph import_onnx(std::string content, const Path& folder, const ImportOptions& options);
+
+}  // namespace nncc

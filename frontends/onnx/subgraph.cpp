@@ -1,0 +1,59 @@
+#include "frontends/onnx/subgraph.h"
+
+#include <map>
+#include <unordered_map>
+
+#include "compiler/support/error.h"
+#include "compiler/support/text.h"
+#include "frontends/onnx/onnx-ml.pb.h"
+
+namespace nncc::onnx_import {
+
+Subgraph find_subgraph(const onnx::GraphProto& graph, const std::vector<std::string>& outputs,
+                       const std::set<std::string>& cuts) {
+  std::unordered_map<std::string, int> producers;
+  for (int node = 0; node < graph.node_size(); ++node) {
+    for (const std::string& name : graph.node(node).output()) {
+      if (name.empty() || cuts.contains(name)) continue;
+      require(producers.emplace(name, node).second, "{} is the output of two nodes",
+              in_quotes(name));
+    }
+  }
+
+  Subgraph subgraph;
+  std::map<int, int> unmet_inputs;
+  std::map<int, std::vector<int>> consumers;
+  for (std::vector<std::string> pending = outputs; !pending.empty();) {
+    const std::string name = std::move(pending.back());
+    pending.pop_back();
+    const auto producer = producers.find(name);
+    if (producer == producers.end()) {
+      subgraph.leaves.insert(name);
+    } else if (const int node = producer->second; unmet_inputs.emplace(node, 0).second) {
+      for (const std::string& input : graph.node(node).input()) {
+        if (!input.empty()) pending.push_back(input);
+        if (!producers.contains(input)) continue;
+        ++unmet_inputs[node];
+        consumers[producers[input]].push_back(node);
+      }
+    }
+  }
+
+  std::set<int> ready;
+  for (const auto& [node, unmet] : unmet_inputs) {
+    if (unmet == 0) ready.insert(node);
+  }
+  while (!ready.empty()) {
+    subgraph.nodes.push_back(ready.extract(ready.begin()).value());
+    for (const int consumer : consumers[subgraph.nodes.back()]) {
+      if (--unmet_inputs[consumer] == 0) ready.insert(consumer);
+    }
+  }
+  for (const auto& [node, unmet] : unmet_inputs) {
+    require(unmet == 0, "the graph has a cycle, which {} depends on",
+            in_quotes(graph.node(node).output(0)));
+  }
+  return subgraph;
+}
+
+}  // namespace nncc::onnx_import

@@ -1,0 +1,26 @@
+add_library(nncc_schedules STATIC
+  axes.cpp
+  chooser.cpp
+  factorization.cpp
+  halide/emitter.cpp
+  halide/math.cpp
+  halide/nest.cpp
+  halide/scalar.cpp
+  lowering.cpp
+  plan.cpp
+  templates.cpp
+  templates/contraction.cpp
+  templates/costs.cpp
+  templates/direct.cpp
+  templates/generic.cpp
+  templates/generic_nest.cpp
+  templates/narrow_conv.cpp
+  templates/padded_copy.cpp
+  templates/product_nest.cpp
+  templates/product_tiling.cpp
+  templates/sliding_window.cpp
+  templates/winograd.cpp
+  templates/winograd_matrices.cpp
+  templates/winograd_transforms.cpp)
+target_link_libraries(nncc_schedules PUBLIC nncc_compiler PRIVATE Halide::Halide)
+target_precompile_headers(nncc_schedules PRIVATE ${NNCC_COMMON_HEADERS} <Halide.h>)

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/support/integers.h"
+#include "schedules/factorization.h"
+
+namespace nncc {
+
+/// One decision of a schedule.
+struct Choice {
+  std::string name;
+  /// Sorted and never empty. They may depend on earlier choices.
+  Ints options;
+  /// What the model of the CPU would take, given the earlier choices.
+  int64_t preferred = 0;
+  int64_t value = 0;
+};
+
+/// A template declares its search space by asking for its choices in turn. A policy answers, and
+/// its answer is moved to the nearest option, so no policy can lead to an illegal schedule.
+class Chooser {
+ public:
+  using Policy = std::function<int64_t(const Choice&)>;
+
+  /// Takes every preferred option: the default schedule.
+  Chooser() = default;
+  explicit Chooser(Policy policy) : policy_(std::move(policy)) {}
+  /// Takes the named values, and the preferred option where there is none.
+  static Chooser replaying(std::map<std::string, int64_t> values);
+
+  /// `preferred` is always among the options.
+  int64_t choose(std::string name, Ints options, int64_t preferred);
+  bool flag(std::string name, bool preferred);
+  Split split(std::string name, int64_t extent, FactorRange range, int64_t preferred);
+
+  const std::vector<Choice>& choices() const { return choices_; }
+
+ private:
+  Policy policy_;
+  std::vector<Choice> choices_;
+};
+
+}  // namespace nncc

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace nncc {
+
+/// What schedules know of a CPU. Rates are per core and per cycle.
+struct CpuModel {
+  /// Halide's name for the instruction set, such as "x86-64-linux-avx2-fma".
+  std::string halide_target;
+  /// float32 elements in a vector register.
+  int64_t lanes = 8;
+  int64_t registers = 16;
+  bool has_fma = true;
+  /// An FMA can multiply by one lane of a register, as on NEON.
+  bool has_lane_fma = false;
+  /// There are vector instructions for floor, ceil and round.
+  bool has_rounding = true;
+
+  double fmas_per_cycle = 2;
+  double fma_latency = 4;
+  double loads_per_cycle = 2;
+  int64_t l1_bytes = int64_t{32} << 10;
+  /// The share of one core.
+  int64_t l2_bytes = int64_t{512} << 10;
+  double l2_bytes_per_cycle = 24;
+  double l3_bytes_per_cycle = 14;
+  double memory_bytes_per_cycle = 6;
+};
+
+constexpr int64_t kCacheLine = 64;
+
+}  // namespace nncc

@@ -1,0 +1,142 @@
+#include "schedules/halide/nest.h"
+
+#include "schedules/halide/scalar.h"
+
+namespace nncc {
+namespace {
+
+namespace hi = Halide::Internal;
+
+Halide::Type storage_type(DType dtype) {
+  return halide_type(dtype == DType::Bool ? DType::UInt8 : dtype);
+}
+
+/// Makes a lowered pipeline take bare pointers: all its buffers are flat and start at index 0.
+class UseBarePointers : public hi::IRMutator {
+  using IRMutator::visit;
+
+  Expr visit(const hi::Call* call) override {
+    if (call->name == hi::Call::buffer_get_host) {
+      return hi::Variable::make(call->type, call->args[0].as<hi::Variable>()->name);
+    }
+    if (call->name == hi::Call::buffer_get_min) return hi::make_zero(call->type);
+    if (call->name.starts_with("_halide_buffer_")) bug("a pipeline calls " + call->name);
+    return IRMutator::visit(call);
+  }
+
+  hi::Stmt visit(const hi::AssertStmt*) override { return hi::Evaluate::make(0); }
+};
+
+}  // namespace
+
+Expr number(int64_t value) {
+  require(value >= INT32_MIN && value <= INT32_MAX, "a kernel is too large for 32-bit indices");
+  return static_cast<int>(value);
+}
+
+Range Range::of_tile(const Split& split, const Expr& tile) {
+  if (split.tiles() == 1) return upto(split.extent());
+  const Expr begin = tile_start(split, tile);
+  const Expr end = begin + number(split.factor());
+  return {begin, split.tail() == Tail::Remainder ? min(end, number(split.extent())) : end};
+}
+
+Range Range::within(const Piece& piece) const {
+  return {max(begin, number(piece.first_tile)), min(end, number(piece.end_tile()))};
+}
+
+Expr tile_start(const Split& split, const Expr& tile) {
+  const Expr start = tile * number(split.factor());
+  return split.tail() == Tail::Overlap ? min(start, number(split.extent() - split.factor()))
+                                       : start;
+}
+
+Halide::RDom make_loops(const std::vector<Range>& ranges) {
+  Halide::Region region;
+  for (const Range& range : ranges)
+    region.emplace_back(range.begin, hi::simplify(range.end - range.begin));
+  return Halide::RDom(region);
+}
+
+void unflatten(const Expr& flat, std::span<const LoopAxis> loops, Exprs& coordinates) {
+  // Division takes fewer instructions where LLVM can see that nothing is negative.
+  Expr rest = loops.size() > 1 ? max(flat, 0) : flat;
+  for (int64_t i = std::ssize(loops) - 1; i >= 0; --i) {
+    coordinates[loops[i].axis] = i > 0 ? rest % number(loops[i].extent) : rest;
+    rest = rest / number(loops[i].extent);
+  }
+}
+
+Expr offset_of(const Exprs& coordinates, const Ints& strides) {
+  Expr offset = 0;
+  for (size_t axis = 0; axis < strides.size(); ++axis)
+    offset += coordinates[axis] * number(strides[axis]);
+  return offset;
+}
+
+Halide::ImageParam& Nest::input(Region region, DType dtype) {
+  return inputs_
+      .try_emplace({region, dtype}, storage_type(dtype), 1, fmt::format("input{}", inputs_.size()))
+      .first->second;
+}
+
+Expr Nest::load(Region region, DType dtype, const Expr& index) {
+  const Expr element = input(region, dtype)(index);
+  return dtype == DType::Bool ? element != 0 : element;
+}
+
+Expr Nest::prefetch(Region region, DType dtype, const Expr& index) {
+  const Halide::ImageParam& source = input(region, dtype);
+  const Expr base = hi::Variable::make(Halide::Handle(), source.name(), source.parameter());
+  return hi::Call::make(source.type(), hi::Call::prefetch, {base, index, 1, 1},
+                        hi::Call::Intrinsic);
+}
+
+Halide::Stage Nest::store(const Halide::RDom& loops, int unrolled, Region region, const Expr& index,
+                          const Expr& value) {
+  const Expr stored = value.type().is_bool() ? Halide::cast<uint8_t>(value) : value;
+  if (!output_.defined()) {
+    output_(Halide::Var()) = Halide::undef(stored.type());
+    output_region_ = region;
+  }
+  ensure(region == output_region_, "a step writes two regions");
+  // Halide finds the loops through their variables, so one must be mentioned.
+  output_(index + 0 * loops[0]) = stored;
+  Halide::Stage stage = output_.update(output_.num_update_definitions() - 1);
+  stage.allow_race_conditions().never_partition_all();
+  if (!hi::is_const_one(loops[0].extent())) stage.vectorize(loops[0]);
+  for (int i = 1; i <= unrolled; ++i) stage.unroll(loops[i]);
+  return stage;
+}
+
+void Nest::compute_in_registers(Halide::Func func, const Halide::RVar& loop) {
+  func.compute_at(output_, loop).store_in(Halide::MemoryType::Register).never_partition_all();
+}
+
+void Nest::compute_on_stack(Halide::Func func, const Halide::RVar& loop) {
+  func.compute_at(output_, loop).store_in(Halide::MemoryType::Stack).never_partition_all();
+}
+
+std::vector<Nest::Argument> Nest::arguments() const {
+  std::vector<Argument> result = {{output_region_, output_.name()}};
+  for (const auto& [key, image] : inputs_) result.push_back({key.first, image.name()});
+  return result;
+}
+
+hi::LoweredFunc Nest::lower(const std::string& name, const Halide::Target& target) {
+  std::vector<Halide::Argument> declared = {task_, round_};
+  for (const auto& [key, image] : inputs_) declared.push_back(image);
+  const Halide::Module module = Halide::Pipeline(output_).compile_to_module(
+      declared, name, target, Halide::LinkageType::External);
+
+  std::vector<Halide::Argument> bare;
+  for (const Argument& argument : arguments()) {
+    bare.emplace_back(argument.name + ".buffer", Halide::Argument::InputScalar, Halide::Handle(), 0,
+                      Halide::ArgumentEstimates());
+  }
+  bare.insert(bare.end(), {task_, round_});
+  return {name, bare, UseBarePointers().mutate(module.get_function_by_name(name).body),
+          Halide::LinkageType::External};
+}
+
+}  // namespace nncc

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <Halide.h>
+
+#include "schedules/axes.h"
+#include "schedules/plan.h"
+
+namespace nncc {
+
+using Halide::Expr;
+using Exprs = std::vector<Expr>;
+
+/// A compile-time number as a Halide index.
+Expr number(int64_t value);
+
+/// The half-open range of a loop, which may depend on the task.
+struct Range {
+  Expr begin;
+  Expr end;
+
+  static Range upto(int64_t extent) { return {0, number(extent)}; }
+  static Range only(const Expr& value) { return {value, value + 1}; }
+  /// The elements of one tile of `split`.
+  static Range of_tile(const Split& split, const Expr& tile);
+  /// The part of this range of tiles that belongs to `piece`.
+  Range within(const Piece& piece) const;
+};
+
+/// Where tile number `tile` of `split` starts.
+Expr tile_start(const Split& split, const Expr& tile);
+
+/// A loop nest, innermost loop first.
+Halide::RDom make_loops(const std::vector<Range>& ranges);
+
+/// Sets the coordinates of `loops` from an index that runs over all of them.
+void unflatten(const Expr& flat, std::span<const LoopAxis> loops, Exprs& coordinates);
+
+/// The sum of coordinate * stride, over as many axes as there are strides.
+Expr offset_of(const Exprs& coordinates, const Ints& strides);
+
+/// The pipeline of one step. It reads any regions and writes one, all as flat arrays: with sizes
+/// known at compile time, explicit addresses can express every layout, tail and border.
+class Nest {
+ public:
+  struct Argument {
+    Region region;
+    std::string name;
+  };
+
+  explicit Nest(CpuModel cpu) : cpu_(std::move(cpu)) {}
+
+  const CpuModel& cpu() const { return cpu_; }
+  Expr task() const { return task_; }
+  Expr round() const { return round_; }
+
+  Expr load(Region region, DType dtype, const Expr& index);
+  /// An expression with no use but its effect, which is harmless at any address.
+  Expr prefetch(Region region, DType dtype, const Expr& index);
+  /// Adds a loop nest that stores `value`, to run after those added before. It is vectorized over
+  /// its innermost loop, and unrolled over the next `unrolled` ones.
+  Halide::Stage store(const Halide::RDom& loops, int unrolled, Region region, const Expr& index,
+                      const Expr& value);
+  /// Computes `func` in registers, once per iteration of a loop of one of the stores.
+  void compute_in_registers(Halide::Func func, const Halide::RVar& loop);
+  void compute_on_stack(Halide::Func func, const Halide::RVar& loop);
+
+  /// A function of one pointer for each of `arguments()`, then the task and the round.
+  Halide::Internal::LoweredFunc lower(const std::string& name, const Halide::Target& target);
+  std::vector<Argument> arguments() const;
+
+ private:
+  Halide::ImageParam& input(Region region, DType dtype);
+
+  CpuModel cpu_;
+  Halide::Param<int> task_{"task"};
+  Halide::Param<int> round_{"round"};
+  std::map<std::pair<Region, DType>, Halide::ImageParam> inputs_;
+  Halide::Func output_{"output"};
+  Region output_region_;
+};
+
+/// Vectorizes `loop` unless it has a single iteration, which Halide would refuse.
+template <typename Schedulable>
+Schedulable vectorized(Schedulable target, const Halide::VarOrRVar& loop, int64_t extent) {
+  if (extent > 1) target.vectorize(loop);
+  return target;
+}
+
+}  // namespace nncc

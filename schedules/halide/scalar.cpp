@@ -1,0 +1,159 @@
+#include "schedules/halide/scalar.h"
+
+#include <cmath>
+
+#include "schedules/halide/math.h"
+
+namespace nncc {
+namespace {
+
+using Halide::Expr;
+using Exprs = std::vector<Expr>;
+namespace hi = Halide::Internal;
+
+/// Against a constant that is no NaN, one comparison both selects and passes a NaN on.
+Expr float_extreme(ScalarOp op, const Expr& a, const Expr& b) {
+  const auto is_number = [](const Expr& x) {
+    return !std::isnan(hi::as_const_float(x).value_or(NAN));
+  };
+  if (is_number(a) && !is_number(b)) return float_extreme(op, b, a);
+  const Expr picked = select(op == ScalarOp::Max ? a < b : b < a, b, a);
+  return is_number(b) ? picked : select(is_nan(b), b, picked);
+}
+
+Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
+  const Expr& x = args.front();
+  const Expr& y = args.back();
+  switch (op) {
+    case ScalarOp::Negate:
+      return math::negate(x);
+    case ScalarOp::Abs:
+      return abs(x);
+    case ScalarOp::Floor:
+      return cpu.has_rounding ? Halide::floor(x) : math::floor(x);
+    case ScalarOp::Ceil:
+      return cpu.has_rounding ? Halide::ceil(x) : math::negate(math::floor(math::negate(x)));
+    case ScalarOp::Round:
+      return cpu.has_rounding ? Halide::round(x) : math::round(x);
+    case ScalarOp::Sqrt:
+      return sqrt(x);
+    case ScalarOp::Exp:
+      return math::exp(x);
+    case ScalarOp::Log:
+      return math::log(x);
+    case ScalarOp::Tanh:
+      return math::tanh(x);
+    case ScalarOp::Erf:
+      return math::erf(x);
+    case ScalarOp::Sigmoid:
+      return math::sigmoid(x);
+    case ScalarOp::Softplus:
+      return math::softplus(x);
+    case ScalarOp::Add:
+      return x + y;
+    case ScalarOp::Subtract:
+      return x - y;
+    case ScalarOp::Multiply:
+      return x * y;
+    case ScalarOp::Divide:
+      return x / y;
+    case ScalarOp::Min:
+    case ScalarOp::Max:
+      return float_extreme(op, x, y);
+    case ScalarOp::Power:
+      return math::pow(x, y);
+    default:
+      bug("a scalar operation on the wrong type");
+  }
+}
+
+/// Halide's own division is Euclidean, and its truncating one traps on x / 0 and on lowest / -1.
+Expr truncating_division(ScalarOp op, const Expr& x, const Expr& y, const Expr& negated_x) {
+  if (x.type().is_uint()) return op == ScalarOp::Divide ? x / y : x % y;
+  const Expr divisor = select(y == 0 || y == -1, hi::make_one(x.type()), y);
+  if (op == ScalarOp::Remainder) return mod_round_to_zero(x, divisor);
+  return select(y == 0, hi::make_zero(x.type()), y == -1, negated_x, div_round_to_zero(x, divisor));
+}
+
+Expr integer_op(ScalarOp op, DType dtype, const Exprs& args) {
+  const Expr& x = args.front();
+  const Expr& y = args.back();
+  // Halide assumes that signed arithmetic never overflows, which holds for indices only.
+  const Halide::Type wrapping =
+      dtype == DType::Index ? x.type() : x.type().with_code(Halide::Type::UInt);
+  const auto negated = [&] { return cast(x.type(), hi::make_zero(wrapping) - cast(wrapping, x)); };
+  switch (op) {
+    case ScalarOp::Negate:
+      return negated();
+    case ScalarOp::Abs:
+      return select(x < 0, negated(), x);
+    case ScalarOp::Add:
+      return cast(x.type(), cast(wrapping, x) + cast(wrapping, y));
+    case ScalarOp::Subtract:
+      return cast(x.type(), cast(wrapping, x) - cast(wrapping, y));
+    case ScalarOp::Multiply:
+      return cast(x.type(), cast(wrapping, x) * cast(wrapping, y));
+    case ScalarOp::Divide:
+    case ScalarOp::Remainder:
+      if (dtype == DType::Index) return op == ScalarOp::Divide ? x / y : x % y;
+      return truncating_division(op, x, y, negated());
+    case ScalarOp::Min:
+      return min(x, y);
+    case ScalarOp::Max:
+      return max(x, y);
+    default:
+      bug("a scalar operation on the wrong type");
+  }
+}
+
+Expr saturating_cast_to_integer(DType to, const Expr& x) {
+  const auto integer = [&](int64_t value) { return emit_literal(te::integer_literal(to, value)); };
+  const int64_t lowest = lowest_integer(to);
+  const int64_t highest = highest_integer(to);
+  const Expr low = hi::make_const(x.type(), static_cast<double>(lowest));
+  const Expr high = hi::make_const(x.type(), static_cast<double>(static_cast<uint64_t>(highest)));
+  const Expr converted =
+      cast(halide_type(to), select(low < x && x < high, x, hi::make_zero(x.type())));
+  return select(x <= low, integer(lowest), high <= x, integer(highest), converted);
+}
+
+}  // namespace
+
+Halide::Type halide_type(DType dtype) {
+  if (dtype == DType::Index) return Halide::Int(32);
+  if (dtype == DType::Bool) return Halide::Bool();
+  const int bits = static_cast<int>(8 * byte_size(dtype));
+  if (is_float(dtype)) return dtype == DType::BFloat16 ? Halide::BFloat(bits) : Halide::Float(bits);
+  return is_unsigned(dtype) ? Halide::UInt(bits) : Halide::Int(bits);
+}
+
+Expr emit_literal(const te::Expr& literal) {
+  const Halide::Type type = halide_type(literal->dtype);
+  if (type.is_float()) return hi::make_const(type, literal->real);
+  if (type.is_uint()) return hi::make_const(type, static_cast<uint64_t>(literal->integer));
+  require(type.can_represent(literal->integer), "a kernel is too large for 32-bit indices");
+  return hi::make_const(type, literal->integer);
+}
+
+Expr emit_scalar_op(ScalarOp op, DType dtype, const Exprs& args, const CpuModel& cpu) {
+  const bool is_bool = dtype == DType::Bool;
+  if (op == ScalarOp::Select) return select(args[0], args[1], args[2]);
+  if (op == ScalarOp::Equal) return args[0] == args[1];
+  if (op == ScalarOp::Less) return args[0] < args[1];
+  if (op == ScalarOp::LessEqual) return args[0] <= args[1];
+  if (op == ScalarOp::Not) return !args[0];
+  if (is_bool)
+    return op == ScalarOp::And || op == ScalarOp::Min ? args[0] && args[1] : args[0] || args[1];
+  return is_float(dtype) ? float_op(op, args, cpu) : integer_op(op, dtype, args);
+}
+
+Expr emit_cast(DType from, DType to, const Expr& value) {
+  if (to == DType::Bool) return !(value == hi::make_zero(value.type()));
+  if (is_float(from) && !is_float(to)) return saturating_cast_to_integer(to, value);
+  const Halide::Type type = halide_type(to);
+  if (is_float(to) || to == DType::Index) return cast(type, value);
+  // Through the unsigned type, where Halide defines narrowing as wrapping.
+  return reinterpret(type, cast(type.with_code(Halide::Type::UInt), value));
+}
+
+}  // namespace nncc

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <Halide.h>
+
+#include "compiler/te/expr.h"
+#include "schedules/cpu_model.h"
+
+/// The scalar parts of tensor expressions as Halide expressions, with the evaluator's semantics.
+namespace nncc {
+
+Halide::Type halide_type(DType dtype);
+Halide::Expr emit_literal(const te::Expr& literal);
+/// `dtype` is that of the operands.
+Halide::Expr emit_scalar_op(ScalarOp op, DType dtype, const std::vector<Halide::Expr>& args,
+                            const CpuModel& cpu);
+Halide::Expr emit_cast(DType from, DType to, const Halide::Expr& value);
+
+}  // namespace nncc

@@ -1,0 +1,39 @@
+#include "schedules/lowering.h"
+
+#include <sstream>
+
+#include "schedules/halide/nest.h"
+
+namespace nncc {
+
+LoweredPlan lower_to_bitcode(const Plan& plan, const CpuModel& cpu, const Path& bitcode) try {
+  // Without strict_float Halide assumes that there is no NaN or infinity. The code generator
+  // brings back the fused multiply-adds that it costs.
+  const Halide::Target target(cpu.halide_target +
+                              "-no_runtime-no_asserts-no_bounds_query-strict_float");
+  Halide::Module module("kernel", target);
+  module.set_any_strict_float(true);
+  LoweredPlan lowered;
+  for (const Phase& phase : plan.phases) {
+    for (const StepLoop& loop : phase.loops) {
+      for (const Step& step : loop.steps) {
+        Nest nest(cpu);
+        step(nest);
+        StepFunction function{fmt::format("step{}", lowered.steps.size())};
+        module.append(nest.lower(function.name, target));
+        for (const Nest::Argument& argument : nest.arguments())
+          function.regions.push_back(argument.region);
+        lowered.steps.push_back(std::move(function));
+      }
+    }
+  }
+  module.compile({{Halide::OutputFileType::bitcode, bitcode.string()}});
+  std::ostringstream text;
+  text << module;
+  lowered.halide_text = text.str();
+  return lowered;
+} catch (const Halide::Error& error) {
+  bug(fmt::format("Halide: {}", error.what()));
+}
+
+}  // namespace nncc

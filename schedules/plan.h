@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/program/workload.h"
+#include "schedules/chooser.h"
+#include "schedules/cpu_model.h"
+
+namespace nncc {
+
+class Nest;
+
+/// Memory that a kernel's code can address.
+struct Region {
+  enum class Base : uint8_t {
+    Operand,
+    Result,
+    Temporary,  ///< Shared by all threads for the length of the kernel.
+    Scratch,    ///< A thread's own for the length of a task.
+  };
+
+  Base base = Base::Result;
+  int64_t operand = 0;
+  int64_t byte_offset = 0;
+
+  static Region of_operand(int64_t index) { return {Base::Operand, index}; }
+  static Region temporary() { return {Base::Temporary}; }
+  static Region scratch(int64_t byte_offset = 0) { return {Base::Scratch, 0, byte_offset}; }
+  auto operator<=>(const Region&) const = default;
+};
+
+/// Defines one small Halide pipeline. It is called only when code has to be generated, in a worker
+/// process, so it must own what it captures.
+using Step = std::function<void(Nest&)>;
+
+/// Steps that run in order, `rounds` times over.
+struct StepLoop {
+  std::vector<Step> steps;
+  int64_t rounds = 1;
+};
+
+/// Independent tasks, each of which runs `loops` in order. A phase ends before the next begins.
+struct Phase {
+  int64_t tasks = 1;
+  std::vector<StepLoop> loops;
+  /// For all tasks together, on one core, by the model of the CPU.
+  double estimated_cycles = 0;
+};
+
+/// Replaces a constant operand by bytes in the order in which the kernel reads them.
+struct Packing {
+  int64_t bytes = 0;
+  std::function<std::string(const Tensor&)> pack;
+};
+
+/// A workload with all its choices made. Making one is cheap and involves no Halide.
+struct Plan {
+  std::vector<Phase> phases;
+  /// By operand.
+  std::map<int64_t, Packing> packings;
+  int64_t temporary_bytes = 0;
+  int64_t scratch_bytes = 0;
+  /// No element of the result is written twice.
+  bool writes_once = true;
+
+  std::string template_name;
+  int64_t template_version = 0;
+  std::vector<Choice> choices;
+
+  double estimated_cycles() const;
+};
+
+/// "winograd tile_height=4 tile_width=4 ...".
+std::string describe_schedule(const Plan& plan);
+
+}  // namespace nncc

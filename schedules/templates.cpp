@@ -1,0 +1,65 @@
+#include "schedules/templates.h"
+
+#include "schedules/templates/declarations.h"
+
+namespace nncc {
+namespace {
+
+constexpr Template kTemplates[] = {
+    {"matmul", 1, false, matmul_applies, plan_direct},
+    {"direct_conv", 1, false, direct_conv_applies, plan_direct},
+    {"narrow_conv", 1, false, narrow_conv_applies, plan_narrow_conv},
+    {"winograd", 1, true, winograd_applies, plan_winograd},
+    {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
+    {"pool", 1, false, pool_applies, plan_sliding_window},
+    {"generic", 1, false, [](const Workload&, const CpuModel&) { return true; }, plan_generic},
+};
+
+void check_supported_types(const Workload& workload) {
+  for (const te::Stage& stage : workload.computation.stages) {
+    for (const te::Expr& node : stage.nodes()) {
+      if (node->dtype == DType::Float16 || node->dtype == DType::BFloat16) {
+        throw UserError(fmt::format("computing in {} is not supported", name_of(node->dtype)),
+                        "export the model in float32");
+      }
+      const bool is_erf = node->kind == te::Kind::Apply && node->op == ScalarOp::Erf;
+      require(!is_erf || node->dtype == DType::Float32, "erf is supported only on float32");
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu,
+                                                  Goal goal) {
+  check_supported_types(workload);
+  std::vector<const Template*> applicable;
+  for (const Template& candidate : kTemplates) {
+    if (goal == Goal::Size && candidate.enlarges_weights) continue;
+    if (candidate.applies(workload, cpu)) applicable.push_back(&candidate);
+  }
+  return applicable;
+}
+
+Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel& cpu,
+               Chooser chooser) {
+  Plan plan = chosen.plan(workload, cpu, chooser);
+  plan.template_name = chosen.name;
+  plan.template_version = chosen.version;
+  plan.choices = chooser.choices();
+  return plan;
+}
+
+Plan default_plan(const Workload& workload, const CpuModel& cpu, Goal goal) {
+  std::vector<const Template*> candidates = applicable_templates(workload, cpu, goal);
+  // The generic template's estimate is too rough to compete with one made for the workload.
+  if (candidates.size() > 1) candidates.pop_back();
+  std::optional<Plan> best;
+  for (const Template* candidate : candidates) {
+    Plan plan = make_plan(*candidate, workload, cpu);
+    if (!best || plan.estimated_cycles() < best->estimated_cycles()) best = std::move(plan);
+  }
+  return best.value();
+}
+
+}  // namespace nncc

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "schedules/plan.h"
+
+namespace nncc {
+
+/// One way to compute a kind of workload.
+struct Template {
+  std::string_view name;
+  /// Rises whenever the meaning of a choice changes.
+  int64_t version;
+  /// Its packed weights are several times the size of the originals.
+  bool enlarges_weights;
+  bool (*applies)(const Workload&, const CpuModel&);
+  Plan (*plan)(const Workload&, const CpuModel&, Chooser&);
+};
+
+enum class Goal : uint8_t { Speed, Size };
+
+/// Never empty, since the generic template, which comes last, applies to everything.
+/// Throws a UserError if the workload has types that no kernel computes in.
+std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu,
+                                                  Goal goal = Goal::Speed);
+
+Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel& cpu,
+               Chooser chooser = {});
+
+/// The default schedule of the template that the model of the CPU expects to be fastest.
+Plan default_plan(const Workload& workload, const CpuModel& cpu, Goal goal = Goal::Speed);
+
+}  // namespace nncc

@@ -1,0 +1,141 @@
+#include "schedules/templates/contraction.h"
+
+#include <algorithm>
+
+#include "schedules/templates/padded_copy.h"
+
+namespace nncc {
+namespace {
+
+/// Returns the number of batch axes.
+int64_t describe_matmul(const Workload& workload, Contraction& contraction) {
+  const Layout& left = workload.operands[0].layout;
+  const Layout& right = workload.operands[1].layout;
+  const int64_t rank = left.rank();
+  contraction.shape.depth = left.sizes.back();
+  contraction.left = {.outer = {left.strides.begin(), left.strides.end() - 1},
+                      .depth = left.strides.back()};
+  contraction.right = {.outer = {right.strides.begin(), right.strides.end() - 2},
+                       .depth = right.strides[rank - 2]};
+  // Trailing batch axes that share their right matrix are just more rows.
+  int64_t batch_axes = rank - 2;
+  while (batch_axes > 0 && right.strides[batch_axes - 1] == 0) --batch_axes;
+  return batch_axes;
+}
+
+void describe_conv(const Workload& workload, const op::Conv& conv, const CpuModel& cpu,
+                   Contraction& contraction) {
+  const op::Window& window = conv.window;
+  const Layout& weights = workload.operands[1].layout;
+  const Ints kernel = op::kernel_of(weights.type());
+  Layout input = workload.operands[0].layout;
+  if (window.has_padding() || (product(kernel) > 1 && input.strides.back() > 1)) {
+    const PaddedCopy copy = plan_padded_copy(input, window, cpu);
+    input = copy.padded;
+    contraction.preparation = {.phases = {copy.phase}, .temporary_bytes = input.span_bytes()};
+    contraction.left_region = Region::temporary();
+  }
+  const int64_t depth = weights.sizes[window.rank()];
+  contraction.groups = conv.groups;
+  contraction.shape.taps = kernel;
+  contraction.shape.depth = depth;
+  contraction.left = {.outer = {input.strides[0]},
+                      .group = depth * input.strides.back(),
+                      .depth = input.strides.back()};
+  for (int64_t axis = 0; axis < window.rank(); ++axis) {
+    contraction.left.outer.push_back(input.strides[axis + 1] * window.strides[axis]);
+    contraction.left.taps.push_back(input.strides[axis + 1] * window.dilations[axis]);
+  }
+  contraction.right = {.group = weights.sizes.back() / conv.groups * weights.strides.back(),
+                       .taps = {weights.strides.begin(), weights.strides.end() - 2},
+                       .depth = weights.strides[window.rank()]};
+}
+
+/// Makes the innermost loop as long as it can be: taps that continue it in both matrices join it.
+void absorb_taps(Contraction& contraction) {
+  ProductShape& shape = contraction.shape;
+  MatrixStrides& left = contraction.left;
+  MatrixStrides& right = contraction.right;
+  for (; !shape.taps.empty(); shape.taps.pop_back(), left.taps.pop_back(), right.taps.pop_back()) {
+    if (shape.depth == 1) {
+      left.depth = left.taps.back();
+      right.depth = right.taps.back();
+    }
+    const bool continues = left.taps.back() == left.depth * shape.depth &&
+                           right.taps.back() == right.depth * shape.depth;
+    if (shape.taps.back() > 1 && !continues) break;
+    shape.depth *= shape.taps.back();
+  }
+}
+
+}  // namespace
+
+Contraction describe_contraction(const Workload& workload, const CpuModel& cpu) {
+  Contraction contraction{.left_region = Region::of_operand(0)};
+  int64_t batch_axes = 0;
+  if (const auto* conv = workload.anchor_as<op::Conv>()) {
+    describe_conv(workload, *conv, cpu, contraction);
+  } else {
+    batch_axes = describe_matmul(workload, contraction);
+  }
+  absorb_taps(contraction);
+
+  const te::Stage& stage = workload.computation.result();
+  AxisUses uses(stage.extents());
+  uses.add_expression(stage.value,
+                      [&](te::Source source) { return workload.operands[source.index].layout; });
+  for (const Ints& strides :
+       {workload.result.strides, contraction.left.outer, contraction.right.outer}) {
+    uses.add_strides(strides);
+  }
+  contraction.batch_loops = uses.loops(0, batch_axes);
+  contraction.row_loops = uses.loops(batch_axes, stage.rank() - 1);
+  contraction.right_column_stride = workload.operands[1].layout.strides.back();
+
+  ProductShape& shape = contraction.shape;
+  const std::span<const int64_t> sizes = stage.sizes;
+  shape.batches = product(sizes.first(batch_axes)) * contraction.groups;
+  shape.rows = product(sizes.subspan(batch_axes, stage.rank() - 1 - batch_axes));
+  shape.columns = sizes.back() / contraction.groups;
+  shape.left_step = contraction.left.depth;
+  shape.has_even_rows = contraction.row_loops.size() <= 1;
+  shape.left = workload.operands[0].layout.dtype;
+  shape.right = workload.operands[1].layout.dtype;
+  shape.sum = stage.reduction.value().term->dtype;
+  return contraction;
+}
+
+Exprs Contraction::coordinates(int64_t rank, const Expr& batch, const TileRow& row,
+                               int64_t tile_rows) const {
+  Exprs result(rank, 0);
+  unflatten(batch, batch_loops, result);
+  // Where no tile wraps around, one division serves all its rows.
+  if (!row_loops.empty() && row_loops.back().extent % tile_rows == 0) {
+    unflatten(row.first, row_loops, result);
+    result[row_loops.back().axis] += row.within;
+  } else {
+    unflatten(row.index(), row_loops, result);
+  }
+  return result;
+}
+
+Expr Contraction::start(const MatrixStrides& strides, const Expr& batch, const Exprs& coordinates,
+                        const Exprs& taps) const {
+  return offset_of(coordinates, strides.outer) + group_of(batch) * number(strides.group) +
+         offset_of(taps, strides.taps);
+}
+
+int64_t Contraction::right_row(int64_t batch, int64_t reduction_index) const {
+  int64_t position = batch % groups * right.group + reduction_index % shape.depth * right.depth;
+  for (auto loop = batch_loops.rbegin(); loop != batch_loops.rend();
+       batch /= loop->extent, ++loop) {
+    position += batch % loop->extent * right.outer[loop->axis];
+  }
+  int64_t tap = reduction_index / shape.depth;
+  for (int64_t i = std::ssize(shape.taps) - 1; i >= 0; tap /= shape.taps[i], --i) {
+    position += tap % shape.taps[i] * right.taps[i];
+  }
+  return position;
+}
+
+}  // namespace nncc

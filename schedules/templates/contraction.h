@@ -1,0 +1,43 @@
+#pragma once
+
+#include "schedules/halide/emitter.h"
+#include "schedules/templates/product_nest.h"
+
+namespace nncc {
+
+/// The strides with which a matrix is read, in elements.
+struct MatrixStrides {
+  /// For each axis of the result but the last.
+  Ints outer;
+  int64_t group = 0;
+  Ints taps;
+  int64_t depth = 0;
+};
+
+/// A matmul or a convolution, seen as matrix products over strided memory. The result's axes are
+/// those that select a right matrix, then those that make up the rows, then the columns.
+struct Contraction {
+  ProductShape shape;
+  int64_t groups = 1;
+  std::vector<LoopAxis> batch_loops;
+  std::vector<LoopAxis> row_loops;
+  MatrixStrides left;
+  MatrixStrides right;
+  int64_t right_column_stride = 0;
+  Region left_region;
+  /// Holds the phase that makes a padded, channels-last copy of the input, if one is needed.
+  Plan preparation;
+
+  /// The coordinates in the result, with the last one 0. Rows come in tiles of `tile_rows`.
+  Exprs coordinates(int64_t rank, const Expr& batch, const TileRow& row, int64_t tile_rows) const;
+  Expr group_of(const Expr& batch) const { return batch % number(groups); }
+  Expr start(const MatrixStrides& strides, const Expr& batch, const Exprs& coordinates,
+             const Exprs& taps) const;
+  /// The position in the right operand of the first column of a row.
+  int64_t right_row(int64_t batch, int64_t reduction_index) const;
+};
+
+/// For a workload whose anchor is a MatMul or a Conv.
+Contraction describe_contraction(const Workload& workload, const CpuModel& cpu);
+
+}  // namespace nncc

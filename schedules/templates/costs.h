@@ -1,0 +1,18 @@
+#pragma once
+
+#include "schedules/plan.h"
+
+/// Estimates that several templates share.
+namespace nncc {
+
+/// The cycles that one vector of `root` takes, loads included.
+double vector_cycles(const te::Expr& root, const CpuModel& cpu);
+
+/// The cycles to finish and store all of a workload's result, once its reduction is done.
+double epilogue_cycles(const Workload& workload, const CpuModel& cpu);
+
+/// The cycles of arithmetic during which `bytes` of weights arrive from memory. In a whole network
+/// weights are always cold, and prefetching hides most of the shorter of the two.
+double with_cold_weights(double arithmetic_cycles, int64_t bytes, const CpuModel& cpu);
+
+}  // namespace nncc

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "schedules/plan.h"
+
+/// The entry points that the table in templates.cpp is made of.
+namespace nncc {
+
+bool matmul_applies(const Workload& workload, const CpuModel& cpu);
+bool direct_conv_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
+bool narrow_conv_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
+bool winograd_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
+bool depthwise_applies(const Workload& workload, const CpuModel& cpu);
+bool pool_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
+Plan plan_generic(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
+}  // namespace nncc

@@ -1,0 +1,143 @@
+// Matmul and direct convolution: one register-tiled product, straight from the input.
+
+#include "schedules/templates/contraction.h"
+#include "schedules/templates/costs.h"
+#include "schedules/templates/declarations.h"
+
+namespace nncc {
+namespace {
+
+/// A task multiplies one block of tiles by one block of panels, a panel at a time.
+struct DirectProduct {
+  Workload workload;
+  Contraction contraction;
+  ProductTiling tiling;
+  Split tile_blocks;
+  Split panel_blocks;
+  bool is_packed = false;
+  bool prefetches = false;
+
+  int64_t tasks() const {
+    return tiling.shape.batches * tile_blocks.tiles() * panel_blocks.tiles();
+  }
+
+  Exprs coordinates(const Expr& batch, const TileRow& row) const {
+    return contraction.coordinates(workload.result.rank(), batch, row, tiling.tiles.factor());
+  }
+
+  void operator()(Nest& nest) const {
+    ProductAccess access{.left_region = contraction.left_region,
+                         .right_region = Region::of_operand(1)};
+    access.left_start = [&](const Expr& batch, const TileRow& row, const Exprs& taps) {
+      return contraction.start(contraction.left, batch, coordinates(batch, row), taps);
+    };
+    if (is_packed) {
+      access.panel_start = [&](const Expr& batch, const Expr& panel) {
+        return (batch * number(tiling.panels.tiles()) + panel) * number(tiling.panel_elements());
+      };
+      access.prefetch_tiles = prefetches ? tile_blocks.factor() : 0;
+    } else {
+      access.right_position = [&](const Expr& batch, const Exprs& taps, const Expr& k,
+                                  const Expr& column) {
+        return contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), taps) +
+               k * number(contraction.right.depth) +
+               column * number(contraction.right_column_stride);
+      };
+    }
+    access.store = [&](const Halide::RDom& loops, const Expr& batch, const TileRow& row,
+                       const Expr& column, const Expr& sum) {
+      Exprs at = coordinates(batch, row);
+      at.back() = contraction.group_of(batch) * number(tiling.shape.columns) + column;
+      Emitter(nest, workload).store(loops, 2, at, sum);
+    };
+    Exprs task(3, 0);
+    unflatten(nest.task(),
+              {{{0, tiling.shape.batches}, {1, tile_blocks.tiles()}, {2, panel_blocks.tiles()}}},
+              task);
+    add_product(nest, tiling, access, Range::only(task[0]), Range::of_tile(panel_blocks, task[2]),
+                Range::of_tile(tile_blocks, task[1]));
+  }
+
+  std::string pack(const Tensor& weights) const {
+    std::string bytes(tiling.packed_bytes(), '\0');
+    with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
+      for (int64_t batch = 0; batch < tiling.shape.batches; ++batch) {
+        const int64_t panel_elements = tiling.panel_elements();
+        T* first_panel =
+            reinterpret_cast<T*>(bytes.data()) + batch * tiling.panels.tiles() * panel_elements;
+        for (int64_t k = 0; k < tiling.shape.reduction(); ++k) {
+          pack_row(tiling, &weights.elements<T>()[contraction.right_row(batch, k)],
+                   contraction.right_column_stride, [&](int64_t panel) {
+                     return first_panel + panel * panel_elements + k * tiling.panel_width();
+                   });
+        }
+      }
+    });
+    return bytes;
+  }
+};
+
+void choose_blocks(DirectProduct& direct, const CpuModel& cpu, Chooser& chooser) {
+  const ProductTiling& tiling = direct.tiling;
+  const int64_t tiles = tiling.tiles.tiles();
+  const int64_t panels = tiling.panels.tiles();
+  // Neighbouring rows of a convolution share most of their input.
+  const int64_t row_bytes =
+      std::min(tiling.shape.reduction() * byte_size(tiling.shape.left),
+               direct.workload.operands[0].layout.span_bytes() / tiling.shape.rows + 1);
+  const int64_t tile_bytes = tiling.tiles.factor() * row_bytes;
+  // Weights that stay in L2 are swept by a few rows at a time, which keeps the input in L1 and
+  // writes the result in order. Larger ones are read once per block of rows that fills half of L2.
+  const bool weights_stay = panels * tiling.panel_bytes() <= cpu.l2_bytes / 2 && tiles >= 64;
+  const int64_t block = weights_stay ? std::min<int64_t>(cpu.l1_bytes / 4 / tile_bytes, 4)
+                                     : cpu.l2_bytes / 2 / tile_bytes;
+  constexpr int64_t kLeastTasks = 8;
+  const int64_t for_threads = ceil_div(tiles, ceil_div(kLeastTasks, panels * tiling.shape.batches));
+  direct.tile_blocks = chooser.split("row_block", tiles, {},
+                                     Split::balanced(tiles, std::min(block, for_threads)).factor());
+  direct.panel_blocks = chooser.split("panel_block", panels, {}, weights_stay ? panels : 1);
+  direct.prefetches = direct.is_packed && chooser.flag("prefetch", !weights_stay);
+}
+
+bool computes_in_float32(const Workload& workload) {
+  return workload.operands[0].layout.dtype == DType::Float32;
+}
+
+bool is_pointwise_conv(const Workload& workload, const op::Conv& conv) {
+  return product(op::kernel_of(workload.operands[1].layout.type())) == 1 &&
+         !conv.window.has_padding();
+}
+
+}  // namespace
+
+bool matmul_applies(const Workload& workload, const CpuModel&) {
+  const auto* conv = workload.anchor_as<op::Conv>();
+  const bool is_product = conv != nullptr ? is_pointwise_conv(workload, *conv)
+                                          : workload.anchor_as<op::MatMul>() != nullptr;
+  return is_product && computes_in_float32(workload);
+}
+
+bool direct_conv_applies(const Workload& workload, const CpuModel&) {
+  const auto* conv = workload.anchor_as<op::Conv>();
+  return conv != nullptr && !is_pointwise_conv(workload, *conv) && computes_in_float32(workload);
+}
+
+Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  DirectProduct direct{workload, describe_contraction(workload, cpu)};
+  direct.tiling = choose_tiling(direct.contraction.shape, cpu, chooser);
+  direct.is_packed = workload.operands[1].is_constant;
+  choose_blocks(direct, cpu, chooser);
+
+  Plan plan = direct.contraction.preparation;
+  const double cycles = product_cycles(direct.tiling, cpu) + epilogue_cycles(workload, cpu);
+  plan.phases.push_back(
+      {direct.tasks(), {{{direct}}}, with_cold_weights(cycles, direct.tiling.packed_bytes(), cpu)});
+  plan.writes_once = direct.tiling.vectors.tail() == Tail::None;
+  if (direct.is_packed) {
+    plan.packings[1] = {direct.tiling.packed_bytes(),
+                        [direct](const Tensor& weights) { return direct.pack(weights); }};
+  }
+  return plan;
+}
+
+}  // namespace nncc

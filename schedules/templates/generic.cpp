@@ -1,0 +1,156 @@
+#include "schedules/templates/generic.h"
+
+#include <algorithm>
+
+#include "schedules/templates/costs.h"
+#include "schedules/templates/declarations.h"
+
+namespace nncc {
+namespace {
+
+/// Elements per task: enough to amortize its set-up, and few enough to stay in L1.
+constexpr int64_t kGrain = 2048;
+
+AxisUses uses_of(const Generic& generic, const te::Stage& stage,
+                 const std::vector<te::Expr>& roots) {
+  AxisUses uses(stage.extents());
+  for (const te::Expr& root : roots) {
+    uses.add_expression(root, [&](te::Source source) { return generic.layout_of(source); });
+  }
+  return uses;
+}
+
+AxisUses all_uses(const Generic& generic, int64_t index) {
+  const te::Stage& stage = generic.workload.computation.stages[index];
+  te::Exprs roots = {stage.value};
+  if (stage.reduction) roots.push_back(stage.reduction->term);
+  AxisUses uses = uses_of(generic, stage, roots);
+  uses.add_strides(generic.layout_of({index, true}).strides);
+  return uses;
+}
+
+/// The innermost loop that fills half a vector, or else the longest.
+int64_t choose_vector_loop(const std::vector<LoopAxis>& loops, const CpuModel& cpu) {
+  for (int64_t i = std::ssize(loops) - 1; i >= 0; --i) {
+    if (2 * loops[i].extent >= cpu.lanes) return i;
+  }
+  return std::ranges::max_element(loops, {}, &LoopAxis::extent) - loops.begin();
+}
+
+StageLoops plan_stage(const Generic& generic, int64_t index, int64_t shared_axes,
+                      std::vector<LoopAxis> loops, const CpuModel& cpu, int64_t accumulators) {
+  const te::Stage& stage = generic.workload.computation.stages[index];
+  const AxisUses uses = all_uses(generic, index);
+  for (const LoopAxis& loop : uses.loops(shared_axes, stage.rank())) loops.push_back(loop);
+  StageLoops result{loops, uses.loops(stage.rank(), std::ssize(stage.extents())),
+                    choose_vector_loop(loops, cpu)};
+  const LoopAxis along = loops[result.vector_loop];
+  result.has_borders = along.extent > 1 && uses.is_pinned(along.axis);
+  int64_t lanes = cpu.lanes;
+  if (!result.reduction_loops.empty()) {
+    const AxisUses term = uses_of(generic, stage, {stage.reduction.value().term});
+    const LoopAxis reduced = result.reduction_loops.back();
+    const bool results_are_adjacent = along.extent > 1 && term.is_contiguous(along.axis);
+    if (!results_are_adjacent && reduced.extent >= cpu.lanes && term.is_contiguous(reduced.axis)) {
+      result.reduction_lanes = reduced.extent >= 16 * cpu.lanes ? 2 * cpu.lanes : cpu.lanes;
+      result.vector_loop = std::ssize(loops) - 1;
+      lanes = 1;
+    } else if (results_are_adjacent && product(stage.reduction->extents) > 16) {
+      lanes *= accumulators;
+    }
+  }
+  result.vectors = Split::of(loops[result.vector_loop].extent, lanes);
+  return result;
+}
+
+double estimate_cycles(const Generic& generic, const CpuModel& cpu) {
+  double cycles = 0;
+  for (const te::Stage& stage : generic.workload.computation.stages) {
+    double each = vector_cycles(stage.value, cpu) + 1;
+    if (stage.reduction) {
+      each += static_cast<double>(product(stage.reduction->extents)) *
+              vector_cycles(stage.reduction->term, cpu);
+    }
+    cycles += each * static_cast<double>(product(stage.sizes)) / static_cast<double>(cpu.lanes);
+  }
+  return cycles;
+}
+
+/// Picks the outermost shared loop of which one iteration is small, and cuts it into chunks.
+void split_into_tasks(Generic& generic, const std::vector<LoopAxis>& shared, Chooser& chooser) {
+  int64_t work = 0;
+  for (const te::Stage& stage : generic.workload.computation.stages)
+    work = std::max(work, product(stage.extents()));
+  int64_t innermost = std::ssize(shared) - 1;
+  for (const StageLoops& stage : generic.stages) innermost = std::min(innermost, stage.vector_loop);
+  work /= shared[0].extent;
+  while (generic.split_loop < innermost && work > kGrain)
+    work /= shared[++generic.split_loop].extent;
+
+  // Chunks are whole vectors of every stage that is vectorized along this loop.
+  const int64_t extent = shared[generic.split_loop].extent;
+  int64_t unit = 1;
+  for (const StageLoops& stage : generic.stages) {
+    if (stage.vector_loop == generic.split_loop) unit = std::max(unit, stage.vectors.factor());
+  }
+  const int64_t preferred = ceil_div(kGrain, work * unit);
+  const Split units =
+      chooser.split("chunk", ceil_div(extent, unit), {1, 16 * preferred}, preferred);
+  generic.chunks = Split::of(extent, units.factor() * unit);
+}
+
+}  // namespace
+
+Layout Generic::layout_of(te::Source source) const {
+  if (!source.is_stage) return workload.operands[source.index].layout;
+  const te::Stage& stage = workload.computation.stages[source.index];
+  return &stage == &workload.computation.result() ? workload.result
+                                                  : Layout::dense(stage.dtype(), stage.sizes);
+}
+
+int64_t Generic::slab_elements(int64_t stage) const {
+  int64_t elements = 1;
+  for (const LoopAxis& loop : std::span(stages[stage].loops).subspan(split_loop + 1))
+    elements *= loop.extent;
+  return elements;
+}
+
+Plan plan_generic(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  const te::Computation& computation = workload.computation;
+  const int64_t stage_count = std::ssize(computation.stages);
+  const int64_t shared_axes =
+      stage_count == 1 ? workload.result.rank() : computation.independent_axes;
+  Generic generic{workload};
+  AxisUses shared_uses(workload.result.sizes);
+  for (int64_t stage = 0; stage < stage_count; ++stage)
+    shared_uses.add_leading(all_uses(generic, stage), shared_axes);
+  std::vector<LoopAxis> shared = shared_uses.loops(0, shared_axes);
+  if (shared.empty()) shared = {{kUnusedAxis, 1}};
+
+  const bool reduces = std::ranges::any_of(
+      computation.stages, [](const te::Stage& stage) { return stage.reduction.has_value(); });
+  const int64_t accumulators = reduces ? chooser.choose("accumulators", {1, 2, 8}, 4) : 1;
+  for (int64_t stage = 0; stage < stage_count; ++stage) {
+    generic.stages.push_back(plan_stage(generic, stage, shared_axes, shared, cpu, accumulators));
+  }
+  split_into_tasks(generic, shared, chooser);
+
+  Plan plan;
+  for (int64_t stage = 0; stage + 1 < stage_count; ++stage) {
+    generic.scratch_offsets.push_back(plan.scratch_bytes);
+    const int64_t elements = generic.chunks.factor() * generic.slab_elements(stage);
+    plan.scratch_bytes +=
+        round_up(elements * byte_size(computation.stages[stage].dtype()), kCacheLine);
+  }
+  Phase phase{generic.chunks.tiles(), {{}}, estimate_cycles(generic, cpu)};
+  for (const LoopAxis& loop : std::span(shared).first(generic.split_loop))
+    phase.tasks *= loop.extent;
+  for (int64_t stage = 0; stage < stage_count; ++stage) {
+    phase.loops[0].steps.emplace_back(
+        [generic, stage](Nest& nest) { add_generic_stage(nest, generic, stage); });
+  }
+  plan.phases = {phase};
+  return plan;
+}
+
+}  // namespace nncc

@@ -1,0 +1,173 @@
+#include "schedules/halide/emitter.h"
+#include "schedules/halide/scalar.h"
+#include "schedules/templates/generic.h"
+
+namespace nncc {
+namespace {
+
+using Halide::Func;
+using Halide::RDom;
+using Halide::Var;
+
+/// Reductions up to this size, and inner loops up to this many iterations, are unrolled.
+constexpr int64_t kMostUnrolled = 16;
+
+/// One stage of the generic template within one task.
+class StageNest {
+ public:
+  StageNest(Nest& nest, const Generic& generic, int64_t index)
+      : nest_(nest),
+        generic_(generic),
+        stage_(generic.workload.computation.stages[index]),
+        plan_(generic.stages[index]),
+        outer_(fix_outer_loops()),
+        chunk_(Range::of_tile(generic.chunks, nest.task() % number(generic.chunks.tiles()))),
+        emitter_(nest, generic.workload, index, place_stages()) {
+    // Short loops inside the vector loop are unrolled, so that their stores can be interleaved.
+    int64_t iterations = 1;
+    int64_t loop = std::ssize(plan_.loops) - 1;
+    for (; loop > plan_.vector_loop && (iterations *= plan_.loops[loop].extent) <= kMostUnrolled;
+         --loop) {
+      order_.push_back(loop);
+    }
+    unrolled_ = static_cast<int>(order_.size());
+    order_.push_back(plan_.vector_loop);
+    for (; loop >= generic.split_loop; --loop) {
+      if (loop != plan_.vector_loop) order_.push_back(loop);
+    }
+  }
+
+  void add(const Piece& vectors) {
+    std::vector<Range> ranges = {Range::upto(vectors.size)};
+    for (const int64_t loop : order_) {
+      const Range elements =
+          loop == generic_.split_loop ? chunk_ : Range::upto(plan_.loops[loop].extent);
+      const Expr lanes = number(plan_.vectors.factor());
+      const Range whole_vectors = {elements.begin / lanes, (elements.end + lanes - 1) / lanes};
+      ranges.push_back(loop == plan_.vector_loop ? whole_vectors.within(vectors) : elements);
+    }
+    const RDom loops = make_loops(ranges);
+    Exprs point;
+    for (int i = 0; i < loops.dimensions(); ++i) point.emplace_back(loops[i]);
+
+    std::vector<Func> accumulators;
+    const Expr reduced =
+        stage_.reduction ? reduce(*stage_.reduction, point, vectors.size, accumulators) : Expr();
+    Halide::Stage store = emitter_.store(loops, unrolled_, coordinates(point), reduced);
+    for (const Func& accumulator : accumulators)
+      nest_.compute_in_registers(accumulator, loops[unrolled_ + 1]);
+    if (plan_.has_borders) store.partition(loops[unrolled_ + 1], Halide::Partition::Auto);
+  }
+
+ private:
+  Exprs fix_outer_loops() const {
+    Exprs fixed(kUnusedAxis + 1, 0);
+    unflatten(nest_.task() / number(generic_.chunks.tiles()),
+              std::span(plan_.loops).first(generic_.split_loop), fixed);
+    return fixed;
+  }
+
+  /// Scratch holds the part of each earlier stage that starts at this task's first element.
+  std::vector<Placement> place_stages() const {
+    Exprs first = outer_;
+    first[plan_.loops[generic_.split_loop].axis] = chunk_.begin;
+    std::vector<Placement> placements;
+    for (const int64_t offset : generic_.scratch_offsets) {
+      const Layout layout = generic_.layout_of({std::ssize(placements), true});
+      placements.push_back({Region::scratch(offset), layout, offset_of(first, layout.strides)});
+    }
+    placements.push_back({{}, generic_.workload.result});
+    return placements;
+  }
+
+  /// `point` has the lane, then a value for each loop of `order_`.
+  Exprs coordinates(const Exprs& point) const {
+    Exprs result = outer_;
+    for (size_t i = 0; i < order_.size(); ++i) {
+      const bool is_vectorized = order_[i] == plan_.vector_loop;
+      result[plan_.loops[order_[i]].axis] =
+          is_vectorized ? point[i + 1] * number(plan_.vectors.factor()) + point[0] : point[i + 1];
+    }
+    return result;
+  }
+
+  Expr combine(const te::Reduction& reduction, const Expr& a, const Expr& b) const {
+    return Halide::Internal::common_subexpression_elimination(
+        emit_scalar_op(reduction.combine, reduction.term->dtype, {a, b}, nest_.cpu()));
+  }
+
+  Expr reduce(const te::Reduction& reduction, const Exprs& point, int64_t lanes,
+              std::vector<Func>& accumulators) const {
+    const int64_t terms = product(reduction.extents);
+    if (terms == 1 || (terms <= kMostUnrolled && plan_.reduction_lanes == 1)) {
+      Expr total;
+      for (int64_t term = 0; term < terms; ++term) {
+        Exprs at = coordinates(point);
+        unflatten(number(term), plan_.reduction_loops, at);
+        const Expr value = emitter_.emit(reduction.term, at);
+        total = total.defined() ? combine(reduction, total, value) : value;
+      }
+      return total;
+    }
+
+    const Split steps = Split::of(plan_.reduction_loops.back().extent, plan_.reduction_lanes);
+    Expr total;
+    for (const Piece& piece : steps.pieces()) {
+      const Func partial = accumulators.emplace_back(accumulate(reduction, steps, piece, lanes));
+      for (int lane = 0; lane < piece.size; ++lane) {
+        Exprs args = point;
+        args.insert(args.begin(), lane);
+        total = total.defined() ? combine(reduction, total, partial(args)) : partial(args);
+      }
+    }
+    return total;
+  }
+
+  /// Reduces over one piece of the innermost reduction loop, and all of the others, with a
+  /// separate total for each of the piece's lanes.
+  Func accumulate(const te::Reduction& reduction, const Split& steps, const Piece& piece,
+                  int64_t lanes) const {
+    std::vector<Range> ranges = {{number(piece.first_tile), number(piece.end_tile())}};
+    const std::vector<LoopAxis> loops(plan_.reduction_loops.rbegin(), plan_.reduction_loops.rend());
+    for (const LoopAxis& loop : std::span(loops).subspan(1))
+      ranges.push_back(Range::upto(loop.extent));
+    const RDom r = make_loops(ranges);
+    // The reduction's lane, the result's lane, then the loops.
+    const std::vector<Var> vars(order_.size() + 2);
+    Exprs at = coordinates({vars.begin() + 1, vars.end()});
+    for (int i = 0; i < r.dimensions(); ++i) at[loops[i].axis] = r[i];
+    at[loops[0].axis] = r[0] * number(steps.factor()) + vars[0];
+
+    Func partial("partial");
+    partial(vars) = emit_literal(reduction.identity());
+    partial(vars) = combine(reduction, partial(vars), emitter_.emit(reduction.term, at));
+    std::vector<Halide::VarOrRVar> order(vars.begin(), vars.end());
+    for (int i = r.dimensions() - 1; i >= 0; --i) order.insert(order.begin() + unrolled_ + 2, r[i]);
+    partial.update().reorder(order).never_partition_all();
+    for (Halide::Stage stage : {Halide::Stage(partial), partial.update()}) {
+      vectorized(vectorized(stage, vars[0], piece.size), vars[1], lanes);
+      for (int i = 0; i < unrolled_; ++i) stage.unroll(vars[i + 2]);
+    }
+    return partial;
+  }
+
+  Nest& nest_;
+  const Generic& generic_;
+  const te::Stage& stage_;
+  const StageLoops& plan_;
+  Exprs outer_;
+  Range chunk_;
+  Emitter emitter_;
+  /// Positions in `plan_.loops`, innermost first.
+  Ints order_;
+  int unrolled_ = 0;
+};
+
+}  // namespace
+
+void add_generic_stage(Nest& nest, const Generic& generic, int64_t stage) {
+  StageNest stage_nest(nest, generic, stage);
+  for (const Piece& vectors : generic.stages[stage].vectors.pieces()) stage_nest.add(vectors);
+}
+
+}  // namespace nncc

@@ -1,0 +1,181 @@
+#include "schedules/templates/product_nest.h"
+
+#include "schedules/halide/scalar.h"
+
+namespace nncc {
+namespace {
+
+using Halide::Func;
+using Halide::RDom;
+using Halide::Var;
+
+/// How far ahead a single tile prefetches, since it has no time to fetch a whole panel.
+constexpr int64_t kStreamingDistance = 2048;
+
+/// The sums of all register tiles of one size.
+class RegisterTile {
+ public:
+  RegisterTile(Nest& nest, const ProductTiling& tiling, const ProductAccess& access,
+               const Piece& panels, Expr first_tile)
+      : nest_(nest),
+        tiling_(tiling),
+        access_(access),
+        panels_(panels),
+        first_tile_(std::move(first_tile)) {
+    const int64_t lanes = tiling.vectors.factor();
+    sums_(lane_, vector_, row_, tile_, panel_, batch_) =
+        Halide::Internal::make_zero(halide_type(tiling.shape.sum));
+    vectorized(sums_, lane_, lanes).unroll(vector_).unroll(row_);
+    for (const Piece& steps : tiling.steps.pieces()) accumulate(steps);
+  }
+
+  const Func& sums() const { return sums_; }
+
+  Expr column(const Expr& lane, const Expr& vector, const Expr& panel) const {
+    const Split& vectors = tiling_.vectors;
+    const bool reaches_last_vector = panels_.end_tile() == tiling_.panels.tiles();
+    const Expr index = panel * number(tiling_.panels.factor()) + vector;
+    return lane +
+           (reaches_last_vector ? tile_start(vectors, index) : index * number(vectors.factor()));
+  }
+
+  TileRow row(const Expr& within, const Expr& tile) const {
+    return {tile * number(tiling_.tiles.factor()), within};
+  }
+
+ private:
+  /// The row of the right matrix, with taps and depth taken as one axis.
+  Expr reduction_index(const Exprs& taps, const Expr& k) const {
+    return offset_of(taps, dense_strides(tiling_.shape.taps)) * number(tiling_.shape.depth) + k;
+  }
+
+  Expr right_element(const Exprs& taps, const Expr& k) const {
+    const Expr position =
+        access_.panel_start
+            ? access_.panel_start(batch_, panel_) +
+                  reduction_index(taps, k) * number(tiling_.panel_width()) +
+                  vector_ * number(tiling_.vectors.factor()) + lane_
+            : access_.right_position(batch_, taps, k, column(lane_, vector_, panel_));
+    return nest_.load(access_.right_region, tiling_.shape.right, position);
+  }
+
+  /// Prefetches this step's share of the panel that comes next, one cache line per `line`.
+  Func prefetches(const Var& line, const Var& step, const std::vector<Var>& taps,
+                  int64_t elements_per_k) const {
+    const int64_t element_bytes = byte_size(tiling_.shape.right);
+    const int64_t distance =
+        access_.prefetch_tiles == 1 ? kStreamingDistance / element_bytes : tiling_.panel_elements();
+    const Expr done =
+        (tile_ - first_tile_) * number(tiling_.shape.reduction()) +
+        reduction_index({taps.begin(), taps.end()}, step * number(tiling_.steps.factor()));
+    std::vector<Var> args = {line, step, tile_, panel_, batch_};
+    args.insert(args.end(), taps.begin(), taps.end());
+    Func hints("prefetches");
+    hints(args) = nest_.prefetch(access_.right_region, tiling_.shape.right,
+                                 access_.panel_start(batch_, panel_) + number(distance) +
+                                     done * number(elements_per_k) +
+                                     line * number(kCacheLine / element_bytes));
+    return hints;
+  }
+
+  void accumulate(const Piece& steps) {
+    const ProductShape& shape = tiling_.shape;
+    std::vector<Range> ranges = {Range::upto(steps.size),
+                                 {number(steps.first_tile), number(steps.end_tile())}};
+    for (auto tap = shape.taps.rbegin(); tap != shape.taps.rend(); ++tap)
+      ranges.push_back(Range::upto(*tap));
+    const RDom r = make_loops(ranges);
+    Exprs taps;
+    for (int i = r.dimensions() - 1; i >= 2; --i) taps.emplace_back(r[i]);
+    const std::vector<Var> tap_vars(taps.size());
+    const auto with_taps = [](auto args, const auto& more) {
+      args.insert(args.end(), more.begin(), more.end());
+      return args;
+    };
+    const Var unrolled("unrolled");
+    const Var step("step");
+    const Expr unroll = number(tiling_.steps.factor());
+
+    Func left("left");
+    left(with_taps(std::vector{unrolled, row_, step, tile_, batch_}, tap_vars)) = nest_.load(
+        access_.left_region, shape.left,
+        access_.left_start(batch_, row(row_, tile_), {tap_vars.begin(), tap_vars.end()}) +
+            (step * unroll + unrolled) * number(shape.left_step));
+    const Halide::Type type = halide_type(shape.sum);
+    Expr term = cast(type, left(with_taps(Exprs{r[0], row_, r[1], tile_, batch_}, taps))) *
+                cast(type, right_element(taps, r[1] * unroll + r[0]));
+
+    std::optional<Func> hints;
+    if (access_.prefetch_tiles > 0 && steps.first_tile == 0) {
+      const int64_t elements_per_k = ceil_div(tiling_.panel_width(), access_.prefetch_tiles);
+      const int64_t lines =
+          ceil_div(elements_per_k * steps.size * byte_size(shape.right), kCacheLine);
+      hints = prefetches(unrolled, step, tap_vars, elements_per_k);
+      // Mentioning the first and the last line has Halide compute all of them.
+      for (const int64_t line : {int64_t{0}, lines - 1}) {
+        const Expr hint =
+            (*hints)(with_taps(Exprs{number(line), r[1], tile_, panel_, batch_}, taps));
+        term = Halide::Internal::Call::make(type, Halide::Internal::Call::return_second,
+                                            {hint, term}, Halide::Internal::Call::PureIntrinsic);
+      }
+    }
+    sums_(lane_, vector_, row_, tile_, panel_, batch_) += term;
+
+    std::vector<Halide::VarOrRVar> order = {lane_, vector_, row_};
+    for (int i = 0; i < r.dimensions(); ++i) order.emplace_back(r[i]);
+    order.insert(order.end(), {tile_, panel_, batch_});
+    Halide::Stage update = sums_.update(sums_.num_update_definitions() - 1);
+    vectorized(update, lane_, tiling_.vectors.factor())
+        .reorder(order)
+        .unroll(vector_)
+        .unroll(row_)
+        .unroll(r[0])
+        .never_partition_all();
+    if (hints)
+      hints->compute_at(sums_, r[1]).store_in(Halide::MemoryType::Register).unroll(unrolled);
+    // One load then brings a row's elements for several steps, and each FMA picks its lane.
+    if (nest_.cpu().has_lane_fma && shape.left_step == 1 && steps.size % nest_.cpu().lanes == 0) {
+      left.compute_at(sums_, r[1])
+          .store_in(Halide::MemoryType::Register)
+          .vectorize(unrolled, static_cast<int>(nest_.cpu().lanes))
+          .unroll(unrolled)
+          .unroll(row_);
+    }
+  }
+
+  Nest& nest_;
+  const ProductTiling& tiling_;
+  const ProductAccess& access_;
+  Piece panels_;
+  Expr first_tile_;
+  Var lane_{"lane"}, vector_{"vector"}, row_{"row"}, tile_{"tile"}, panel_{"panel"},
+      batch_{"batch"};
+  Func sums_{"sums"};
+};
+
+}  // namespace
+
+void add_product(Nest& nest, const ProductTiling& tiling, const ProductAccess& access,
+                 const Range& batches, const Range& panels, const Range& tiles) {
+  for (const Piece& panel_piece : tiling.panels.pieces()) {
+    for (const Piece& tile_piece : tiling.tiles.pieces()) {
+      const RDom loops =
+          make_loops({Range::upto(tiling.vectors.factor()), Range::upto(panel_piece.size),
+                      Range::upto(tile_piece.size), tiles.within(tile_piece),
+                      panels.within(panel_piece), batches});
+      // A piece of one tile knows which it is, and so has constant addresses.
+      const auto known = [](const Piece& piece, const Expr& tile) {
+        return piece.tiles == 1 ? number(piece.first_tile) : tile;
+      };
+      const Expr tile = known(tile_piece, loops[3]);
+      const Expr panel = known(panel_piece, loops[4]);
+      const RegisterTile block(nest, tiling, access, panel_piece, tiles.begin);
+      const Expr sum = block.sums()(loops[0], loops[1], loops[2], tile, panel, loops[5]);
+      access.store(loops, loops[5], block.row(loops[2], tile),
+                   block.column(loops[0], loops[1], panel), sum);
+      nest.compute_in_registers(block.sums(), loops[3]);
+    }
+  }
+}
+
+}  // namespace nncc

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "schedules/halide/nest.h"
+#include "schedules/templates/product_tiling.h"
+
+namespace nncc {
+
+/// A row of a product: number `within` of the tile that starts at row `first`.
+struct TileRow {
+  Expr first;
+  Expr within;
+
+  Expr index() const { return first + within; }
+};
+
+/// Where a product's matrices are, and what becomes of its sums. Positions count elements.
+struct ProductAccess {
+  Region left_region;
+  /// The start of a row of the left matrix, at given taps.
+  std::function<Expr(const Expr& batch, const TileRow& row, const Exprs& taps)> left_start;
+
+  Region right_region;
+  /// For a packed right matrix, the start of a panel. Panels should lie in the order of their use.
+  std::function<Expr(const Expr& batch, const Expr& panel)> panel_start;
+  /// Otherwise, the position of an element.
+  std::function<Expr(const Expr& batch, const Exprs& taps, const Expr& k, const Expr& column)>
+      right_position;
+  /// Fetches the next packed panel into cache, spread over this many tiles; 0 does not prefetch.
+  int64_t prefetch_tiles = 0;
+
+  /// Calls Nest::store on `loops`, with two unrolled loops.
+  std::function<void(const Halide::RDom& loops, const Expr& batch, const TileRow& row,
+                     const Expr& column, const Expr& sum)>
+      store;
+};
+
+/// Adds the loops `for batch: for panel: for tile:` around a register tile. Matmul, direct
+/// convolution and Winograd all spend their time here.
+void add_product(Nest& nest, const ProductTiling& tiling, const ProductAccess& access,
+                 const Range& batches, const Range& panels, const Range& tiles);
+
+}  // namespace nncc

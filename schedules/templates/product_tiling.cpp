@@ -1,0 +1,83 @@
+#include "schedules/templates/product_tiling.h"
+
+#include <algorithm>
+
+namespace nncc {
+namespace {
+
+constexpr int64_t kMostVectors = 8;
+
+/// The most rows whose tile of `vectors` fits the registers.
+int64_t most_rows(const ProductShape& shape, int64_t vectors, const CpuModel& cpu) {
+  // With lane FMAs each row holds a register of left elements, and the loads of two steps of the
+  // right matrix are in flight. Otherwise there is one broadcast and one step of the right matrix.
+  const int64_t by_vector_registers =
+      cpu.has_lane_fma ? (cpu.registers - 2 * vectors) / (vectors + 1)
+                       : (cpu.registers - vectors - (cpu.has_fma ? 1 : 2)) / vectors;
+  const int64_t by_address_registers = shape.has_even_rows ? 14 : 8;
+  return std::clamp<int64_t>(by_vector_registers, 1, by_address_registers);
+}
+
+/// One step along the depth of one tile.
+double step_cycles(int64_t rows, int64_t vectors, const CpuModel& cpu) {
+  const double left_loads =
+      static_cast<double>(rows) / static_cast<double>(cpu.has_lane_fma ? cpu.lanes : 1);
+  const double loads = (left_loads + static_cast<double>(vectors)) / cpu.loads_per_cycle;
+  const double fmas = static_cast<double>(rows * vectors) / cpu.fmas_per_cycle;
+  const double from_l2 =
+      static_cast<double>(4 * (rows + vectors * cpu.lanes)) / cpu.l2_bytes_per_cycle;
+  // Loads and cache traffic that are not the bottleneck still cost a little.
+  return std::max({fmas, loads, from_l2, cpu.fma_latency}) + 0.05 * loads + 0.1 * from_l2;
+}
+
+double tiled_step_cycles(const Split& tiles, const Split& panels, const CpuModel& cpu) {
+  double cycles = 0;
+  for (const Piece& rows : tiles.pieces()) {
+    for (const Piece& vectors : panels.pieces()) {
+      cycles += static_cast<double>(rows.tiles * vectors.tiles) *
+                step_cycles(rows.size, vectors.size, cpu);
+    }
+  }
+  return cycles;
+}
+
+Split best_tiles(const ProductShape& shape, const Split& panels, const CpuModel& cpu) {
+  return std::ranges::min(
+      candidate_splits(shape.rows, {1, most_rows(shape, panels.factor(), cpu)}), {},
+      [&](const Split& tiles) { return tiled_step_cycles(tiles, panels, cpu); });
+}
+
+int64_t preferred_unroll(int64_t depth, const CpuModel& cpu) {
+  if (cpu.has_lane_fma) return cpu.lanes;
+  if (depth <= 9) return depth;
+  for (const int64_t divisor : {4, 3, 5, 7, 2}) {
+    if (depth % divisor == 0) return divisor;
+  }
+  return 4;
+}
+
+}  // namespace
+
+ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
+  ProductTiling tiling{shape, Split::of(shape.columns, cpu.lanes, Tail::Overlap)};
+  const int64_t vectors = tiling.vectors.tiles();
+  const FactorRange widths{1, kMostVectors};
+  const Split widest_useful =
+      std::ranges::min(candidate_splits(vectors, widths), {}, [&](const Split& panels) {
+        return tiled_step_cycles(best_tiles(shape, panels, cpu), panels, cpu);
+      });
+  tiling.panels = chooser.split("vectors", vectors, widths, widest_useful.factor());
+  tiling.tiles =
+      chooser.split("rows", shape.rows, {1, most_rows(shape, tiling.panels.factor(), cpu)},
+                    best_tiles(shape, tiling.panels, cpu).factor());
+  tiling.steps = chooser.split("unroll", shape.depth, {1, 9}, preferred_unroll(shape.depth, cpu));
+  return tiling;
+}
+
+double product_cycles(const ProductTiling& tiling, const CpuModel& cpu) {
+  // Starting a tile and draining its pipeline costs about as much as two steps.
+  const int64_t steps = tiling.shape.batches * (tiling.shape.reduction() + 2);
+  return static_cast<double>(steps) * tiled_step_cycles(tiling.tiles, tiling.panels, cpu);
+}
+
+}  // namespace nncc

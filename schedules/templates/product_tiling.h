@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+
+#include "schedules/plan.h"
+
+namespace nncc {
+
+/// `batches` matrix products, each summed over `taps` (outermost first) and then over `depth`.
+struct ProductShape {
+  int64_t batches = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  Ints taps;
+  int64_t depth = 1;
+  /// The distance between the left matrix's elements along the depth.
+  int64_t left_step = 1;
+  /// Whether the rows of a tile are evenly spaced, so that they need one address register only.
+  bool has_even_rows = true;
+  DType left = DType::Float32;
+  DType right = DType::Float32;
+  DType sum = DType::Float32;
+
+  int64_t reduction() const { return product(taps) * depth; }
+};
+
+/// A product cut into register tiles of `tiles.factor()` rows by `panels.factor()` vectors.
+struct ProductTiling {
+  ProductShape shape;
+  /// Columns into vectors. The last vector overlaps, so none is partial.
+  Split vectors;
+  /// Vectors into panels.
+  Split panels;
+  /// Rows into tiles.
+  Split tiles;
+  /// The depth into unrolled steps.
+  Split steps;
+
+  int64_t panel_width() const { return panels.factor() * vectors.factor(); }
+  int64_t panel_elements() const { return panel_width() * shape.reduction(); }
+  int64_t panel_bytes() const { return panel_elements() * byte_size(shape.right); }
+  /// All panels of all batches; the last panel of each is padded to full width.
+  int64_t packed_bytes() const { return shape.batches * panels.tiles() * panel_bytes(); }
+};
+
+/// Asks for "vectors", "rows" and "unroll".
+ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser);
+
+/// With both matrices in cache.
+double product_cycles(const ProductTiling& tiling, const CpuModel& cpu);
+
+/// Copies one row of the right matrix into its place in every panel. `panel(p)` is where the row
+/// starts in panel p.
+template <typename T, typename PanelStart>
+void pack_row(const ProductTiling& tiling, const T* row, int64_t column_stride,
+              const PanelStart& panel) {
+  const int64_t lanes = tiling.vectors.factor();
+  const int64_t last_start = tiling.shape.columns - lanes;
+  for (int64_t column = 0, p = 0; column < tiling.shape.columns; ++p) {
+    T* target = panel(p);
+    for (int64_t v = 0; v < tiling.panels.factor() && column < tiling.shape.columns;
+         ++v, column += lanes) {
+      const T* source = row + std::min(column, last_start) * column_stride;
+      for (int64_t lane = 0; lane < lanes; ++lane) *target++ = source[lane * column_stride];
+    }
+  }
+}
+
+}  // namespace nncc

@@ -1,0 +1,218 @@
+// Depthwise convolution and pooling: each vector of channels slides a window over its own pixels.
+// A tile is a run of pixels in one row, which share their loads. Tiles at the left and right
+// borders have code of their own, and rows at the top and bottom simply visit fewer kernel rows,
+// so the input needs no padded copy.
+
+#include "schedules/halide/emitter.h"
+#include "schedules/halide/scalar.h"
+#include "schedules/templates/costs.h"
+#include "schedules/templates/declarations.h"
+
+namespace nncc {
+namespace {
+
+constexpr int64_t kWidestKernel = 16;
+constexpr int64_t kWidestTile = 14;
+
+struct Geometry {
+  op::Window window;
+  Ints kernel;
+  int64_t input_width = 0;
+  int64_t width = 0;
+
+  int64_t first_tap(int64_t x) const { return x * window.strides[1] - window.pads_before[1]; }
+  bool is_inside(int64_t first_x, int64_t last_x) const {
+    return first_tap(first_x) >= 0 && first_tap(last_x) + window.span(1, kernel[1]) <= input_width;
+  }
+  /// The number of results at the wider of the two side borders.
+  int64_t border() const {
+    return std::min(
+        width, ceil_div(std::max(window.pads_before[1], window.pads_after[1]), window.strides[1]));
+  }
+};
+
+Geometry geometry_of(const Workload& workload) {
+  Geometry geometry{.input_width = workload.operands[0].layout.sizes[2],
+                    .width = workload.result.sizes[2]};
+  if (const auto* pool = workload.anchor_as<op::Pool>()) {
+    geometry.window = pool->window;
+    geometry.kernel = pool->kernel;
+  } else {
+    geometry.window = workload.anchor_as<op::Conv>()->window;
+    geometry.kernel = op::kernel_of(workload.operands[1].layout.type());
+  }
+  return geometry;
+}
+
+bool window_applies(const Workload& workload) {
+  if (workload.result.rank() != 4 || workload.operands[0].layout.dtype != DType::Float32)
+    return false;
+  const Geometry geometry = geometry_of(workload);
+  return geometry.kernel[1] <= kWidestKernel && geometry.border() <= kWidestTile;
+}
+
+/// A task is one row of the result, for one block of channels.
+struct SlidingWindow {
+  Workload workload;
+  Geometry geometry;
+  Split vectors;
+  Split tiles;
+  Split channel_blocks;
+  bool is_packed = false;
+
+  /// Runs of tiles that can share their code.
+  std::vector<Piece> pieces() const {
+    std::vector<Piece> result;
+    bool last_was_inside = false;
+    for (int64_t tile = 0; tile < tiles.tiles(); ++tile) {
+      const int64_t size = tiles.size(tile);
+      const bool inside = geometry.is_inside(tiles.start(tile), tiles.start(tile) + size - 1);
+      if (inside && last_was_inside && size == result.back().size) {
+        ++result.back().tiles;
+      } else {
+        result.push_back({tile, 1, size});
+      }
+      last_was_inside = inside;
+    }
+    return result;
+  }
+
+  Expr combine(Nest& nest, const Expr& total, const Expr& element, const Expr& ky, int64_t kx,
+               const Expr& vector, const Expr& lane) const {
+    if (const auto* pool = workload.anchor_as<op::Pool>()) {
+      return pool->kind == op::PoolKind::Max ? select(total < element, element, total)
+                                             : total + element;
+    }
+    const Expr tap = ky * number(geometry.kernel[1]) + number(kx);
+    const Expr position =
+        is_packed
+            ? (vector * number(product(geometry.kernel)) + tap) * number(vectors.factor()) + lane
+            : offset_of({ky, number(kx), 0, tile_start(vectors, vector) + lane},
+                        workload.operands[1].layout.strides);
+    return total + element * nest.load(Region::of_operand(1), DType::Float32, position);
+  }
+
+  Halide::Func totals(Nest& nest, const Piece& piece, const Expr& image, const Expr& y) const {
+    const op::Window& window = geometry.window;
+    const Layout& input = workload.operands[0].layout;
+    const Expr top = y * number(window.strides[0]) - number(window.pads_before[0]);
+    const auto rows_above = [&](int64_t limit) {
+      const Expr dilation = number(window.dilations[0]);
+      return clamp((number(limit) - top + dilation - 1) / dilation, 0, number(geometry.kernel[0]));
+    };
+    const bool has_border_rows = window.pads_before[0] + window.pads_after[0] > 0;
+    const Halide::RDom ky =
+        make_loops({has_border_rows ? Range{rows_above(0), rows_above(input.sizes[1])}
+                                    : Range::upto(geometry.kernel[0])});
+
+    const Halide::Var lane("lane"), x("x"), vector("vector"), tile("tile");
+    Halide::Func result("totals");
+    result(lane, x, vector, tile) =
+        emit_literal(workload.computation.result().reduction.value().identity());
+    Exprs updated;
+    for (int64_t i = 0; i < piece.size; ++i) {
+      Expr total = result(lane, x, vector, tile);
+      for (int64_t kx = 0; kx < geometry.kernel[1]; ++kx) {
+        const int64_t column =
+            geometry.first_tap(tiles.start(piece.first_tile) + i) + kx * window.dilations[1];
+        if (column < 0 || column >= geometry.input_width) continue;
+        const Expr moved =
+            (tile - number(piece.first_tile)) * number(tiles.factor() * window.strides[1]);
+        const Exprs at = {image, top + ky * number(window.dilations[0]), moved + number(column),
+                          tile_start(vectors, vector) + lane};
+        const Expr element =
+            nest.load(Region::of_operand(0), DType::Float32, offset_of(at, input.strides));
+        total = combine(nest, total, element, ky, kx, vector, lane);
+      }
+      updated.push_back(Halide::Internal::common_subexpression_elimination(total));
+    }
+    result(lane, x, vector, tile) = mux(x + 0 * ky, updated);
+    vectorized(result, lane, vectors.factor()).unroll(x);
+    vectorized(result.update(), lane, vectors.factor())
+        .reorder(lane, x, ky, vector, tile)
+        .unroll(x)
+        .never_partition_all();
+    return result;
+  }
+
+  void operator()(Nest& nest) const {
+    const Ints& sizes = workload.result.sizes;
+    Exprs task(3, 0);
+    unflatten(nest.task(), {{{0, sizes[0]}, {1, channel_blocks.tiles()}, {2, sizes[1]}}}, task);
+    for (const Piece& piece : pieces()) {
+      const Halide::RDom r = make_loops({Range::upto(vectors.factor()),
+                                         Range::upto(piece.size),
+                                         Range::of_tile(channel_blocks, task[1]),
+                                         {number(piece.first_tile), number(piece.end_tile())}});
+      const Halide::Func sums = totals(nest, piece, task[0], task[2]);
+      const Exprs at = {task[0], task[2], r[3] * number(tiles.factor()) + r[1],
+                        tile_start(vectors, r[2]) + r[0]};
+      Emitter(nest, workload).store(r, 1, at, sums(r[0], r[1], r[2], r[3]));
+      nest.compute_in_registers(sums, r[2]);
+    }
+  }
+
+  /// Gives [vector][tap][lane].
+  std::string pack(const Tensor& weights) const {
+    std::string bytes;
+    for (int64_t vector = 0; vector < vectors.tiles(); ++vector) {
+      for (int64_t tap = 0; tap < product(geometry.kernel); ++tap) {
+        bytes +=
+            weights.bytes().substr((tap * vectors.extent() + vectors.start(vector)) * sizeof(float),
+                                   vectors.factor() * sizeof(float));
+      }
+    }
+    return bytes;
+  }
+};
+
+}  // namespace
+
+bool depthwise_applies(const Workload& workload, const CpuModel&) {
+  const auto* conv = workload.anchor_as<op::Conv>();
+  return conv != nullptr && conv->groups == workload.result.sizes.back() &&
+         conv->groups == workload.operands[0].layout.sizes.back() && window_applies(workload);
+}
+
+bool pool_applies(const Workload& workload, const CpuModel&) {
+  return workload.anchor_as<op::Pool>() != nullptr && window_applies(workload);
+}
+
+Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  const Ints& sizes = workload.result.sizes;
+  SlidingWindow sliding{workload, geometry_of(workload),
+                        Split::of(sizes[3], cpu.lanes, Tail::Overlap)};
+  const Geometry& geometry = sliding.geometry;
+  const bool has_weights = workload.anchor_as<op::Conv>() != nullptr;
+  sliding.is_packed = has_weights && workload.operands[1].is_constant;
+
+  // Beside the totals, registers hold a row of weights and the inputs under it.
+  const int64_t fitting =
+      std::clamp<int64_t>(cpu.registers - (has_weights ? 2 : 1) * geometry.kernel[1], 4, 8);
+  sliding.tiles = chooser.split("pixels", sizes[2], {geometry.border(), kWidestTile},
+                                Split::balanced(sizes[2], fitting).factor());
+  // The input rows of a block should still be in cache for the next row of the result.
+  const int64_t vector_bytes =
+      geometry.kernel[0] * geometry.input_width * cpu.lanes * byte_size(DType::Float32);
+  constexpr int64_t kLeastTasks = 16;
+  const int64_t for_threads =
+      round_up(ceil_div(sliding.vectors.tiles(), ceil_div(kLeastTasks, sizes[0] * sizes[1])), 2);
+  const int64_t block = std::min(round_up(cpu.l2_bytes / 2 / vector_bytes + 1, 2), for_threads);
+  sliding.channel_blocks = chooser.split("channel_block", sliding.vectors.tiles(), {}, block);
+
+  const int64_t taps = product(geometry.kernel);
+  const int64_t tap_vectors = workload.result.count() / sizes[3] * sliding.vectors.tiles() * taps;
+  const double cycles =
+      1.3 * static_cast<double>(tap_vectors) / cpu.fmas_per_cycle + epilogue_cycles(workload, cpu);
+  Plan plan{
+      .phases = {{sizes[0] * sizes[1] * sliding.channel_blocks.tiles(), {{{sliding}}}, cycles}},
+      .writes_once = sliding.vectors.tail() == Tail::None};
+  if (sliding.is_packed) {
+    plan.packings[1] = {
+        sliding.vectors.tiles() * taps * sliding.vectors.factor() * byte_size(DType::Float32),
+        [sliding](const Tensor& weights) { return sliding.pack(weights); }};
+  }
+  return plan;
+}
+
+}  // namespace nncc

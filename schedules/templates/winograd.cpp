@@ -1,0 +1,243 @@
+#include "schedules/templates/winograd.h"
+
+#include "schedules/templates/costs.h"
+#include "schedules/templates/declarations.h"
+#include "schedules/templates/product_nest.h"
+
+namespace nncc {
+namespace {
+
+constexpr int64_t kFloatBytes = sizeof(float);
+constexpr int64_t kLineFloats = kCacheLine / kFloatBytes;
+
+/// An odd number of cache lines: rows at such a stride do not compete for one cache set.
+int64_t spread_stride(int64_t floats) {
+  const int64_t lines = ceil_div(floats, kLineFloats);
+  return (lines % 2 == 0 ? lines + 1 : lines) * kLineFloats;
+}
+
+WinogradAxis describe_axis(const Workload& workload, int64_t axis, int64_t tile) {
+  const op::Window& window = workload.anchor_as<op::Conv>()->window;
+  return {workload.operands[0].layout.sizes[axis + 1], window.pads_before[axis],
+          window.strides[axis], workload.operands[1].layout.sizes[axis],
+          Split::of(workload.result.sizes[axis + 1], tile)};
+}
+
+FactorRange tile_range(const Workload& workload, int64_t axis) {
+  const int64_t taps = describe_axis(workload, axis, 1).taps();
+  return {1, taps == 1 ? 1 : kLargestWinogradTile + 1 - taps};
+}
+
+Winograd with_tile(const Workload& workload, int64_t height, int64_t width, const CpuModel& cpu,
+                   Chooser& chooser) {
+  Winograd winograd{workload, describe_axis(workload, 0, height), describe_axis(workload, 1, width),
+                    workload.anchor_as<op::Conv>()->groups};
+  const ProductShape shape{
+      .batches = winograd.points(),
+      .rows = workload.result.sizes[0] * winograd.y.tiles.tiles() * winograd.x.tiles.tiles(),
+      .columns = workload.result.sizes.back() / winograd.groups,
+      .depth = winograd.y.phases() * winograd.x.phases() * winograd.channels()};
+  winograd.tiling = choose_tiling(shape, cpu, chooser);
+  return winograd;
+}
+
+void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
+  const ProductTiling& tiling = winograd.tiling;
+  const int64_t tiles = tiling.tiles.tiles();
+  const int64_t panels = tiling.panels.tiles();
+  const int64_t tile_bytes = tiling.tiles.factor() * winograd.points() * kFloatBytes;
+  // A block's input should stay in L2, but the weights are read again for each block, so it also
+  // needs enough rows to hide that.
+  constexpr int64_t kLeastRows = 18;
+  const int64_t block = std::max(cpu.l2_bytes / 2 / (tile_bytes * tiling.shape.depth),
+                                 ceil_div(kLeastRows, tiling.tiles.factor()));
+  const bool has_many_blocks = winograd.groups * ceil_div(tiles, block) >= 8;
+  winograd.shares_input = chooser.flag("share_input", !has_many_blocks);
+  const int64_t most_tiles = 16 * cpu.l2_bytes / (tile_bytes * tiling.shape.depth);
+  winograd.blocks =
+      chooser.split("row_block", tiles, {1, most_tiles},
+                    Split::balanced(tiles, winograd.shares_input ? 3 * block : block).factor());
+
+  const int64_t panel_bytes = winograd.blocks.factor() * tile_bytes * tiling.panel_width();
+  constexpr int64_t kLeastTasks = 8;
+  const int64_t for_threads = winograd.shares_input
+                                  ? panels * winograd.blocks.tiles() * winograd.groups / kLeastTasks
+                                  : panels;
+  winograd.panel_groups = chooser.split(
+      "panel_block", panels, {1, 4 * cpu.l2_bytes / panel_bytes},
+      Split::balanced(panels, std::min(cpu.l2_bytes / 3 / panel_bytes, for_threads)).factor());
+  winograd.prefetches = chooser.flag("prefetch", true);
+}
+
+double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
+  const int64_t vectors =
+      winograd.y.phases() * winograd.x.phases() * ceil_div(winograd.channels(), cpu.lanes);
+  const int64_t elements = winograd.groups * winograd.tiling.shape.rows * winograd.points();
+  const double per_vector =
+      4 + 0.3 * static_cast<double>(winograd.y.points() + winograd.x.points());
+  return static_cast<double>(elements) * (static_cast<double>(vectors) * per_vector + 6) /
+         cpu.fmas_per_cycle;
+}
+
+double product_and_output_cycles(const Winograd& winograd, const CpuModel& cpu) {
+  const ProductTiling& tiling = winograd.tiling;
+  const int64_t vectors = winograd.groups * tiling.shape.rows * tiling.vectors.tiles();
+  const double output = static_cast<double>(vectors * winograd.points()) * 8 / cpu.fmas_per_cycle;
+  const double products = static_cast<double>(winograd.groups) * product_cycles(tiling, cpu);
+  return with_cold_weights(products, winograd.groups * tiling.packed_bytes(), cpu) + output +
+         epilogue_cycles(winograd.workload, cpu);
+}
+
+/// The tile that the model expects to be fastest, among those of the given heights.
+Winograd best_tile(const Workload& workload, FactorRange heights, const CpuModel& cpu) {
+  std::vector<Winograd> candidates;
+  for (const Split& rows : candidate_splits(workload.result.sizes[1], heights)) {
+    for (const Split& columns :
+         candidate_splits(workload.result.sizes[2], tile_range(workload, 1))) {
+      Chooser defaults;
+      candidates.push_back(with_tile(workload, rows.factor(), columns.factor(), cpu, defaults));
+    }
+  }
+  return *std::ranges::min_element(candidates, {}, [&](const Winograd& candidate) {
+    return input_cycles(candidate, cpu) + product_and_output_cycles(candidate, cpu);
+  });
+}
+
+struct Position {
+  Expr group;
+  Expr block;
+  Expr panel_group;
+};
+
+Position position_of(const Nest& nest, const Winograd& winograd) {
+  Exprs task(3, 0);
+  const int64_t panel_groups = winograd.shares_input ? winograd.panel_groups.tiles() : 1;
+  unflatten(nest.task(), {{{0, winograd.groups}, {1, winograd.blocks.tiles()}, {2, panel_groups}}},
+            task);
+  return {task[0], task[1], winograd.shares_input ? task[2] : nest.round()};
+}
+
+void multiply(Nest& nest, const Winograd& winograd) {
+  const Position at = position_of(nest, winograd);
+  const ProductTiling& tiling = winograd.tiling;
+  const Range panels = Range::of_tile(winograd.panel_groups, at.panel_group);
+  ProductAccess access{.left_region = winograd.input_region(),
+                       .right_region = Region::of_operand(1)};
+  access.left_start = [&](const Expr& point, const TileRow& row, const Exprs&) {
+    return point * number(winograd.input_point_stride()) +
+           winograd.input_row(at.group, at.block, row.index());
+  };
+  access.panel_start = [&](const Expr& point, const Expr& panel) {
+    const Expr first =
+        (at.group * number(tiling.panels.tiles()) + panels.begin) * number(winograd.points());
+    return (first + point * (panels.end - panels.begin) + panel - panels.begin) *
+           number(tiling.panel_elements());
+  };
+  access.prefetch_tiles = winograd.prefetches ? winograd.blocks.factor() : 0;
+  // Vectors are stored side by side, so that an overlapping last one needs no care here.
+  access.store = [&](const Halide::RDom& loops, const Expr& point, const TileRow& row, const Expr&,
+                     const Expr& sum) {
+    const Expr column = (loops[4] - panels.begin) * number(tiling.panel_width()) +
+                        loops[1] * number(tiling.vectors.factor()) + loops[0];
+    nest.store(loops, 2, Winograd::product_region(),
+               point * number(winograd.product_point_stride()) +
+                   (row.index() - winograd.first_row(at.block)) * number(winograd.group_width()) +
+                   column,
+               sum);
+  };
+  add_product(nest, tiling, access, Range::upto(winograd.points()), panels,
+              Range::of_tile(winograd.blocks, at.block));
+}
+
+}  // namespace
+
+int64_t Winograd::input_row_stride() const {
+  const int64_t depth = tiling.shape.depth;
+  return depth % (16 * kLineFloats) == 0 ? spread_stride(depth) : depth;
+}
+
+int64_t Winograd::input_point_stride() const {
+  return spread_stride((shares_input ? tiling.shape.rows : block_rows()) * input_row_stride());
+}
+
+int64_t Winograd::product_point_stride() const {
+  return spread_stride(block_rows() * group_width());
+}
+
+Region Winograd::input_region() const {
+  return shares_input ? Region::temporary() : Region::scratch(product_elements() * kFloatBytes);
+}
+
+Expr Winograd::input_row(const Expr& group, const Expr& block, const Expr& row) const {
+  if (shares_input) return group * number(input_elements()) + row * number(input_row_stride());
+  return (row - first_row(block)) * number(input_row_stride());
+}
+
+Range Winograd::rows_of(const Expr& block) const {
+  return Range::of_tile(Split::of(tiling.shape.rows, block_rows()), block);
+}
+
+bool winograd_applies(const Workload& workload, const CpuModel& cpu) {
+  const auto* conv = workload.anchor_as<op::Conv>();
+  if (!direct_conv_applies(workload, cpu) || conv->window.dilations != Ints{1, 1}) return false;
+  const Layout& input = workload.operands[0].layout;
+  const int64_t taps =
+      std::max(describe_axis(workload, 0, 1).taps(), describe_axis(workload, 1, 1).taps());
+  // The bounds keep the transformed input and weights within 32-bit indices.
+  constexpr int64_t kMostGrowth = kLargestWinogradTile * kLargestWinogradTile;
+  return workload.operands[1].is_constant && taps > 1 && taps < kLargestWinogradTile &&
+         input.strides.back() == 1 &&
+         workload.operands[1].layout.count() < kMaxElements / kMostGrowth &&
+         input.count() < kMaxElements / 8;
+}
+
+Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  const Ints& sizes = workload.result.sizes;
+  const FactorRange heights = tile_range(workload, 0);
+  const int64_t height = chooser
+                             .split("tile_height", sizes[1], heights,
+                                    best_tile(workload, heights, cpu).y.tiles.factor())
+                             .factor();
+  const int64_t width = chooser
+                            .split("tile_width", sizes[2], tile_range(workload, 1),
+                                   best_tile(workload, {height, height}, cpu).x.tiles.factor())
+                            .factor();
+  Winograd winograd = with_tile(workload, height, width, cpu, chooser);
+  choose_blocks(winograd, cpu, chooser);
+
+  const std::vector<Step> per_panel_group = {[winograd](Nest& nest) { multiply(nest, winograd); },
+                                             [winograd](Nest& nest) {
+                                               const Position at = position_of(nest, winograd);
+                                               transform_winograd_output(nest, winograd, at.group,
+                                                                         at.block, at.panel_group);
+                                             }};
+  const int64_t blocks = winograd.groups * winograd.blocks.tiles();
+  const double later_cycles = product_and_output_cycles(winograd, cpu);
+  Plan plan{.scratch_bytes = winograd.product_elements() * kFloatBytes};
+  if (winograd.shares_input) {
+    const int64_t rows = winograd.tiling.shape.rows;
+    const Step transform_row = [winograd, rows](Nest& nest) {
+      transform_winograd_input(nest, winograd, nest.task() / number(rows), 0,
+                               Range::only(nest.task() % number(rows)));
+    };
+    plan.phases = {{winograd.groups * rows, {{{transform_row}}}, input_cycles(winograd, cpu)},
+                   {blocks * winograd.panel_groups.tiles(), {{per_panel_group}}, later_cycles}};
+    plan.temporary_bytes = winograd.groups * winograd.input_elements() * kFloatBytes;
+  } else {
+    const Step transform_block = [winograd](Nest& nest) {
+      const Position at = position_of(nest, winograd);
+      transform_winograd_input(nest, winograd, at.group, at.block, winograd.rows_of(at.block));
+    };
+    plan.phases = {{blocks,
+                    {{{transform_block}}, {per_panel_group, winograd.panel_groups.tiles()}},
+                    input_cycles(winograd, cpu) + later_cycles}};
+    plan.scratch_bytes += winograd.input_elements() * kFloatBytes;
+  }
+  plan.writes_once = winograd.tiling.vectors.tail() == Tail::None;
+  plan.packings[1] = {
+      winograd.groups * winograd.tiling.packed_bytes(),
+      [winograd](const Tensor& weights) { return transform_winograd_weights(winograd, weights); }};
+  return plan;
+}
+
+}  // namespace nncc

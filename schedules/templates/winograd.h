@@ -1,0 +1,72 @@
+#pragma once
+
+#include "schedules/halide/nest.h"
+#include "schedules/templates/product_tiling.h"
+#include "schedules/templates/winograd_matrices.h"
+
+namespace nncc {
+
+/// One spatial axis of a Winograd convolution. A stride of s is taken as s interleaved phases of
+/// the input, each convolved at stride 1 with every s-th tap; the phases become more channels.
+struct WinogradAxis {
+  int64_t input_size = 1;
+  int64_t pad_before = 0;
+  int64_t stride = 1;
+  int64_t kernel = 1;
+  /// The result's positions into tiles.
+  Split tiles;
+
+  int64_t phases() const { return std::min(stride, kernel); }
+  int64_t taps() const { return ceil_div(kernel, stride); }
+  /// The size of a transformed tile.
+  int64_t points() const { return tiles.factor() + taps() - 1; }
+  WinogradMatrices matrices() const { return winograd_matrices(tiles.factor(), taps()); }
+};
+
+/// A convolution as one matrix product per point of a tile, whose rows are the image's tiles.
+/// A task takes a block of rows and some groups of panels. For each group in turn it multiplies
+/// at every point into scratch, and transforms that into the result while it is still in cache.
+struct Winograd {
+  Workload workload;
+  WinogradAxis y;
+  WinogradAxis x;
+  int64_t groups = 1;
+  /// Of one of the convolution's groups; its batches are the points.
+  ProductTiling tiling;
+  /// Register tiles into blocks.
+  Split blocks;
+  /// Panels into groups.
+  Split panel_groups;
+  /// The input is transformed once, by a phase of its own, and a task takes one group of panels.
+  /// Otherwise a task transforms its block into scratch, and takes all groups.
+  bool shares_input = false;
+  bool prefetches = false;
+
+  int64_t channels() const { return workload.operands[0].layout.sizes.back() / groups; }
+  int64_t points() const { return y.points() * x.points(); }
+  int64_t block_rows() const { return blocks.factor() * tiling.tiles.factor(); }
+  int64_t group_width() const { return panel_groups.factor() * tiling.panel_width(); }
+
+  /// The transformed input is [group][point][row][depth], and the products [point][row][column].
+  int64_t input_row_stride() const;
+  int64_t input_point_stride() const;
+  int64_t input_elements() const { return points() * input_point_stride(); }
+  int64_t product_point_stride() const;
+  int64_t product_elements() const { return points() * product_point_stride(); }
+  Region input_region() const;
+  static Region product_region() { return Region::scratch(); }
+
+  /// The first row of a block, and where a row of it is in the transformed input.
+  Expr first_row(const Expr& block) const { return block * number(block_rows()); }
+  Expr input_row(const Expr& group, const Expr& block, const Expr& row) const;
+  Range rows_of(const Expr& block) const;
+};
+
+void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& group,
+                              const Expr& block, const Range& rows);
+void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr& group,
+                               const Expr& block, const Expr& panel_group);
+/// Gives [group][group of panels][point][panel][depth][column].
+std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights);
+
+}  // namespace nncc

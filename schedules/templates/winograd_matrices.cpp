@@ -1,0 +1,48 @@
+#include "schedules/templates/winograd_matrices.h"
+
+#include <array>
+#include <cmath>
+#include <span>
+
+#include "compiler/support/error.h"
+
+namespace nncc {
+namespace {
+
+constexpr std::array<double, kLargestWinogradTile - 1> kPoints = {0, 1, -1, 2, -2, 0.5, -0.5};
+
+/// The rising coefficients of the product of (x - point) over all points but number `skipped`.
+std::vector<double> vanishing_polynomial(std::span<const double> points, size_t skipped) {
+  std::vector<double> coefficients(points.size() + 1, 0);
+  coefficients[0] = 1;
+  for (size_t i = 0; i < points.size(); ++i) {
+    if (i == skipped) continue;
+    double lower = 0;
+    for (double& coefficient : coefficients)
+      lower = std::exchange(coefficient, lower - points[i] * coefficient);
+  }
+  return coefficients;
+}
+
+}  // namespace
+
+WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
+  const int64_t size = outputs + taps - 1;
+  ensure(outputs >= 1 && taps >= 1 && size <= kLargestWinogradTile, "no such Winograd tile");
+  const auto points = std::span(kPoints).first(size - 1);
+  WinogradMatrices matrices{
+      {}, Matrix(size, std::vector(taps, 0.0)), Matrix(outputs, std::vector(size, 0.0))};
+  for (size_t j = 0; j < points.size(); ++j) {
+    double norm = 1;
+    for (const double other : points) norm *= other == points[j] ? 1 : points[j] - other;
+    for (int k = 0; k < taps; ++k) matrices.weights[j][k] = std::pow(points[j], k) / norm;
+    for (int i = 0; i < outputs; ++i) matrices.output[i][j] = std::pow(points[j], i);
+  }
+  for (size_t j = 0; j <= points.size(); ++j)
+    matrices.input.push_back(vanishing_polynomial(points, j));
+  matrices.weights.back().back() = 1;
+  matrices.output.back().back() = 1;
+  return matrices;
+}
+
+}  // namespace nncc

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace nncc {
+
+using Matrix = std::vector<std::vector<double>>;
+
+/// Beyond this, the interpolation points cost float32 too much of its precision.
+constexpr int64_t kLargestWinogradTile = 8;
+
+/// Winograd's minimal filtering F(outputs, taps) on one axis:
+///     result = output * ((weights * kernel) elementwise (input * data))
+/// for a tile of `outputs + taps - 1` data.
+struct WinogradMatrices {
+  Matrix input;
+  Matrix weights;
+  Matrix output;
+};
+
+/// By the Toom-Cook construction, at 0, then +-1, +-2 and +-1/2, and at infinity.
+WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
+
+}  // namespace nncc

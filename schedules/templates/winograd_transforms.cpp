@@ -1,0 +1,227 @@
+// Each two-dimensional transform is two passes through a small buffer on the stack. Only the axis
+// being transformed is unrolled: a whole tile would not fit the registers anyway.
+
+#include <cmath>
+
+#include "schedules/halide/emitter.h"
+#include "schedules/templates/winograd.h"
+
+namespace nncc {
+namespace {
+
+using Halide::Func;
+using Halide::RDom;
+using Halide::Var;
+using Data = std::function<Expr(int)>;
+
+/// A sum of multiples, kept as `scale * value` so that equal sums at other scales share their code.
+struct ScaledSum {
+  double scale = 0;
+  Expr value;
+
+  void add(double coefficient, const Expr& term) {
+    if (coefficient == 0) return;
+    if (!value.defined()) {
+      *this = {coefficient, term};
+    } else if (std::abs(coefficient) == std::abs(scale)) {
+      value = coefficient == scale ? value + term : value - term;
+    } else {
+      value = value + term * static_cast<float>(coefficient / scale);
+    }
+  }
+};
+
+/// Sums terms, starting from one with coefficient 1 if there is any, to save a multiplication.
+Expr sum_of(std::vector<ScaledSum> terms) {
+  std::ranges::stable_partition(terms, [](const ScaledSum& term) { return term.scale == 1; });
+  ScaledSum total;
+  for (const ScaledSum& term : terms) total.add(term.scale, term.value);
+  return total.scale == 1 ? total.value : total.value * static_cast<float>(total.scale);
+}
+
+/// Row `which` of the input transform. The rows of points p and -p share their even and odd parts.
+Expr input_transform(const Matrix& matrix, const Expr& which, const Data& data) {
+  Exprs rows;
+  for (const std::vector<double>& row : matrix) {
+    std::vector<ScaledSum> parts(2);
+    for (int i = static_cast<int>(row.size()) - 1; i >= 0; --i) parts[i % 2].add(row[i], data(i));
+    rows.push_back(sum_of(parts));
+  }
+  return mux(which, rows);
+}
+
+/// Row `which` of the output transform. All rows share the sum and difference of points p and -p.
+Expr output_transform(const Matrix& matrix, const Expr& which, const Data& data) {
+  Exprs rows;
+  for (const std::vector<double>& row : matrix) {
+    std::vector<ScaledSum> terms;
+    for (int i = 0; i < std::ssize(row); ++i) {
+      const bool is_second_of_pair = i > 0 && i % 2 == 0 && i + 1 < std::ssize(row);
+      if (!is_second_of_pair) terms.emplace_back();
+      terms.back().add(row[i], data(i));
+    }
+    rows.push_back(sum_of(terms));
+  }
+  return mux(which, rows);
+}
+
+/// The image, the tile's row and the tile's column.
+Exprs tile_coordinates(const Winograd& winograd, const Expr& row) {
+  Exprs coordinates(3, 0);
+  unflatten(row,
+            {{{0, winograd.workload.result.sizes[0]},
+              {1, winograd.y.tiles.tiles()},
+              {2, winograd.x.tiles.tiles()}}},
+            coordinates);
+  return coordinates;
+}
+
+/// Cuts `vectors` into chunks whose tiles keep the buffer between the passes small.
+Split chunks_of(int64_t vectors, const Winograd& winograd, int64_t lanes) {
+  constexpr int64_t kBufferBytes = 10 << 10;
+  return Split::balanced(vectors,
+                         kBufferBytes / (winograd.points() * lanes * byte_size(DType::Float32)));
+}
+
+}  // namespace
+
+void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& group,
+                              const Expr& block, const Range& rows) {
+  const WinogradAxis& y = winograd.y;
+  const WinogradAxis& x = winograd.x;
+  const Layout& input = winograd.workload.operands[0].layout;
+  const Split vectors = Split::of(winograd.channels(), nest.cpu().lanes, Tail::Overlap);
+  const Split chunks = chunks_of(vectors.tiles(), winograd, vectors.factor());
+
+  for (const Piece& piece : chunks.pieces()) {
+    const Var lane("lane"), i("i"), vector("vector"), j("j"), chunk("chunk"), phase("phase"),
+        row("row");
+    const auto channel = [&](const Expr& of_chunk, const Expr& of_vector, const Expr& of_lane) {
+      return tile_start(vectors, of_chunk * number(chunks.factor()) + of_vector) + of_lane;
+    };
+    const Exprs tile = tile_coordinates(winograd, row);
+    const auto position = [](const WinogradAxis& axis, const Expr& of_tile, const Expr& point,
+                             const Expr& of_phase) {
+      return (of_tile * number(axis.tiles.factor()) + point) * number(axis.stride) + of_phase -
+             number(axis.pad_before);
+    };
+    // Padding is read from the nearest pixel and masked off, which needs no branches.
+    const auto pixel = [&](int point) {
+      const Expr at_y = position(y, tile[1], point, phase / number(x.phases()));
+      const Expr at_x = position(x, tile[2], j, phase % number(x.phases()));
+      const Exprs at = {tile[0], clamp(at_y, 0, number(y.input_size - 1)),
+                        clamp(at_x, 0, number(x.input_size - 1)),
+                        group * number(winograd.channels()) + channel(chunk, vector, lane)};
+      const Expr mask = Halide::cast<int>(at[1] != at_y || at[2] != at_x) - 1;
+      const Expr element =
+          nest.load(Region::of_operand(0), DType::Float32, offset_of(at, input.strides));
+      return Halide::reinterpret<float>(Halide::reinterpret<int>(element) & mask);
+    };
+    Func columns("columns");
+    columns(lane, i, vector, j, chunk, phase, row) = input_transform(y.matrices().input, i, pixel);
+
+    const RDom r = make_loops({Range::upto(vectors.factor()),
+                               Range::upto(x.points()),
+                               Range::upto(piece.size),
+                               Range::upto(y.points()),
+                               {number(piece.first_tile), number(piece.end_tile())},
+                               Range::upto(y.phases() * x.phases()),
+                               rows});
+    const Expr value = input_transform(x.matrices().input, r[1], [&](int point) -> Expr {
+      return columns(r[0], r[3], r[2], point, r[4], r[5], r[6]);
+    });
+    nest.store(r, 1, winograd.input_region(),
+               winograd.input_row(group, block, r[6]) +
+                   (r[3] * number(x.points()) + r[1]) * number(winograd.input_point_stride()) +
+                   r[5] * number(winograd.channels()) + channel(r[4], r[2], r[0]),
+               value);
+    nest.compute_on_stack(columns, r[4]);
+    vectorized(columns, lane, vectors.factor()).unroll(i);
+  }
+}
+
+void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr& group,
+                               const Expr& block, const Expr& panel_group) {
+  const WinogradAxis& y = winograd.y;
+  const WinogradAxis& x = winograd.x;
+  const Split& vectors = winograd.tiling.vectors;
+  const int64_t group_vectors = winograd.group_width() / vectors.factor();
+  const Expr first_vector = panel_group * number(group_vectors);
+  const Range own_vectors = {0, min(number(group_vectors), number(vectors.tiles()) - first_vector)};
+
+  const Var lane("lane"), i("i"), j("j"), vector("vector"), row("row");
+  Func columns("columns");
+  columns(lane, i, j, vector, row) = output_transform(y.matrices().output, i, [&](int point) {
+    return nest.load(Winograd::product_region(), DType::Float32,
+                     (point * number(x.points()) + j) * number(winograd.product_point_stride()) +
+                         (row - winograd.first_row(block)) * number(winograd.group_width()) +
+                         vector * number(vectors.factor()) + lane);
+  });
+
+  RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.tiles.factor()),
+                       Range::upto(y.tiles.factor()), own_vectors, winograd.rows_of(block)});
+  const Exprs tile = tile_coordinates(winograd, r[4]);
+  const Exprs at = {
+      tile[0], tile[1] * number(y.tiles.factor()) + r[2], tile[2] * number(x.tiles.factor()) + r[1],
+      group * number(vectors.extent()) + tile_start(vectors, first_vector + r[3]) + r[0]};
+  if (y.tiles.tail() != Tail::None) r.where(at[1] < number(y.tiles.extent()));
+  if (x.tiles.tail() != Tail::None)
+    r.where(r[1] < number(x.tiles.pieces().back().size) || at[2] < number(x.tiles.extent()));
+  const Expr sum = output_transform(x.matrices().output, r[1], [&](int point) -> Expr {
+    return columns(r[0], r[2], point, r[3], r[4]);
+  });
+  Emitter(nest, winograd.workload).store(r, 1, at, sum);
+  nest.compute_on_stack(columns, r[3]);
+  columns.bound(i, 0, number(y.tiles.factor()));
+  vectorized(columns, lane, vectors.factor()).unroll(i);
+}
+
+std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights) {
+  const WinogradAxis& y = winograd.y;
+  const WinogradAxis& x = winograd.x;
+  const ProductTiling& tiling = winograd.tiling;
+  const Matrix along_y = y.matrices().weights;
+  const Matrix along_x = x.matrices().weights;
+  const int64_t outputs = weights.sizes().back();
+  const int64_t panel_elements = tiling.panel_elements();
+  const int64_t group_elements = tiling.packed_bytes() / byte_size(DType::Float32);
+  std::string bytes(winograd.groups * tiling.packed_bytes(), '\0');
+  const auto add_multiple = [&](std::vector<double>& sums, double coefficient, const auto* values) {
+    for (int64_t column = 0; column < outputs; ++column)
+      sums[column] += coefficient * values[column];
+  };
+
+  for (int64_t k = 0; k < tiling.shape.depth; ++k) {
+    const int64_t phase = k / winograd.channels();
+    for (int64_t i = 0; i < y.points(); ++i) {
+      Matrix half(x.taps(), std::vector(outputs, 0.0));
+      for (int64_t ky = phase / x.phases(); ky < y.kernel; ky += y.stride) {
+        for (int64_t kx = phase % x.phases(); kx < x.kernel; kx += x.stride) {
+          const int64_t tap = (ky * x.kernel + kx) * winograd.channels() + k % winograd.channels();
+          add_multiple(half[kx / x.stride], along_y[i][ky / y.stride],
+                       &weights.elements<float>()[tap * outputs]);
+        }
+      }
+      for (int64_t j = 0; j < x.points(); ++j) {
+        std::vector sums(outputs, 0.0);
+        for (int64_t tap = 0; tap < x.taps(); ++tap)
+          add_multiple(sums, along_x[j][tap], half[tap].data());
+        const std::vector<float> row(sums.begin(), sums.end());
+        for (int64_t group = 0; group < winograd.groups; ++group) {
+          pack_row(tiling, &row[group * tiling.shape.columns], 1, [&](int64_t panel) {
+            const int64_t panel_group = panel / winograd.panel_groups.factor();
+            const int64_t first = winograd.panel_groups.start(panel_group);
+            const int64_t index = first * winograd.points() +
+                                  (i * x.points() + j) * winograd.panel_groups.size(panel_group) +
+                                  panel - first;
+            return reinterpret_cast<float*>(bytes.data()) + group * group_elements +
+                   index * panel_elements + k * tiling.panel_width();
+          });
+        }
+      }
+    }
+  }
+  return bytes;
+}
+
+}  // namespace nncc

@@ -39,3 +39,8 @@ add_subdirectory(schedules)
 add_subdirectory(frontends)
 add_subdirectory(codegen)
 add_subdirectory(driver)
+
+if(NNCC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,5 +1,6 @@
 #include "schedules/lowering.h"
 
+#include <cstdlib>
 #include <sstream>
 
 #include "schedules/halide/nest.h"
@@ -11,6 +12,9 @@ LoweredPlan lower_to_bitcode(const Plan& plan, const CpuModel& cpu, const Path& 
   // brings back the fused multiply-adds that it costs.
   const Halide::Target target(cpu.halide_target +
                               "-no_runtime-no_asserts-no_bounds_query-strict_float");
+  // All that should be a vector is one already, and Halide's LLVM would move address arithmetic
+  // into the vector units too. It reads its options from here when it starts.
+  setenv("HL_LLVM_ARGS", "-vectorize-slp=false", 1);
   Halide::Module module("kernel", target);
   module.set_any_strict_float(true);
   LoweredPlan lowered;

@@ -1,5 +1,7 @@
 #include "schedules/templates.h"
 
+#include <limits>
+
 #include "schedules/templates/declarations.h"
 
 namespace nncc {
@@ -54,12 +56,17 @@ Plan default_plan(const Workload& workload, const CpuModel& cpu, Goal goal) {
   std::vector<const Template*> candidates = applicable_templates(workload, cpu, goal);
   // The generic template's estimate is too rough to compete with one made for the workload.
   if (candidates.size() > 1) candidates.pop_back();
-  std::optional<Plan> best;
+  Plan best;
+  double least_cost = std::numeric_limits<double>::infinity();
   for (const Template* candidate : candidates) {
     Plan plan = make_plan(*candidate, workload, cpu);
-    if (!best || plan.estimated_cycles() < best->estimated_cycles()) best = std::move(plan);
+    // Larger weights have to be paid for with a clear gain.
+    const double cost = plan.estimated_cycles() * (candidate->enlarges_weights ? 1.1 : 1);
+    if (cost >= least_cost) continue;
+    best = std::move(plan);
+    least_cost = cost;
   }
-  return best.value();
+  return best;
 }
 
 }  // namespace nncc

@@ -197,6 +197,7 @@ void add_description(llvm::Module& runtime, const ScheduledProgram& scheduled,
              layout.getTypeAllocSize(declared->getValueType()),
          "the description does not have the size that the runtime expects");
   declared->replaceInitializer(description);
+  declared->setConstant(true);
 }
 
 }  // namespace nncc

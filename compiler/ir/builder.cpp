@@ -123,20 +123,29 @@ Value Builder::broadcast(Value x, const Shape& shape) {
   return add(op::Broadcast{shape}, {raise_rank(x, std::ssize(shape))});
 }
 
-Value Builder::pad(Value x, Ints before, Ints after, op::PadMode mode, std::optional<Value> value) {
+Value Builder::pad(Value x, const Ints& before, const Ints& after, op::PadMode mode,
+                   std::optional<Value> value) {
   require(std::ssize(before) == rank(x) && std::ssize(after) == rank(x),
           "expected two pads per axis");
-  for (int64_t axis = 0; axis < rank(x); ++axis) {
-    const int64_t cut_before = std::min<int64_t>(before[axis], 0);
-    const int64_t cut_after = std::min<int64_t>(after[axis], 0);
-    const Dim size = shape(x)[axis].plus(checked_add(cut_before, cut_after));
-    x = slice(x, axis, -cut_before, size);
-    before[axis] -= cut_before;
-    after[axis] -= cut_after;
+  const auto crop = [&](Value whole) {
+    for (int64_t axis = 0; axis < rank(whole); ++axis) {
+      const int64_t start = -std::min<int64_t>(before[axis], 0);
+      whole =
+          slice(whole, axis, start,
+                shape(whole)[axis].plus(checked_add(std::min<int64_t>(after[axis], 0), -start)));
+    }
+    return whole;
+  };
+  op::Pad pad{before, after, mode};
+  for (Ints* amounts : {&pad.before, &pad.after}) {
+    for (int64_t& amount : *amounts) {
+      require(amount >= -kMaxElements, "the pad {} is out of range", amount);
+      amount = std::max<int64_t>(amount, 0);
+    }
   }
-  Values inputs = {x};
-  if (mode == op::PadMode::Constant) inputs.push_back(value ? reshape(*value, {}) : scalar(x, 0));
-  return add(op::Pad{std::move(before), std::move(after), mode}, inputs);
+  // A crop may reach into constant padding; the other modes repeat only what the crop leaves.
+  if (mode != op::PadMode::Constant) return add(pad, {crop(x)});
+  return crop(add(pad, {x, value ? reshape(*value, {}) : scalar(x, 0)}));
 }
 
 Value Builder::gather(Value data, Value indices, int64_t axis) {

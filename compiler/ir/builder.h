@@ -51,8 +51,8 @@ class Builder {
   Value broadcast(Value x, const Shape& shape);
   Value concat(Values parts, int64_t axis) { return add(op::Concat{axis}, std::move(parts)); }
   /// Negative amounts crop. In constant mode `value` defaults to zero.
-  Value pad(Value x, Ints before, Ints after, op::PadMode mode = op::PadMode::Constant,
-            std::optional<Value> value = std::nullopt);
+  Value pad(Value x, const Ints& before, const Ints& after,
+            op::PadMode mode = op::PadMode::Constant, std::optional<Value> value = std::nullopt);
   /// Negative indices count from the end, and one that is out of range fails the run.
   Value gather(Value data, Value indices, int64_t axis);
   Value reduce(ScalarOp combine, Value x, Ints axes) {

@@ -11,6 +11,11 @@ using Halide::Expr;
 using Exprs = std::vector<Expr>;
 namespace hi = Halide::Internal;
 
+/// On x86 Halide computes a <= b as !(a > b), which is true for NaN.
+Expr less_equal(const Expr& a, const Expr& b) {
+  return a.type().is_float() ? a < b || a == b : a <= b;
+}
+
 /// Against a constant that is no NaN, one comparison both selects and passes a NaN on.
 Expr float_extreme(ScalarOp op, const Expr& a, const Expr& b) {
   const auto is_number = [](const Expr& x) {
@@ -114,7 +119,8 @@ Expr saturating_cast_to_integer(DType to, const Expr& x) {
   const Expr high = hi::make_const(x.type(), static_cast<double>(static_cast<uint64_t>(highest)));
   const Expr converted =
       cast(halide_type(to), select(low < x && x < high, x, hi::make_zero(x.type())));
-  return select(x <= low, integer(lowest), high <= x, integer(highest), converted);
+  return select(less_equal(x, low), integer(lowest), less_equal(high, x), integer(highest),
+                converted);
 }
 
 }  // namespace
@@ -140,7 +146,7 @@ Expr emit_scalar_op(ScalarOp op, DType dtype, const Exprs& args, const CpuModel&
   if (op == ScalarOp::Select) return select(args[0], args[1], args[2]);
   if (op == ScalarOp::Equal) return args[0] == args[1];
   if (op == ScalarOp::Less) return args[0] < args[1];
-  if (op == ScalarOp::LessEqual) return args[0] <= args[1];
+  if (op == ScalarOp::LessEqual) return less_equal(args[0], args[1]);
   if (op == ScalarOp::Not) return !args[0];
   if (is_bool)
     return op == ScalarOp::And || op == ScalarOp::Min ? args[0] && args[1] : args[0] || args[1];

@@ -99,6 +99,7 @@ Contraction describe_contraction(const Workload& workload, const CpuModel& cpu) 
   shape.columns = sizes.back() / contraction.groups;
   shape.left_step = contraction.left.depth;
   shape.has_even_rows = contraction.row_loops.size() <= 1;
+  shape.is_right_packed = workload.operands[1].is_constant;
   shape.left = workload.operands[0].layout.dtype;
   shape.right = workload.operands[1].layout.dtype;
   shape.sum = stage.reduction.value().term->dtype;

@@ -14,7 +14,7 @@ struct DirectProduct {
   ProductTiling tiling;
   Split tile_blocks;
   Split panel_blocks;
-  bool is_packed = false;
+
   bool prefetches = false;
 
   int64_t tasks() const {
@@ -31,7 +31,7 @@ struct DirectProduct {
     access.left_start = [&](const Expr& batch, const TileRow& row, const Exprs& taps) {
       return contraction.start(contraction.left, batch, coordinates(batch, row), taps);
     };
-    if (is_packed) {
+    if (tiling.shape.is_right_packed) {
       access.panel_start = [&](const Expr& batch, const Expr& panel) {
         return (batch * number(tiling.panels.tiles()) + panel) * number(tiling.panel_elements());
       };
@@ -66,10 +66,10 @@ struct DirectProduct {
         T* first_panel =
             reinterpret_cast<T*>(bytes.data()) + batch * tiling.panels.tiles() * panel_elements;
         for (int64_t k = 0; k < tiling.shape.reduction(); ++k) {
+          const int64_t row_start = tiling.packed_row_start(k);
           pack_row(tiling, &weights.elements<T>()[contraction.right_row(batch, k)],
-                   contraction.right_column_stride, [&](int64_t panel) {
-                     return first_panel + panel * panel_elements + k * tiling.panel_width();
-                   });
+                   contraction.right_column_stride,
+                   [&](int64_t panel) { return first_panel + panel * panel_elements + row_start; });
         }
       }
     });
@@ -96,7 +96,8 @@ void choose_blocks(DirectProduct& direct, const CpuModel& cpu, Chooser& chooser)
   direct.tile_blocks = chooser.split("row_block", tiles, {},
                                      Split::balanced(tiles, std::min(block, for_threads)).factor());
   direct.panel_blocks = chooser.split("panel_block", panels, {}, weights_stay ? panels : 1);
-  direct.prefetches = direct.is_packed && chooser.flag("prefetch", !weights_stay);
+  direct.prefetches =
+      tiling.shape.is_right_packed && chooser.flag("prefetch", !weights_stay && tiles > 1);
 }
 
 bool computes_in_float32(const Workload& workload) {
@@ -125,7 +126,6 @@ bool direct_conv_applies(const Workload& workload, const CpuModel&) {
 Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   DirectProduct direct{workload, describe_contraction(workload, cpu)};
   direct.tiling = choose_tiling(direct.contraction.shape, cpu, chooser);
-  direct.is_packed = workload.operands[1].is_constant;
   choose_blocks(direct, cpu, chooser);
 
   Plan plan = direct.contraction.preparation;
@@ -133,7 +133,7 @@ Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser
   plan.phases.push_back(
       {direct.tasks(), {{{direct}}}, with_cold_weights(cycles, direct.tiling.packed_bytes(), cpu)});
   plan.writes_once = direct.tiling.vectors.tail() == Tail::None;
-  if (direct.is_packed) {
+  if (direct.tiling.shape.is_right_packed) {
     plan.packings[1] = {direct.tiling.packed_bytes(),
                         [direct](const Tensor& weights) { return direct.pack(weights); }};
   }

@@ -9,9 +9,6 @@ using Halide::Func;
 using Halide::RDom;
 using Halide::Var;
 
-/// How far ahead a single tile prefetches, since it has no time to fetch a whole panel.
-constexpr int64_t kStreamingDistance = 2048;
-
 /// The sums of all register tiles of one size.
 class RegisterTile {
  public:
@@ -49,11 +46,15 @@ class RegisterTile {
     return offset_of(taps, dense_strides(tiling_.shape.taps)) * number(tiling_.shape.depth) + k;
   }
 
-  Expr right_element(const Exprs& taps, const Expr& k) const {
+  Expr right_element(const Exprs& taps, const Piece& steps, const Expr& step,
+                     const Expr& unrolled) const {
+    const Expr k = step * number(tiling_.steps.factor()) + unrolled;
+    const Expr packed =
+        steps.size == tiling_.steps.factor() ? tiling_.packed_row(step, unrolled) : k;
     const Expr position =
         access_.panel_start
             ? access_.panel_start(batch_, panel_) +
-                  reduction_index(taps, k) * number(tiling_.panel_width()) +
+                  reduction_index(taps, packed) * number(tiling_.panel_width()) +
                   vector_ * number(tiling_.vectors.factor()) + lane_
             : access_.right_position(batch_, taps, k, column(lane_, vector_, panel_));
     return nest_.load(access_.right_region, tiling_.shape.right, position);
@@ -63,18 +64,16 @@ class RegisterTile {
   Func prefetches(const Var& line, const Var& step, const std::vector<Var>& taps,
                   int64_t elements_per_k) const {
     const int64_t element_bytes = byte_size(tiling_.shape.right);
-    const int64_t distance =
-        access_.prefetch_tiles == 1 ? kStreamingDistance / element_bytes : tiling_.panel_elements();
     const Expr done =
         (tile_ - first_tile_) * number(tiling_.shape.reduction()) +
         reduction_index({taps.begin(), taps.end()}, step * number(tiling_.steps.factor()));
     std::vector<Var> args = {line, step, tile_, panel_, batch_};
     args.insert(args.end(), taps.begin(), taps.end());
     Func hints("prefetches");
-    hints(args) = nest_.prefetch(access_.right_region, tiling_.shape.right,
-                                 access_.panel_start(batch_, panel_) + number(distance) +
-                                     done * number(elements_per_k) +
-                                     line * number(kCacheLine / element_bytes));
+    hints(args) = nest_.prefetch(
+        access_.right_region, tiling_.shape.right,
+        access_.panel_start(batch_, panel_) + number(tiling_.panel_elements()) +
+            done * number(elements_per_k) + line * number(kCacheLine / element_bytes));
     return hints;
   }
 
@@ -103,7 +102,7 @@ class RegisterTile {
             (step * unroll + unrolled) * number(shape.left_step));
     const Halide::Type type = halide_type(shape.sum);
     Expr term = cast(type, left(with_taps(Exprs{r[0], row_, r[1], tile_, batch_}, taps))) *
-                cast(type, right_element(taps, r[1] * unroll + r[0]));
+                cast(type, right_element(taps, steps, r[1], r[0]));
 
     std::optional<Func> hints;
     if (access_.prefetch_tiles > 0 && steps.first_tile == 0) {

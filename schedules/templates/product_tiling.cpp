@@ -6,6 +6,8 @@ namespace nncc {
 namespace {
 
 constexpr int64_t kMostVectors = 8;
+/// The hardware needs a few pages of each stream to pick it up.
+constexpr int64_t kLeastStreamedBytes = int64_t{32} << 10;
 
 /// The most rows whose tile of `vectors` fits the registers.
 int64_t most_rows(const ProductShape& shape, int64_t vectors, const CpuModel& cpu) {
@@ -71,7 +73,18 @@ ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Choo
       chooser.split("rows", shape.rows, {1, most_rows(shape, tiling.panels.factor(), cpu)},
                     best_tiles(shape, tiling.panels, cpu).factor());
   tiling.steps = chooser.split("unroll", shape.depth, {1, 9}, preferred_unroll(shape.depth, cpu));
+  tiling.has_streams = shape.is_right_packed &&
+                       chooser.flag("streams", tiling.tiles.tiles() == 1 &&
+                                                   tiling.panel_bytes() >= kLeastStreamedBytes);
   return tiling;
+}
+
+int64_t ProductTiling::packed_row_start(int64_t row) const {
+  const int64_t k = row % shape.depth;
+  const int64_t step = k / steps.factor();
+  const int64_t moved =
+      steps.size(step) == steps.factor() ? packed_row(step, k % steps.factor()) : k;
+  return (row - k + moved) * panel_width();
 }
 
 double product_cycles(const ProductTiling& tiling, const CpuModel& cpu) {

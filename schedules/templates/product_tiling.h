@@ -17,6 +17,7 @@ struct ProductShape {
   int64_t left_step = 1;
   /// Whether the rows of a tile are evenly spaced, so that they need one address register only.
   bool has_even_rows = true;
+  bool is_right_packed = true;
   DType left = DType::Float32;
   DType right = DType::Float32;
   DType sum = DType::Float32;
@@ -35,6 +36,19 @@ struct ProductTiling {
   Split tiles;
   /// The depth into unrolled steps.
   Split steps;
+  /// Packs the rows of each unrolled step far apart, so that a panel is read as several streams.
+  /// Memory delivers those faster than one, which matters where each weight is used only once.
+  bool has_streams = false;
+
+  /// Where a panel holds row number `unrolled` of a whole step, among the rows of its tap.
+  template <typename Index>
+  Index packed_row(const Index& step, const Index& unrolled) const {
+    const auto unroll = static_cast<int>(steps.factor());
+    return has_streams ? unrolled * static_cast<int>(shape.depth / unroll) + step
+                       : step * unroll + unrolled;
+  }
+  /// Where in its panel a row of the right matrix starts, with taps and depth taken as one axis.
+  int64_t packed_row_start(int64_t row) const;
 
   int64_t panel_width() const { return panels.factor() * vectors.factor(); }
   int64_t panel_elements() const { return panel_width() * shape.reduction(); }
@@ -43,7 +57,7 @@ struct ProductTiling {
   int64_t packed_bytes() const { return shape.batches * panels.tiles() * panel_bytes(); }
 };
 
-/// Asks for "vectors", "rows" and "unroll".
+/// Asks for "vectors", "rows", "unroll" and, if the right matrix is packed, "streams".
 ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser);
 
 /// With both matrices in cache.

@@ -66,7 +66,7 @@ void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
   winograd.panel_groups = chooser.split(
       "panel_block", panels, {1, 4 * cpu.l2_bytes / panel_bytes},
       Split::balanced(panels, std::min(cpu.l2_bytes / 3 / panel_bytes, for_threads)).factor());
-  winograd.prefetches = chooser.flag("prefetch", true);
+  winograd.prefetches = chooser.flag("prefetch", !tiling.has_streams);
 }
 
 double input_cycles(const Winograd& winograd, const CpuModel& cpu) {

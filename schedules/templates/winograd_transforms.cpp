@@ -193,6 +193,7 @@ std::string transform_winograd_weights(const Winograd& winograd, const Tensor& w
 
   for (int64_t k = 0; k < tiling.shape.depth; ++k) {
     const int64_t phase = k / winograd.channels();
+    const int64_t row_start = tiling.packed_row_start(k);
     for (int64_t i = 0; i < y.points(); ++i) {
       Matrix half(x.taps(), std::vector(outputs, 0.0));
       for (int64_t ky = phase / x.phases(); ky < y.kernel; ky += y.stride) {
@@ -215,7 +216,7 @@ std::string transform_winograd_weights(const Winograd& winograd, const Tensor& w
                                   (i * x.points() + j) * winograd.panel_groups.size(panel_group) +
                                   panel - first;
             return reinterpret_cast<float*>(bytes.data()) + group * group_elements +
-                   index * panel_elements + k * tiling.panel_width();
+                   index * panel_elements + row_start;
           });
         }
       }

@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(nncc_tests
+  codegen/target_test.cpp
+  codegen/whole_graphs_test.cpp
+  codegen/workers_test.cpp
+  compiler/graph_test.cpp
+  compiler/passes_test.cpp
+  compiler/program_test.cpp
+  compiler/types_test.cpp
+  schedules/factorization_test.cpp
+  schedules/scalar_test.cpp
+  schedules/templates_test.cpp
+  support/machines.cpp
+  support/plain_loops.cpp
+  support/random_graphs.cpp
+  support/random_layers.cpp
+  support/testing.cpp)
+target_link_libraries(nncc_tests PRIVATE nncc_codegen GTest::gmock_main)
+target_precompile_headers(nncc_tests PRIVATE ${NNCC_COMMON_HEADERS} <gmock/gmock.h>)
+gtest_discover_tests(nncc_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

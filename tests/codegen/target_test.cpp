@@ -1,0 +1,59 @@
+#include "codegen/target.h"
+
+#include "tests/support/testing.h"
+
+namespace nncc::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+TEST(Target, ACpuAloneImpliesLinuxOnItsArchitecture) {
+  EXPECT_EQ(resolve_target({.cpu = "cortex-a72"}).triple, "aarch64-unknown-linux-gnu");
+  EXPECT_EQ(resolve_target({.cpu = "skylake"}).triple, "x86_64-unknown-linux-gnu");
+}
+
+TEST(Target, TheDefaultIsPortable) {
+  EXPECT_EQ(resolve_target({.triple = "x86_64-linux-gnu"}).cpu, "x86-64-v3");
+  EXPECT_EQ(resolve_target({.triple = "aarch64-linux-musl"}).canonical(),
+            "aarch64-unknown-linux-musl generic +neon");
+}
+
+TEST(Target, NeedsOnlyInstructionsThatKernelsUse) {
+  const Target pi = resolve_target({.cpu = "cortex-a72"});
+  EXPECT_THAT(pi.features, ElementsAre("neon"));
+  EXPECT_THAT(pi.llvm_features, HasSubstr("-aes"));
+  EXPECT_THAT(resolve_target({.cpu = "neoverse-v1"}).llvm_features, HasSubstr("-sve"));
+  EXPECT_THAT(resolve_target({.cpu = "znver3"}).llvm_features, HasSubstr("-sse4a"));
+}
+
+TEST(Target, VectorsFollowTheFeatures) {
+  EXPECT_EQ(resolve_target({.cpu = "x86-64"}).model.lanes, 4);
+  EXPECT_EQ(resolve_target({.cpu = "x86-64-v3"}).model.lanes, 8);
+  EXPECT_EQ(resolve_target({.cpu = "x86-64-v4"}).model.lanes, 16);
+  const Target narrowed = resolve_target({.cpu = "x86-64-v4", .attributes = "-avx"});
+  EXPECT_EQ(narrowed.model.lanes, 4);
+  EXPECT_THAT(narrowed.features, Not(Contains("fma")));
+}
+
+TEST(Target, TheOrderOfAttributesDoesNotMatter) {
+  EXPECT_EQ(resolve_target({.cpu = "x86-64", .attributes = "+fma,+avx2"}).canonical(),
+            resolve_target({.cpu = "x86-64", .attributes = "+avx2,+aes,+fma"}).canonical());
+}
+
+TEST(Target, RefusesWhatItCannotServe) {
+  EXPECT_THAT([] { resolve_target({.cpu = "cortex-a7"}); }, refuses_with("32-bit"));
+  EXPECT_THAT([] { resolve_target({.triple = "riscv64-linux-gnu"}); },
+              refuses_with("not supported"));
+  EXPECT_THAT([] { resolve_target({.triple = "x86_64-linux-gnu", .cpu = "cortex-a72"}); },
+              refuses_with("is not a CPU of"));
+  EXPECT_THAT([] { resolve_target({.cpu = "cortex-a72", .attributes = "-neon"}); },
+              refuses_with("needs NEON"));
+  EXPECT_THAT([] { resolve_target({.cpu = "cortex-a72", .attributes = "+avx2"}); },
+              refuses_with("'+avx2'"));
+}
+
+}  // namespace
+}  // namespace nncc::testing

@@ -1,0 +1,57 @@
+"""The inner loops of CPUs that cannot be timed here, as llvm-mca and the eye would judge them."""
+
+import re
+
+import pytest
+
+from harness import make_model, noise
+from inner_loops import product_loops
+
+# Input channels, side, outputs, kernel, stride and dilation.
+CONVOLUTIONS = {
+    "pointwise": (256, 14, 128, 1, 1, 1),
+    "strided_pointwise": (64, 28, 128, 1, 2, 1),
+    "awkward_pointwise": (58, 28, 58, 1, 1, 1),
+    "stem": (3, 224, 64, 7, 2, 1),
+    "small_stem": (3, 224, 32, 3, 2, 1),
+    "strided": (256, 14, 256, 3, 2, 1),
+    "dilated": (64, 28, 64, 3, 1, 2),
+    "winograd": (64, 56, 64, 3, 1, 1),
+}
+
+
+def layer(name):
+    if name == "matmul":
+        return make_model("y = MatMul(x, w)", {"x": [128, 384]}, {"w": noise(384, 256)})
+    channels, side, outputs, kernel, stride, dilation = CONVOLUTIONS[name]
+    window = f"strides = {[stride] * 2}, dilations = {[dilation] * 2}, pads = {[kernel // 2] * 4}"
+    return make_model(
+        f"c = Conv<{window}>(x, w, b)  r = Relu(c)  y = GlobalMaxPool(r)",
+        {"x": [1, channels, side, side]},
+        {"w": noise(outputs, channels, kernel, kernel), "b": noise(outputs)},
+    )
+
+
+def inner_loop(nncc, name, cpu):
+    (loop,) = product_loops(
+        nncc("inspect", nncc.save(layer(name)), f"-mcpu={cpu}", "--dump=asm").stdout
+    )
+    return loop
+
+
+@pytest.mark.parametrize("name", ["matmul", *CONVOLUTIONS])
+def test_cortex_a72_reaches_its_fma_peak(nncc, name):
+    loop = inner_loop(nncc, name, "cortex-a72")
+    assert all(re.search(r"\.4s, v\d+\.s\[\d\]$", fma) for fma in loop.fmas)
+    assert not loop.spills
+    # The core has one 128-bit FMA a cycle.
+    assert loop.fmas_per_cycle("cortex-a72") >= 0.9
+
+
+@pytest.mark.parametrize(("cpu", "register"), [("x86-64-v3", "%ymm"), ("x86-64-v4", "%zmm")])
+@pytest.mark.parametrize("name", ["matmul", "dilated", "winograd"])
+def test_x86_uses_its_widest_registers_and_spills_nothing(nncc, name, cpu, register):
+    loop = inner_loop(nncc, name, cpu)
+    assert len(loop.fmas) >= 24
+    assert all(register in fma for fma in loop.fmas)
+    assert not loop.spills

@@ -1,0 +1,206 @@
+#include "compiler/passes/passes.h"
+
+#include "compiler/ir/text.h"
+#include "compiler/passes/pipeline.h"
+#include "tests/support/random_graphs.h"
+
+namespace nncc::testing {
+namespace {
+
+using PassFunction = std::function<Graph(const Graph&)>;
+
+void expect_same_numbers(const Graph& before, const Graph& after, Random& random) {
+  verify(after);
+  std::vector<Tensor> inputs;
+  for (const op::Input& input : before.inputs())
+    inputs.push_back(random.tensor(input.type.sizes()));
+  const std::vector<Tensor> expected = evaluate_outputs(before, inputs);
+  const std::vector<Tensor> got = evaluate_outputs(after, inputs);
+  for (size_t i = 0; i < got.size(); ++i)
+    EXPECT_TRUE(is_close(got[i], expected[i], 1e-6)) << to_text(before) << to_text(after);
+}
+
+void expect_rewrite(const PassFunction& pass, const std::string& before, const std::string& after) {
+  const Graph graph = parse_graph(before);
+  EXPECT_EQ(to_text(pass(graph)), to_text(parse_graph(after)));
+  Random random;
+  expect_same_numbers(graph, pass(graph), random);
+}
+
+void expect_no_change(const PassFunction& pass, const std::string& text) {
+  expect_rewrite(pass, text, text);
+}
+
+TEST(SinkTransposes, CancelsAPairAroundOperatorsWithAxes) {
+  expect_rewrite(sink_transposes, R"(
+      %x = input name="x" type=float32[1, 4, 5, 3]
+      %t = transpose %x order=[0, 3, 1, 2]
+      %b = constant value=float32[1, 3, 1, 1]{1, 2, 3}
+      %a = add %t, %b
+      %c = concat %a, %t axis=1
+      %s = slice %c starts=[0, 1, 0, 2] steps=[1, 2, 1, 1] shape=[1, 3, 4, 2]
+      %m = softmax %s axis=1
+      %r = reduce %m combine=max axes=[2]
+      %y = transpose %r order=[0, 2, 3, 1]
+      output "y" %y)",
+                 R"(
+      %x = input name="x" type=float32[1, 4, 5, 3]
+      %b = constant value=float32[1, 1, 1, 3]{1, 2, 3}
+      %a = add %x, %b
+      %c = concat %a, %x axis=3
+      %s = slice %c starts=[0, 0, 2, 1] steps=[1, 1, 1, 2] shape=[1, 4, 2, 3]
+      %m = softmax %s axis=3
+      %y = reduce %m combine=max axes=[1]
+      output "y" %y)");
+}
+
+TEST(SinkTransposes, KeepsAChannelShuffleWithinEachPixel) {
+  expect_rewrite(sink_transposes, R"(
+      %x = input name="x" type=float32[1, 4, 5, 6]
+      %t = transpose %x order=[0, 3, 1, 2]
+      %g = reshape %t shape=[1, 2, 3, 4, 5]
+      %s = transpose %g order=[0, 2, 1, 3, 4]
+      %r = reshape %s shape=[1, 6, 4, 5]
+      %y = transpose %r order=[0, 2, 3, 1]
+      output "y" %y)",
+                 R"(
+      %x = input name="x" type=float32[1, 4, 5, 6]
+      %g = reshape %x shape=[4, 5, 2, 3]
+      %s = transpose %g order=[0, 1, 3, 2]
+      %y = reshape %s shape=[1, 4, 5, 6]
+      output "y" %y)");
+}
+
+constexpr const char* kPaddedInput = R"(
+    %x = input name="x" type=float32[1, 6, 1]
+    %zero = constant value=float32[]{0}
+    %p = pad %x, %zero before=[0, 2, 0] after=[0, 1, 0] from "pad"
+)";
+
+TEST(FoldPadding, MergesZerosIntoAConvolution) {
+  expect_rewrite(fold_padding, std::string(kPaddedInput) + R"(
+      %w = constant value=float32[2, 1, 1]{1, 2}
+      %y = conv %p, %w strides=[1] dilations=[1] pads_before=[1] pads_after=[0] from "conv"
+      output "y" %y)",
+                 R"(
+      %x = input name="x" type=float32[1, 6, 1]
+      %w = constant value=float32[2, 1, 1]{1, 2}
+      %y = conv %x, %w strides=[1] dilations=[1] pads_before=[3] pads_after=[1] from "pad", "conv"
+      output "y" %y)");
+}
+
+TEST(FoldPadding, MakesAnAverageCountTheZeros) {
+  expect_rewrite(fold_padding, std::string(kPaddedInput) + R"(
+      %y = pool %p kind=average kernel=[3] strides=[1] dilations=[1] pads_before=[0] pads_after=[0] overhang=[0]
+      output "y" %y)",
+                 R"(
+      %x = input name="x" type=float32[1, 6, 1]
+      %y = pool %x kind=average_with_padding kernel=[3] strides=[1] dilations=[1] pads_before=[2] pads_after=[1] overhang=[0] from "pad"
+      output "y" %y)");
+}
+
+TEST(FoldPadding, LeavesZerosThatAPoolWouldIgnore) {
+  for (const std::string kind : {"max", "average"}) {
+    expect_no_change(
+        fold_padding,
+        kPaddedInput + ("%y = pool %p kind=" + kind) +
+            R"( kernel=[3] strides=[1] dilations=[1] pads_before=[1] pads_after=[0] overhang=[0]
+        output "y" %y)");
+  }
+}
+
+constexpr const char* kProduct = R"(
+    %x = input name="x" type=float32[3, 2]
+    %w = constant value=float32[2, 2]{1, 2, 3, 4}
+    %p = matmul %x, %w from "product"
+)";
+
+TEST(FoldScales, RemovesABatchNormalization) {
+  expect_rewrite(fold_scales, std::string(kProduct) + R"(
+      %mean = constant value=float32[1, 2]{1, -1}
+      %a = subtract %p, %mean from "norm"
+      %scale = constant value=float32[1, 2]{2, 10}
+      %b = multiply %scale, %a from "norm"
+      %shift = constant value=float32[1, 1]{5}
+      %y = add %b, %shift from "norm"
+      output "y" %y)",
+                 R"(
+      %x = input name="x" type=float32[3, 2]
+      %w = constant value=float32[2, 2]{2, 20, 6, 40}
+      %p = matmul %x, %w from "product", "norm"
+      %b = constant value=float32[1, 2]{3, 15}
+      %y = add %p, %b from "product", "norm"
+      output "y" %y)");
+}
+
+TEST(FoldScales, LeavesWhatIsNotAFiniteScaleOfOneResult) {
+  for (const char* rest :
+       {"%c = constant value=float32[3, 1]{1, 2, 3}\n%y = multiply %p, %c",
+        "%c = constant value=float32[1, 2]{0, 3}\n%y = divide %p, %c",
+        "%c = constant value=float32[1, 2]{2, 3}\n%y = divide %c, %p",
+        "%c = constant value=float32[1, 2]{2, 3}\n%y = multiply %p, %c\noutput \"p\" %p"}) {
+    expect_no_change(fold_scales, std::string(kProduct) + rest + "\noutput \"y\" %y");
+  }
+}
+
+TEST(DecomposeTransposedConvs, ComputesThePhasesAsChannels) {
+  expect_rewrite(decompose_transposed_convs, R"(
+      %x = input name="x" type=float32[1, 2, 1]
+      %w = constant value=float32[3, 1, 1]{1, 2, 3}
+      %y = transposed_conv %x, %w strides=[2] dilations=[1] pads_before=[1] pads_after=[0]
+      output "y" %y)",
+                 R"(
+      %x = input name="x" type=float32[1, 2, 1]
+      %w = constant value=float32[2, 1, 2]{3, 0, 1, 2}
+      %c = conv %x, %w strides=[1] dilations=[1] pads_before=[1] pads_after=[1]
+      %g = reshape %c shape=[1, 3, 1, 2, 1]
+      %t = transpose %g order=[0, 1, 3, 2, 4]
+      %r = reshape %t shape=[1, 6, 1]
+      %y = slice %r starts=[0, 1, 0] steps=[1, 1, 1] shape=[1, 4, 1]
+      output "y" %y)");
+}
+
+TEST(RaiseWindowsTo2d, AddsAnAxisOfSizeOne) {
+  expect_rewrite(raise_windows_to_2d, R"(
+      %x = input name="x" type=float32[2, 5, 3]
+      %y = pool %x kind=max kernel=[2] strides=[2] dilations=[1] pads_before=[1] pads_after=[0] overhang=[0]
+      output "y" %y)",
+                 R"(
+      %x = input name="x" type=float32[2, 5, 3]
+      %r = reshape %x shape=[2, 1, 5, 3]
+      %p = pool %r kind=max kernel=[1, 2] strides=[1, 2] dilations=[1, 1] pads_before=[0, 1] pads_after=[0, 0] overhang=[0, 0]
+      %y = reshape %p shape=[2, 3, 3]
+      output "y" %y)");
+}
+
+TEST(HoistPointwise, MovesABiasNextToItsProduct) {
+  expect_rewrite(hoist_pointwise, std::string(kProduct) + R"(
+      %r = reshape %p shape=[3, 1, 2]
+      %b = constant value=float32[1, 1, 2]{5, 6}
+      %y = add %r, %b
+      output "y" %y)",
+                 std::string(kProduct) + R"(
+      %b = constant value=float32[1, 2]{5, 6}
+      %a = add %p, %b
+      %y = reshape %a shape=[3, 1, 2]
+      output "y" %y)");
+}
+
+TEST(HoistPointwise, LeavesABiasAlongAnAxisThatTheReshapeMade) {
+  expect_no_change(hoist_pointwise, std::string(kProduct) + R"(
+      %r = reshape %p shape=[2, 3]
+      %b = constant value=float32[1, 3]{5, 6, 7}
+      %y = add %r, %b
+      output "y" %y)");
+}
+
+TEST(Optimize, KeepsTheNumbersOfRandomGraphs) {
+  Random random;
+  for (int64_t round = 0; round < rounds(400) && !HasFailure(); ++round) {
+    const Graph graph = random_graph(random);
+    expect_same_numbers(graph, optimize(graph), random);
+  }
+}
+
+}  // namespace
+}  // namespace nncc::testing

@@ -1,0 +1,72 @@
+#include <bit>
+#include <cmath>
+
+#include "compiler/ir/tensor.h"
+#include "compiler/support/text.h"
+#include "tests/support/testing.h"
+
+namespace nncc::testing {
+namespace {
+
+TEST(Dim, CannotBeNegativeOrOverflow) {
+  EXPECT_THAT([] { return Dim(-1); }, refuses_with("negative"));
+  EXPECT_THAT([] { return Dim(3) - 4; }, refuses_with("negative"));
+  EXPECT_THAT([] { return Dim(INT64_MAX) + 1; }, refuses_with("overflows"));
+  EXPECT_THAT([] { return Dim(int64_t{1} << 32) * (int64_t{1} << 32); }, refuses_with("overflows"));
+  EXPECT_THAT([] { return Dim(3) / 0; }, refuses_with("divided by 0"));
+  EXPECT_THAT([] { return Dim::named("n", 1, 8) - 2; }, refuses_with("negative"));
+}
+
+TEST(Dim, EqualPolynomialsAreEqual) {
+  const Dim n = Dim::named("n", 1, 8);
+  const Dim m = Dim::named("m", 2, 5);
+  EXPECT_EQ((n + 1) * (m + 2), m * n + n * 2 + m + 2);
+  EXPECT_EQ(n * 6 / 3, n + n);
+  EXPECT_EQ((n * 2 - 1) / 2, n - 1);
+  EXPECT_EQ(n + 3 - n, 3);
+  EXPECT_NE(n, m);
+  EXPECT_NE(n / 2 * 2, n);
+}
+
+TEST(Dim, KnowsItsBoundsAndEvaluates) {
+  const Dim strided = (Dim::named("width", 16, 1920) - 3) / 2 + 1;
+  EXPECT_EQ(strided.lowest(), 7);
+  EXPECT_EQ(strided.highest(), 959);
+  EXPECT_EQ(strided.evaluate({{"width", 100}}), 49);
+  EXPECT_THAT([&] { return strided.value(); }, refuses_with("compile time"));
+}
+
+TEST(ShortFloat, EveryFloat16SurvivesARoundTrip) {
+  for (uint32_t bits = 0; bits <= UINT16_MAX; ++bits) {
+    const auto value = static_cast<double>(std::bit_cast<Float16>(static_cast<uint16_t>(bits)));
+    ASSERT_EQ(std::isnan(value), bits % 0x8000 > 0x7c00);
+    ASSERT_TRUE(std::isnan(value) || std::bit_cast<uint16_t>(Float16(value)) == bits) << bits;
+  }
+}
+
+TEST(ShortFloat, RoundsToNearestEven) {
+  const auto bits = [](auto value) { return std::bit_cast<uint16_t>(value); };
+  EXPECT_EQ(bits(Float16(1)), 0x3c00);
+  EXPECT_EQ(bits(Float16(2049)), bits(Float16(2048)));
+  EXPECT_EQ(bits(Float16(2051)), bits(Float16(2052)));
+  EXPECT_EQ(bits(Float16(65519)), 0x7bff);
+  EXPECT_EQ(bits(Float16(65520)), 0x7c00);
+  EXPECT_EQ(bits(Float16(std::ldexp(1, -24))), 1);
+  EXPECT_EQ(bits(BFloat16(-1.5)), 0xbfc0);
+}
+
+TEST(Tensor, RefusesWhatDoesNotFit) {
+  EXPECT_THAT([] { return Tensor(DType::Float32, {2}, "abc"); }, refuses_with("needs 8 bytes"));
+  EXPECT_THAT([] { return Tensor(DType::Float32, {1 << 20, 1 << 20}, ""); },
+              refuses_with("too large"));
+  EXPECT_THAT([] { return Tensor(DType::Int8, Ints(17, 1), "a"); }, refuses_with("rank 17"));
+}
+
+TEST(Text, NamesCannotControlATerminalOrAShell) {
+  EXPECT_EQ(printable("a\x1b[2J\n\xff\xc2\x9b\xc3\xa9"), "a\\x1b[2J\\x0a\\xff\\xc2\\x9b\xc3\xa9");
+  EXPECT_EQ(shell_word("x:0=1x3"), "x:0=1x3");
+  EXPECT_EQ(shell_word("it's $(x)"), "'it'\\''s $(x)'");
+}
+
+}  // namespace
+}  // namespace nncc::testing

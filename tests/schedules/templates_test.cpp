@@ -1,0 +1,117 @@
+#include "schedules/templates.h"
+
+#include <algorithm>
+
+#include "compiler/ir/text.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/program/program.h"
+#include "tests/support/machines.h"
+#include "tests/support/random_layers.h"
+
+namespace nncc::testing {
+namespace {
+
+const Template* find_template(const std::string& name, const Workload& workload,
+                              const CpuModel& cpu) {
+  const std::vector<const Template*> applicable = applicable_templates(workload, cpu);
+  const auto found = std::ranges::find(applicable, name, &Template::name);
+  return found != applicable.end() ? *found : nullptr;
+}
+
+/// Draws layers until one has a kernel that the template applies to.
+Layer layer_for(const LayerKind& kind, const CpuModel& cpu, Random& random) {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    Layer layer = kind.make(random);
+    for (const Kernel& kernel : make_program(optimize(layer.graph)).kernels) {
+      if (find_template(kind.template_name, kernel.workload, cpu) != nullptr) return layer;
+    }
+  }
+  bug("the template applies to none of these layers");
+}
+
+class Templates : public ::testing::TestWithParam<std::tuple<LayerKind, Machine>> {};
+
+TEST_P(Templates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
+  const auto& [kind, machine] = GetParam();
+  const CpuModel& cpu = machine.target.model;
+  Random random;
+  for (int64_t round = 0; round < rounds(6) && !HasFailure(); ++round) {
+    const Layer layer = layer_for(kind, cpu, random);
+    std::string schedules;
+    const auto random_plan = [&](const Workload& workload) {
+      const Template* chosen = find_template(kind.template_name, workload, cpu);
+      // The first round tries the defaults.
+      const Chooser chooser([&](const Choice& choice) {
+        return round == 0 ? choice.preferred : random.pick(choice.options);
+      });
+      Plan plan = chosen != nullptr ? make_plan(*chosen, workload, cpu, chooser)
+                                    : default_plan(workload, cpu);
+      schedules += describe_schedule(plan) + '\n';
+      return plan;
+    };
+    Tensor got;
+    EXPECT_NO_THROW(got = run_compiled(layer.graph, layer.inputs, machine, random_plan)[0]);
+    EXPECT_TRUE(is_close(got, layer.expected, kind.template_name == "winograd" ? 2e-4 : 1e-5));
+    if (HasFailure())
+      ADD_FAILURE() << "round " << round << '\n' << schedules << to_text(layer.graph, 0);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Templates,
+                         ::testing::Combine(::testing::ValuesIn(layer_kinds()),
+                                            ::testing::ValuesIn(machines())),
+                         [](const auto& info) {
+                           return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
+                         });
+
+Workload conv_workload(const Ints& input, const Ints& weights, const std::string& attributes) {
+  std::string zeros(3 * product(weights) - 2, ' ');
+  for (size_t i = 0; i < zeros.size(); ++i) zeros[i] = "0, "[i % 3];
+  return make_program(parse_graph(fmt::format(R"(
+      %x = input name="x" type=float32{}
+      %w = constant value=float32{}{{{}}}
+      %y = conv %x, %w strides=[1, 1] dilations=[1, 1] pads_before=[1, 1] pads_after=[1, 1] {}
+      output "y" %y)",
+                                              input, weights, zeros, attributes)))
+      .kernels[0]
+      .workload;
+}
+
+TEST(DefaultPlan, PicksTheTemplateMadeForTheLayer) {
+  const CpuModel cpu;
+  EXPECT_EQ(default_plan(conv_workload({1, 40, 40, 48}, {3, 3, 48, 48}, ""), cpu).template_name,
+            "winograd");
+  EXPECT_EQ(
+      default_plan(conv_workload({1, 40, 40, 48}, {3, 3, 1, 48}, "groups=48"), cpu).template_name,
+      "depthwise");
+  EXPECT_EQ(default_plan(conv_workload({1, 40, 40, 48}, {3, 3, 48, 48}, "dilations=[2, 2]"), cpu)
+                .template_name,
+            "direct_conv");
+  EXPECT_EQ(default_plan(conv_workload({1, 40, 40, 48}, {3, 3, 48, 2}, "dilations=[2, 2]"), cpu)
+                .template_name,
+            "narrow_conv");
+}
+
+TEST(DefaultPlan, KeepsWeightsAtTheirSizeWhenAskedTo) {
+  const Plan plan =
+      default_plan(conv_workload({1, 40, 40, 48}, {3, 3, 48, 48}, ""), CpuModel(), Goal::Size);
+  EXPECT_EQ(plan.packings.at(1).bytes, 3 * 3 * 48 * 48 * 4);
+}
+
+TEST(Plans, ReplayFromTheirChoices) {
+  const CpuModel cpu;
+  const Workload workload = conv_workload({1, 23, 17, 24}, {3, 3, 24, 40}, "");
+  Random random;
+  for (const Template* candidate : applicable_templates(workload, cpu)) {
+    const Plan plan =
+        make_plan(*candidate, workload, cpu,
+                  Chooser([&](const Choice& choice) { return random.pick(choice.options); }));
+    std::map<std::string, int64_t> values;
+    for (const Choice& choice : plan.choices) values[choice.name] = choice.value;
+    EXPECT_EQ(describe_schedule(make_plan(*candidate, workload, cpu, Chooser::replaying(values))),
+              describe_schedule(plan));
+  }
+}
+
+}  // namespace
+}  // namespace nncc::testing

@@ -1,0 +1,131 @@
+"""Drives the nncc program as a user does, in a folder of the test's own."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("NNCC", ROOT / "build" / "nncc")).resolve()
+ARM = ["-mcpu=cortex-a72", "--device", "qemu"]
+
+
+def floats(values):
+    return np.array(values, np.float32)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
+
+
+def declare(name, array):
+    element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+    return onnx.helper.make_tensor_value_info(name, element, array.shape)
+
+
+def make_model(body, inputs, weights=None, outputs=("y",), opset=13):
+    """`body` is ONNX's text syntax. An input is an array, or the declared shape of a float."""
+    header = f'<ir_version: 8, opset_import: ["": {opset}]>'
+    model = onnx.parser.parse_model(f"{header} graph () => () {{ {body} }}")
+    for name, value in inputs.items():
+        if isinstance(value, np.ndarray):
+            model.graph.input.append(declare(name, value))
+        else:
+            info = onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, value)
+            model.graph.input.append(info)
+    for name, value in (weights or {}).items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, outputs))
+    return model
+
+
+def small_cnn():
+    """Enough work for threads, with a Winograd, a depthwise, a pooling and a matmul kernel."""
+    return make_model(
+        """a = Conv<pads = [1, 1, 1, 1]>(x, w1)  b = Relu(a)
+           c = Conv<pads = [1, 1, 1, 1], group = 32>(b, w2)
+           d = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(c)
+           e = Flatten(d)  y = MatMul(e, w3)""",
+        {"x": [1, 16, 24, 24]},
+        {"w1": noise(32, 16, 3, 3), "w2": noise(32, 1, 3, 3), "w3": noise(32 * 12 * 12, 10)},
+    )
+
+
+class Nncc:
+    def __init__(self, folder, cache):
+        self.folder = folder
+        self.temporary = folder / "tmp"
+        self.temporary.mkdir()
+        self.environment = {
+            **os.environ,
+            "XDG_CACHE_HOME": str(cache),
+            "TMPDIR": str(self.temporary),
+        }
+
+    def __call__(self, *arguments, status=0, **options):
+        """`status` None accepts any. No run may leave a temporary file behind."""
+        result = subprocess.run(
+            [PROGRAM, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            check=False,
+            **options,
+        )
+        assert status in (None, result.returncode), result.stdout + result.stderr
+        assert not list(self.folder.rglob(".nncc-*"))
+        return result
+
+    def save(self, model, name="model.onnx"):
+        """Passes a path through."""
+        if not isinstance(model, onnx.ModelProto):
+            return model
+        (self.folder / name).write_bytes(model.SerializeToString())
+        return name
+
+    def run(self, model, inputs, *flags):
+        np.savez(self.folder / "in.npz", **inputs)
+        self("run", self.save(model), "--feed", "in.npz", "--save", "out.npz", *flags)
+        return dict(np.load(self.folder / "out.npz"))
+
+    def compute(self, body, inputs, weights=None, opset=13):
+        """The output `y` of a graph."""
+        return self.run(make_model(body, inputs, weights, opset=opset), inputs)["y"]
+
+    def build(self, model, *flags, name="net"):
+        """Writes into `out`, and returns the manifest."""
+        self("build", self.save(model), "--name", name, "-o", "out", *flags)
+        return json.loads((self.folder / "out" / f"{name}.json").read_text())
+
+    def refuses(self, model, *flags, status=1):
+        """The message of a build that fails and writes nothing."""
+        result = self("build", self.save(model), "-o", "out", *flags, status=status)
+        assert not (self.folder / "out").exists()
+        assert not result.stdout
+        assert "error: " in result.stderr
+        return result.stderr
+
+    def tool(self, *command):
+        """The output of another program, which must succeed."""
+        result = subprocess.run(
+            list(map(str, command)),
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+
+def assert_close(got, expected, tolerance=1e-6):
+    expected = np.asarray(expected)
+    assert got.shape == expected.shape
+    np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)

@@ -1,0 +1,57 @@
+#include "tests/support/machines.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "codegen/device/runner.h"
+#include "codegen/kernels/compile.h"
+#include "compiler/passes/pipeline.h"
+
+namespace nncc::testing {
+
+std::vector<Machine> machines() {
+  const Target host = resolve_target({.cpu = "native"});
+  const auto host_has = [&](const char* feature) {
+    return std::ranges::count(host.features, feature) > 0;
+  };
+  const Machine avx2{"avx2", resolve_target({.cpu = "x86-64-v3"}),
+                     host_has("avx2") ? Device::Local : Device::Qemu};
+  Machine avx512{"avx512", resolve_target({.cpu = "x86-64-v4"})};
+  if (!host_has("avx512f")) {
+    CpuModel wide = avx512.target.model;
+    wide.halide_target = avx2.target.model.halide_target;
+    avx512 = {avx512.name, avx2.target, avx2.device};
+    avx512.target.model = wide;
+  }
+  return {{"sse2", resolve_target({.cpu = "x86-64"})},
+          avx2,
+          avx512,
+          {"neon", resolve_target({.cpu = "cortex-a72"}), Device::Qemu}};
+}
+
+std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inputs,
+                                 const Machine& machine, const PlanChooser& choose_plan) {
+  const PlanChooser by_default = [&](const Workload& workload) {
+    return default_plan(workload, machine.target.model);
+  };
+  const ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), machine.target,
+                                                      choose_plan ? choose_plan : by_default);
+  Runner runner(scheduled, compile_routines(scheduled, {}), machine.device);
+  std::vector<Tensor> first;
+  for (const auto& [threads, guards] :
+       {std::pair(1, runner::Guards::After), std::pair(3, runner::Guards::Before)}) {
+    runner.open(threads, guards);
+    runner.set_inputs(inputs);
+    for (int call = 0; call < 2; ++call) {
+      runner.run();
+      const std::vector<Tensor> outputs = runner.outputs();
+      if (first.empty()) first = outputs;
+      EXPECT_TRUE(std::ranges::equal(outputs, first, {}, &Tensor::bytes, &Tensor::bytes))
+          << "call " << call << " on " << threads << " threads differs from the first";
+    }
+  }
+  return first;
+}
+
+}  // namespace nncc::testing

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <ostream>
+
+#include "codegen/device/device.h"
+#include "compiler/ir/graph.h"
+#include "schedules/templates.h"
+
+namespace nncc::testing {
+
+/// A target, and a way to run its code here.
+struct Machine {
+  std::string name;
+  Target target;
+  Device device = Device::Local;
+};
+
+inline std::ostream& operator<<(std::ostream& stream, const Machine& machine) {
+  return stream << machine.name;
+}
+
+/// SSE2, AVX2, AVX-512 and NEON. Where this CPU lacks AVX-512, its 16-lane schedules run on AVX2,
+/// since qemu does not have it either.
+std::vector<Machine> machines();
+
+using PlanChooser = std::function<Plan(const Workload&)>;
+
+/// Optimizes, compiles and runs a graph, with default schedules unless `choose_plan` is given.
+/// It runs with guard pages on either side, on one thread and on three, and twice each time on a
+/// dirty workspace; the test fails unless all runs give the same bits.
+std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inputs,
+                                 const Machine& machine, const PlanChooser& choose_plan = nullptr);
+
+}  // namespace nncc::testing

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <ostream>
+
+#include "tests/support/testing.h"
+
+namespace nncc::testing {
+
+/// A graph of one layer with awkward sizes, with data and the result by plain loops. At random,
+/// its input is a slice or a transpose, a bias, a residual and a ReLU follow, and its result is
+/// part of a concat.
+struct Layer {
+  Graph graph;
+  std::vector<Tensor> inputs;
+  Tensor expected;
+};
+
+struct LayerKind {
+  std::string name;
+  /// The template that is under test.
+  std::string template_name;
+  Layer (*make)(Random&);
+};
+
+inline std::ostream& operator<<(std::ostream& stream, const LayerKind& kind) {
+  return stream << kind.name;
+}
+
+std::vector<LayerKind> layer_kinds();
+
+}  // namespace nncc::testing

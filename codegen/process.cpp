@@ -17,7 +17,8 @@ namespace nncc {
 ChildProcess::ChildProcess(const std::function<void(int)>& body) {
   int ends[2] = {-1, -1};
   const pid_t parent = getpid();
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (process_ = fork()) < 0) {
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) process_ = fork();
+  if (process_ < 0) {
     const int reason = errno;
     for (const int end : ends) close(end);
     fail("cannot start a process: {}", std::strerror(reason));

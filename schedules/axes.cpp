@@ -58,4 +58,9 @@ bool AxisUses::is_contiguous(int64_t axis) const {
          std::ranges::all_of(accesses_, [&](const Ints& strides) { return strides[axis] <= 1; });
 }
 
+bool AxisUses::is_transposed(int64_t axis, int64_t across) const {
+  return std::ranges::any_of(
+      accesses_, [&](const Ints& strides) { return strides[axis] == 1 && strides[across] > 1; });
+}
+
 }  // namespace nncc

@@ -31,6 +31,8 @@ class AxisUses {
   std::vector<LoopAxis> loops(int64_t first, int64_t last) const;
   /// Whether a step along `axis` moves every access by one element or not at all.
   bool is_contiguous(int64_t axis) const;
+  /// Whether some access steps through memory by `axis`, while `across` scatters it.
+  bool is_transposed(int64_t axis, int64_t across) const;
   /// Whether anything but a plain stride depends on `axis`.
   bool is_pinned(int64_t axis) const { return pinned_[axis]; }
 

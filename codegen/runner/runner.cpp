@@ -82,11 +82,10 @@ class Session {
     nncc_model_destroy(context_);
     const nncc_network_info& info = *nncc_model_info();
     ports_ = reinterpret_cast<void**>(allocate(port_count(info) * sizeof(void*), Guards::None));
+    if (ports_ == nullptr) return NNCC_ERROR_MEMORY;
     for (int32_t port = 0; port < port_count(info); ++port) {
-      if (ports_ == nullptr ||
-          (ports_[port] = allocate(port_info(info, port).bytes, guards)) == nullptr) {
-        return NNCC_ERROR_MEMORY;
-      }
+      ports_[port] = allocate(port_info(info, port).bytes, guards);
+      if (ports_[port] == nullptr) return NNCC_ERROR_MEMORY;
     }
     nncc_model_options options = NNCC_MODEL_OPTIONS_INIT;
     options.threads = threads;

@@ -73,8 +73,10 @@ std::optional<std::vector<Factor>> common_factors(Ints from, Ints to) {
     const int64_t size = std::min(from[i], to[j]);
     if (from[i] % size != 0 || to[j] % size != 0) return std::nullopt;
     if (size > 1) factors.push_back({size, i, j});
-    if ((from[i] /= size) == 1) ++i;
-    if ((to[j] /= size) == 1) ++j;
+    from[i] /= size;
+    to[j] /= size;
+    if (from[i] == 1) ++i;
+    if (to[j] == 1) ++j;
   }
   if (std::ssize(factors) > kMaxRank) return std::nullopt;
   return factors;

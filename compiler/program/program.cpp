@@ -64,8 +64,7 @@ class ProgramBuilder {
   }
 
   /// Where each input of a concat belongs.
-  std::vector<View> concat_slots(Value value, int64_t axis) {
-    const View whole = destination(value);
+  std::vector<View> concat_slots(Value value, int64_t axis, const View& whole) const {
     Ints starts(whole.layout.rank(), 0);
     std::vector<View> slots;
     for (const Value input : graph_[value].inputs) {
@@ -76,11 +75,28 @@ class ProgramBuilder {
     return slots;
   }
 
+  /// Where a concat's inputs are bound to lie side by side already, because a later concat has them
+  /// in the same order. So a DenseNet block shares one buffer.
+  std::optional<View> adjacent_destinations(Value value, int64_t axis) const {
+    const Values& inputs = graph_[value].inputs;
+    const std::optional<View>& first = destinations_[inputs[0].id];
+    if (!first) return std::nullopt;
+    View whole = *first;
+    whole.layout.sizes = graph_[value].type.sizes();
+    const bool are_adjacent = whole.layout.strides[axis] != 0 &&
+                              std::ranges::equal(inputs, concat_slots(value, axis, whole),
+                                                 [&](Value input, const View& slot) {
+                                                   return destinations_[input.id] == slot;
+                                                 });
+    return are_adjacent ? std::optional(whole) : std::nullopt;
+  }
+
   void pass_destination_on(Value value) {
     const Node& node = graph_[value];
     const std::optional<View> view = destinations_[value.id];
     if (const auto* concat = node.as<op::Concat>()) {
-      const std::vector<View> slots = concat_slots(value, concat->axis);
+      offer_destination(value, adjacent_destinations(value, concat->axis));
+      const std::vector<View> slots = concat_slots(value, concat->axis, destination(value));
       for (size_t i = 0; i < slots.size(); ++i) offer_destination(node.inputs[i], slots[i]);
     } else if (view && node.as<op::Reshape>() != nullptr) {
       offer_destination(node.inputs[0], view->reshaped(graph_[node.inputs[0]].type.sizes()));
@@ -100,7 +116,7 @@ class ProgramBuilder {
       return new_buffer(node.type, {.home = Buffer::Home::Constant, .constant = *constant});
     }
     if (const auto* concat = node.as<op::Concat>()) {
-      const std::vector<View> slots = concat_slots(value, concat->axis);
+      const std::vector<View> slots = concat_slots(value, concat->axis, destination(value));
       for (size_t i = 0; i < slots.size(); ++i) move_to(node.inputs[i], slots[i]);
       return destination(value);
     }

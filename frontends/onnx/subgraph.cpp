@@ -8,9 +8,10 @@
 #include "frontends/onnx/onnx-ml.pb.h"
 
 namespace nncc::onnx_import {
+namespace {
 
-Subgraph find_subgraph(const onnx::GraphProto& graph, const std::vector<std::string>& outputs,
-                       const std::set<std::string>& cuts) {
+std::unordered_map<std::string, int> find_producers(const onnx::GraphProto& graph,
+                                                    const std::set<std::string>& cuts) {
   std::unordered_map<std::string, int> producers;
   for (int node = 0; node < graph.node_size(); ++node) {
     for (const std::string& name : graph.node(node).output()) {
@@ -19,7 +20,14 @@ Subgraph find_subgraph(const onnx::GraphProto& graph, const std::vector<std::str
               in_quotes(name));
     }
   }
+  return producers;
+}
 
+}  // namespace
+
+Subgraph find_subgraph(const onnx::GraphProto& graph, const std::vector<std::string>& outputs,
+                       const std::set<std::string>& cuts) {
+  const auto producers = find_producers(graph, cuts);
   Subgraph subgraph;
   std::map<int, int> unmet_inputs;
   std::map<int, std::vector<int>> consumers;
@@ -34,7 +42,7 @@ Subgraph find_subgraph(const onnx::GraphProto& graph, const std::vector<std::str
         if (!input.empty()) pending.push_back(input);
         if (!producers.contains(input)) continue;
         ++unmet_inputs[node];
-        consumers[producers[input]].push_back(node);
+        consumers[producers.at(input)].push_back(node);
       }
     }
   }

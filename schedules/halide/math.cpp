@@ -90,8 +90,9 @@ Exponential split_exponential(const Expr& x) {
 Expr log_ratio(const Expr& s, double largest) {
   const double precision = std::ldexp(1, -Format(s).fraction_bits - 2);
   Coefficients series;
-  for (double power = 1; std::pow(largest, power - 1) / power > precision; power += 2)
-    series.push_back(2 / power);
+  for (int power = 1; std::pow(largest, power - 1) / power > precision; power += 2) {
+    series.push_back(2.0 / power);
+  }
   return s * polynomial(s * s, series);
 }
 

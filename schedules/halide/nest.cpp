@@ -13,6 +13,7 @@ Halide::Type storage_type(DType dtype) {
 
 /// Makes a lowered pipeline take bare pointers: all its buffers are flat and start at index 0.
 class UseBarePointers : public hi::IRMutator {
+ protected:
   using IRMutator::visit;
 
   Expr visit(const hi::Call* call) override {

@@ -20,6 +20,10 @@ struct Range {
 
   static Range upto(int64_t extent) { return {0, number(extent)}; }
   static Range only(const Expr& value) { return {value, value + 1}; }
+  /// The tiles of a piece.
+  static Range of_piece(const Piece& piece) {
+    return {number(piece.first_tile), number(piece.end_tile())};
+  }
   /// The elements of one tile of `split`.
   static Range of_tile(const Split& split, const Expr& tile);
   /// The part of this range of tiles that belongs to `piece`.

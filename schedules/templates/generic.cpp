@@ -47,8 +47,8 @@ StageLoops plan_stage(const Generic& generic, int64_t index, int64_t shared_axes
   const LoopAxis along = loops[result.vector_loop];
   result.has_borders = along.extent > 1 && uses.is_pinned(along.axis);
   int64_t lanes = cpu.lanes;
-  if (!result.reduction_loops.empty()) {
-    const AxisUses term = uses_of(generic, stage, {stage.reduction.value().term});
+  if (stage.reduction && !result.reduction_loops.empty()) {
+    const AxisUses term = uses_of(generic, stage, {stage.reduction->term});
     const LoopAxis reduced = result.reduction_loops.back();
     const bool results_are_adjacent = along.extent > 1 && term.is_contiguous(along.axis);
     if (!results_are_adjacent && reduced.extent >= cpu.lanes && term.is_contiguous(reduced.axis)) {
@@ -61,6 +61,18 @@ StageLoops plan_stage(const Generic& generic, int64_t index, int64_t shared_axes
   }
   result.vectors = Split::of(loops[result.vector_loop].extent, lanes);
   return result;
+}
+
+/// In a transpose, the loop along which the source is contiguous moves inside the vector loop. A
+/// task then uses all of each cache line that it reads.
+void tile_transpose(StageLoops& stage, const AxisUses& uses) {
+  const auto vector_loop = stage.loops.begin() + stage.vector_loop;
+  const auto source_loop = std::find_if(
+      stage.loops.begin(), vector_loop,
+      [&](const LoopAxis& loop) { return uses.is_transposed(loop.axis, vector_loop->axis); });
+  if (source_loop == vector_loop) return;
+  std::rotate(source_loop, source_loop + 1, stage.loops.end());
+  --stage.vector_loop;
 }
 
 double estimate_cycles(const Generic& generic, const CpuModel& cpu) {
@@ -132,6 +144,10 @@ Plan plan_generic(const Workload& workload, const CpuModel& cpu, Chooser& choose
   const int64_t accumulators = reduces ? chooser.choose("accumulators", {1, 2, 8}, 4) : 1;
   for (int64_t stage = 0; stage < stage_count; ++stage) {
     generic.stages.push_back(plan_stage(generic, stage, shared_axes, shared, cpu, accumulators));
+  }
+  if (stage_count == 1 && !reduces) {
+    tile_transpose(generic.stages[0], shared_uses);
+    shared = generic.stages[0].loops;
   }
   split_into_tasks(generic, shared, chooser);
 

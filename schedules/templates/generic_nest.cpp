@@ -127,7 +127,7 @@ class StageNest {
   /// separate total for each of the piece's lanes.
   Func accumulate(const te::Reduction& reduction, const Split& steps, const Piece& piece,
                   int64_t lanes) const {
-    std::vector<Range> ranges = {{number(piece.first_tile), number(piece.end_tile())}};
+    std::vector<Range> ranges = {Range::of_piece(piece)};
     const std::vector<LoopAxis> loops(plan_.reduction_loops.rbegin(), plan_.reduction_loops.rend());
     for (const LoopAxis& loop : std::span(loops).subspan(1))
       ranges.push_back(Range::upto(loop.extent));

@@ -29,12 +29,7 @@ struct NarrowProduct {
 
   Halide::Func partial_sums(Nest& nest) const {
     const Ints& tap_extents = contraction.shape.taps;
-    std::vector<Range> ranges = {Range::upto(vectors.tiles())};
-    for (auto tap = tap_extents.rbegin(); tap != tap_extents.rend(); ++tap)
-      ranges.push_back(Range::upto(*tap));
-    const Halide::RDom r = make_loops(ranges);
-    Exprs taps;
-    for (int i = r.dimensions() - 1; i >= 1; --i) taps.emplace_back(r[i]);
+    const auto [r, taps] = TapLoops({Range::upto(vectors.tiles())}, tap_extents);
 
     const Var lane("lane");
     const Var column("column");

@@ -79,13 +79,7 @@ class RegisterTile {
 
   void accumulate(const Piece& steps) {
     const ProductShape& shape = tiling_.shape;
-    std::vector<Range> ranges = {Range::upto(steps.size),
-                                 {number(steps.first_tile), number(steps.end_tile())}};
-    for (auto tap = shape.taps.rbegin(); tap != shape.taps.rend(); ++tap)
-      ranges.push_back(Range::upto(*tap));
-    const RDom r = make_loops(ranges);
-    Exprs taps;
-    for (int i = r.dimensions() - 1; i >= 2; --i) taps.emplace_back(r[i]);
+    const auto [r, taps] = TapLoops({Range::upto(steps.size), Range::of_piece(steps)}, shape.taps);
     const std::vector<Var> tap_vars(taps.size());
     const auto with_taps = [](auto args, const auto& more) {
       args.insert(args.end(), more.begin(), more.end());
@@ -153,6 +147,14 @@ class RegisterTile {
 };
 
 }  // namespace
+
+TapLoops::TapLoops(std::vector<Range> inner, const Ints& tap_extents) {
+  const auto first_tap = std::ssize(inner);
+  for (const int64_t extent : tap_extents)
+    inner.insert(inner.begin() + first_tap, Range::upto(extent));
+  loops = make_loops(inner);
+  for (int i = loops.dimensions() - 1; i >= first_tap; --i) taps.emplace_back(loops[i]);
+}
 
 void add_product(Nest& nest, const ProductTiling& tiling, const ProductAccess& access,
                  const Range& batches, const Range& panels, const Range& tiles) {

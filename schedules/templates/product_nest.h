@@ -13,6 +13,15 @@ struct TileRow {
   Expr index() const { return first + within; }
 };
 
+/// The loops of a reduction: `inner`, and around them one for each tap.
+struct TapLoops {
+  TapLoops(std::vector<Range> inner, const Ints& tap_extents);
+
+  Halide::RDom loops;
+  /// Outermost first.
+  Exprs taps;
+};
+
 /// Where a product's matrices are, and what becomes of its sums. Positions count elements.
 struct ProductAccess {
   Region left_region;

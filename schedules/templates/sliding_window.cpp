@@ -109,13 +109,16 @@ struct SlidingWindow {
     Halide::Func result("totals");
     result(lane, x, vector, tile) =
         emit_literal(workload.computation.result().reduction.value().identity());
+    vectorized(result, lane, vectors.factor()).unroll(x);
     Exprs updated;
+    bool reads_input = false;
     for (int64_t i = 0; i < piece.size; ++i) {
       Expr total = result(lane, x, vector, tile);
       for (int64_t kx = 0; kx < geometry.kernel[1]; ++kx) {
         const int64_t column =
             geometry.first_tap(tiles.start(piece.first_tile) + i) + kx * window.dilations[1];
         if (column < 0 || column >= geometry.input_width) continue;
+        reads_input = true;
         const Expr moved =
             (tile - number(piece.first_tile)) * number(tiles.factor() * window.strides[1]);
         const Exprs at = {image, top + ky * number(window.dilations[0]), moved + number(column),
@@ -126,8 +129,8 @@ struct SlidingWindow {
       }
       updated.push_back(Halide::Internal::common_subexpression_elimination(total));
     }
-    result(lane, x, vector, tile) = mux(x + 0 * ky, updated);
-    vectorized(result, lane, vectors.factor()).unroll(x);
+    if (!reads_input) return result;
+    result(lane, x, vector, tile) = mux(x, updated);
     vectorized(result.update(), lane, vectors.factor())
         .reorder(lane, x, ky, vector, tile)
         .unroll(x)
@@ -140,10 +143,9 @@ struct SlidingWindow {
     Exprs task(3, 0);
     unflatten(nest.task(), {{{0, sizes[0]}, {1, channel_blocks.tiles()}, {2, sizes[1]}}}, task);
     for (const Piece& piece : pieces()) {
-      const Halide::RDom r = make_loops({Range::upto(vectors.factor()),
-                                         Range::upto(piece.size),
-                                         Range::of_tile(channel_blocks, task[1]),
-                                         {number(piece.first_tile), number(piece.end_tile())}});
+      const Halide::RDom r =
+          make_loops({Range::upto(vectors.factor()), Range::upto(piece.size),
+                      Range::of_tile(channel_blocks, task[1]), Range::of_piece(piece)});
       const Halide::Func sums = totals(nest, piece, task[0], task[2]);
       const Exprs at = {task[0], task[2], r[3] * number(tiles.factor()) + r[1],
                         tile_start(vectors, r[2]) + r[0]};

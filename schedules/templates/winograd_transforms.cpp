@@ -120,13 +120,9 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
     Func columns("columns");
     columns(lane, i, vector, j, chunk, phase, row) = input_transform(y.matrices().input, i, pixel);
 
-    const RDom r = make_loops({Range::upto(vectors.factor()),
-                               Range::upto(x.points()),
-                               Range::upto(piece.size),
-                               Range::upto(y.points()),
-                               {number(piece.first_tile), number(piece.end_tile())},
-                               Range::upto(y.phases() * x.phases()),
-                               rows});
+    const RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.points()),
+                               Range::upto(piece.size), Range::upto(y.points()),
+                               Range::of_piece(piece), Range::upto(y.phases() * x.phases()), rows});
     const Expr value = input_transform(x.matrices().input, r[1], [&](int point) -> Expr {
       return columns(r[0], r[3], r[2], point, r[4], r[5], r[6]);
     });

@@ -149,7 +149,8 @@ def test_any_names_give_a_header_that_compiles(nncc):
         int main(void) {
           float x[2] = {1, 2}, y[2];
           net_context *context;
-          if (net_create(NULL, &context) || net_run(context, x, x, x, x, x, x, x, x, x, y)) return 1;
+          if (net_create(NULL, &context)) return 1;
+          if (net_run(context, x, x, x, x, x, x, x, x, x, y)) return 1;
           printf("%g %s %s", y[1], NET_INPUT6_NAME, net_info()->inputs[5]->name);
           return 0;
         }""")

@@ -62,6 +62,14 @@ TEST(Program, ProducersWriteStraightIntoAConcatAndAnOutput) {
   EXPECT_THAT(second.layout.strides, ElementsAre(32, 1));
 }
 
+TEST(Program, AConcatThatALaterOneRepeatsIsPartOfIt) {
+  EXPECT_THAT(kernels_of(program_of(R"(
+      %ab = concat %a, %b axis=1
+      %c = softmax %ab axis=1 from "c"
+      %y = concat %a, %b, %c axis=1)")),
+              ElementsAre("matmul a", "matmul b", "softmax c"));
+}
+
 TEST(Program, CopiesOnlyWhatNoViewCanExpress) {
   EXPECT_THAT(kernels_of(program_of(R"(
       %s = slice %a starts=[2, 0] steps=[1, 1] shape=[4, 16]

@@ -53,7 +53,8 @@ def test_old_resizes_are_asymmetric(nncc, body, opset):
 
 
 def test_ceil_mode_does_not_count_the_overhang(nncc):
-    body = "y = AveragePool<kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = 1>(x)"
+    body = """y = AveragePool<kernel_shape = [2], strides = [2], ceil_mode = 1,
+                              count_include_pad = 1>(x)"""
     assert_close(nncc.compute(body, {"x": line(1, 2, 3, 4, 5)}, opset=19), line(1.5, 3.5, 5))
 
 
@@ -66,6 +67,12 @@ def test_max_pool_ignores_its_padding(nncc):
 def test_auto_pad_puts_the_odd_pad_at_the_right_end(nncc, mode, expected):
     body = f'y = Conv<strides = [2], auto_pad = "{mode}">(x, w)'
     assert_close(nncc.compute(body, {"x": line(1, 2, 3, 4)}, {"w": line(1, 1, 1)}), line(*expected))
+
+
+def test_a_window_may_lie_wholly_on_padding(nncc):
+    x = noise(1, 8, 1)
+    body = "y = Conv<dilations = [2], pads = [1, 1], group = 8>(x, w)"
+    assert_close(nncc.compute(body, {"x": x}, {"w": noise(8, 1, 2)}), 0 * x)
 
 
 def test_conv_transpose_output_padding(nncc):

@@ -59,6 +59,15 @@ class GraphMaker {
                           step);
   }
 
+  /// Half of these extend an earlier concat's list, as a DenseNet does.
+  Value concat(Value x, int64_t axis) {
+    Values parts = {with_shape_of(x), x};
+    const Value joined = builder_.concat(parts, axis);
+    if (random_.one_in(2)) return joined;
+    parts.push_back(builder_.apply(ScalarOp::Tanh, {joined}));
+    return builder_.concat(parts, axis);
+  }
+
   Value with_constant(Value x) {
     Ints sizes = builder_.sizes(x);
     for (int64_t& size : sizes) size = random_.one_in(3) ? size : 1;
@@ -80,7 +89,7 @@ class GraphMaker {
       case 4:
         return slice(x, axis);
       case 5:
-        return builder_.concat({with_shape_of(x), x}, axis);
+        return concat(x, axis);
       case 6:
         return builder_.apply(ScalarOp::Subtract,
                               {with_shape_of(x), builder_.apply(ScalarOp::Tanh, {x})});

@@ -38,6 +38,7 @@ add_subdirectory(compiler)
 add_subdirectory(schedules)
 add_subdirectory(frontends)
 add_subdirectory(codegen)
+add_subdirectory(tuner)
 add_subdirectory(driver)
 
 if(NNCC_BUILD_TESTS)

@@ -37,6 +37,7 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(simdjson REQUIRED)
 # libzip's own CMake package insists on its command-line tools.
 find_library(NNCC_LIBZIP zip REQUIRED)
 

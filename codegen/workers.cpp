@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "codegen/process.h"
-#include "compiler/support/error.h"
 
 namespace nncc {
 namespace {
@@ -31,13 +30,13 @@ std::string answer_of(const std::function<std::string()>& job) {
   }
 }
 
-std::string collect(ChildProcess& worker) {
+std::string collect(int64_t job, ChildProcess& worker) {
   const std::string answer = receive_up_to(worker.connection(), SIZE_MAX);
   const std::string failure = worker.wait();
   if (!failure.empty() || answer.empty())
-    throw InternalError("a worker process ended with " + failure);
+    throw JobError(job, "a worker process ended with " + failure);
   std::string content = answer.substr(1);
-  if (answer[0] == kBug) throw InternalError(content);
+  if (answer[0] == kBug) throw JobError(job, content);
   if (answer[0] == kUserError) {
     const size_t end = content.find('\0');
     throw UserError(content.substr(0, end), content.substr(end + 1));
@@ -63,7 +62,7 @@ void run_in_workers(int64_t count, int64_t parallel, const std::function<std::st
     poll(connections.data(), connections.size(), -1);
     auto worker = running.begin();
     for (const pollfd& connection : connections) {
-      if (connection.revents != 0) finished(worker->first, collect(worker->second));
+      if (connection.revents != 0) finished(worker->first, collect(worker->first, worker->second));
       worker = connection.revents != 0 ? running.erase(worker) : std::next(worker);
     }
   }

@@ -1,5 +1,6 @@
 add_library(nncc_compiler STATIC
   ir/builder.cpp
+  ir/compare.cpp
   ir/dim.cpp
   ir/dtype.cpp
   ir/graph.cpp

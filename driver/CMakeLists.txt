@@ -3,18 +3,20 @@ add_library(nncc_driver STATIC
   commands/bench.cpp
   commands/build.cpp
   commands/inspect.cpp
+  commands/log.cpp
   commands/run.cpp
+  commands/tune.cpp
   commands/verify.cpp
   compilation.cpp
-  data/compare.cpp
   data/feeds.cpp
   data/npy.cpp
   data/npz.cpp
   flag_values.cpp
   progress.cpp
-  table.cpp)
+  table.cpp
+  tuning_logs.cpp)
 target_link_libraries(nncc_driver
-  PUBLIC nncc_codegen nncc_frontends spdlog::spdlog
+  PUBLIC nncc_tuner nncc_frontends spdlog::spdlog
   PRIVATE CLI11::CLI11 ${NNCC_LIBZIP})
 target_precompile_headers(nncc_driver PRIVATE ${NNCC_COMMON_HEADERS})
 target_compile_definitions(nncc_driver PRIVATE NNCC_VERSION="${PROJECT_VERSION}")

@@ -25,11 +25,13 @@ struct RawFlags {
   Strings bindings;
   std::string device = "local";
   std::string goal = "speed";
+  std::string time;
   bool verbose = false;
   bool quiet = false;
 };
 
-CLI::Option* add_repeatable(CLI::App& app, const std::string& flag, Strings& values,
+template <typename T>
+CLI::Option* add_repeatable(CLI::App& app, const std::string& flag, std::vector<T>& values,
                             const std::string& form, const std::string& help) {
   return app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
@@ -53,7 +55,13 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_option("--threads", options.threads, "Threads to run with (default: all)")
       ->check(CLI::Range(1, runtime::kMostThreads).description(""))
       ->type_name("N");
-  app.add_flag("--no-tuning-log")->description("Use default schedules only");
+
+  app.option_defaults()->group("Tuning");
+  add_repeatable(app, "--tuning-log", options.tuning_logs, "FILE",
+                 "A log to use; tune appends to the first (default: nncc-tuning.jsonl)");
+  app.add_flag("--no-tuning-log", options.ignores_logs, "Use default schedules only")
+      ->excludes("--tuning-log");
+  app.add_flag("--require-tuned", options.requires_tuning, "Fail if a heavy kernel has no record");
 
   app.option_defaults()->group("Model");
   add_repeatable(app, "--shape", raw.shapes, "[NAME=]1x3x224x224", "An input's sizes");
@@ -81,7 +89,7 @@ void add_feed_flag(CLI::App& app, Options& options) {
   add_repeatable(app, "--feed", options.feeds, "FILE", "Input data: in.npz, or NAME=x.npy");
 }
 
-void add_build_flags(CLI::App& app, Options& options) {
+void add_build_flags(CLI::App& app, Options& options, RawFlags&) {
   app.add_option("-o", options.output_folder, "The folder to write to (default: nncc-out)")
       ->type_name("DIR");
   app.add_option("--name", options.name,
@@ -89,23 +97,32 @@ void add_build_flags(CLI::App& app, Options& options) {
       ->type_name("NAME");
 }
 
-void add_run_flags(CLI::App& app, Options& options) {
+void add_tune_flags(CLI::App& app, Options& options, RawFlags& raw) {
+  add_feed_flag(app, options);
+  app.add_option("--time", raw.time, "How long to search (default: 60s, unless --trials is given)")
+      ->type_name("60s");
+  app.add_option("--trials", options.tuning_trials, "How many schedules to try")
+      ->check(CLI::Range(0, INT32_MAX).description(""))
+      ->type_name("N");
+}
+
+void add_run_flags(CLI::App& app, Options& options, RawFlags&) {
   add_feed_flag(app, options);
   app.add_option("--save", options.save,
                  "Write the outputs to a .npz file, or the only one to a .npy")
       ->type_name("FILE");
 }
 
-void add_bench_flags(CLI::App& app, Options& options) {
+void add_bench_flags(CLI::App& app, Options& options, RawFlags&) {
   add_feed_flag(app, options);
   app.add_flag("--profile", options.profile, "Show time, GFLOP/s and source nodes for each kernel");
 }
 
-void add_inspect_flags(CLI::App& app, Options& options) {
+void add_inspect_flags(CLI::App& app, Options& options, RawFlags&) {
   app.add_flag("--json", options.json, "Print JSON");
 }
 
-void add_verify_flags(CLI::App& app, Options& options) {
+void add_verify_flags(CLI::App& app, Options& options, RawFlags&) {
   add_feed_flag(app, options);
   app.add_option("--expect", options.expect,
                  "Compare with these outputs instead of the evaluator's")
@@ -122,13 +139,15 @@ struct Command {
   const char* name;
   const char* purpose;
   const char* example;
-  void (*add_flags)(CLI::App&, Options&);
+  void (*add_flags)(CLI::App&, Options&, RawFlags&);
   ExitStatus (*run)(const Options&);
 };
 
 constexpr Command kCommands[] = {
     {"build", "Write a static library, its C header and a JSON description",
      "-mcpu=cortex-a72 --name net -o out", add_build_flags, build_command},
+    {"tune", "Search for faster schedules, and append them to the tuning log",
+     "-mcpu=native --threads 4 --time 60s", add_tune_flags, tune_command},
     {"run", "Run the compiled model once", "--feed in.npz --save out.npz", add_run_flags,
      run_command},
     {"bench", "Measure latency", "-mcpu=native --threads 1 --profile", add_bench_flags,
@@ -138,6 +157,39 @@ constexpr Command kCommands[] = {
     {"verify", "Check the compiled kernels against the evaluator, or against given outputs",
      "--feed in.npz --expect out.npz", add_verify_flags, verify_command},
 };
+
+constexpr Command kLogCommands[] = {
+    {"show", "List the best schedule of each workload", "a.jsonl", nullptr, log_show_command},
+    {"merge", "Join logs, without repeated or damaged lines", "a.jsonl b.jsonl -o all.jsonl",
+     nullptr, log_merge_command},
+    {"prune", "Join logs, and keep only what a build needs", "a.jsonl -o small.jsonl", nullptr,
+     log_prune_command},
+};
+
+/// Each command sets `chosen` when it is the one on the command line.
+void add_commands(CLI::App& app, Options& options, RawFlags& raw, const Command*& chosen) {
+  const auto add = [&](CLI::App& parent, const Command& command,
+                       std::string_view usage) -> CLI::App& {
+    CLI::App& subcommand = *parent.add_subcommand(command.name, command.purpose);
+    subcommand.footer(fmt::format("Example: nncc {} {}", usage, command.example));
+    return *subcommand.callback([&] { chosen = &command; });
+  };
+  for (const Command& command : kCommands) {
+    CLI::App& subcommand = add(app, command, fmt::format("{} model.onnx", command.name));
+    command.add_flags(subcommand, options, raw);
+    add_model_flags(subcommand, options, raw);
+  }
+  CLI::App& log = *app.add_subcommand("log", "Read and combine tuning logs")->require_subcommand(1);
+  for (const Command& command : kLogCommands) {
+    CLI::App& subcommand = add(log, command, fmt::format("log {}", command.name));
+    subcommand.add_option("LOG", options.tuning_logs, "Tuning logs (default: nncc-tuning.jsonl)")
+        ->type_name("");
+    if (command.run == log_show_command) continue;
+    subcommand
+        .add_option("-o", options.new_log, "The file to write (default: the standard output)")
+        ->type_name("FILE");
+  }
+}
 
 /// LLVM's flags have one dash, which CLI11 does not allow for long names.
 void double_the_dashes(Strings& arguments) {
@@ -169,6 +221,7 @@ void convert(RawFlags& raw, Options& options) {
   parse_target(raw.target_string, raw.target);
   options.target = resolve_target(raw.target);
   options.device = parse_device(raw.device);
+  if (!raw.time.empty()) options.tuning_time = parse_duration(raw.time);
   options.goal = raw.goal == "size" ? Goal::Size : Goal::Speed;
   for (const std::string& text : raw.shapes) parse_shape(text, options.import);
   for (const std::string& text : raw.dims) parse_dim(text, options.import);
@@ -194,23 +247,21 @@ std::optional<Invocation> parse_command_line(Strings arguments) {
   app.get_formatter()->column_width(30);
   Options options{.cache_folder = KernelCache::default_folder(), .jobs = usable_cpus()};
   RawFlags raw;
+  const Command* chosen = nullptr;
+  add_commands(app, options, raw, chosen);
   Strings names;
-  for (const Command& command : kCommands) {
-    CLI::App& subcommand = *app.add_subcommand(names.emplace_back(command.name), command.purpose);
-    subcommand.footer(fmt::format("Example: nncc {} model.onnx {}", command.name, command.example));
-    command.add_flags(subcommand, options);
-    add_model_flags(subcommand, options, raw);
-  }
+  for (const CLI::App* command : app.get_subcommands(nullptr)) names.push_back(command->get_name());
 
   const std::string first = arguments.empty() ? "" : arguments[0];
-  const auto* const chosen = std::ranges::find(kCommands, first, &Command::name);
-  if (chosen == std::end(kCommands) && !first.starts_with('-')) {
+  const bool is_command = std::ranges::count(names, first) > 0;
+  if (!is_command && !first.starts_with('-')) {
     throw UsageError(
         fmt::format("{}; the commands are {}",
                     first.empty() ? "no command" : in_quotes(first) + " is not a command",
                     list_names(names)),
         "nncc --help");
   }
+  options.arguments = arguments;
   double_the_dashes(arguments);
   std::ranges::reverse(arguments);
   try {
@@ -222,9 +273,9 @@ std::optional<Invocation> parse_command_line(Strings arguments) {
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw UsageError(printable(error.what()),
-                     chosen == std::end(kCommands) ? "nncc --help" : "nncc " + first + " --help");
+                     is_command ? "nncc " + first + " --help" : "nncc --help");
   }
-  if (chosen == std::end(kCommands)) throw UsageError("the command must come first", "nncc --help");
+  options.is_for_shipping = chosen->run == build_command || chosen->run == inspect_command;
   convert(raw, options);
   return Invocation{chosen->run, std::move(options)};
 }

@@ -7,6 +7,7 @@
 #include "compiler/passes/pipeline.h"
 #include "compiler/support/text.h"
 #include "driver/progress.h"
+#include "driver/tuning_logs.h"
 
 namespace nncc {
 namespace {
@@ -44,6 +45,8 @@ void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
 }  // namespace
 
 Compilation plan_compilation(Graph imported, const Options& options) {
+  const History history = History::read(logs_to_read(options));
+  const Setting setting = setting_for(options, history);
   return in_context(printable(options.model.string()), [&] {
     Compilation compilation;
     compilation.optimized =
@@ -56,10 +59,11 @@ Compilation plan_compilation(Graph imported, const Options& options) {
 
     compilation.scheduled = schedule_program(
         make_program(compilation.optimized), options.target, [&](const Workload& workload) {
-          Plan plan = default_plan(workload, options.target.model, options.goal);
+          Plan plan = select_plan(history, setting, workload, options.target.model, options.goal);
           spdlog::debug("{}: {}", summarize(workload), describe_schedule(plan));
           return plan;
         });
+    report_log_use(compilation.scheduled, history, setting, options);
     dump_routines(compilation.scheduled, options);
     return compilation;
   });

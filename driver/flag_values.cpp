@@ -95,6 +95,15 @@ void parse_target(const std::string& text, TargetFlags& flags) {
   }
 }
 
+std::chrono::duration<double> parse_duration(const std::string& text) {
+  static const std::map<std::string, double> kUnits = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  double amount = 0;
+  const std::string unit = std::from_chars(text.data(), text.data() + text.size(), amount).ptr;
+  if (!kUnits.contains(unit) || !(amount > 0) || amount > 1e5)
+    reject("--time", text, "expected seconds, minutes or hours", "60s");
+  return std::chrono::duration<double>(amount * kUnits.at(unit));
+}
+
 Device parse_device(const std::string& text) {
   if (text != "local" && text != "qemu")
     reject("--device", text, "the devices are local and qemu", "qemu");

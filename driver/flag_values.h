@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ void parse_binding(const std::string& text, ImportOptions& options);
 
 /// "llvm", or "llvm -mcpu=... -mtriple=... -mattr=...", whose parts join `flags`.
 void parse_target(const std::string& text, TargetFlags& flags);
+/// "90", "90s", "2m" or "1.5h".
+std::chrono::duration<double> parse_duration(const std::string& text);
 Device parse_device(const std::string& text);
 
 }  // namespace nncc

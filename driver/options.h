@@ -1,24 +1,21 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "codegen/device/device.h"
+#include "compiler/ir/compare.h"
 #include "frontends/import_options.h"
 #include "schedules/templates.h"
 
 namespace nncc {
 
-/// Two tensors agree if |got - expected| <= absolute + relative * |expected| everywhere.
-struct Tolerance {
-  double relative = 1e-3;
-  /// If absent, a small fraction of the expected tensor's largest magnitude.
-  std::optional<double> absolute;
-};
-
 /// The command line, checked and converted.
 struct Options {
+  /// As typed.
+  std::vector<std::string> arguments;
   Path model;
   ImportOptions import;
   Target target;
@@ -26,9 +23,15 @@ struct Options {
   Device device = Device::Local;
   /// 0 for all that the device offers.
   int64_t threads = 0;
+  /// Without `threads`, take the records of the highest count, since the code will run elsewhere.
+  bool is_for_shipping = false;
   std::vector<std::string> dumps;
   Path cache_folder;
   int64_t jobs = 1;
+  /// As named; if there are none, the default log is read unless `ignores_logs`.
+  std::vector<Path> tuning_logs;
+  bool ignores_logs = false;
+  bool requires_tuning = false;
 
   Path output_folder = "nncc-out";
   std::string name;
@@ -38,6 +41,10 @@ struct Options {
   Tolerance tolerance;
   bool profile = false;
   bool json = false;
+  std::optional<std::chrono::duration<double>> tuning_time;
+  std::optional<int64_t> tuning_trials;
+  /// Where `log merge` and `log prune` write; empty for the standard output.
+  Path new_log;
 };
 
 }  // namespace nncc

@@ -17,8 +17,12 @@ Progress::~Progress() {
 }
 
 void Progress::operator()(int64_t done, int64_t total) {
+  show(fmt::format("{} of {}", done, total));
+}
+
+void Progress::show(const std::string& state) {
   if (!spdlog::should_log(spdlog::level::info) || Clock::now() < next_report_) return;
-  const std::string text = fmt::format("{}: {} of {}", activity_, done, total);
+  const std::string text = activity_ + ": " + state;
   if (isatty(STDERR_FILENO) != 0) {
     std::fputs((kClearLine + text).c_str(), stderr);
     has_open_line_ = true;

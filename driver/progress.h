@@ -16,6 +16,7 @@ class Progress {
   ~Progress();
 
   void operator()(int64_t done, int64_t total);
+  void show(const std::string& state);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -2,6 +2,11 @@
 
 namespace nncc {
 
+std::string_view name_of(ScheduleSource source) {
+  constexpr std::string_view kNames[] = {"default", "measured", "transferred"};
+  return kNames[static_cast<size_t>(source)];
+}
+
 double Plan::estimated_cycles() const {
   double cycles = 0;
   for (const Phase& phase : phases) cycles += phase.estimated_cycles;

@@ -56,6 +56,11 @@ struct Packing {
   std::function<std::string(const Tensor&)> pack;
 };
 
+/// Where a plan's choices come from.
+enum class ScheduleSource : uint8_t { Default, Measured, Transferred };
+
+std::string_view name_of(ScheduleSource source);
+
 /// A workload with all its choices made. Making one is cheap and involves no Halide.
 struct Plan {
   std::vector<Phase> phases;
@@ -69,6 +74,7 @@ struct Plan {
   std::string template_name;
   int64_t template_version = 0;
   std::vector<Choice> choices;
+  ScheduleSource source = ScheduleSource::Default;
 
   double estimated_cycles() const;
 };

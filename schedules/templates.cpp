@@ -52,13 +52,17 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
   return plan;
 }
 
+std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu,
+                                                 Goal goal) {
+  std::vector<const Template*> templates = applicable_templates(workload, cpu, goal);
+  if (templates.size() > 1) templates.pop_back();
+  return templates;
+}
+
 Plan default_plan(const Workload& workload, const CpuModel& cpu, Goal goal) {
-  std::vector<const Template*> candidates = applicable_templates(workload, cpu, goal);
-  // The generic template's estimate is too rough to compete with one made for the workload.
-  if (candidates.size() > 1) candidates.pop_back();
   Plan best;
   double least_cost = std::numeric_limits<double>::infinity();
-  for (const Template* candidate : candidates) {
+  for (const Template* candidate : competing_templates(workload, cpu, goal)) {
     Plan plan = make_plan(*candidate, workload, cpu);
     // Larger weights have to be paid for with a clear gain.
     const double cost = plan.estimated_cycles() * (candidate->enlarges_weights ? 1.1 : 1);

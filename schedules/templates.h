@@ -25,6 +25,11 @@ enum class Goal : uint8_t { Speed, Size };
 std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu,
                                                   Goal goal = Goal::Speed);
 
+/// The same, but the generic template only if there is no other: its estimate is too rough to
+/// compete with one made for the workload.
+std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu,
+                                                 Goal goal);
+
 Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel& cpu,
                Chooser chooser = {});
 

@@ -16,7 +16,8 @@ add_executable(nncc_tests
   support/plain_loops.cpp
   support/random_graphs.cpp
   support/random_layers.cpp
-  support/testing.cpp)
-target_link_libraries(nncc_tests PRIVATE nncc_codegen GTest::gmock_main)
+  support/testing.cpp
+  tuner/contest_test.cpp)
+target_link_libraries(nncc_tests PRIVATE nncc_tuner Halide::Halide GTest::gmock_main)
 target_precompile_headers(nncc_tests PRIVATE ${NNCC_COMMON_HEADERS} <gmock/gmock.h>)
 gtest_discover_tests(nncc_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

@@ -1,5 +1,6 @@
 #include "codegen/device/runner.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -44,6 +45,11 @@ void Runner::request(Command command, int64_t first, int64_t second, int64_t thi
 }
 
 std::string Runner::receive(int64_t length) {
+  pollfd answer{process_->connection(), POLLIN, 0};
+  if (time_limit_ && length > 0 && poll(&answer, 1, static_cast<int>(*time_limit_ * 1000)) == 0) {
+    throw RunnerTimeout(
+        fmt::format("the compiled model did not answer within {:.1f} s", *time_limit_));
+  }
   std::string bytes = receive_up_to(process_->connection(), length);
   if (std::ssize(bytes) == length) return bytes;
   const std::string ending = process_->wait();

@@ -9,6 +9,11 @@
 
 namespace nncc {
 
+class RunnerTimeout : public InternalError {
+ public:
+  using InternalError::InternalError;
+};
+
 /// A compiled model, running in a process of its own on a device. A status from the model is a
 /// UserError, and a crash an InternalError. Times are in seconds.
 class Runner {
@@ -19,6 +24,8 @@ class Runner {
 
   /// Creates a context, with new memory for all tensors, and returns how many threads it uses.
   int64_t open(int64_t threads, runner::Guards guards = runner::Guards::None);
+  /// From now on, a request that takes longer throws a RunnerTimeout.
+  void set_time_limit(std::optional<double> seconds) { time_limit_ = seconds; }
   void set_inputs(std::span<const Tensor> inputs);
   void run();
   std::vector<Tensor> outputs();
@@ -40,6 +47,7 @@ class Runner {
   const ScheduledProgram& scheduled_;
   TemporaryDirectory folder_;
   std::unique_ptr<ChildProcess> process_;
+  std::optional<double> time_limit_;
 };
 
 }  // namespace nncc

@@ -19,22 +19,23 @@ std::vector<std::string> compile_routines(const ScheduledProgram& scheduled,
 
   const TemporaryDirectory scratch;
   const auto compile = [&](int64_t job) {
-    const Routine& routine = scheduled.routines[missing[job]];
-    try {
-      return generate_code(routine.plan, scheduled.target, form,
-                           scratch / fmt::format("{}.bc", job));
-    } catch (const InternalError& error) {
-      throw InternalError(fmt::format("{}\nin {} for {}", error.what(),
-                                      describe_schedule(routine.plan),
-                                      to_string(routine.workload)));
-    }
+    return generate_code(scheduled.routines[missing[job]].plan, scheduled.target, form,
+                         scratch / fmt::format("{}.bc", job));
   };
   int64_t done = 0;
-  run_in_workers(std::ssize(missing), options.jobs, compile, [&](int64_t job, std::string result) {
-    cache.store(keys[missing[job]], result);
-    code[missing[job]] = std::move(result);
-    if (options.progress) options.progress(++done, std::ssize(missing));
-  });
+  try {
+    run_in_workers(std::ssize(missing), options.jobs, compile,
+                   [&](int64_t job, std::string result) {
+                     cache.store(keys[missing[job]], result);
+                     code[missing[job]] = std::move(result);
+                     if (options.progress) options.progress(++done, std::ssize(missing));
+                   });
+  } catch (const JobError& error) {
+    const Routine& routine = scheduled.routines[missing[error.job()]];
+    throw JobError(missing[error.job()],
+                   fmt::format("{}\nin {} for {}", error.what(), describe_schedule(routine.plan),
+                               to_string(routine.workload)));
+  }
   return code;
 }
 

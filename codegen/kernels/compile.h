@@ -16,6 +16,7 @@ struct CompileOptions {
 };
 
 /// The code of each routine, made in worker processes. Only objects are cached.
+/// Throws a JobError whose job is the routine at fault.
 std::vector<std::string> compile_routines(const ScheduledProgram& scheduled,
                                           const CompileOptions& options,
                                           CodeForm form = CodeForm::Object);

@@ -19,7 +19,7 @@ Json make_manifest(const ScheduledProgram& scheduled, const std::string& name) {
     kernels.push_back({{"summary", summarize(kernel.workload)},
                        {"nodes", kernel.sources},
                        {"schedule", describe_schedule(scheduled.plan_of(i))},
-                       {"schedule_source", "default"}});
+                       {"schedule_source", name_of(scheduled.plan_of(i).source)}});
   }
   return {
       {"format", 1},

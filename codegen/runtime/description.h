@@ -72,5 +72,6 @@ constexpr int64_t thread_workspace_bytes(int64_t scratch_bytes) {
 }
 
 constexpr int32_t kMostThreads = 1024;
+constexpr int32_t kDefaultSpinMicroseconds = 500;
 
 }  // namespace nncc::runtime

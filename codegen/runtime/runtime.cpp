@@ -20,7 +20,6 @@ static_assert(sizeof(nncc_model_context) <= kContextBytes);
 
 namespace {
 
-constexpr int32_t kDefaultSpinMicroseconds = 500;
 constexpr size_t kHugePageBytes = size_t{2} << 20U;
 
 const Description& model() { return nncc_model_private_description; }

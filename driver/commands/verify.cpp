@@ -2,7 +2,6 @@
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
-#include "driver/data/compare.h"
 #include "driver/data/feeds.h"
 #include "driver/progress.h"
 

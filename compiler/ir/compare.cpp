@@ -1,4 +1,4 @@
-#include "driver/data/compare.h"
+#include "compiler/ir/compare.h"
 
 #include <cmath>
 #include <limits>

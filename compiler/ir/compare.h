@@ -1,9 +1,15 @@
 #pragma once
 
 #include "compiler/ir/tensor.h"
-#include "driver/options.h"
 
 namespace nncc {
+
+/// Two tensors agree if |got - expected| <= absolute + relative * |expected| everywhere.
+struct Tolerance {
+  double relative = 1e-3;
+  /// If absent, a small fraction of the expected tensor's largest magnitude.
+  std::optional<double> absolute;
+};
 
 struct Comparison {
   /// Empty if the tensors agree; otherwise where they differ most, and how.

@@ -1,0 +1,99 @@
+#include "driver/tuning_logs.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "codegen/workers.h"
+#include "compiler/support/text.h"
+
+namespace nncc {
+namespace {
+
+/// A kernel is heavy from this share of the model's estimated time on.
+constexpr double kHeavyShare = 0.01;
+
+std::string describe(const Setting& setting) {
+  return fmt::format("{} at {} thread{}", printable(setting.target), setting.threads,
+                     setting.threads == 1 ? "" : "s");
+}
+
+std::string why_nothing_applies(const ScheduledProgram& scheduled, const History& history,
+                                const Setting& setting) {
+  if (history.workloads(setting).empty()) {
+    std::vector<std::string> others;
+    for (const auto& [other, workloads] : history.settings()) others.push_back(describe(other));
+    if (others.empty()) return "it has no records that this version of nncc can use";
+    return fmt::format("this is for {}, and its records are for {}", describe(setting),
+                       fmt::join(others, "; "));
+  }
+  const bool has_these_layers =
+      std::ranges::any_of(scheduled.routines, [&](const Routine& routine) {
+        return !history.standings(setting, WorkloadKey::of(routine.workload)).empty();
+      });
+  return has_these_layers
+             ? "its trials of these layers failed, or are for schedules that no longer apply"
+             : "its records are for other layers";
+}
+
+void require_heavy_kernels_tuned(const ScheduledProgram& scheduled) {
+  double total = 0;
+  for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i)
+    total += scheduled.plan_of(i).estimated_cycles();
+  std::vector<std::string> untuned;
+  for (const Routine& routine : scheduled.routines) {
+    if (routine.plan.source != ScheduleSource::Default ||
+        routine.plan.estimated_cycles() < kHeavyShare * total)
+      continue;
+    untuned.push_back(summarize(routine.workload));
+  }
+  if (untuned.empty()) return;
+  throw UserError("--require-tuned: there is no record for " + list_names(untuned),
+                  "nncc tune, with the same -mcpu and --threads");
+}
+
+}  // namespace
+
+std::vector<Path> logs_to_read(const Options& options) {
+  std::error_code ignored;
+  const bool takes_default = options.tuning_logs.empty() && !options.ignores_logs &&
+                             std::filesystem::exists(kDefaultLog, ignored);
+  return takes_default ? std::vector<Path>{kDefaultLog} : options.tuning_logs;
+}
+
+Setting setting_for(const Options& options, const History& history) {
+  const std::string target = options.target.canonical();
+  if (options.threads > 0) return {target, options.threads};
+  const int64_t logged = options.is_for_shipping ? history.most_threads(target) : 0;
+  return {target, logged > 0 ? logged : usable_cpus()};
+}
+
+void report_log_use(const ScheduledProgram& scheduled, const History& history,
+                    const Setting& setting, const Options& options) {
+  if (options.requires_tuning) require_heavy_kernels_tuned(scheduled);
+  if (logs_to_read(options).empty() || scheduled.kernels.empty()) return;
+  std::map<ScheduleSource, int64_t> counts;
+  for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i) ++counts[scheduled.plan_of(i).source];
+  const int64_t from_log = std::ssize(scheduled.kernels) - counts[ScheduleSource::Default];
+  if (from_log == 0) {
+    spdlog::warn("warning: the tuning log is of no use here, so all schedules are defaults: {}",
+                 why_nothing_applies(scheduled, history, setting));
+    return;
+  }
+  int64_t outdated = 0;
+  for (const Routine& routine : scheduled.routines) {
+    for (const auto* winner :
+         winners_of(history.standings(setting, WorkloadKey::of(routine.workload)))) {
+      if (replay_exactly(winner->first, routine.workload, scheduled.target.model, options.goal))
+        break;
+      ++outdated;
+    }
+  }
+  spdlog::info(
+      "{} of {} kernels come from the tuning log ({} measured, {} transferred; {} thread{}){}",
+      from_log, scheduled.kernels.size(), counts[ScheduleSource::Measured],
+      counts[ScheduleSource::Transferred], setting.threads, setting.threads == 1 ? "" : "s",
+      outdated > 0 ? fmt::format("; {} of its winning schedules no longer apply", outdated) : "");
+}
+
+}  // namespace nncc

@@ -1,0 +1,120 @@
+#include "tuner/record.h"
+
+#include <simdjson.h>
+
+#include <nlohmann/json.hpp>
+
+#include "compiler/ir/text.h"
+
+namespace nncc {
+namespace {
+
+constexpr int64_t kFormat = 1;
+
+std::vector<std::string> fused_operations(const Workload& workload) {
+  std::vector<std::string> names;
+  for (const te::Expr& node : te::post_order(workload.computation.result().value)) {
+    if (node->kind == te::Kind::Apply && node->dtype != DType::Index)
+      names.emplace_back(name_of(node->op));
+  }
+  return names;
+}
+
+bool is_plausible(const Record& record) {
+  constexpr double kLongestSeconds = 1e6;
+  constexpr double kLargestSpeedup = 1e3;
+  if (record.setting.threads < 1) return false;
+  return !record.is_ok() || (record.seconds > 0 && record.seconds < kLongestSeconds &&
+                             record.speedup() > 0 && record.speedup() < kLargestSpeedup);
+}
+
+/// Throws a simdjson_error if a field is missing or has the wrong type.
+Record read_fields(simdjson::dom::element json) {
+  const auto text = [](simdjson::dom::element value) {
+    return std::string(value.get_string().value());
+  };
+  const simdjson::dom::element workload = json["workload"];
+  const simdjson::dom::element schedule = json["schedule"];
+  Record record{{text(workload["operator"]), text(workload["operands"]), text(workload["context"])},
+                {text(json["target"]), json["threads"].get_int64().value()},
+                text(json["device"]),
+                {text(schedule["template"]), schedule["version"].get_int64().value()},
+                text(json["status"])};
+  const simdjson::dom::object choices = schedule["choices"];
+  for (const auto [name, value] : choices)
+    record.schedule.choices.emplace(name, value.get_int64().value());
+  if (record.is_ok()) {
+    record.seconds = json["seconds"].get_double().value();
+    record.default_seconds = json["default_seconds"].get_double().value();
+  }
+  return record;
+}
+
+}  // namespace
+
+WorkloadKey WorkloadKey::of(const Workload& workload) {
+  std::vector<std::string> operands;
+  std::string context;
+  const auto named = workload.anchor ? workload.anchor_operands : std::ssize(workload.operands);
+  for (const Operand& operand : std::span(workload.operands).first(named)) {
+    operands.push_back((operand.is_constant ? "constant " : "") + to_string(operand.layout.type()));
+    if (!operand.layout.is_dense())
+      context +=
+          fmt::format("operand {} strides {}; ", operands.size() - 1, operand.layout.strides);
+  }
+  context += "result " + to_string(workload.result);
+  for (const std::string& name : fused_operations(workload)) context += "; " + name;
+  return {workload.anchor ? to_text(*workload.anchor) : "pointwise",
+          fmt::format("{}", fmt::join(operands, ", ")), context};
+}
+
+Schedule Schedule::of(const Plan& plan) {
+  Schedule schedule{plan.template_name, plan.template_version};
+  for (const Choice& choice : plan.choices) schedule.choices[choice.name] = choice.value;
+  return schedule;
+}
+
+std::string to_string(const Schedule& schedule) {
+  std::string text = schedule.template_name;
+  for (const auto& [name, value] : schedule.choices) text += fmt::format(" {}={}", name, value);
+  return text;
+}
+
+std::string to_json_line(const Record& record) {
+  const WorkloadKey& workload = record.workload;
+  const Schedule& schedule = record.schedule;
+  nlohmann::ordered_json json = {{"format", kFormat},
+                                 {"workload",
+                                  {{"operator", workload.operation},
+                                   {"operands", workload.operands},
+                                   {"context", workload.context}}},
+                                 {"target", record.setting.target},
+                                 {"device", record.device},
+                                 {"threads", record.setting.threads},
+                                 {"schedule",
+                                  {{"template", schedule.template_name},
+                                   {"version", schedule.version},
+                                   {"choices", schedule.choices}}},
+                                 {"status", record.status}};
+  if (record.is_ok()) {
+    json["seconds"] = record.seconds;
+    json["default_seconds"] = record.default_seconds;
+  }
+  return json.dump();
+}
+
+std::variant<Record, Unreadable> parse_record(std::string_view line) {
+  // nlohmann's parser would take over a second for a log of 100,000 records.
+  static thread_local simdjson::dom::parser parser;
+  try {
+    const simdjson::dom::element json = parser.parse(line.data(), line.size());
+    if (json["format"].get_int64().value() != kFormat) return Unreadable::OtherFormat;
+    Record record = read_fields(json);
+    if (is_plausible(record)) return record;
+    return Unreadable::Damaged;
+  } catch (const simdjson::simdjson_error&) {
+    return Unreadable::Damaged;
+  }
+}
+
+}  // namespace nncc

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "tuner/contest.h"
+#include "tuner/history.h"
+
+namespace nncc {
+
+struct TuningJob {
+  Setting setting;
+  Goal goal = Goal::Speed;
+  Path log;
+  std::string device_name;
+  /// Tuning ends at whichever comes first.
+  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+  int64_t most_trials = INT64_MAX;
+  std::function<void(int64_t trials)> progress;
+};
+
+struct TuningResult {
+  /// Candidates tried, and how many of them did not build, run or give the right result.
+  int64_t trials = 0;
+  int64_t failures = 0;
+  int64_t withdrawn = 0;
+  /// The search ran out of candidates before it ran out of time or trials.
+  bool is_exhausted = false;
+  /// By routine: the plan that `build` will take, and its time against the untuned model's.
+  std::vector<Plan> plans;
+  std::vector<Timing> timings;
+};
+
+/// Goes on from `history`, and adds each trial to it and to the log as soon as it is finished.
+TuningResult tune(Contest& contest, History& history, const TuningJob& job);
+
+}  // namespace nncc

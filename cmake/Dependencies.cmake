@@ -22,6 +22,10 @@ nncc_find_wheel(halide NNCC_HALIDE_WHEEL)
 nncc_find_wheel(onnx NNCC_ONNX_WHEEL)
 
 find_package(Threads REQUIRED)
+# Halide looks for these unasked, and warns if they are missing.
+foreach(unused Halide_Python PNG JPEG)
+  set(CMAKE_DISABLE_FIND_PACKAGE_${unused} ON)
+endforeach()
 find_package(Halide 21 REQUIRED CONFIG
   HINTS ${NNCC_HALIDE_WHEEL}/lib64/cmake ${NNCC_HALIDE_WHEEL}/lib/cmake)
 

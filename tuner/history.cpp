@@ -12,7 +12,7 @@ constexpr double kLeastSpeedup = 1.02;
 constexpr double kLeastTransferredSpeedup = 1.05;
 
 template <typename Map>
-const typename Map::mapped_type& find_or_empty(const Map& map, const typename Map::key_type& key) {
+const auto& find_or_empty(const Map& map, const typename Map::key_type& key) {
   static const typename Map::mapped_type empty;
   const auto found = map.find(key);
   return found != map.end() ? found->second : empty;

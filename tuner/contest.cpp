@@ -31,6 +31,15 @@ std::vector<double> time_routines(Contestant& contestant) {
 
 }  // namespace
 
+Timing total_of(std::span<const Timing> timings) {
+  Timing total;
+  for (const Timing& timing : timings) {
+    total.holder += timing.holder;
+    total.challenger += timing.challenger;
+  }
+  return total;
+}
+
 Contest::Contest(ScheduledProgram untuned, std::vector<Tensor> inputs, int64_t threads,
                  CompileOptions compile)
     : inputs_(std::move(inputs)),

@@ -31,6 +31,8 @@ struct Timing {
   double challenger = 0;
 };
 
+Timing total_of(std::span<const Timing> timings);
+
 class Contest {
  public:
   /// `untuned` is built and run at once: its results are what all other plans must give.

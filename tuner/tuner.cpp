@@ -19,6 +19,8 @@ constexpr double kRaceSeconds = 0.4;
 constexpr double kFinalRaceSeconds = 1.5;
 /// A candidate that wins by this much is measured again, and has to win again.
 constexpr double kWinningMargin = 1.02;
+/// Two processes with the same code differ by about this much.
+constexpr double kWholeModelNoise = 0.01;
 /// Routines below this share of the model's time are not worth a trial.
 constexpr double kLeastShare = 0.001;
 constexpr int64_t kMostFailuresInARow = 8;
@@ -201,12 +203,12 @@ class Tuner {
     Contestant& tuned = holder();
     result_.timings = Contest::race(contest_.untuned(), tuned,
                                     &tuned == &contest_.untuned() ? 0 : kFinalRaceSeconds);
-    double gain = 0;
-    for (const Timing& timing : result_.timings) gain += timing.holder - timing.challenger;
+    const Timing total = total_of(result_.timings);
+    const bool is_slower = total.challenger > (1 + kWholeModelNoise) * total.holder;
     for (size_t i = 0; i < tasks_.size(); ++i) {
       Task& task = tasks_[i];
       Timing& timing = result_.timings[i];
-      if (task.is_tuned() && (gain <= 0 || timing.challenger >= timing.holder)) {
+      if (task.is_tuned() && (is_slower || timing.challenger >= timing.holder)) {
         ++result_.withdrawn;
         // The winners below it were slower still.
         for (; task.is_tuned(); select(task)) record(task, task.best, status::kWithdrawn);

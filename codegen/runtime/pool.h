@@ -57,6 +57,8 @@ class Pool {
   static constexpr uint32_t kOneJob = 2 * kStopping;
   /// Yielding now and then lets a thread with work have the core, if there are too few.
   static constexpr uint32_t kSpinsPerYield = 256;
+  /// A yield that takes this long has run another thread.
+  static constexpr int64_t kSharedCoreNanoseconds = 100'000;
 
   static uint32_t job_of(uint32_t state) { return state & ~(kOneJob - 1); }
 
@@ -81,11 +83,15 @@ class Pool {
       if (idle_since == 0) idle_since = now;
       if (now - idle_since < spin_nanoseconds_) {
         system::yield();
-        continue;
+        if (system::now_in_nanoseconds() - now < kSharedCoreNanoseconds) continue;
+        // Another thread has this core. The system is slow to move a thread that keeps running, and
+        // wakes one on an idle core, so this one sits out the current job.
+        last_job = job_of(__atomic_load_n(&state_, __ATOMIC_RELAXED));
       }
       __atomic_store_n(&has_sleepers_, 1, __ATOMIC_SEQ_CST);
-      if (!needs_attention(__atomic_load_n(&state_, __ATOMIC_SEQ_CST), last_job))
+      if (!needs_attention(__atomic_load_n(&state_, __ATOMIC_SEQ_CST), last_job)) {
         system::sleep_on(&has_sleepers_, 1);
+      }
       idle_since = 0;
     }
   }

@@ -64,7 +64,7 @@ void print_result(const ScheduledProgram& untuned, const TuningResult& result) {
                        std::move(schedule)};
   };
   Rows rows = {{"before ms", "after ms", "speedup", "kernel", "schedule"}};
-  Timing total;
+
   for (size_t i = 0; i < result.plans.size(); ++i) {
     const auto copies = std::ranges::count(untuned.kernels, i, &ScheduledKernel::routine);
     const std::string schedule = describe_schedule(result.plans[i]);
@@ -73,10 +73,8 @@ void print_result(const ScheduledProgram& untuned, const TuningResult& result) {
             summarize(untuned.routines[i].workload) +
                 (copies > 1 ? fmt::format(" ({} times)", copies) : ""),
             schedule == describe_schedule(untuned.routines[i].plan) ? "default" : schedule));
-    total.holder += result.timings[i].holder;
-    total.challenger += result.timings[i].challenger;
   }
-  if (!result.plans.empty()) rows.push_back(row(total, "total", ""));
+  if (!result.plans.empty()) rows.push_back(row(total_of(result.timings), "total", ""));
   print_table(rows, ">>><<");
   fmt::print("{} trials, {} failed; {} withdrawn after timing the whole model\n", result.trials,
              result.failures, result.withdrawn);

@@ -36,6 +36,7 @@ add_library(nncc_codegen STATIC
   device/device.cpp
   device/link.cpp
   device/runner.cpp
+  freestanding.cpp
   kernels/cache.cpp
   kernels/compile.cpp
   kernels/routine_module.cpp

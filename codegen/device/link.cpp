@@ -1,12 +1,10 @@
 #include "codegen/device/link.h"
 
 #include <lld/Common/Driver.h>
-#include <llvm/IR/Module.h>
 
-#include "codegen/embedded.h"
+#include "codegen/freestanding.h"
 #include "codegen/library/names.h"
 #include "codegen/library/objects.h"
-#include "codegen/llvm_backend.h"
 #include "codegen/workers.h"
 
 LLD_HAS_DRIVER(elf)
@@ -14,14 +12,9 @@ LLD_HAS_DRIVER(elf)
 namespace nncc {
 namespace {
 
-Path write_embedded_object(std::string_view part, const Target& target, const Path& folder) {
-  llvm::LLVMContext context;
-  const auto module = parse_bitcode(
-      embedded_file(fmt::format("{}-{}.bc", part, target.architecture_name())), context);
-  const Backend backend(target, Backend::Level::Baseline);
-  backend.retarget(*module);
+Path write_freestanding_object(std::string_view part, const Target& target, const Path& folder) {
   const Path path = folder / fmt::format("{}.o", part);
-  backend.write_object(*module, path);
+  write_file(path, freestanding_object(part, target));
   return path;
 }
 
@@ -43,7 +36,7 @@ Path link_runner(const ScheduledProgram& scheduled, std::span<const std::string>
   std::vector<Path> objects =
       write_objects(scheduled, routine_objects, std::string(kPlaceholderName), folder);
   for (const char* part : {"runner", "libc"})
-    objects.push_back(write_embedded_object(part, scheduled.target, folder));
+    objects.push_back(write_freestanding_object(part, scheduled.target, folder));
   Path program = folder / "runner";
   // LLD has global state, and may exit.
   run_in_workers(

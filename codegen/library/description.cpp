@@ -154,50 +154,42 @@ class Tables {
   std::string name_;
 };
 
-std::string placeholder(std::string_view suffix) {
-  return fmt::format("{}_{}", kPlaceholderName, suffix);
-}
-
 /// `run(context, inputs..., outputs...)` gathers its pointers into an array for the runtime.
-void add_run_function(llvm::Module& module, unsigned ports) {
+void add_run_function(llvm::Module& module, const std::string& name, unsigned ports) {
   llvm::IRBuilder<> builder(module.getContext());
-  const std::vector<llvm::Type*> parameters(1 + ports, builder.getPtrTy());
-  llvm::Function* const run =
-      llvm::Function::Create(llvm::FunctionType::get(builder.getInt32Ty(), parameters, false),
-                             llvm::GlobalValue::ExternalLinkage, placeholder("run"), module);
-  run->setDoesNotThrow();
+  const auto declare = [&](const std::string& symbol, unsigned pointers) {
+    const std::vector<llvm::Type*> parameters(pointers, builder.getPtrTy());
+    llvm::Function* const function =
+        llvm::Function::Create(llvm::FunctionType::get(builder.getInt32Ty(), parameters, false),
+                               llvm::GlobalValue::ExternalLinkage, symbol, module);
+    function->setDoesNotThrow();
+    return function;
+  };
+  llvm::Function* const private_run = declare(name + "_private_run", 2);
+  private_run->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  llvm::Function* const run = declare(name + "_run", 1 + ports);
   builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", run));
   llvm::Value* const array = builder.CreateAlloca(builder.getPtrTy(), builder.getInt32(ports));
   for (unsigned port = 0; port < ports; ++port) {
     builder.CreateStore(run->getArg(1 + port),
                         builder.CreateConstGEP1_32(builder.getPtrTy(), array, port));
   }
-  builder.CreateRet(
-      builder.CreateCall(module.getFunction(placeholder("private_run")), {run->getArg(0), array}));
+  builder.CreateRet(builder.CreateCall(private_run, {run->getArg(0), array}));
 }
 
 }  // namespace
 
-void add_description(llvm::Module& runtime, const ScheduledProgram& scheduled,
+void add_description(llvm::Module& module, const ScheduledProgram& scheduled,
                      const std::string& name) {
-  add_run_function(runtime, scheduled.program.inputs.size() + scheduled.program.outputs.size());
-  for (llvm::GlobalObject& object : runtime.global_objects()) {
-    if (object.getName().starts_with(kPlaceholderName)) {
-      object.setName(name + object.getName().substr(kPlaceholderName.size()).str());
-    } else if (!object.isDeclaration()) {
-      // Inline functions would otherwise be shared with libraries from other versions of nncc.
-      object.setComdat(nullptr);
-      object.setLinkage(llvm::GlobalValue::InternalLinkage);
-    }
-  }
-  llvm::GlobalVariable* const declared = runtime.getGlobalVariable(name + "_private_description");
-  llvm::Constant* const description = Tables(runtime, scheduled, name).description();
-  const llvm::DataLayout& layout = runtime.getDataLayout();
-  ensure(layout.getTypeAllocSize(description->getType()) ==
-             layout.getTypeAllocSize(declared->getValueType()),
+  add_run_function(module, name,
+                   scheduled.program.inputs.size() + scheduled.program.outputs.size());
+  llvm::Constant* const description = Tables(module, scheduled, name).description();
+  ensure(description->getNumOperands() == sizeof(runtime::Description) / sizeof(intptr_t),
          "the description does not have the size that the runtime expects");
-  declared->replaceInitializer(description);
-  declared->setConstant(true);
+  auto* const global = new llvm::GlobalVariable(module, description->getType(), true,
+                                                llvm::GlobalValue::ExternalLinkage, description,
+                                                name + "_private_description");
+  global->setVisibility(llvm::GlobalValue::HiddenVisibility);
 }
 
 }  // namespace nncc

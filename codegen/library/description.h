@@ -11,9 +11,8 @@ namespace nncc {
 /// The symbol of the weights. They are all zeros in the module, which costs LLVM no memory.
 constexpr std::string_view kWeightsSymbol = "weights";
 
-/// Completes the runtime's module with a model's tables and its typed `run` function, and gives
-/// all global symbols the library's name.
-void add_description(llvm::Module& runtime, const ScheduledProgram& scheduled,
+/// Adds the tables from which the runtime runs a model, and the model's typed `run` function.
+void add_description(llvm::Module& module, const ScheduledProgram& scheduled,
                      const std::string& name);
 
 }  // namespace nncc

@@ -9,7 +9,7 @@
 
 #include <fstream>
 
-#include "codegen/embedded.h"
+#include "codegen/freestanding.h"
 #include "codegen/kernels/routine_module.h"
 #include "codegen/library/description.h"
 #include "codegen/library/names.h"
@@ -77,14 +77,15 @@ void fill_in_weights(const ScheduledProgram& scheduled, const Path& path) {
 std::vector<Path> write_objects(const ScheduledProgram& scheduled,
                                 std::span<const std::string> routine_objects,
                                 const std::string& name, const Path& folder) {
-  std::vector<Path> paths = {folder / (name + ".o")};
+  std::vector<Path> paths = {folder / (name + ".o"), folder / (name + "_runtime.o")};
+  write_file(paths[1], freestanding_object("runtime", scheduled.target, name));
+
   llvm::LLVMContext context;
-  const auto module = parse_bitcode(
-      embedded_file(fmt::format("runtime-{}.bc", scheduled.target.architecture_name())), context);
-  add_description(*module, scheduled, name);
+  llvm::Module module(name, context);
   const Backend backend(scheduled.target, Backend::Level::Baseline);
-  backend.retarget(*module);
-  backend.write_object(*module, paths[0]);
+  backend.retarget(module);
+  add_description(module, scheduled, name);
+  backend.write_object(module, paths[0]);
   fill_in_weights(scheduled, paths[0]);
 
   for (int64_t i = 0; i < std::ssize(routine_objects); ++i) {

@@ -7,8 +7,8 @@
 
 namespace nncc {
 
-/// Writes the members of a library into `folder`: one object with the runtime, the program and the
-/// weights, and the routines' objects under the library's name.
+/// Writes the members of a library into `folder`: the program with its weights, the runtime, and
+/// the routines' objects under the library's name.
 std::vector<Path> write_objects(const ScheduledProgram& scheduled,
                                 std::span<const std::string> routine_objects,
                                 const std::string& name, const Path& folder);

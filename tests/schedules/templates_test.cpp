@@ -1,6 +1,7 @@
 #include "schedules/templates.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
@@ -32,30 +33,35 @@ Layer layer_for(const LayerKind& kind, const CpuModel& cpu, Random& random) {
 class Templates : public ::testing::TestWithParam<std::tuple<LayerKind, Machine>> {};
 
 TEST_P(Templates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
+  
   const auto& [kind, machine] = GetParam();
   const CpuModel& cpu = machine.target.model;
   Random random;
-  for (int64_t round = 0; round < rounds(6) && !HasFailure(); ++round) {
-    const Layer layer = layer_for(kind, cpu, random);
-    std::string schedules;
+  Layer layer;
+  std::set<std::string> pairs;
+  // Each layer is tried with a few schedules, and the very first is the default.
+  constexpr int64_t kSchedulesPerLayer = 3;
+  for (int64_t round = 0; std::ssize(pairs) < rounds(8) && !HasFailure(); ++round) {
+    if (round % kSchedulesPerLayer == 0) layer = layer_for(kind, cpu, random);
+    std::string pair;
     const auto random_plan = [&](const Workload& workload) {
       const Template* chosen = find_template(kind.template_name, workload, cpu);
-      // The first round tries the defaults.
-      const Chooser chooser([&](const Choice& choice) {
+      if (chosen == nullptr) return default_plan(workload, cpu);
+      Plan plan = make_plan(*chosen, workload, cpu, Chooser([&](const Choice& choice) {
         return round == 0 ? choice.preferred : random.pick(choice.options);
-      });
-      Plan plan = chosen != nullptr ? make_plan(*chosen, workload, cpu, chooser)
-                                    : default_plan(workload, cpu);
-      schedules += describe_schedule(plan) + '\n';
+      }));
+      pair += fmt::format("{} for {}\n", describe_schedule(plan), to_string(workload));
       return plan;
     };
     Tensor got;
     EXPECT_NO_THROW(got = run_compiled(layer.graph, layer.inputs, machine, random_plan)[0]);
     EXPECT_TRUE(is_close(got, layer.expected, kind.template_name == "winograd" ? 2e-4 : 1e-5));
-    if (HasFailure())
-      ADD_FAILURE() << "round " << round << '\n' << schedules << to_text(layer.graph, 0);
+    if (HasFailure()) ADD_FAILURE() << "round " << round << '\n' << pair << to_text(layer.graph, 0);
+    pairs.insert(pair);
   }
 }
+
+
 
 INSTANTIATE_TEST_SUITE_P(, Templates,
                          ::testing::Combine(::testing::ValuesIn(layer_kinds()),

@@ -37,7 +37,8 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
   };
   const ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), machine.target,
                                                       choose_plan ? choose_plan : by_default);
-  Runner runner(scheduled, compile_routines(scheduled, {}), machine.device);
+    static const TemporaryDirectory cache;
+  Runner runner(scheduled, compile_routines(scheduled, {cache.path()}), machine.device);
   std::vector<Tensor> first;
   for (const auto& [threads, guards] :
        {std::pair(1, runner::Guards::After), std::pair(3, runner::Guards::Before)}) {

@@ -1,0 +1,39 @@
+#include "codegen/freestanding.h"
+
+#include <llvm/IR/Module.h>
+
+#include "codegen/embedded.h"
+#include "codegen/llvm_backend.h"
+
+namespace nncc {
+namespace {
+
+void name_symbols(llvm::Module& module, std::string_view library) {
+  for (llvm::GlobalObject& object : module.global_objects()) {
+    if (object.getName().starts_with(kPlaceholderName)) {
+      object.setName(std::string(library) + object.getName().substr(kPlaceholderName.size()).str());
+    } else if (object.hasLinkOnceLinkage()) {
+      // Inline functions would otherwise be shared with libraries from other versions of nncc.
+      object.setComdat(nullptr);
+      object.setLinkage(llvm::GlobalValue::InternalLinkage);
+    }
+  }
+}
+
+}  // namespace
+
+const std::string& freestanding_object(std::string_view part, const Target& target,
+                                       std::string_view library) {
+  static std::map<std::string, std::string> objects;
+  std::string& object = objects[fmt::format("{} {} {}", part, target.triple, library)];
+  if (!object.empty()) return object;
+  llvm::LLVMContext context;
+  const auto module = parse_bitcode(
+      embedded_file(fmt::format("{}-{}.bc", part, target.architecture_name())), context);
+  name_symbols(*module, library);
+  const Backend backend(target, Backend::Level::Baseline);
+  backend.retarget(*module);
+  return object = backend.emit_object(*module);
+}
+
+}  // namespace nncc

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "codegen/library/names.h"
+#include "codegen/target.h"
+
+namespace nncc {
+
+/// The object code of one of the sources that nncc carries as bitcode, such as "runtime", for the
+/// baseline of the target's architecture. The model's symbols get the name of `library`.
+const std::string& freestanding_object(std::string_view part, const Target& target,
+                                       std::string_view library = kPlaceholderName);
+
+}  // namespace nncc

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.28)
 project(nncc VERSION 0.1.0 LANGUAGES C CXX)
 
-option(NNCC_BUILD_TESTS "Build the unit tests" ON)
+option(NNCC_BUILD_TESTS "Build the unit tests and the benchmarks" ON)
 option(NNCC_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -44,4 +44,5 @@ add_subdirectory(driver)
 if(NNCC_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

@@ -1,5 +1,7 @@
-# The runtime and the runner become bitcode for each architecture, which is built into nncc.
-set(freestanding_sources runtime/runtime.cpp runner/runner.cpp runner/libc.cpp)
+# The runtime and the runners become bitcode for each architecture, which is built into nncc.
+set(freestanding_sources
+  runner/libc.cpp runner/memory.cpp runner/model_runner.cpp runner/trial_runner.cpp
+  runtime/runtime.cpp)
 set(freestanding_flags
   -std=c++20 -ffreestanding -nostdlibinc -fPIC -fno-exceptions -fno-rtti -fno-stack-protector
   -fno-threadsafe-statics -fno-ident -Wall -Wextra)
@@ -33,9 +35,18 @@ target_compile_options(nncc_freestanding PRIVATE ${freestanding_flags})
 add_library(nncc_codegen STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
   cpu_models.cpp
+  device/address.cpp
+  device/connection.cpp
   device/device.cpp
+  device/facts.cpp
   device/link.cpp
-  device/runner.cpp
+  device/model_runner.cpp
+  device/remote_shell.cpp
+  device/trial_runner.cpp
+  estimate/block_cycles.cpp
+  estimate/estimate.cpp
+  estimate/memory_model.cpp
+  estimate/trace.cpp
   freestanding.cpp
   kernels/cache.cpp
   kernels/compile.cpp

@@ -34,10 +34,11 @@ std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, llvm::LLVM
   return std::move(*module);
 }
 
-Backend::Backend(const Target& target, Level level) {
+Backend::Backend(const Target& target, Level level, Comments comments) {
   const bool is_baseline = level == Level::Baseline;
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+  options.MCOptions.AsmVerbose = comments == Comments::With;
   machine_.reset(find_llvm_target(target.triple)
                      .createTargetMachine(llvm::Triple(target.triple),
                                           is_baseline ? target.baseline_cpu() : target.cpu,

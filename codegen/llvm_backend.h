@@ -33,7 +33,10 @@ class Backend {
   /// to say that a CPU will not do.
   enum class Level : uint8_t { TargetCpu, Baseline };
 
-  Backend(const Target& target, Level level);
+  /// Comments in assembly name the block of LLVM's IR that each part comes from.
+  enum class Comments : uint8_t { Without, With };
+
+  Backend(const Target& target, Level level, Comments comments = Comments::Without);
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
   ~Backend();

@@ -1,5 +1,7 @@
 #include "codegen/process.h"
 
+#include <llvm/Support/Program.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +15,11 @@
 #include "compiler/support/error.h"
 
 namespace nncc {
+
+std::string to_string(const Ending& ending) {
+  return ending.signal != 0 ? fmt::format("signal {} ({})", ending.signal, strsignal(ending.signal))
+                            : fmt::format("exit status {}", ending.status);
+}
 
 ChildProcess::ChildProcess(const std::function<void(int)>& body) {
   int ends[2] = {-1, -1};
@@ -45,14 +52,43 @@ ChildProcess::~ChildProcess() {
   waitpid(process_, nullptr, 0);
 }
 
-std::string ChildProcess::wait() {
+std::unique_ptr<ChildProcess> ChildProcess::execute(std::vector<std::string> command) {
+  std::vector<char*> args;
+  for (std::string& word : command) args.push_back(word.data());
+  args.push_back(nullptr);
+  return std::make_unique<ChildProcess>([&](int connection) {
+    dup2(connection, STDIN_FILENO);
+    dup2(connection, STDOUT_FILENO);
+    // nncc blocks the signals that it waits for, and a program would inherit that.
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    execv(args[0], args.data());
+    _exit(kCannotExecute);
+  });
+}
+
+Ending ChildProcess::wait() {
   int status = 0;
   while (process_ >= 0 && waitpid(process_, &status, 0) < 0 && errno == EINTR) {
   }
   process_ = -1;
-  if (WIFSIGNALED(status))
-    return fmt::format("signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
-  return WEXITSTATUS(status) == 0 ? "" : fmt::format("exit status {}", WEXITSTATUS(status));
+  if (WIFSIGNALED(status)) return {.signal = WTERMSIG(status)};
+  return {.status = WEXITSTATUS(status)};
+}
+
+void ChildProcess::hang_up(std::chrono::milliseconds patience) const {
+  shutdown(connection_, SHUT_WR);
+  pollfd end{connection_, POLLRDHUP, 0};
+  poll(&end, 1, static_cast<int>(patience.count()));
+}
+
+std::string find_program(const std::vector<std::string>& names, std::string_view user,
+                         const std::string& hint) {
+  for (const std::string& name : names) {
+    if (const auto path = llvm::sys::findProgramByName(name)) return *path;
+  }
+  throw UserError(fmt::format("{} needs {}, which is not on the PATH", user, names[0]), hint);
 }
 
 bool send_all(int connection, std::string_view bytes) {

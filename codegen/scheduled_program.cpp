@@ -1,5 +1,7 @@
 #include "codegen/scheduled_program.h"
 
+#include <cmath>
+#include <numeric>
 #include <unordered_map>
 
 #include "compiler/support/text.h"
@@ -9,6 +11,10 @@ namespace {
 
 /// Code reaches read-only data through 32-bit offsets, and the user's program needs some of them.
 constexpr int64_t kMostWeightBytes = int64_t{1900} << 20;
+
+/// Handing work to another core costs about a microsecond, and claiming more of it some cycles.
+constexpr double kLeastParallelCycles = 12000;
+constexpr double kLeastGrainCycles = 3000;
 
 void choose_plans(ScheduledProgram& scheduled,
                   const std::function<Plan(const Workload&)>& choose_plan) {
@@ -50,7 +56,7 @@ class AddressBook {
         break;
     }
     return {runtime::kWeightsBase,
-            place({view.buffer, -1, -1}, {buffer.bytes, nullptr}) + view.byte_offset};
+            place({view.buffer}, {buffer.bytes, nullptr}) + view.byte_offset};
   }
 
   runtime::Address packed_address(const View& view, int64_t routine, int64_t operand,
@@ -59,21 +65,19 @@ class AddressBook {
   }
 
  private:
-  /// The buffer, and the routine and operand that it is packed for.
-  using Key = std::array<int64_t, 3>;
-
-  int64_t place(const Key& key, const Packing& packing) {
-    const auto [entry, is_new] = offsets_.try_emplace(key, scheduled_.weights_bytes);
+  int64_t place(const WeightBlock::Origin& origin, const Packing& packing) {
+    const auto [entry, is_new] = offsets_.try_emplace(origin, scheduled_.weights_bytes);
     if (is_new) {
-      scheduled_.weights.push_back({entry->second, packing.bytes,
-                                    scheduled_.program.buffers[key[0]].constant, packing.pack});
+      scheduled_.weights.push_back({origin, entry->second, packing.bytes,
+                                    scheduled_.program.buffers[origin.buffer].constant,
+                                    packing.pack});
       scheduled_.weights_bytes += round_up(packing.bytes, kCacheLine);
     }
     return entry->second;
   }
 
   ScheduledProgram& scheduled_;
-  std::map<Key, int64_t> offsets_;
+  std::map<WeightBlock::Origin, int64_t> offsets_;
 };
 
 void assign_addresses(ScheduledProgram& scheduled) {
@@ -98,6 +102,27 @@ void assign_addresses(ScheduledProgram& scheduled) {
 }
 
 }  // namespace
+
+int64_t grain_of(const Phase& phase) {
+  if (phase.estimated_cycles < kLeastParallelCycles) return phase.tasks;
+  return static_cast<int64_t>(
+      std::ceil(kLeastGrainCycles / phase.estimated_cycles * static_cast<double>(phase.tasks)));
+}
+
+std::vector<Plan> ScheduledProgram::plans() const {
+  std::vector<Plan> result;
+  for (const Routine& routine : routines) result.push_back(routine.plan);
+  return result;
+}
+
+std::vector<double> ScheduledProgram::sum_by_kernel(std::span<const double> by_call) const {
+  std::vector<double> sums;
+  for (int64_t kernel = 0; kernel < std::ssize(kernels); ++kernel) {
+    sums.push_back(std::accumulate(by_call.begin() + kernels[kernel].first_call,
+                                   by_call.begin() + end_call(kernel), 0.0));
+  }
+  return sums;
+}
 
 int64_t ScheduledProgram::workspace_bytes(int64_t threads) const {
   return runtime::shared_workspace_bytes(std::ssize(program.inputs) + std::ssize(program.outputs),

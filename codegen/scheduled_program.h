@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "codegen/runtime/description.h"
 #include "codegen/target.h"
@@ -17,6 +18,16 @@ struct Routine {
 
 /// A constant in the library's weights.
 struct WeightBlock {
+  /// The buffer, and the routine and operand that it is packed for, if it is packed.
+  struct Origin {
+    int64_t buffer = 0;
+    int64_t routine = -1;
+    int64_t operand = -1;
+
+    auto operator<=>(const Origin&) const = default;
+  };
+
+  Origin origin;
   int64_t offset = 0;
   int64_t bytes = 0;
   Tensor source;
@@ -48,8 +59,18 @@ struct ScheduledProgram {
   int64_t calls = 0;
 
   const Plan& plan_of(int64_t kernel) const { return routines[kernels[kernel].routine].plan; }
+  /// By routine.
+  std::vector<Plan> plans() const;
+  int64_t end_call(int64_t kernel) const {
+    return kernels[kernel].first_call + std::ssize(plan_of(kernel).phases);
+  }
+  /// Adds up the values of each kernel's calls.
+  std::vector<double> sum_by_kernel(std::span<const double> by_call) const;
   int64_t workspace_bytes(int64_t threads) const;
 };
+
+/// How many of a phase's tasks a thread takes at a time: all of them, if it is too short to share.
+int64_t grain_of(const Phase& phase);
 
 /// `choose_plan` is asked once for each distinct workload.
 ScheduledProgram schedule_program(Program program, const Target& target,

@@ -32,9 +32,9 @@ std::string answer_of(const std::function<std::string()>& job) {
 
 std::string collect(int64_t job, ChildProcess& worker) {
   const std::string answer = receive_up_to(worker.connection(), SIZE_MAX);
-  const std::string failure = worker.wait();
-  if (!failure.empty() || answer.empty())
-    throw JobError(job, "a worker process ended with " + failure);
+  const Ending ending = worker.wait();
+  if (!ending.is_success() || answer.empty())
+    throw JobError(job, "a worker process ended with " + to_string(ending));
   std::string content = answer.substr(1);
   if (answer[0] == kBug) throw JobError(job, content);
   if (answer[0] == kUserError) {

@@ -23,7 +23,7 @@ struct RawFlags {
   Strings shapes;
   Strings dims;
   Strings bindings;
-  std::string device = "local";
+  Strings devices;
   std::string goal = "speed";
   std::string time;
   bool verbose = false;
@@ -51,7 +51,8 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_option("--optimize", raw.goal, "size keeps weights at their original size")
       ->check(CLI::IsMember({"speed", "size"}))
       ->type_name("");
-  app.add_option("--device", raw.device, "Where code runs")->type_name("local|qemu");
+  add_repeatable(app, "--device", raw.devices, "DEVICE",
+                 "Where code runs: local, qemu, ssh://[USER@]HOST[:PORT] or adb://[SERIAL]");
   app.add_option("--threads", options.threads, "Threads to run with (default: all)")
       ->check(CLI::Range(1, runtime::kMostThreads).description(""))
       ->type_name("N");
@@ -104,6 +105,9 @@ void add_tune_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_option("--trials", options.tuning_trials, "How many schedules to try")
       ->check(CLI::Range(0, INT32_MAX).description(""))
       ->type_name("N");
+  app.add_flag(
+      "--estimate", options.estimates,
+      "Run nothing, and rank by a model of the CPU (default if this machine cannot run the code)");
 }
 
 void add_run_flags(CLI::App& app, Options& options, RawFlags&) {
@@ -220,7 +224,6 @@ void convert(RawFlags& raw, Options& options) {
   raw.target.attributes = fmt::format("{}", fmt::join(raw.attributes, ","));
   parse_target(raw.target_string, raw.target);
   options.target = resolve_target(raw.target);
-  options.device = parse_device(raw.device);
   if (!raw.time.empty()) options.tuning_time = parse_duration(raw.time);
   options.goal = raw.goal == "size" ? Goal::Size : Goal::Speed;
   for (const std::string& text : raw.shapes) parse_shape(text, options.import);
@@ -236,6 +239,26 @@ void convert(RawFlags& raw, Options& options) {
         fmt::format("--name {} cannot start a library's C symbols", in_quotes(options.name)),
         "--name " + library_name_from(options.name));
   }
+}
+
+/// Comes last, since a remote device takes a while to answer.
+void connect_devices(RawFlags& raw, Options& options, bool takes_several) {
+  if (raw.devices.empty()) raw.devices = {"local"};
+  check_distinct("--device", raw.devices);
+  if (raw.devices.size() > 1 && !takes_several)
+    throw UsageError("only tune can share its work among several devices");
+  std::vector<DeviceAddress> addresses;
+  for (const std::string& text : raw.devices) addresses.push_back(DeviceAddress::parse(text));
+  for (const DeviceAddress& address : addresses)
+    options.devices.push_back(std::make_shared<Device>(address));
+
+  const Device& first = options.device();
+  if (!first.address().is_remote() || (!raw.target.cpu.empty() && raw.target.cpu != "native"))
+    return;
+  raw.target.cpu = first.own_cpu();
+  options.has_devices_cpu = true;
+  spdlog::info("note: {} has -mcpu={}", first.name(), raw.target.cpu);
+  options.target = resolve_target(raw.target);
 }
 
 }  // namespace
@@ -277,6 +300,7 @@ std::optional<Invocation> parse_command_line(Strings arguments) {
   }
   options.is_for_shipping = chosen->run == build_command || chosen->run == inspect_command;
   convert(raw, options);
+  connect_devices(raw, options, chosen->run == tune_command);
   return Invocation{chosen->run, std::move(options)};
 }
 

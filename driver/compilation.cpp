@@ -25,8 +25,8 @@ void print_routine(const ScheduledProgram& scheduled, size_t index, const std::s
 std::vector<std::string> generate(const ScheduledProgram& scheduled, const Options& options,
                                   CodeForm form) {
   Progress progress("compiling kernels");
-  return compile_routines(scheduled, {options.cache_folder, options.jobs, std::ref(progress)},
-                          form);
+  return compile_routines(scheduled.routines, scheduled.target,
+                          {options.cache_folder, options.jobs, std::ref(progress)}, form);
 }
 
 void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
@@ -42,11 +42,8 @@ void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
   }
 }
 
-}  // namespace
-
-Compilation plan_compilation(Graph imported, const Options& options) {
-  const History history = History::read(logs_to_read(options));
-  const Setting setting = setting_for(options, history);
+Compilation plan_with(Graph imported, const Options& options,
+                      const std::function<Plan(const Workload&)>& choose_plan) {
   return in_context(printable(options.model.string()), [&] {
     Compilation compilation;
     compilation.optimized =
@@ -59,14 +56,34 @@ Compilation plan_compilation(Graph imported, const Options& options) {
 
     compilation.scheduled = schedule_program(
         make_program(compilation.optimized), options.target, [&](const Workload& workload) {
-          Plan plan = select_plan(history, setting, workload, options.target.model, options.goal);
+          Plan plan = choose_plan(workload);
           spdlog::debug("{}: {}", summarize(workload), describe_schedule(plan));
           return plan;
         });
-    report_log_use(compilation.scheduled, history, setting, options);
     dump_routines(compilation.scheduled, options);
     return compilation;
   });
+}
+
+}  // namespace
+
+ScheduledProgram plan_untuned(Graph imported, const Options& options) {
+  return plan_with(std::move(imported), options,
+                   [&](const Workload& workload) {
+                     return default_plan(workload, options.target.model, options.goal);
+                   })
+      .scheduled;
+}
+
+Compilation plan_compilation(Graph imported, const Options& options) {
+  const History history = History::read(logs_to_read(options));
+  const Setting setting = setting_for(options, history);
+  Compilation compilation = plan_with(std::move(imported), options, [&](const Workload& workload) {
+    return select_plan(history, setting, workload, options.target.model, options.goal);
+  });
+  in_context(printable(options.model.string()),
+             [&] { report_log_use(compilation.scheduled, history, setting, options); });
+  return compilation;
 }
 
 Compilation compile(Graph imported, const Options& options) {

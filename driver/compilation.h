@@ -13,6 +13,8 @@ struct Compilation {
   std::vector<std::string> objects;
 };
 
+/// With default schedules, whatever the logs say.
+ScheduledProgram plan_untuned(Graph imported, const Options& options);
 /// Everything but `objects`.
 Compilation plan_compilation(Graph imported, const Options& options);
 Compilation compile(Graph imported, const Options& options);

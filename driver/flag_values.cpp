@@ -104,10 +104,4 @@ std::chrono::duration<double> parse_duration(const std::string& text) {
   return std::chrono::duration<double>(amount * kUnits.at(unit));
 }
 
-Device parse_device(const std::string& text) {
-  if (text != "local" && text != "qemu")
-    reject("--device", text, "the devices are local and qemu", "qemu");
-  return text == "local" ? Device::Local : Device::Qemu;
-}
-
 }  // namespace nncc

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "codegen/device/device.h"
+#include "codegen/target.h"
 #include "frontends/import_options.h"
 
 /// The small languages within flags. Each function throws a UsageError for text outside its own.
@@ -18,6 +18,5 @@ void parse_binding(const std::string& text, ImportOptions& options);
 void parse_target(const std::string& text, TargetFlags& flags);
 /// "90", "90s", "2m" or "1.5h".
 std::chrono::duration<double> parse_duration(const std::string& text);
-Device parse_device(const std::string& text);
 
 }  // namespace nncc

@@ -47,7 +47,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if
   // A closed pipe or a file size limit becomes an error that unwinds, and so cleans up.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  spdlog::set_default_logger(spdlog::stderr_logger_st("nncc"));
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("nncc"));
   spdlog::set_pattern("%v");
   return static_cast<int>(run({argv + 1, argv + argc}));
 }

@@ -19,8 +19,11 @@ struct Options {
   Path model;
   ImportOptions import;
   Target target;
+  /// A remote device has named the CPU, and no flag.
+  bool has_devices_cpu = false;
   Goal goal = Goal::Speed;
-  Device device = Device::Local;
+  /// Never empty. Only `tune` takes more than one.
+  std::vector<std::shared_ptr<Device>> devices;
   /// 0 for all that the device offers.
   int64_t threads = 0;
   /// Without `threads`, take the records of the highest count, since the code will run elsewhere.
@@ -43,8 +46,11 @@ struct Options {
   bool json = false;
   std::optional<std::chrono::duration<double>> tuning_time;
   std::optional<int64_t> tuning_trials;
+  bool estimates = false;
   /// Where `log merge` and `log prune` write; empty for the standard output.
   Path new_log;
+
+  Device& device() const { return *devices.front(); }
 };
 
 }  // namespace nncc

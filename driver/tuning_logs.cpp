@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "codegen/workers.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
@@ -13,14 +12,9 @@ namespace {
 /// A kernel is heavy from this share of the model's estimated time on.
 constexpr double kHeavyShare = 0.01;
 
-std::string describe(const Setting& setting) {
-  return fmt::format("{} at {} thread{}", printable(setting.target), setting.threads,
-                     setting.threads == 1 ? "" : "s");
-}
-
 std::string why_nothing_applies(const ScheduledProgram& scheduled, const History& history,
                                 const Setting& setting) {
-  if (history.workloads(setting).empty()) {
+  if (history.workloads(setting).empty() && history.workloads(setting.estimated()).empty()) {
     std::vector<std::string> others;
     for (const auto& [other, workloads] : history.settings()) others.push_back(describe(other));
     if (others.empty()) return "it has no records that this version of nncc can use";
@@ -29,7 +23,9 @@ std::string why_nothing_applies(const ScheduledProgram& scheduled, const History
   }
   const bool has_these_layers =
       std::ranges::any_of(scheduled.routines, [&](const Routine& routine) {
-        return !history.standings(setting, WorkloadKey::of(routine.workload)).empty();
+        const WorkloadKey key = WorkloadKey::of(routine.workload);
+        return !history.standings(setting, key).empty() ||
+               !history.standings(setting.estimated(), key).empty();
       });
   return has_these_layers
              ? "its trials of these layers failed, or are for schedules that no longer apply"
@@ -54,6 +50,11 @@ void require_heavy_kernels_tuned(const ScheduledProgram& scheduled) {
 
 }  // namespace
 
+std::string describe(const Setting& setting) {
+  return fmt::format("{} at {} thread{}{}", printable(setting.target), setting.threads,
+                     setting.threads == 1 ? "" : "s", setting.is_estimate ? ", estimated" : "");
+}
+
 std::vector<Path> logs_to_read(const Options& options) {
   std::error_code ignored;
   const bool takes_default = options.tuning_logs.empty() && !options.ignores_logs &&
@@ -64,8 +65,9 @@ std::vector<Path> logs_to_read(const Options& options) {
 Setting setting_for(const Options& options, const History& history) {
   const std::string target = options.target.canonical();
   if (options.threads > 0) return {target, options.threads};
-  const int64_t logged = options.is_for_shipping ? history.most_threads(target) : 0;
-  return {target, logged > 0 ? logged : usable_cpus()};
+  const bool runs_elsewhere = options.is_for_shipping || options.device().is_emulated();
+  const int64_t logged = runs_elsewhere ? history.most_threads(target) : 0;
+  return {target, logged > 0 ? logged : options.device().facts().cpus};
 }
 
 void report_log_use(const ScheduledProgram& scheduled, const History& history,
@@ -90,9 +92,11 @@ void report_log_use(const ScheduledProgram& scheduled, const History& history,
     }
   }
   spdlog::info(
-      "{} of {} kernels come from the tuning log ({} measured, {} transferred; {} thread{}){}",
+      "{} of {} kernels come from the tuning log ({} measured, {} transferred, {} estimated; {} "
+      "thread{}){}",
       from_log, scheduled.kernels.size(), counts[ScheduleSource::Measured],
-      counts[ScheduleSource::Transferred], setting.threads, setting.threads == 1 ? "" : "s",
+      counts[ScheduleSource::Transferred], counts[ScheduleSource::Estimated], setting.threads,
+      setting.threads == 1 ? "" : "s",
       outdated > 0 ? fmt::format("; {} of its winning schedules no longer apply", outdated) : "");
 }
 

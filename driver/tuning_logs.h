@@ -9,6 +9,8 @@ namespace nncc {
 
 constexpr std::string_view kDefaultLog = "nncc-tuning.jsonl";
 
+std::string describe(const Setting& setting);
+
 /// Those that are named, or else the default one if it is there.
 std::vector<Path> logs_to_read(const Options& options);
 

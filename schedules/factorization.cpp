@@ -1,7 +1,6 @@
 #include "schedules/factorization.h"
 
 #include <algorithm>
-#include <set>
 
 #include "compiler/support/integers.h"
 
@@ -39,18 +38,21 @@ int64_t FactorRange::clamp(int64_t factor, int64_t extent) const {
 
 std::vector<Split> candidate_splits(int64_t extent, FactorRange range) {
   constexpr int64_t kSmall = 16;
-  std::set<int64_t> factors;
-  const auto offer = [&](int64_t factor) { factors.insert(range.clamp(factor, extent)); };
-  for (int64_t small = 1; small <= kSmall; ++small) {
-    offer(small);
-    offer(ceil_div(extent, small));
+  Ints factors;
+  const auto offer = [&](int64_t factor) { factors.push_back(range.clamp(factor, extent)); };
+  for (int64_t small = 1; small <= kSmall; ++small) offer(small);
+  // Register tiles end here, and templates ask for thousands of them.
+  if (range.most > kSmall) {
+    for (int64_t small = 1; small <= kSmall; ++small) offer(ceil_div(extent, small));
+    for (int64_t power = kSmall; power < extent; power *= 2) offer(power);
+    for (int64_t divisor = 1; divisor * divisor <= extent; ++divisor) {
+      if (extent % divisor != 0) continue;
+      offer(divisor);
+      offer(extent / divisor);
+    }
+    std::ranges::sort(factors);
   }
-  for (int64_t power = kSmall; power < extent; power *= 2) offer(power);
-  for (int64_t divisor = 1; divisor * divisor <= extent; ++divisor) {
-    if (extent % divisor != 0) continue;
-    offer(divisor);
-    offer(extent / divisor);
-  }
+  factors.erase(std::unique(factors.begin(), factors.end()), factors.end());
   std::vector<Split> splits;
   for (const int64_t factor : factors) splits.push_back(Split::of(extent, factor));
   return splits;

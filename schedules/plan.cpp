@@ -3,7 +3,7 @@
 namespace nncc {
 
 std::string_view name_of(ScheduleSource source) {
-  constexpr std::string_view kNames[] = {"default", "measured", "transferred"};
+  constexpr std::string_view kNames[] = {"default", "measured", "transferred", "estimated"};
   return kNames[static_cast<size_t>(source)];
 }
 

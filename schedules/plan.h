@@ -57,7 +57,7 @@ struct Packing {
 };
 
 /// Where a plan's choices come from.
-enum class ScheduleSource : uint8_t { Default, Measured, Transferred };
+enum class ScheduleSource : uint8_t { Default, Measured, Transferred, Estimated };
 
 std::string_view name_of(ScheduleSource source);
 

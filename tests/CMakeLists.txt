@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_executable(nncc_tests
+  codegen/device_test.cpp
+  codegen/estimate_test.cpp
   codegen/target_test.cpp
   codegen/whole_graphs_test.cpp
   codegen/workers_test.cpp
@@ -17,7 +19,8 @@ add_executable(nncc_tests
   support/random_graphs.cpp
   support/random_layers.cpp
   support/testing.cpp
-  tuner/contest_test.cpp)
+  tuner/contest_test.cpp
+  tuner/tuner_test.cpp)
 target_link_libraries(nncc_tests PRIVATE nncc_tuner Halide::Halide GTest::gmock_main)
 target_precompile_headers(nncc_tests PRIVATE ${NNCC_COMMON_HEADERS} <gmock/gmock.h>)
 gtest_discover_tests(nncc_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

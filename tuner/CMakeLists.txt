@@ -1,9 +1,11 @@
 add_library(nncc_tuner STATIC
   contest.cpp
+  estimator.cpp
   history.cpp
   log_file.cpp
   record.cpp
   search.cpp
+  station.cpp
   tuner.cpp)
 target_link_libraries(nncc_tuner PUBLIC nncc_codegen PRIVATE simdjson::simdjson spdlog::spdlog)
 target_precompile_headers(nncc_tuner PRIVATE ${NNCC_COMMON_HEADERS})

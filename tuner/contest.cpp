@@ -1,130 +1,188 @@
 #include "tuner/contest.h"
 
-#include <algorithm>
-#include <chrono>
-#include <thread>
+#include <spdlog/spdlog.h>
+
+#include <future>
 
 #include "codegen/workers.h"
-#include "compiler/ir/compare.h"
-#include "tuner/record.h"
 
 namespace nncc {
 namespace {
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
+/// More would share the cost of a race better, but the search would learn less often.
+constexpr int64_t kTrialsPerStation = 12;
+constexpr int64_t kMostTrialsOfARoutine = 4;
+/// Each further trial of one routine adds a run of the whole model to every turn of a race.
+constexpr double kLongestTurnSeconds = 0.06;
 
-std::vector<double> time_routines(Contestant& contestant) {
-  // The first run of a turn wakes the threads, and takes the caches back from the other side.
-  contestant.runner->time_runs(1);
-  const std::vector<double> kernels = contestant.runner->time_kernels();
-  // Its threads spin for a while after a run, and must not do so in the other side's turn.
-  std::this_thread::sleep_for(std::chrono::microseconds(2 * runtime::kDefaultSpinMicroseconds));
-  std::vector<double> routines(contestant.scheduled.routines.size(), 1e-9);
-  for (size_t i = 0; i < kernels.size(); ++i)
-    routines[contestant.scheduled.kernels[i].routine] += kernels[i];
-  return routines;
+/// After a crash or a hang among several entrants, this finds out whose it was.
+Verdict judge_alone(Station& station, std::span<const Entrant> holders, const Entrant& entrant,
+                    double seconds) {
+  station.start();
+  try {
+    return station.judge(holders, {&entrant, 1}, seconds)[0];
+  } catch (const RunnerFailure& failure) {
+    return {failure.is_timeout() ? status::kTimeout : status::kCrash,
+            {},
+            failure.what(),
+            station.description()};
+  }
 }
 
 }  // namespace
 
-Timing total_of(std::span<const Timing> timings) {
-  Timing total;
-  for (const Timing& timing : timings) {
-    total.holder += timing.holder;
-    total.challenger += timing.challenger;
-  }
-  return total;
-}
-
 Contest::Contest(ScheduledProgram untuned, std::vector<Tensor> inputs, int64_t threads,
-                 CompileOptions compile)
-    : inputs_(std::move(inputs)),
-      threads_(threads),
-      compile_(std::move(compile)),
-      untuned_(std::make_unique<Contestant>(Contestant{std::move(untuned)})) {
-  start(*untuned_, compile_routines(untuned_->scheduled, compile_));
-  compile_.progress = nullptr;
-  Runner& runner = *untuned_->runner;
-  runner.run();
-  for (int64_t i = 0; i < std::ssize(untuned_->scheduled.kernels); ++i) {
-    expected_.try_emplace(untuned_->scheduled.kernels[i].routine, runner.run_kernel(i));
+                 std::span<const std::shared_ptr<Device>> devices, CompileOptions compile)
+    : compile_(std::move(compile)), course_{std::move(untuned), {}, std::move(inputs), threads} {
+  course_.runner_program = link_trial_runner(course_.untuned.target, folder_.path());
+  course_.defaults = build_all(course_.untuned.plans());
+  // Nearly all candidates lose, and would only fill the cache.
+  compile_ = {.jobs = compile_.jobs};
+  for (const std::shared_ptr<Device>& device : devices)
+    stations_.emplace_back(course_, device).start();
+}
+
+std::vector<Entrant> Contest::build(std::span<const Trial> trials) {
+  const auto key_of = [](const Trial& trial) {
+    return std::pair(trial.routine, Schedule::of(trial.plan));
+  };
+  Ints missing;
+  std::vector<Routine> routines;
+  for (int64_t i = 0; i < std::ssize(trials); ++i) {
+    if (code_.contains(key_of(trials[i]))) continue;
+    missing.push_back(i);
+    routines.push_back({course_.untuned.routines[trials[i].routine].workload, trials[i].plan});
   }
-  time_limit_ = 5 + 20 * runner.time_runs(1)[0];
-}
-
-void Contest::start(Contestant& contestant, std::span<const std::string> objects) const {
-  contestant.runner = std::make_unique<Runner>(contestant.scheduled, objects, Device::Local);
-  reopen(contestant);
-}
-
-void Contest::reopen(Contestant& contestant) const {
-  contestant.runner->open(threads_);
-  contestant.runner->set_inputs(inputs_);
-}
-
-std::optional<Fault> Contest::check(Contestant& contestant) const {
-  // Rounding from all earlier layers has built up in a kernel's input, so this is a wide bound.
-  const Tolerance tolerance{.relative = 1e-2};
-  std::vector<bool> is_checked(contestant.scheduled.routines.size());
-  contestant.runner->set_time_limit(time_limit_);
-  for (int64_t i = 0; i < std::ssize(contestant.scheduled.kernels); ++i) {
-    const int64_t routine = contestant.scheduled.kernels[i].routine;
-    try {
-      const Tensor result = contestant.runner->run_kernel(i);
-      const bool is_new = Schedule::of(contestant.scheduled.plan_of(i)) !=
-                          Schedule::of(untuned_->scheduled.plan_of(i));
-      if (!is_new || is_checked[routine]) continue;
-      is_checked[routine] = true;
-      const std::string difference = compare(result, expected_.at(routine), tolerance).difference;
-      if (!difference.empty()) return Fault{routine, status::kWrongResult, difference};
-    } catch (const RunnerTimeout& error) {
-      return Fault{routine, status::kTimeout, error.what()};
-    } catch (const InternalError& error) {
-      return Fault{routine, status::kCrash, error.what()};
-    }
-  }
-  contestant.runner->set_time_limit(std::nullopt);
-  return std::nullopt;
-}
-
-std::variant<std::unique_ptr<Contestant>, Fault> Contest::enter(const std::vector<Plan>& plans) {
-  const ScheduledProgram& base = untuned_->scheduled;
-  auto next_plan = plans.begin();
-  auto contestant = std::make_unique<Contestant>(Contestant{
-      schedule_program(base.program, base.target, [&](const Workload&) { return *next_plan++; })});
   std::vector<std::string> objects;
   try {
-    objects = compile_routines(contestant->scheduled, compile_);
+    objects = compile_routines(routines, course_.untuned.target, compile_);
   } catch (const JobError& error) {
-    return Fault{error.job(), status::kBuildError, error.what()};
+    throw JobError(missing[error.job()], error.what());
   }
-  start(*contestant, objects);
-  if (std::optional<Fault> fault = check(*contestant)) return *std::move(fault);
-  return contestant;
+  const std::vector<RoutineCode> code = link_routines(routines, objects, course_.untuned.target);
+  for (size_t i = 0; i < missing.size(); ++i) code_[key_of(trials[missing[i]])] = code[i];
+  std::vector<Entrant> entrants;
+  for (const Trial& trial : trials)
+    entrants.push_back({trial.routine, trial.plan, code_.at(key_of(trial))});
+  return entrants;
 }
 
-std::vector<Timing> Contest::race(Contestant& holder, Contestant& challenger, double seconds) {
-  constexpr int kLeastTurns = 5;
-  const size_t routines = holder.scheduled.routines.size();
-  std::vector<std::vector<double>> times(routines);
-  std::vector<std::vector<double>> ratios(routines);
-  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-  for (int turn = 0; turn < kLeastTurns || std::chrono::steady_clock::now() < end; ++turn) {
-    const std::vector<double> held = time_routines(holder);
-    const std::vector<double> challenged = time_routines(challenger);
-    for (size_t i = 0; i < routines; ++i) {
-      times[i].push_back(held[i]);
-      ratios[i].push_back(challenged[i] / held[i]);
+std::vector<Entrant> Contest::build_all(std::span<const Plan> plans) {
+  std::vector<Trial> trials;
+  for (const Plan& plan : plans) trials.push_back({std::ssize(trials), plan});
+  return build(trials);
+}
+
+std::pair<std::vector<Entrant>, Ints> Contest::build_some(std::span<const Trial> trials,
+                                                          Verdicts& verdicts) {
+  std::vector<Trial> left(trials.begin(), trials.end());
+  for (Ints places = iota(0, std::ssize(trials));;) {
+    try {
+      return {build(left), places};
+    } catch (const JobError& error) {
+      verdicts[places[error.job()]] = {
+          status::kBuildError, {}, error.what(), stations_.front().description()};
+      left.erase(left.begin() + error.job());
+      places.erase(places.begin() + error.job());
     }
   }
-  std::vector<Timing> timings;
-  for (size_t i = 0; i < routines; ++i)
-    timings.push_back({median(times[i]), median(times[i]) * median(ratios[i])});
-  return timings;
+}
+
+bool Contest::with_station(Station& station, const std::function<void()>& action) {
+  try {
+    station.start();
+    action();
+    return true;
+  } catch (const UserError& error) {
+    if (stations_.size() > 1) spdlog::warn("warning: {}; the other devices go on", error.what());
+    stations_.remove_if([&](const Station& other) { return &other == &station; });
+    last_loss_ = error;
+    return false;
+  }
+}
+
+Contest::Verdicts Contest::share_out(std::span<const Entrant> holders,
+                                     std::span<const Entrant> entrants, double seconds) {
+  struct Share {
+    Station* station = nullptr;
+    Ints places;
+    std::vector<Entrant> entrants;
+    std::future<std::vector<Verdict>> verdicts;
+  };
+  std::vector<Share> shares;
+  for (Station& station : stations_) shares.push_back({&station});
+  std::erase_if(shares, [&](const Share& share) { return !with_station(*share.station, [] {}); });
+  // Dealt by routine, so that each station has few trials of any one.
+  Ints places = iota(0, std::ssize(entrants));
+  std::ranges::stable_sort(places, {}, [&](int64_t i) { return entrants[i].routine; });
+  for (size_t i = 0; i < places.size() && !shares.empty(); ++i) {
+    shares[i % shares.size()].places.push_back(places[i]);
+    shares[i % shares.size()].entrants.push_back(entrants[places[i]]);
+  }
+  std::erase_if(shares, [](const Share& share) { return share.places.empty(); });
+  for (Share& share : shares) {
+    share.verdicts = std::async(std::launch::async, &Station::judge, share.station, holders,
+                                std::span(share.entrants), seconds);
+  }
+  for (const Share& share : shares) share.verdicts.wait();
+
+  Verdicts verdicts(entrants.size());
+  for (Share& share : shares) {
+    with_station(*share.station, [&] {
+      std::vector<Verdict> judged;
+      try {
+        judged = share.verdicts.get();
+      } catch (const RunnerFailure&) {
+        for (const Entrant& entrant : share.entrants)
+          judged.push_back(judge_alone(*share.station, holders, entrant, seconds));
+      }
+      for (size_t i = 0; i < judged.size(); ++i) verdicts[share.places[i]] = judged[i];
+    });
+  }
+  return verdicts;
+}
+
+std::vector<Verdict> Contest::time_untuned() {
+  std::vector<Verdict> verdicts;
+  for (const Timing& timing : compare_with_untuned(course_.untuned.plans(), 0)) {
+    verdicts.push_back(
+        {status::kOk, {timing.holder, timing.holder}, "", stations_.front().description()});
+  }
+  return verdicts;
+}
+
+Judge::Capacity Contest::capacity() const {
+  if (stations_.empty()) throw UserError(last_loss_.value());
+  const auto fitting = static_cast<int64_t>(kLongestTurnSeconds / stations_.front().run_seconds());
+  return {kTrialsPerStation * std::ssize(stations_),
+          std::clamp<int64_t>(fitting, 1, kMostTrialsOfARoutine) * std::ssize(stations_)};
+}
+
+std::vector<std::optional<Verdict>> Contest::compare(std::span<const Plan> holders,
+                                                     std::span<const Trial> trials,
+                                                     double seconds) {
+  if (stations_.empty()) throw UserError(last_loss_.value());
+  Verdicts verdicts(trials.size());
+  const std::vector<Entrant> holding = build_all(holders);
+  const auto [entrants, places] = build_some(trials, verdicts);
+  code_.clear();
+  for (const auto* kept : {&std::as_const(course_.defaults), &holding, &entrants}) {
+    for (const Entrant& entrant : *kept)
+      code_[{entrant.routine, Schedule::of(entrant.plan)}] = entrant.code;
+  }
+  const Verdicts raced = share_out(holding, entrants, seconds);
+  for (size_t i = 0; i < places.size(); ++i) verdicts[places[i]] = raced[i];
+  return verdicts;
+}
+
+std::vector<Timing> Contest::compare_with_untuned(std::span<const Plan> plans, double seconds) {
+  const std::vector<Entrant> entrants = build_all(plans);
+  for (std::vector<Timing> timings; !stations_.empty();) {
+    Station& station = stations_.front();
+    if (with_station(station, [&] { timings = station.race_untuned(entrants, seconds); }))
+      return timings;
+  }
+  throw UserError(last_loss_.value());
 }
 
 }  // namespace nncc

@@ -1,66 +1,50 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <variant>
+#include <list>
 
-#include "codegen/device/runner.h"
 #include "codegen/kernels/compile.h"
+#include "tuner/record.h"
+#include "tuner/station.h"
 
-/// Schedules are measured inside the whole model, where weights are as cold and neighbours as they
-/// will be in use. One build of the model tries a candidate for many kernels at once.
 namespace nncc {
 
-/// The model built with one plan for each routine, and ready to run.
-struct Contestant {
-  ScheduledProgram scheduled;
-  std::unique_ptr<Runner> runner;
-};
-
-/// Why a routine's plan cannot compete.
-struct Fault {
-  int64_t routine = 0;
-  /// One of the log's statuses.
-  std::string_view status;
-  std::string detail;
-};
-
-/// The seconds that all kernels of a routine take in one run.
-struct Timing {
-  double holder = 0;
-  double challenger = 0;
-};
-
-Timing total_of(std::span<const Timing> timings);
-
-class Contest {
+/// The judge that measures. It compiles a round's trials, and then its devices share them. A device
+/// that is lost costs a warning while there is another, and is a UserError otherwise.
+class Contest : public Judge {
  public:
   /// `untuned` is built and run at once: its results are what all other plans must give.
   Contest(ScheduledProgram untuned, std::vector<Tensor> inputs, int64_t threads,
-          CompileOptions compile);
+          std::span<const std::shared_ptr<Device>> devices, CompileOptions compile);
 
-  Contestant& untuned() { return *untuned_; }
-
-  /// Builds the model with `plans`, and checks each kernel whose plan is not the untuned one.
-  std::variant<std::unique_ptr<Contestant>, Fault> enter(const std::vector<Plan>& plans);
-
-  /// Gives a contestant a new context.
-  void reopen(Contestant& contestant) const;
-
-  /// Runs the two in turns for about `seconds`. By routine; the ratio is the median of the turns'.
-  static std::vector<Timing> race(Contestant& holder, Contestant& challenger, double seconds);
+  const ScheduledProgram& untuned() const override { return course_.untuned; }
+  std::vector<Verdict> time_untuned() override;
+  Capacity capacity() const override;
+  std::vector<std::optional<Verdict>> compare(std::span<const Plan> holders,
+                                              std::span<const Trial> trials,
+                                              double seconds) override;
+  std::vector<Timing> compare_with_untuned(std::span<const Plan> plans, double seconds) override;
 
  private:
-  void start(Contestant& contestant, std::span<const std::string> objects) const;
-  std::optional<Fault> check(Contestant& contestant) const;
+  using Verdicts = std::vector<std::optional<Verdict>>;
 
-  std::vector<Tensor> inputs_;
-  int64_t threads_;
+  /// Throws a JobError whose job is the trial at fault.
+  std::vector<Entrant> build(std::span<const Trial> trials);
+  std::vector<Entrant> build_all(std::span<const Plan> plans);
+  /// Those that compile, with their places among `trials`. The others get their verdicts.
+  std::pair<std::vector<Entrant>, Ints> build_some(std::span<const Trial> trials,
+                                                   Verdicts& verdicts);
+  Verdicts share_out(std::span<const Entrant> holders, std::span<const Entrant> entrants,
+                     double seconds);
+  /// Runs `action` on a started station. False if its device was lost, which removes the station.
+  bool with_station(Station& station, const std::function<void()>& action);
+
+  TemporaryDirectory folder_;
   CompileOptions compile_;
-  std::unique_ptr<Contestant> untuned_;
-  /// By routine, the result of its first kernel.
-  std::map<int64_t, Tensor> expected_;
-  double time_limit_ = 0;
+  Course course_;
+  std::list<Station> stations_;
+  /// By routine and schedule, for the holders and the last round.
+  std::map<std::pair<int64_t, Schedule>, RoutineCode> code_;
+  std::optional<UserError> last_loss_;
 };
 
 }  // namespace nncc

@@ -2,21 +2,14 @@
 
 #include <algorithm>
 
+#include "compiler/support/maps.h"
 #include "tuner/log_file.h"
 
 namespace nncc {
 namespace {
 
-constexpr double kLeastSpeedup = 1.02;
 /// Another epilogue or other strides shift the times a little, so a transfer needs more.
 constexpr double kLeastTransferredSpeedup = 1.05;
-
-template <typename Map>
-const auto& find_or_empty(const Map& map, const typename Map::key_type& key) {
-  static const typename Map::mapped_type empty;
-  const auto found = map.find(key);
-  return found != map.end() ? found->second : empty;
-}
 
 }  // namespace
 
@@ -25,9 +18,7 @@ std::pair<double, double> Standing::median() const {
                          : *std::next(samples.begin(), (std::ssize(samples) - 1) / 2);
 }
 
-bool Standing::is_winner() const {
-  return !is_rejected && samples.size() >= 2 && speedup() >= kLeastSpeedup;
-}
+bool Standing::is_winner() const { return !is_rejected && is_confirmed() && speedup() >= margin(); }
 
 std::vector<const Standings::value_type*> winners_of(const Standings& standings) {
   std::vector<const Standings::value_type*> winners;
@@ -50,6 +41,7 @@ History History::read(std::span<const Path> logs) {
 
 void History::add(const Record& record) {
   Standing& standing = settings_[record.setting][record.workload][record.schedule];
+  standing.is_estimate = record.setting.is_estimate;
   if (!record.is_ok()) {
     standing.is_rejected = true;
     return;
@@ -65,12 +57,24 @@ const Standings& History::standings(const Setting& setting, const WorkloadKey& w
   return find_or_empty(workloads(setting), workload);
 }
 
-int64_t History::most_threads(const std::string& target) const {
-  int64_t most = 0;
-  for (const auto& [setting, workloads] : settings_) {
-    if (setting.target == target) most = setting.threads;
+std::vector<const Standings*> History::similar_standings(const Setting& setting,
+                                                         const WorkloadKey& workload) const {
+  std::vector<const Standings*> similar;
+  const Workloads& all = workloads(setting);
+  for (auto entry = all.lower_bound(workload.without_context());
+       entry != all.end() && entry->first.is_similar_to(workload); ++entry) {
+    similar.push_back(&entry->second);
   }
-  return most;
+  return similar;
+}
+
+int64_t History::most_threads(const std::string& target) const {
+  int64_t measured = 0;
+  int64_t estimated = 0;
+  for (const auto& [setting, workloads] : settings_) {
+    if (setting.target == target) (setting.is_estimate ? estimated : measured) = setting.threads;
+  }
+  return measured > 0 ? measured : estimated;
 }
 
 std::optional<Plan> replay(const Schedule& schedule, const Workload& workload, const CpuModel& cpu,
@@ -89,38 +93,43 @@ std::optional<Plan> replay_exactly(const Schedule& schedule, const Workload& wor
   return plan && Schedule::of(*plan) == schedule ? plan : std::nullopt;
 }
 
+std::optional<Plan> best_winner(const Standings& standings, const Workload& workload,
+                                const CpuModel& cpu, Goal goal) {
+  for (const auto* winner : winners_of(standings)) {
+    if (std::optional<Plan> plan = replay_exactly(winner->first, workload, cpu, goal)) return plan;
+  }
+  return std::nullopt;
+}
+
 Plan select_plan(const History& history, const Setting& setting, const Workload& workload,
                  const CpuModel& cpu, Goal goal) {
-  const auto exactly = [&](const Schedule& schedule) {
-    return replay_exactly(schedule, workload, cpu, goal);
+  const WorkloadKey key = WorkloadKey::of(workload);
+  Plan fallback = default_plan(workload, cpu, goal);
+  const auto settled_by = [&](const Standings& standings) {
+    std::optional<Plan> plan = best_winner(standings, workload, cpu, goal);
+    const bool has_default = !find_or_empty(standings, Schedule::of(fallback)).samples.empty();
+    return plan || !has_default ? plan : fallback;
   };
   const auto from = [](Plan plan, ScheduleSource source) {
     plan.source = source;
     return plan;
   };
-  const WorkloadKey key = WorkloadKey::of(workload);
-  const Standings& own = history.standings(setting, key);
-  for (const auto* winner : winners_of(own)) {
-    if (const std::optional<Plan> plan = exactly(winner->first))
-      return from(*plan, ScheduleSource::Measured);
-  }
-  Plan fallback = default_plan(workload, cpu, goal);
-  if (!find_or_empty(own, Schedule::of(fallback)).samples.empty())
-    return from(fallback, ScheduleSource::Measured);
+  const Standings& own = history.standings(setting.measured(), key);
+  if (const std::optional<Plan> plan = settled_by(own))
+    return from(*plan, ScheduleSource::Measured);
 
-  const History::Workloads& all = history.workloads(setting);
-  for (auto similar = all.lower_bound({key.operation, key.operands});
-       similar != all.end() && similar->first.operation == key.operation &&
-       similar->first.operands == key.operands;
-       ++similar) {
-    for (const auto* winner : winners_of(similar->second)) {
+  for (const Standings* similar : history.similar_standings(setting.measured(), key)) {
+    for (const auto* winner : winners_of(*similar)) {
       if (winner->second.speedup() < kLeastTransferredSpeedup || own.contains(winner->first))
         continue;
-      if (const std::optional<Plan> plan = exactly(winner->first))
+      if (const std::optional<Plan> plan = replay_exactly(winner->first, workload, cpu, goal))
         return from(*plan, ScheduleSource::Transferred);
     }
   }
-  return fallback;
+  const std::optional<Plan> estimated = settled_by(history.standings(setting.estimated(), key));
+  return estimated && !own.contains(Schedule::of(*estimated))
+             ? from(*estimated, ScheduleSource::Estimated)
+             : fallback;
 }
 
 }  // namespace nncc

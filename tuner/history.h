@@ -17,11 +17,16 @@ struct Standing {
   std::set<std::pair<double, double>> samples;
   /// It failed or was withdrawn, which no later trial makes good.
   bool is_rejected = false;
+  bool is_estimate = false;
 
   /// The lower median, so that one falsely fast sample counts for nothing.
   double speedup() const { return median().first; }
   double seconds() const { return median().second; }
-  /// Measured at least twice, and clearly faster than the default.
+  /// A measurement has to be repeated. An estimate would only give the same again.
+  bool is_confirmed() const { return samples.size() >= (is_estimate ? 1 : 2); }
+  /// By how much it has to beat another schedule before that counts.
+  double margin() const { return is_estimate ? 1.05 : 1.02; }
+  /// Confirmed, and clearly faster than the default.
   bool is_winner() const;
 
  private:
@@ -44,7 +49,10 @@ class History {
   const std::map<Setting, Workloads>& settings() const { return settings_; }
   const Workloads& workloads(const Setting& setting) const;
   const Standings& standings(const Setting& setting, const WorkloadKey& workload) const;
-  /// 0 if there is no record for the target.
+  /// Those that differ from `workload` at most in their context, so also itself.
+  std::vector<const Standings*> similar_standings(const Setting& setting,
+                                                  const WorkloadKey& workload) const;
+  /// Of the target's measurements, or else of its estimates; 0 if it has neither.
   int64_t most_threads(const std::string& target) const;
 
  private:
@@ -59,8 +67,12 @@ std::optional<Plan> replay(const Schedule& schedule, const Workload& workload, c
 std::optional<Plan> replay_exactly(const Schedule& schedule, const Workload& workload,
                                    const CpuModel& cpu, Goal goal);
 
-/// The workload's best winner that still applies; else a similar workload's, if it won by a wide
-/// margin; else the default. `Plan::source` says which.
+/// The fastest winner that still applies.
+std::optional<Plan> best_winner(const Standings& standings, const Workload& workload,
+                                const CpuModel& cpu, Goal goal);
+
+/// What was measured on the workload; else a similar workload's winner, if it won by a wide margin;
+/// else what was estimated; else the default. `Plan::source` says which.
 Plan select_plan(const History& history, const Setting& setting, const Workload& workload,
                  const CpuModel& cpu, Goal goal);
 

@@ -40,6 +40,8 @@ Record read_fields(simdjson::dom::element json) {
                 text(json["device"]),
                 {text(schedule["template"]), schedule["version"].get_int64().value()},
                 text(json["status"])};
+  if (const auto estimated = json["estimated"]; estimated.error() == simdjson::SUCCESS)
+    record.setting.is_estimate = estimated.get_bool().value();
   const simdjson::dom::object choices = schedule["choices"];
   for (const auto [name, value] : choices)
     record.schedule.choices.emplace(name, value.get_int64().value());
@@ -96,6 +98,7 @@ std::string to_json_line(const Record& record) {
                                    {"version", schedule.version},
                                    {"choices", schedule.choices}}},
                                  {"status", record.status}};
+  if (record.setting.is_estimate) json["estimated"] = true;
   if (record.is_ok()) {
     json["seconds"] = record.seconds;
     json["default_seconds"] = record.default_seconds;

@@ -20,6 +20,10 @@ struct WorkloadKey {
   std::string context;
 
   static WorkloadKey of(const Workload& workload);
+  WorkloadKey without_context() const { return {operation, operands}; }
+  bool is_similar_to(const WorkloadKey& other) const {
+    return operation == other.operation && operands == other.operands;
+  }
   auto operator<=>(const WorkloadKey&) const = default;
 };
 
@@ -39,7 +43,11 @@ struct Setting {
   /// Target::canonical.
   std::string target;
   int64_t threads = 1;
+  /// Estimates are kept apart, so that none is ever taken for a measurement.
+  bool is_estimate = false;
 
+  Setting measured() const { return {target, threads, false}; }
+  Setting estimated() const { return {target, threads, true}; }
   auto operator<=>(const Setting&) const = default;
 };
 

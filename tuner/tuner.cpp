@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "tuner/log_file.h"
 #include "tuner/search.h"
@@ -13,13 +14,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// Candidates in one build of the model. More would share its cost better, but learn less often.
-constexpr size_t kRoundSize = 12;
-constexpr double kRaceSeconds = 0.4;
+constexpr double kRaceSeconds = 0.35;
 constexpr double kFinalRaceSeconds = 1.5;
-/// A candidate that wins by this much is measured again, and has to win again.
-constexpr double kWinningMargin = 1.02;
-/// Two processes with the same code differ by about this much.
+/// Two races of the same code differ by about this much.
 constexpr double kWholeModelNoise = 0.01;
 /// Routines below this share of the model's time are not worth a trial.
 constexpr double kLeastShare = 0.001;
@@ -37,42 +34,49 @@ struct Task {
   /// All its kernels together, untuned.
   double seconds = 0;
   int64_t trials_since_gain = 0;
+  /// What has passed as this very routine. The history may know a schedule from another model.
+  std::set<Schedule> judged;
 
   /// The model's time that is at stake, less as trials go by without a gain.
   double priority() const { return seconds / speedup / static_cast<double>(3 + trials_since_gain); }
   bool is_tuned() const { return Schedule::of(best) != Schedule::of(untuned); }
 };
 
-using Round = std::map<int64_t, Candidate>;
+struct Round {
+  std::vector<Trial> trials;
+  /// Beside `trials`, if they come from the search.
+  std::vector<Candidate> candidates;
+};
 
 class Tuner {
  public:
-  Tuner(Contest& contest, History& history, const TuningJob& job)
-      : contest_(contest),
+  Tuner(Judge& judge, History& history, const TuningJob& job)
+      : judge_(judge),
         history_(history),
         job_(job),
-        cpu_(contest.untuned().scheduled.target.model),
+        cpu_(judge.untuned().target.model),
         log_(job.log),
         search_(history, job.setting, cpu_, job.goal) {
-    const ScheduledProgram& scheduled = contest.untuned().scheduled;
-    for (const Routine& routine : scheduled.routines) {
-      tasks_.push_back({routine.workload, WorkloadKey::of(routine.workload), routine.plan});
-    }
-    for (const ScheduledKernel& kernel : scheduled.kernels) ++tasks_[kernel.routine].kernels;
+    for (const auto& [workload, plan] : judge.untuned().routines)
+      tasks_.push_back({workload, WorkloadKey::of(workload), plan, plan});
+    for (const ScheduledKernel& kernel : judge.untuned().kernels) ++tasks_[kernel.routine].kernels;
   }
 
   TuningResult run() && {
     const Clock::time_point start = Clock::now();
-    measure_defaults();
-    // Before the first round has been timed, its cost is a guess from the race above.
-    Seconds round_time = 4 * (Clock::now() - start);
-    while (result_.trials < job_.most_trials &&
-           Seconds(job_.deadline - Clock::now()) > 1.5 * round_time + Seconds(kFinalRaceSeconds)) {
+    time_defaults();
+    // The last race is at least as long as that first one, and a round costs a few of them.
+    const Seconds first_race = job_.setting.is_estimate ? Seconds(0) : Clock::now() - start;
+    closing_time_ = first_race + Seconds(job_.setting.is_estimate ? 0 : kFinalRaceSeconds);
+    Seconds round_time = 3 * first_race;
+    settle();
+    while (result_.trials < job_.most_trials && has_time_for(1.1 * round_time)) {
       const Clock::time_point round_start = Clock::now();
-      Round round = choose_round();
-      result_.is_exhausted = round.empty();
+      const Round round = choose_round();
+      result_.is_exhausted = round.trials.empty();
       if (result_.is_exhausted) break;
-      play(round);
+      result_.trials += play(round);
+      settle();
       round_time = std::max<Seconds>(0.8 * round_time, Clock::now() - round_start);
       if (job_.progress) job_.progress(result_.trials);
     }
@@ -81,160 +85,198 @@ class Tuner {
   }
 
  private:
-  void record(const Task& task, const Plan& plan, std::string_view status, double seconds = 0,
-              double default_seconds = 0) {
+  bool has_time_for(Seconds time) const {
+    return Seconds(job_.deadline - Clock::now()) > time + closing_time_;
+  }
+
+  const Standings& standings_of(const Task& task) const {
+    return history_.standings(job_.setting, task.key);
+  }
+
+  std::vector<Plan> best_plans() const {
+    std::vector<Plan> plans;
+    for (const Task& task : tasks_) plans.push_back(task.best);
+    return plans;
+  }
+
+  /// The verdict is against `task.best`, and the record against the untuned plan.
+  void record(const Task& task, const Plan& plan, const Verdict& verdict) {
     const auto kernels = static_cast<double>(task.kernels);
     const Record record{task.key,
                         job_.setting,
-                        job_.device_name,
+                        verdict.device,
                         Schedule::of(plan),
-                        std::string(status),
-                        seconds / kernels,
-                        default_seconds / kernels};
+                        std::string(verdict.status),
+                        verdict.timing.challenger / kernels,
+                        verdict.timing.holder * task.speedup / kernels};
     log_.append(record);
     history_.add(record);
   }
 
-  /// Takes what `build` would take from the history, so that the two always agree.
-  void select(Task& task) {
-    Plan plan = select_plan(history_, job_.setting, task.workload, cpu_, job_.goal);
-    if (Schedule::of(plan) != Schedule::of(task.best)) holder_.reset();
-    task.best = std::move(plan);
-    task.speedup =
-        task.is_tuned()
-            ? history_.standings(job_.setting, task.key).at(Schedule::of(task.best)).speedup()
-            : 1;
-  }
-
-  void measure_defaults() {
-    const std::vector<Timing> timings = Contest::race(contest_.untuned(), contest_.untuned(), 0);
+  void time_defaults() {
+    const std::vector<Verdict> verdicts = judge_.time_untuned();
     for (size_t i = 0; i < tasks_.size(); ++i) {
-      Task& task = tasks_[i];
-      task.seconds = timings[i].holder;
-      record(task, task.untuned, status::kOk, task.seconds, task.seconds);
-      select(task);
+      tasks_[i].seconds = verdicts[i].timing.holder;
+      record(tasks_[i], tasks_[i].untuned, verdicts[i]);
+      first_device_ = verdicts[i].device;
     }
   }
 
-  void reject(const Fault& fault, const Plan& plan) {
-    Task& task = tasks_[fault.routine];
-    record(task, plan, fault.status);
-    select(task);
+  void report_failure(const Task& task, const Plan& plan, const Verdict& verdict) {
     ++result_.failures;
-    spdlog::warn("warning: {} for {}: {}", fault.status, summarize(task.workload),
+    ++failures_in_a_row_;
+    last_failure_ = verdict.detail;
+    spdlog::warn("warning: {} for {}: {}", verdict.status, summarize(task.workload),
                  describe_schedule(plan));
-    spdlog::debug("{}", fault.detail);
-    if (++failures_in_a_row_ >= kMostFailuresInARow) {
+    spdlog::debug("{}", verdict.detail);
+  }
+
+  /// Returns how many trials got a verdict.
+  int64_t play(const Round& round) {
+    const auto verdicts = judge_.compare(best_plans(), round.trials, kRaceSeconds);
+    int64_t finished = 0;
+    for (size_t i = 0; i < verdicts.size(); ++i) {
+      const std::optional<Verdict>& verdict = verdicts[i];
+      if (!verdict) continue;
+      ++finished;
+      const auto& [routine, plan] = round.trials[i];
+      Task& task = tasks_[routine];
+      record(task, plan, *verdict);
+      if (verdict->status != status::kOk) {
+        report_failure(task, plan, *verdict);
+        continue;
+      }
+      failures_in_a_row_ = 0;
+      task.judged.insert(Schedule::of(plan));
+      if (!round.candidates.empty())
+        search_.learn(task.key, round.candidates[i], task.best, verdict->timing.speedup());
+    }
+    if (failures_in_a_row_ >= kMostFailuresInARow) {
       throw InternalError(fmt::format("{} trials in a row failed, the last with: {}",
-                                      failures_in_a_row_, fault.detail));
+                                      failures_in_a_row_, last_failure_));
+    }
+    return finished;
+  }
+
+  /// The fastest schedule in the history that `build` would take, or would once it is confirmed.
+  std::optional<Plan> leader_of(const Task& task) const {
+    std::optional<Plan> leader;
+    double fastest = task.speedup;
+    for (const auto& [schedule, standing] : standings_of(task)) {
+      const bool contends =
+          standing.is_winner() || (!standing.is_rejected && !standing.is_confirmed() &&
+                                   standing.speedup() >= standing.margin() * task.speedup);
+      if (!contends || standing.speedup() <= fastest || schedule == Schedule::of(task.best))
+        continue;
+      if (std::optional<Plan> plan = replay_exactly(schedule, task.workload, cpu_, job_.goal)) {
+        leader = std::move(plan);
+        fastest = standing.speedup();
+      }
+    }
+    return leader;
+  }
+
+  /// Hands each routine to its leader, after another race if that has not proved itself yet.
+  void settle() {
+    for (Round round;; round = {}) {
+      for (int64_t i = 0; i < std::ssize(tasks_); ++i) {
+        Task& task = tasks_[i];
+        std::optional<Plan> leader = leader_of(task);
+        if (!leader) continue;
+        const Standing& standing = standings_of(task).at(Schedule::of(*leader));
+        if (!standing.is_confirmed() || !task.judged.contains(Schedule::of(*leader))) {
+          round.trials.push_back({i, *std::move(leader)});
+          continue;
+        }
+        if (standing.speedup() >= standing.margin() * task.speedup) task.trials_since_gain = 0;
+        task.best = *std::move(leader);
+        task.speedup = standing.speedup();
+      }
+      if (round.trials.empty() || !has_time_for(Seconds(0))) return;
+      play(round);
     }
   }
 
-  /// The best plans, with the round's candidates in their places. Candidates at fault leave it.
-  std::unique_ptr<Contestant> enter(Round& round) {
-    for (;;) {
-      std::vector<Plan> plans;
-      for (const Task& task : tasks_) plans.push_back(task.best);
-      for (const auto& [routine, candidate] : round) plans[routine] = candidate.plan;
-      auto entry = contest_.enter(plans);
-      if (auto* contestant = std::get_if<std::unique_ptr<Contestant>>(&entry))
-        return std::move(*contestant);
-      const Fault& fault = std::get<Fault>(entry);
-      reject(fault, plans[fault.routine]);
-      round.erase(fault.routine);
-    }
+  /// Similar routines try different candidates, since they learn from each other.
+  bool is_in(const Round& round, int64_t routine, const Candidate& candidate) const {
+    return std::ranges::any_of(round.trials, [&](const Trial& trial) {
+      const bool covers_it = candidate.is_seed()
+                                 ? trial.routine == routine
+                                 : tasks_[trial.routine].key.is_similar_to(tasks_[routine].key);
+      return covers_it && Schedule::of(trial.plan) == Schedule::of(candidate.plan);
+    });
   }
 
-  /// The model with the best plans so far.
-  Contestant& holder() {
-    if (std::ranges::none_of(tasks_, &Task::is_tuned)) return contest_.untuned();
-    if (Round none; !holder_) holder_ = enter(none);
-    return *holder_;
-  }
-
-  Round choose_round() const {
-    double total = 0;
-    for (const Task& task : tasks_) total += task.seconds;
-    Ints order = iota(0, std::ssize(tasks_));
-    std::ranges::stable_sort(order, {}, [&](int64_t i) { return -tasks_[i].priority(); });
-    const auto size = std::min<size_t>(kRoundSize, job_.most_trials - result_.trials);
+  /// Gives out one trial at a time, to the task that has most at stake then.
+  Round choose_round() {
+    const double total = std::transform_reduce(tasks_.begin(), tasks_.end(), 0.0, std::plus(),
+                                               [](const Task& task) { return task.seconds; });
+    Ints open = iota(0, std::ssize(tasks_));
+    std::erase_if(open, [&](int64_t i) { return tasks_[i].seconds < kLeastShare * total; });
+    const Judge::Capacity capacity = judge_.capacity();
+    const int64_t size = std::min(capacity.trials, job_.most_trials - result_.trials);
+    std::map<int64_t, std::vector<Candidate>> proposals;
     Round round;
-    for (const int64_t i : order) {
-      if (round.size() == size || tasks_[i].seconds < kLeastShare * total) continue;
-      if (auto candidate = search_.propose(tasks_[i].workload, tasks_[i].best))
-        round.emplace(i, *std::move(candidate));
+    while (!open.empty() && std::ssize(round.trials) < size) {
+      const int64_t i = std::ranges::max(open, {}, [&](int64_t j) { return tasks_[j].priority(); });
+      if (!proposals.contains(i))
+        proposals[i] = search_.propose(tasks_[i].workload, tasks_[i].best);
+      std::vector<Candidate>& left = proposals[i];
+      std::erase_if(left, [&](const Candidate& candidate) { return is_in(round, i, candidate); });
+      if (left.empty() ||
+          std::ranges::count(round.trials, i, &Trial::routine) == capacity.trials_of_a_routine) {
+        std::erase(open, i);
+        continue;
+      }
+      round.trials.push_back({i, round.candidates.emplace_back(left.front()).plan});
+      ++tasks_[i].trials_since_gain;
     }
     return round;
   }
 
-  /// Records each candidate's time, and keeps in the round only those that won.
-  void race(Round& round, Contestant& challenger) {
-    const std::vector<Timing> timings = Contest::race(holder(), challenger, kRaceSeconds);
-    std::erase_if(round, [&](const auto& entry) {
-      const auto& [routine, candidate] = entry;
-      const Task& task = tasks_[routine];
-      const Timing& timing = timings[routine];
-      record(task, candidate.plan, status::kOk, timing.challenger, timing.holder * task.speedup);
-      search_.learn(candidate, task.best, timing.holder / timing.challenger);
-      return timing.holder < kWinningMargin * timing.challenger;
-    });
-  }
-
-  void play(Round& round) {
-    result_.trials += std::ssize(round);
-    const std::unique_ptr<Contestant> challenger = enter(round);
-    if (round.empty()) return;
-    failures_in_a_row_ = 0;
-    for (const auto& [routine, candidate] : round) ++tasks_[routine].trials_since_gain;
-    race(round, *challenger);
-    if (round.empty()) return;
-    // New memory for both, since where it lies can favour one side for as long as it lives.
-    contest_.reopen(holder());
-    contest_.reopen(*challenger);
-    const Round contenders = round;
-    race(round, *challenger);
-    for (const auto& [routine, candidate] : round) tasks_[routine].trials_since_gain = 0;
-    for (const auto& [routine, candidate] : contenders) select(tasks_[routine]);
+  /// The winners below the best were slower still, so they go too.
+  void withdraw(Task& task) {
+    while (const auto winner = best_winner(standings_of(task), task.workload, cpu_, job_.goal))
+      record(task, *winner, {status::kWithdrawn, {}, "", first_device_});
+    task.best = task.untuned;
+    ++result_.withdrawn;
   }
 
   /// Gains were measured one upon another, and beside other candidates. This measures them
   /// outright.
   void check_whole_model() {
-    Contestant& tuned = holder();
-    result_.timings = Contest::race(contest_.untuned(), tuned,
-                                    &tuned == &contest_.untuned() ? 0 : kFinalRaceSeconds);
-    const Timing total = total_of(result_.timings);
+    const bool has_changes = std::ranges::any_of(tasks_, &Task::is_tuned);
+    result_.timings =
+        judge_.compare_with_untuned(best_plans(), has_changes ? kFinalRaceSeconds : 0);
+    const Timing total = std::reduce(result_.timings.begin(), result_.timings.end());
     const bool is_slower = total.challenger > (1 + kWholeModelNoise) * total.holder;
     for (size_t i = 0; i < tasks_.size(); ++i) {
-      Task& task = tasks_[i];
       Timing& timing = result_.timings[i];
-      if (task.is_tuned() && (is_slower || timing.challenger >= timing.holder)) {
-        ++result_.withdrawn;
-        // The winners below it were slower still.
-        for (; task.is_tuned(); select(task)) record(task, task.best, status::kWithdrawn);
-      }
-      if (!task.is_tuned()) timing.challenger = timing.holder;
-      result_.plans.push_back(task.best);
+      const bool is_undone = is_slower || (tasks_[i].is_tuned() && timing.speedup() <= 1);
+      if (is_undone && tasks_[i].is_tuned()) withdraw(tasks_[i]);
+      if (is_undone || !has_changes) timing.challenger = timing.holder;
     }
+    result_.plans = best_plans();
   }
 
-  Contest& contest_;
+  Judge& judge_;
   History& history_;
   const TuningJob& job_;
   CpuModel cpu_;
   LogAppender log_;
   Search search_;
   std::vector<Task> tasks_;
-  /// Null if it has to be built anew.
-  std::unique_ptr<Contestant> holder_;
+  Seconds closing_time_{};
+  std::string first_device_;
   int64_t failures_in_a_row_ = 0;
+  std::string last_failure_;
   TuningResult result_;
 };
 
 }  // namespace
 
-TuningResult tune(Contest& contest, History& history, const TuningJob& job) {
-  return Tuner(contest, history, job).run();
+TuningResult tune(Judge& judge, History& history, const TuningJob& job) {
+  return Tuner(judge, history, job).run();
 }
 
 }  // namespace nncc

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <functional>
 
-#include "tuner/contest.h"
 #include "tuner/history.h"
+#include "tuner/judge.h"
 
 namespace nncc {
 
@@ -12,7 +12,6 @@ struct TuningJob {
   Setting setting;
   Goal goal = Goal::Speed;
   Path log;
-  std::string device_name;
   /// Tuning ends at whichever comes first.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
   int64_t most_trials = INT64_MAX;
@@ -32,6 +31,6 @@ struct TuningResult {
 };
 
 /// Goes on from `history`, and adds each trial to it and to the log as soon as it is finished.
-TuningResult tune(Contest& contest, History& history, const TuningJob& job);
+TuningResult tune(Judge& judge, History& history, const TuningJob& job);
 
 }  // namespace nncc

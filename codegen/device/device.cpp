@@ -1,10 +1,9 @@
 #include "codegen/device/device.h"
 
-#include <llvm/Support/Program.h>
-
+#include <algorithm>
 #include <map>
 
-#include "compiler/support/error.h"
+#include "compiler/support/text.h"
 
 namespace nncc {
 namespace {
@@ -19,24 +18,56 @@ std::string qemu_cpu(const Target& target) {
   return kModels.contains(target.cpu) ? kModels.at(target.cpu) : "max";
 }
 
+std::vector<std::string> qemu_command(const Path& program, const Target& target) {
+  const std::string name = fmt::format("qemu-{}", target.architecture_name());
+  return {find_program({name, name + "-static"}, "--device qemu", "apt-get install qemu-user"),
+          "-cpu", qemu_cpu(target), program.string()};
+}
+
 }  // namespace
 
-std::vector<std::string> launch_command(Device device, const Target& target, const Path& program) {
-  if (device == Device::Local) {
-    if (!target.is_host_architecture()) {
-      throw UserError(
-          fmt::format("this machine cannot run code for {}", target.architecture_name()),
-          "--device qemu");
-    }
-    return {program.string()};
+Device::Device(DeviceAddress address) : address_(std::move(address)) {
+  if (!address_.is_remote()) {
+    facts_ = local_facts();
+    return;
   }
-  const std::string name = fmt::format("qemu-{}", target.architecture_name());
-  for (const std::string& candidate : {name, name + "-static"}) {
-    if (const auto path = llvm::sys::findProgramByName(candidate))
-      return {*path, "-cpu", qemu_cpu(target), program.string()};
+  const std::string answer = shell_.emplace(address_).ask(kFactsCommands);
+  facts_ = in_context(name(), [&] { return parse_facts(answer); });
+}
+
+std::string Device::own_cpu() const {
+  const bool has_known_kernel = facts_.machine == "x86_64" || facts_.machine == "aarch64";
+  if (has_known_kernel && facts_.word_bits == 64) return facts_.cpu;
+  throw UserError(
+      fmt::format("{} runs {}-bit programs on {}, and nncc's targets are x86-64 and 64-bit Arm",
+                  name(), facts_.word_bits, printable(facts_.machine)),
+      has_known_kernel
+          ? fmt::format("-mcpu={}, for the 64-bit code that its kernel can run", facts_.cpu)
+          : "");
+}
+
+bool Device::can_run(const Target& target) const {
+  if (facts_.machine != target.architecture_name()) return false;
+  const Target own = resolve_target(
+      {.triple = target.triple, .cpu = address_.is_remote() ? facts_.cpu : "native"});
+  return std::ranges::includes(own.features, target.features);
+}
+
+std::unique_ptr<Connection> Device::start(const Path& program, const Target& target) {
+  const auto connect = [&](std::unique_ptr<ChildProcess> process) {
+    return std::make_unique<Connection>(std::move(process), address_);
+  };
+  if (is_emulated()) return connect(ChildProcess::execute(qemu_command(program, target)));
+  if (facts_.machine != target.architecture_name()) {
+    throw UserError(
+        fmt::format("{} cannot run code for {}", address_.is_remote() ? name() : "this machine",
+                    target.architecture_name()),
+        address_.is_remote() ? "leave out -mcpu and -mtriple" : "--device qemu");
   }
-  throw UserError(fmt::format("--device qemu needs {}, which is not on the PATH", name),
-                  "apt-get install qemu-user");
+  if (!address_.is_remote()) return connect(ChildProcess::execute({program.string()}));
+  std::optional<RemoteShell> shell = std::exchange(shell_, std::nullopt);
+  if (!shell) shell.emplace(address_);
+  return connect(std::move(*shell).become(program));
 }
 
 }  // namespace nncc

@@ -1,17 +1,39 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <memory>
+#include <optional>
 
+#include "codegen/device/connection.h"
+#include "codegen/device/facts.h"
+#include "codegen/device/remote_shell.h"
 #include "codegen/target.h"
-#include "compiler/support/files.h"
 
 namespace nncc {
 
-/// Where compiled code runs.
-enum class Device : uint8_t { Local, Qemu };
+/// Where compiled code runs. A remote one is connected to at once, and that connection serves its
+/// first program.
+class Device {
+ public:
+  explicit Device(DeviceAddress address = {});
 
-/// The command that starts `program` on a device. Throws a UserError if it cannot run the target.
-std::vector<std::string> launch_command(Device device, const Target& target, const Path& program);
+  const DeviceAddress& address() const { return address_; }
+  std::string name() const { return to_string(address_); }
+  /// For qemu, this machine's.
+  const DeviceFacts& facts() const { return facts_; }
+  bool is_emulated() const { return address_.kind == DeviceAddress::Kind::Qemu; }
+
+  /// -mcpu for this device. Throws a UserError if nncc has no target for it.
+  std::string own_cpu() const;
+  /// Whether it has the architecture and every instruction of `target`, as far as its facts tell.
+  bool can_run(const Target& target) const;
+
+  /// Throws a UserError if it has another architecture, or cannot be reached.
+  std::unique_ptr<Connection> start(const Path& program, const Target& target);
+
+ private:
+  DeviceAddress address_;
+  DeviceFacts facts_;
+  std::optional<RemoteShell> shell_;
+};
 
 }  // namespace nncc

@@ -1,10 +1,11 @@
 #include "codegen/device/link.h"
 
 #include <lld/Common/Driver.h>
+#include <llvm/Object/ELFObjectFile.h>
 
 #include "codegen/freestanding.h"
-#include "codegen/library/names.h"
 #include "codegen/library/objects.h"
+#include "codegen/llvm_errors.h"
 #include "codegen/workers.h"
 
 LLD_HAS_DRIVER(elf)
@@ -12,16 +13,11 @@ LLD_HAS_DRIVER(elf)
 namespace nncc {
 namespace {
 
-Path write_freestanding_object(std::string_view part, const Target& target, const Path& folder) {
-  const Path path = folder / fmt::format("{}.o", part);
-  write_file(path, freestanding_object(part, target));
-  return path;
-}
+using Parts = std::initializer_list<std::string_view>;
 
-std::string link(const Path& program, const std::vector<Path>& objects) {
-  std::vector<const char*> args = {"ld.lld", "-static",      "--threads=1", "--no-mmap-output-file",
-                                   "-o",     program.c_str()};
-  for (const Path& object : objects) args.push_back(object.c_str());
+std::string run_lld(const std::vector<std::string>& words) {
+  std::vector<const char*> args;
+  for (const std::string& word : words) args.push_back(word.c_str());
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   if (lld::lldMain(args, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode == 0) return {};
@@ -29,19 +25,69 @@ std::string link(const Path& program, const std::vector<Path>& objects) {
   fail("cannot link the runner: {}", messages);
 }
 
+/// `parts` are freestanding sources.
+Path link(const Path& output, const std::vector<Path>& objects, Parts parts, const Target& target,
+          Parts flags = {}) {
+  std::vector<std::string> words = {"ld.lld", "-static", "--threads=1", "--no-mmap-output-file",
+                                    "-o",     output};
+  words.insert(words.end(), flags.begin(), flags.end());
+  words.insert(words.end(), objects.begin(), objects.end());
+  for (const std::string_view part : parts) {
+    words.push_back(output.parent_path() / fmt::format("{}.o", part));
+    write_file(words.back(), freestanding_object(part, target));
+  }
+  // LLD has global state, and may exit.
+  run_in_workers(1, 1, [&](int64_t) { return run_lld(words); }, [](int64_t, const std::string&) {});
+  return output;
+}
+
+/// The loaded sections, each at its address.
+std::string flatten(const llvm::object::ObjectFile& file) {
+  std::string image;
+  for (const llvm::object::ELFSectionRef section : file.sections()) {
+    if ((section.getFlags() & llvm::ELF::SHF_ALLOC) == 0) continue;
+    ensure(section.getType() != llvm::ELF::SHT_RELA && section.getType() != llvm::ELF::SHT_REL,
+           "a kernel holds an absolute address");
+    const llvm::StringRef contents = or_bug(section.getContents());
+    image.resize(std::max<size_t>(image.size(), section.getAddress() + contents.size()));
+    image.replace(section.getAddress(), contents.size(), contents);
+  }
+  return image;
+}
+
 }  // namespace
 
-Path link_runner(const ScheduledProgram& scheduled, std::span<const std::string> routine_objects,
-                 const Path& folder) {
-  std::vector<Path> objects =
-      write_objects(scheduled, routine_objects, std::string(kPlaceholderName), folder);
-  for (const char* part : {"runner", "libc"})
-    objects.push_back(write_freestanding_object(part, scheduled.target, folder));
-  Path program = folder / "runner";
-  // LLD has global state, and may exit.
-  run_in_workers(
-      1, 1, [&](int64_t) { return link(program, objects); }, [](int64_t, const std::string&) {});
-  return program;
+Path link_model_runner(const ScheduledProgram& scheduled,
+                       std::span<const std::string> routine_objects, const Path& folder) {
+  return link(folder / "runner",
+              write_objects(scheduled, routine_objects, std::string(kPlaceholderName), folder),
+              {"model_runner", "libc", "memory"}, scheduled.target);
+}
+
+Path link_trial_runner(const Target& target, const Path& folder) {
+  return link(folder / "runner", {}, {"trial_runner", "libc", "memory"}, target);
+}
+
+std::vector<RoutineCode> link_routines(std::span<const Routine> routines,
+                                       std::span<const std::string> objects, const Target& target) {
+  if (routines.empty()) return {};
+  const TemporaryDirectory folder;
+  const std::string name(kPlaceholderName);
+  const Path linked =
+      link(folder / "image", write_routine_objects(routines, objects, name, folder.path()),
+           {"memory"}, target, {"--pie", "--entry=0", "-z", "max-page-size=4096"});
+  const auto owner = or_bug(llvm::object::ObjectFile::createObjectFile(linked.string()));
+  std::map<std::string, int64_t> addresses;
+  for (const llvm::object::SymbolRef& symbol : owner.getBinary()->symbols())
+    addresses[or_bug(symbol.getName()).str()] = static_cast<int64_t>(or_bug(symbol.getAddress()));
+
+  std::vector<RoutineCode> code(routines.size(),
+                                {std::make_shared<std::string>(flatten(*owner.getBinary()))});
+  for (int64_t i = 0; i < std::ssize(routines); ++i) {
+    for (int64_t phase = 0; phase < std::ssize(routines[i].plan.phases); ++phase)
+      code[i].phases.push_back(addresses.at(kernel_symbol(name, i, phase)));
+  }
+  return code;
 }
 
 }  // namespace nncc

@@ -5,21 +5,21 @@
 
 namespace nncc {
 
-std::vector<std::string> compile_routines(const ScheduledProgram& scheduled,
+std::vector<std::string> compile_routines(std::span<const Routine> routines, const Target& target,
                                           const CompileOptions& options, CodeForm form) {
   KernelCache cache(form == CodeForm::Object ? options.cache_folder : Path());
   std::vector<std::string> keys;
   std::vector<std::string> code;
   Ints missing;
-  for (const Routine& routine : scheduled.routines) {
-    keys.push_back(KernelCache::key_of(routine, scheduled.target));
+  for (const Routine& routine : routines) {
+    keys.push_back(KernelCache::key_of(routine, target));
     code.push_back(cache.find(keys.back()).value_or(""));
     if (code.back().empty()) missing.push_back(std::ssize(code) - 1);
   }
 
   const TemporaryDirectory scratch;
   const auto compile = [&](int64_t job) {
-    return generate_code(scheduled.routines[missing[job]].plan, scheduled.target, form,
+    return generate_code(routines[missing[job]].plan, target, form,
                          scratch / fmt::format("{}.bc", job));
   };
   int64_t done = 0;
@@ -31,7 +31,7 @@ std::vector<std::string> compile_routines(const ScheduledProgram& scheduled,
                      if (options.progress) options.progress(++done, std::ssize(missing));
                    });
   } catch (const JobError& error) {
-    const Routine& routine = scheduled.routines[missing[error.job()]];
+    const Routine& routine = routines[missing[error.job()]];
     throw JobError(missing[error.job()],
                    fmt::format("{}\nin {} for {}", error.what(), describe_schedule(routine.plan),
                                to_string(routine.workload)));

@@ -17,7 +17,7 @@ struct CompileOptions {
 
 /// The code of each routine, made in worker processes. Only objects are cached.
 /// Throws a JobError whose job is the routine at fault.
-std::vector<std::string> compile_routines(const ScheduledProgram& scheduled,
+std::vector<std::string> compile_routines(std::span<const Routine> routines, const Target& target,
                                           const CompileOptions& options,
                                           CodeForm form = CodeForm::Object);
 

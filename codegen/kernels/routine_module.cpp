@@ -124,21 +124,28 @@ void keep_only_phases(llvm::Module& module) {
 
 std::string phase_symbol(int64_t phase) { return fmt::format("nncc_phase{}", phase); }
 
-std::string generate_code(const Plan& plan, const Target& target, CodeForm form,
-                          const Path& scratch_file) {
+std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target& target,
+                                                  llvm::LLVMContext& context,
+                                                  const Path& scratch_file) {
   const LoweredPlan lowered = lower_to_bitcode(plan, target.model, scratch_file);
-  if (form == CodeForm::HalideText) return lowered.halide_text;
-
-  llvm::LLVMContext context;
-  const std::unique_ptr<llvm::Module> module = parse_bitcode(read_file(scratch_file), context);
+  std::unique_ptr<llvm::Module> module = parse_bitcode(read_file(scratch_file), context);
   std::span<const StepFunction> steps = lowered.steps;
   for (int64_t phase = 0; phase < std::ssize(plan.phases); ++phase) {
     PhaseFunction(*module, phase).build(plan.phases[phase], steps);
   }
   keep_only_phases(*module);
   allow_fused_multiply_adds(*module);
+  Backend(target, Backend::Level::TargetCpu).retarget(*module);
+  return module;
+}
+
+std::string generate_code(const Plan& plan, const Target& target, CodeForm form,
+                          const Path& scratch_file) {
+  if (form == CodeForm::HalideText)
+    return lower_to_bitcode(plan, target.model, scratch_file).halide_text;
+  llvm::LLVMContext context;
+  const auto module = make_routine_module(plan, target, context, scratch_file);
   const Backend backend(target, Backend::Level::TargetCpu);
-  backend.retarget(*module);
   if (form == CodeForm::Object) return backend.emit_object(*module);
   if (form == CodeForm::Assembly) return backend.emit_assembly(*module);
   std::string text;

@@ -3,24 +3,12 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include <cmath>
-
 #include "codegen/library/names.h"
 
 namespace nncc {
 namespace {
 
 using Constants = std::vector<llvm::Constant*>;
-
-/// Handing work to another core costs about a microsecond, and claiming more of it some cycles.
-constexpr double kLeastParallelCycles = 12000;
-constexpr double kLeastGrainCycles = 3000;
-
-int64_t grain_of(const Phase& phase) {
-  if (phase.estimated_cycles < kLeastParallelCycles) return phase.tasks;
-  return static_cast<int64_t>(
-      std::ceil(kLeastGrainCycles / phase.estimated_cycles * static_cast<double>(phase.tasks)));
-}
 
 /// Writes the structs of runtime/description.h and runtime/interface.h, field by field.
 class Tables {

@@ -14,20 +14,11 @@
 #include "codegen/library/description.h"
 #include "codegen/library/names.h"
 #include "codegen/llvm_backend.h"
+#include "codegen/llvm_errors.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
 namespace {
-
-template <typename T>
-T or_bug(llvm::Expected<T> result) {
-  if (!result) bug(llvm::toString(result.takeError()));
-  return std::move(*result);
-}
-
-void or_bug(llvm::Error error) {
-  if (error) bug(llvm::toString(std::move(error)));
-}
 
 /// Cached objects know no library's name.
 std::string with_library_symbols(const std::string& object, const std::string& name,
@@ -74,6 +65,18 @@ void fill_in_weights(const ScheduledProgram& scheduled, const Path& path) {
 
 }  // namespace
 
+std::vector<Path> write_routine_objects(std::span<const Routine> routines,
+                                        std::span<const std::string> objects,
+                                        const std::string& name, const Path& folder) {
+  std::vector<Path> paths;
+  for (int64_t i = 0; i < std::ssize(routines); ++i) {
+    paths.push_back(folder / fmt::format("{}_kernel{}.o", name, i));
+    write_file(paths.back(),
+               with_library_symbols(objects[i], name, i, std::ssize(routines[i].plan.phases)));
+  }
+  return paths;
+}
+
 std::vector<Path> write_objects(const ScheduledProgram& scheduled,
                                 std::span<const std::string> routine_objects,
                                 const std::string& name, const Path& folder) {
@@ -88,11 +91,8 @@ std::vector<Path> write_objects(const ScheduledProgram& scheduled,
   backend.write_object(module, paths[0]);
   fill_in_weights(scheduled, paths[0]);
 
-  for (int64_t i = 0; i < std::ssize(routine_objects); ++i) {
-    paths.push_back(folder / fmt::format("{}_kernel{}.o", name, i));
-    write_file(paths.back(), with_library_symbols(routine_objects[i], name, i,
-                                                  std::ssize(scheduled.routines[i].plan.phases)));
-  }
+  std::ranges::move(write_routine_objects(scheduled.routines, routine_objects, name, folder),
+                    std::back_inserter(paths));
   return paths;
 }
 

@@ -7,8 +7,13 @@
 
 namespace nncc {
 
+/// Writes each routine's object into `folder`, with the symbols that it has in the library `name`.
+std::vector<Path> write_routine_objects(std::span<const Routine> routines,
+                                        std::span<const std::string> objects,
+                                        const std::string& name, const Path& folder);
+
 /// Writes the members of a library into `folder`: the program with its weights, the runtime, and
-/// the routines' objects under the library's name.
+/// the routines.
 std::vector<Path> write_objects(const ScheduledProgram& scheduled,
                                 std::span<const std::string> routine_objects,
                                 const std::string& name, const Path& folder);

@@ -1,4 +1,4 @@
-// The few C library functions that a generated library needs, on bare system calls. With them the
+// The few C library functions that a generated library needs, on bare system calls. With them a
 // runner is a static program that needs no toolchain to link, and no library on the device.
 
 #include "codegen/runtime/system.h"
@@ -145,17 +145,6 @@ int pthread_join(uintptr_t thread, void** /*result*/) {
       reinterpret_cast<uint32_t*>(thread);  // NOLINT(performance-no-int-to-ptr)
   while (__atomic_load_n(alive, __ATOMIC_ACQUIRE) != 0) system::yield();
   return 0;
-}
-
-void* memset(void* target, int value, size_t length) {
-  for (size_t i = 0; i < length; ++i) static_cast<char*>(target)[i] = static_cast<char>(value);
-  return target;
-}
-
-void* memcpy(void* __restrict target, const void* __restrict source, size_t length) {
-  for (size_t i = 0; i < length; ++i)
-    static_cast<char*>(target)[i] = static_cast<const char*>(source)[i];
-  return target;
 }
 
 }  // extern "C"

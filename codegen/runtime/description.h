@@ -71,6 +71,11 @@ constexpr int64_t thread_workspace_bytes(int64_t scratch_bytes) {
   return kSlotBytes + scratch_bytes;
 }
 
+/// Huge pages spare a large workspace its TLB misses, and keep its strides as planned in the
+/// caches.
+constexpr int64_t kHugePageBytes = int64_t{2} << 20;
+constexpr bool deserves_huge_pages(int64_t bytes) { return bytes >= kHugePageBytes / 2; }
+
 constexpr int32_t kMostThreads = 1024;
 constexpr int32_t kDefaultSpinMicroseconds = 500;
 

@@ -20,8 +20,6 @@ static_assert(sizeof(nncc_model_context) <= kContextBytes);
 
 namespace {
 
-constexpr size_t kHugePageBytes = size_t{2} << 20U;
-
 const Description& model() { return nncc_model_private_description; }
 const nncc_network_info& info() { return *static_cast<const nncc_network_info*>(model().info); }
 
@@ -51,12 +49,10 @@ nncc_model_context* lay_out(char* workspace, int32_t threads) {
   return context;
 }
 
-/// Huge pages spare a large workspace its TLB misses, and keep its strides as planned in the
-/// caches.
 nncc_model_context* allocate_context(int32_t threads) {
-  auto bytes = static_cast<size_t>(shared_workspace_bytes(port_count(info()), model().arena_bytes) +
-                                   threads * thread_workspace_bytes(model().scratch_bytes));
-  const bool is_large = bytes >= kHugePageBytes / 2;
+  int64_t bytes = shared_workspace_bytes(port_count(info()), model().arena_bytes) +
+                  threads * thread_workspace_bytes(model().scratch_bytes);
+  const bool is_large = deserves_huge_pages(bytes);
   if (is_large) bytes = (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
   const size_t mapping_bytes = is_large ? bytes + kHugePageBytes : bytes;
   char* const mapping = system::map_pages(mapping_bytes);

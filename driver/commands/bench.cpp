@@ -1,9 +1,10 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "codegen/device/runner.h"
+#include "codegen/device/model_runner.h"
+#include "codegen/device/throttling.h"
+#include "compiler/support/statistics.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/data/feeds.h"
@@ -15,12 +16,6 @@ namespace {
 constexpr double kWarmUpSeconds = 0.2;
 constexpr double kMeasuredSeconds = 1;
 
-/// The value that `share` of the times do not exceed.
-double percentile(std::vector<double> times, double share) {
-  std::ranges::sort(times);
-  return times[static_cast<size_t>(std::ceil(share * static_cast<double>(times.size()))) - 1];
-}
-
 int64_t runs_within(double seconds, double each, int64_t least, int64_t most) {
   return std::clamp(static_cast<int64_t>(seconds / std::max(each, 1e-7)), least, most);
 }
@@ -29,7 +24,7 @@ std::string milliseconds(double seconds) {
   return fmt::format("{:.{}f}", seconds * 1e3, seconds < 1e-5 ? 5 : 3);
 }
 
-void print_profile(Runner& runner, const ScheduledProgram& scheduled, int64_t runs) {
+void print_profile(ModelRunner& runner, const ScheduledProgram& scheduled, int64_t runs) {
   const std::vector<Kernel>& kernels = scheduled.program.kernels;
   std::vector<std::vector<double>> samples(kernels.size());
   for (int64_t run = 0; run < runs; ++run) {
@@ -37,7 +32,7 @@ void print_profile(Runner& runner, const ScheduledProgram& scheduled, int64_t ru
     for (size_t i = 0; i < kernels.size(); ++i) samples[i].push_back(times[i]);
   }
   std::vector<double> medians;
-  for (const std::vector<double>& times : samples) medians.push_back(percentile(times, 0.5));
+  for (const std::vector<double>& times : samples) medians.push_back(median(times));
   const double total = std::accumulate(medians.begin(), medians.end(), 0.0);
 
   Rows rows = {{"#", "ms", "%", "GFLOP/s", "kernel", "template", "nodes"}};
@@ -57,9 +52,9 @@ void print_profile(Runner& runner, const ScheduledProgram& scheduled, int64_t ru
 ExitStatus bench_command(const Options& options) {
   FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
   const Compilation compilation = compile(std::move(model.graph), options);
-  Runner runner(compilation.scheduled, compilation.objects, options.device);
+  ModelRunner runner(compilation.scheduled, compilation.objects, options.device());
   const int64_t threads = runner.open(options.threads);
-  if (options.device == Device::Qemu)
+  if (options.device().is_emulated())
     spdlog::warn("warning: times under qemu say nothing about a real CPU");
   runner.set_inputs(model.inputs);
   runner.run();
@@ -67,13 +62,20 @@ ExitStatus bench_command(const Options& options) {
   constexpr int64_t kMostRuns = 100000;
   const double first = runner.time_runs(1)[0];
   const double warm = runner.time_runs(runs_within(kWarmUpSeconds, first, 1, kMostRuns)).back();
-  const int64_t least = options.device == Device::Qemu ? 1 : 10;
+  const int64_t least = options.device().is_emulated() ? 1 : 10;
+  ThrottleWatch watch;
+  watch.note(runner.measure_pace());
   const std::vector<double> times =
       runner.time_runs(runs_within(kMeasuredSeconds, warm, least, kMostRuns));
+  watch.note(runner.measure_pace());
+  if (watch.is_throttled() && !options.device().is_emulated()) {
+    spdlog::warn("warning: {} throttles: its clock fell to {:.0f}% during the measurement",
+                 options.device().name(), watch.percent());
+  }
   if (options.profile)
     print_profile(runner, compilation.scheduled, runs_within(kMeasuredSeconds, warm, least, 1000));
   fmt::print("median {} ms, p99 {} ms, fastest {} ms ({} runs, {} thread{}, {})\n",
-             milliseconds(percentile(times, 0.5)), milliseconds(percentile(times, 0.99)),
+             milliseconds(median(times)), milliseconds(percentile(times, 0.99)),
              milliseconds(std::ranges::min(times)), times.size(), threads, threads == 1 ? "" : "s",
              options.target.cpu);
   return ExitStatus::Done;

@@ -66,7 +66,7 @@ ExitStatus log_show_command(const Options& options) {
            printable(key.operation.substr(0, key.operation.find(' ')) + " " + key.operands),
            winners.empty() ? "default" : printable(to_string(winners[0]->first))});
     }
-    fmt::print("{}, threads: {}\n", printable(setting.target), setting.threads);
+    fmt::print("{}\n", describe(setting));
     print_table(rows, ">>>><<", "  ");
   }
   return ExitStatus::Done;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "codegen/device/runner.h"
+#include "codegen/device/model_runner.h"
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
@@ -23,7 +23,7 @@ std::string preview(const Tensor& tensor) {
 ExitStatus run_command(const Options& options) {
   FedModel model = import_with_feeds(options, WithoutFeed::Refuse);
   const Compilation compilation = compile(std::move(model.graph), options);
-  Runner runner(compilation.scheduled, compilation.objects, options.device);
+  ModelRunner runner(compilation.scheduled, compilation.objects, options.device());
   runner.open(options.threads);
   runner.set_inputs(model.inputs);
   runner.run();

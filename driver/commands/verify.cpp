@@ -1,4 +1,4 @@
-#include "codegen/device/runner.h"
+#include "codegen/device/model_runner.h"
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
@@ -10,8 +10,8 @@ namespace {
 
 /// The evaluator continues from each kernel's compiled result, so rounding does not build up, and
 /// the first kernel that differs is the one at fault.
-bool verify_kernels(Runner& runner, const Compilation& compilation, std::span<const Tensor> inputs,
-                    const Tolerance& tolerance) {
+bool verify_kernels(ModelRunner& runner, const Compilation& compilation,
+                    std::span<const Tensor> inputs, const Tolerance& tolerance) {
   const std::vector<Kernel>& kernels = compilation.scheduled.program.kernels;
   GraphEvaluator evaluator(compilation.optimized, inputs);
   double worst = 0;
@@ -81,7 +81,7 @@ ExitStatus verify_command(const Options& options) {
   std::vector<std::optional<Tensor>> expected;
   if (!options.expect.empty()) expected = read_expected(options.expect, model.graph.outputs);
   const Compilation compilation = compile(model.graph, options);
-  Runner runner(compilation.scheduled, compilation.objects, options.device);
+  ModelRunner runner(compilation.scheduled, compilation.objects, options.device());
   runner.open(options.threads);
   runner.set_inputs(model.inputs);
   runner.run();

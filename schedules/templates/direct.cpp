@@ -13,7 +13,7 @@ struct DirectProduct {
   Contraction contraction;
   ProductTiling tiling;
   Split tile_blocks;
-    Split panel_blocks;
+  Split panel_blocks;
   /// Consecutive tasks, which run on one core, share their weights and not their rows.
   bool has_panels_outside = false;
   bool prefetches = false;
@@ -52,7 +52,7 @@ struct DirectProduct {
       Emitter(nest, workload).store(loops, 2, at, sum);
     };
     Exprs task(3, 0);
-        std::array<LoopAxis, 3> loops = {
+    std::array<LoopAxis, 3> loops = {
         {{0, tiling.shape.batches}, {1, tile_blocks.tiles()}, {2, panel_blocks.tiles()}}};
     if (has_panels_outside) std::swap(loops[1], loops[2]);
     unflatten(nest.task(), loops, task);
@@ -98,7 +98,7 @@ void choose_blocks(DirectProduct& direct, const CpuModel& cpu, Chooser& chooser)
   direct.tile_blocks = chooser.split("row_block", tiles, {},
                                      Split::balanced(tiles, std::min(block, for_threads)).factor());
   direct.panel_blocks = chooser.split("panel_block", panels, {}, weights_stay ? panels : 1);
-    direct.has_panels_outside = direct.tile_blocks.tiles() > 1 && direct.panel_blocks.tiles() > 1 &&
+  direct.has_panels_outside = direct.tile_blocks.tiles() > 1 && direct.panel_blocks.tiles() > 1 &&
                               chooser.flag("panels_outside", false);
   direct.prefetches =
       tiling.shape.is_right_packed && chooser.flag("prefetch", !weights_stay && tiles > 1);

@@ -72,7 +72,7 @@ def test_flags_that_do_not_fit_the_model(nncc, flags, message):
         ("-j many", "--jobs"),
         ("--optimize=fast", "--optimize"),
         ("--dump=all", "--dump"),
-        ("--device gpu", "local and qemu"),
+        ("--device gpu", "local, qemu, ssh://"),
         ("--name 3d-net", "try: --name model_3d_net"),
         ("--name pthread", "cannot start a library's C symbols"),
         ("extra.onnx", "extra.onnx"),

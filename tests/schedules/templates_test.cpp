@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/ir/builder.h"
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/program/program.h"
 #include "tests/support/machines.h"
+#include "tests/support/plain_loops.h"
 #include "tests/support/random_layers.h"
 
 namespace nncc::testing {
@@ -33,7 +35,6 @@ Layer layer_for(const LayerKind& kind, const CpuModel& cpu, Random& random) {
 class Templates : public ::testing::TestWithParam<std::tuple<LayerKind, Machine>> {};
 
 TEST_P(Templates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
-  
   const auto& [kind, machine] = GetParam();
   const CpuModel& cpu = machine.target.model;
   Random random;
@@ -61,14 +62,43 @@ TEST_P(Templates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
   }
 }
 
-
-
 INSTANTIATE_TEST_SUITE_P(, Templates,
                          ::testing::Combine(::testing::ValuesIn(layer_kinds()),
                                             ::testing::ValuesIn(machines())),
                          [](const auto& info) {
                            return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
                          });
+
+class Machines : public ::testing::TestWithParam<Machine> {};
+
+TEST_P(Machines, RunThreeChannelsIntoSixAtWidth23WithTheKernelLoopUnrolled) {
+  const CpuModel& cpu = GetParam().target.model;
+  Random random;
+  const Tensor input = random.tensor({1, 5, 23, 3});
+  const Tensor weights = random.tensor({3, 3, 3, 6});
+  const op::Conv conv{{{1, 1}, {1, 1}, {1, 1}, {1, 1}}};
+  Builder builder;
+  builder.output("y",
+                 builder.add(conv, {builder.input("x", input.type()), builder.constant(weights)}));
+  const Graph graph = std::move(builder).finish();
+  for (const char* name : {"direct_conv", "winograd"}) {
+    const Chooser unrolling = Chooser::replaying({{"unroll", 9}});
+    const auto plan = [&](const Workload& workload) {
+      Plan unrolled = make_plan(*find_template(name, workload, cpu), workload, cpu, unrolling);
+      // A direct convolution takes a kernel row's taps and channels as one loop.
+      EXPECT_THAT(
+          describe_schedule(unrolled),
+          ::testing::HasSubstr(unrolled.template_name == "winograd" ? "unroll=3" : "unroll=9"));
+      return unrolled;
+    };
+    EXPECT_TRUE(is_close(run_compiled(graph, {&input, 1}, GetParam(), plan)[0],
+                         plain::conv(input, weights, conv), 2e-4))
+        << name;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Machines, ::testing::ValuesIn(machines()),
+                         [](const auto& info) { return info.param.name; });
 
 Workload conv_workload(const Ints& input, const Ints& weights, const std::string& attributes) {
   std::string zeros(3 * product(weights) - 2, ' ');

@@ -60,8 +60,10 @@ class Nncc:
         self.folder = folder
         self.temporary = folder / "tmp"
         self.temporary.mkdir()
+        self.programs = folder / "bin"
         self.environment = {
             **os.environ,
+            "PATH": f"{self.programs}:{os.environ['PATH']}",
             "XDG_CACHE_HOME": str(cache),
             "TMPDIR": str(self.temporary),
         }

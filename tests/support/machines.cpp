@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "codegen/device/runner.h"
+#include "codegen/device/model_runner.h"
 #include "codegen/kernels/compile.h"
 #include "compiler/passes/pipeline.h"
 
@@ -15,19 +15,18 @@ std::vector<Machine> machines() {
   const auto host_has = [&](const char* feature) {
     return std::ranges::count(host.features, feature) > 0;
   };
-  const Machine avx2{"avx2", resolve_target({.cpu = "x86-64-v3"}),
-                     host_has("avx2") ? Device::Local : Device::Qemu};
+  const Machine avx2{"avx2", resolve_target({.cpu = "x86-64-v3"}), !host_has("avx2")};
   Machine avx512{"avx512", resolve_target({.cpu = "x86-64-v4"})};
   if (!host_has("avx512f")) {
     CpuModel wide = avx512.target.model;
     wide.halide_target = avx2.target.model.halide_target;
-    avx512 = {avx512.name, avx2.target, avx2.device};
+    avx512 = {avx512.name, avx2.target, avx2.is_emulated};
     avx512.target.model = wide;
   }
   return {{"sse2", resolve_target({.cpu = "x86-64"})},
           avx2,
           avx512,
-          {"neon", resolve_target({.cpu = "cortex-a72"}), Device::Qemu}};
+          {"neon", resolve_target({.cpu = "cortex-a72"}), true}};
 }
 
 std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inputs,
@@ -37,8 +36,10 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
   };
   const ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), machine.target,
                                                       choose_plan ? choose_plan : by_default);
-    static const TemporaryDirectory cache;
-  Runner runner(scheduled, compile_routines(scheduled, {cache.path()}), machine.device);
+  static const TemporaryDirectory cache;
+  Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});
+  ModelRunner runner(
+      scheduled, compile_routines(scheduled.routines, scheduled.target, {cache.path()}), device);
   std::vector<Tensor> first;
   for (const auto& [threads, guards] :
        {std::pair(1, runner::Guards::After), std::pair(3, runner::Guards::Before)}) {

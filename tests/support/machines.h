@@ -3,7 +3,7 @@
 #include <functional>
 #include <ostream>
 
-#include "codegen/device/device.h"
+#include "codegen/target.h"
 #include "compiler/ir/graph.h"
 #include "schedules/templates.h"
 
@@ -13,7 +13,7 @@ namespace nncc::testing {
 struct Machine {
   std::string name;
   Target target;
-  Device device = Device::Local;
+  bool is_emulated = false;
 };
 
 inline std::ostream& operator<<(std::ostream& stream, const Machine& machine) {

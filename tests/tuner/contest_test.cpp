@@ -6,57 +6,67 @@
 #include "schedules/halide/nest.h"
 #include "schedules/templates.h"
 #include "tests/support/testing.h"
-#include "tuner/record.h"
 
 namespace nncc::testing {
 namespace {
 
-/// A softmax and then a matmul, whose plan the tests spoil.
+using ::testing::ElementsAre;
+
+/// A matmul, whose plan the tests spoil, and then a softmax, whose trial must not suffer for that.
 class Contests : public ::testing::Test {
  protected:
   Contests() {
     Builder builder;
-    const Value x = builder.add(op::Softmax{1}, {builder.input("x", input_.type())});
-    builder.output("y", builder.matmul(x, builder.constant(random_.tensor({40, 32}))));
+    const Value product = builder.matmul(builder.input("x", input_.type()),
+                                         builder.constant(random_.tensor({40, 32})));
+    builder.output("y", builder.add(op::Softmax{1}, {product}));
     const Target target = resolve_target({.cpu = "x86-64"});
     const ScheduledProgram scheduled = schedule_program(
         make_program(std::move(builder).finish()), target,
         [&](const Workload& workload) { return default_plan(workload, target.model); });
-    const Workload& product = scheduled.routines[1].workload;
-    plans_ = {
-        scheduled.routines[0].plan,
-        make_plan(*competing_templates(product, target.model, Goal::Speed)[0], product,
-                  target.model, Chooser::replaying({{"rows", 1}, {"vectors", 1}, {"unroll", 1}}))};
-    contest_ = std::make_unique<Contest>(scheduled, std::vector{input_}, 1, CompileOptions());
+    for (const Routine& routine : scheduled.routines) {
+      trials_.push_back(
+          {std::ssize(trials_),
+           make_plan(*competing_templates(routine.workload, target.model, Goal::Speed)[0],
+                     routine.workload, target.model,
+                     Chooser([](const Choice& choice) { return choice.options[0]; }))});
+    }
+    contest_ = std::make_unique<Contest>(scheduled, std::vector{input_}, 2,
+                                         std::vector{std::make_shared<Device>()}, CompileOptions());
   }
 
-  std::string fault_of_matmul() {
-    const auto entry = contest_->enter(plans_);
-    const Fault* fault = std::get_if<Fault>(&entry);
-    EXPECT_TRUE(fault == nullptr || fault->routine == 1);
-    return std::string(fault != nullptr ? fault->status : status::kOk);
+  std::vector<std::string_view> statuses() {
+    std::vector<std::string_view> all;
+    for (const auto& verdict : contest_->compare(contest_->untuned().plans(), trials_, 0))
+      all.push_back(verdict.value().status);
+    return all;
   }
 
-  Plan& matmul() { return plans_[1]; }
+  Plan& matmul() { return trials_[0].plan; }
 
  private:
   Random random_;
   Tensor input_ = random_.tensor({24, 40});
-  std::vector<Plan> plans_;
+  std::vector<Trial> trials_;
   std::unique_ptr<Contest> contest_;
 };
 
-TEST_F(Contests, AdmitARightPlan) { EXPECT_EQ(fault_of_matmul(), status::kOk); }
+TEST_F(Contests, AdmitRightPlans) { EXPECT_THAT(statuses(), ElementsAre("ok", "ok")); }
 
 TEST_F(Contests, CatchAWrongResult) {
   Packing& packing = matmul().packings.at(1);
   packing.pack = [bytes = packing.bytes](const Tensor&) { return std::string(bytes, '\0'); };
-  EXPECT_EQ(fault_of_matmul(), status::kWrongResult);
+  EXPECT_THAT(statuses(), ElementsAre("wrong_result", "ok"));
+}
+
+TEST_F(Contests, CatchAResultThatIsNotAllWritten) {
+  --matmul().phases[0].tasks;
+  EXPECT_THAT(statuses(), ElementsAre("wrong_result", "ok"));
 }
 
 TEST_F(Contests, CatchACompilerThatDies) {
   matmul().phases[0].loops[0].steps[0] = [](Nest&) { raise(SIGKILL); };
-  EXPECT_EQ(fault_of_matmul(), status::kBuildError);
+  EXPECT_THAT(statuses(), ElementsAre("build_error", "ok"));
 }
 
 TEST_F(Contests, CatchACrash) {
@@ -64,12 +74,12 @@ TEST_F(Contests, CatchACrash) {
     const Halide::RDom once = make_loops({Range::upto(1)});
     nest.store(once, 0, Region::of_operand(1), once[0], 1.0F);  // Weights are read-only.
   };
-  EXPECT_EQ(fault_of_matmul(), status::kCrash);
+  EXPECT_THAT(statuses(), ElementsAre("crash", "ok"));
 }
 
 TEST_F(Contests, CatchAHang) {
   matmul().phases[0].loops[0].rounds = INT32_MAX;
-  EXPECT_EQ(fault_of_matmul(), status::kTimeout);
+  EXPECT_THAT(statuses(), ElementsAre("timeout", "ok"));
 }
 
 }  // namespace

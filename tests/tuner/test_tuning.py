@@ -210,9 +210,52 @@ def test_named_logs_must_exist_and_be_logs(nncc):
 def test_what_cannot_be_tuned(nncc):
     model = nncc.save(product())
     assert "never recorded" in nncc("tune", model, "--device", "qemu", status=2).stderr
-    assert "cannot run code for aarch64" in nncc("tune", model, "-mcpu=cortex-a72", status=1).stderr
+    assert (
+        "takes no --device" in nncc("tune", model, "--estimate", "--device=qemu", status=2).stderr
+    )
     assert "--time" in nncc("tune", model, "--time", "soon", status=2).stderr
     assert not (nncc.folder / LOG).exists()
+
+
+def test_a_cpu_that_is_not_at_hand_gets_estimates(nncc):
+    result = nncc("tune", nncc.save(small_cnn()), "-mcpu=cortex-a53", "--trials", "8")
+    assert "times are estimated" in result.stderr
+    assert "8 trials, 0 failed; all times are estimates" in result.stdout
+    assert all(record["estimated"] for record in records(nncc))
+    manifest = nncc.build("model.onnx", "-mcpu=cortex-a53", "--require-tuned")
+    assert {kernel["schedule_source"] for kernel in manifest["kernels"]} == {"estimated"}
+    checked = nncc("verify", "model.onnx", "-mcpu=cortex-a53", "--device", "qemu")
+    assert "6 estimated" in checked.stderr
+    assert "4 threads, estimated" in nncc("log", "show").stdout
+
+
+def test_estimates_are_repeatable(nncc):
+    for log in "ab":
+        nncc("tune", nncc.save(product()), "--estimate", "--trials", "4", "--tuning-log", log)
+    assert records(nncc, "a") == records(nncc, "b")
+
+
+def test_any_measurement_outranks_an_estimate(nncc, trial):
+    (default,) = records(nncc)
+    estimate = trial(3, estimated=True)
+    for log, expected in [
+        ([estimate], ("estimated", True)),
+        ([trial(1.03, estimated=True)], ("default", False)),
+        ([estimate, default], ("measured", False)),
+        ([estimate, trial(1, status="crash")], ("default", False)),
+        ([estimate, trial(1.2)], ("default", False)),
+        ([{**estimate, "threads": 8}, default], ("measured", False)),
+    ]:
+        (nncc.folder / LOG).write_text(lines(*log))
+        assert outcome(nncc, product()) == expected
+
+
+def test_tuning_beside_a_similar_workloads_winner(nncc, trial):
+    (nncc.folder / LOG).write_text(lines(trial(1.2), trial(1.3)))
+    nncc("tune", nncc.save(product("Relu")), "--trials", "1", *ONE_THREAD)
+    seeded = records(nncc)[3]
+    assert seeded["schedule"] == trial(1)["schedule"]
+    assert seeded["workload"] != trial(1)["workload"]
 
 
 def test_merge_and_prune_keep_what_they_do_not_know(nncc, trial):

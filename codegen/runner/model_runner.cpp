@@ -1,29 +1,13 @@
-// The program that `run`, `bench` and `verify` link a model's objects into. It does as nncc tells
-// it on standard input, and ends when that does.
+// The program that `run`, `bench` and `verify` link a model's objects into.
 
-#include "codegen/runner/protocol.h"
+#include "codegen/runner/server.h"
 #include "codegen/runtime/arguments.h"
 #include "codegen/runtime/private.h"
-#include "codegen/runtime/system.h"
 
 namespace {
 
 using namespace nncc::runner;
 using namespace nncc::runtime;
-
-bool transfer(system::Syscall call, long file, const void* data, int64_t length) {
-  for (int64_t done = 0; done < length;) {
-    const long count = syscall(call, file, static_cast<const char*>(data) + done,
-                               static_cast<long>(length - done));
-    if (count <= 0) return false;
-    done += count;
-  }
-  return true;
-}
-
-bool receive(void* data, int64_t length) { return transfer(system::kRead, 0, data, length); }
-void send(const void* data, int64_t length) { transfer(system::kWrite, 1, data, length); }
-void send(int64_t number) { send(&number, sizeof(number)); }
 
 void send_status(nncc_status status, const char* message) {
   int64_t length = 0;
@@ -48,6 +32,12 @@ char* allocate(size_t bytes, Guards guards) {
 
 class Session {
  public:
+  char* base(int64_t index) const {
+    if (index == kWeightsBase) return const_cast<char*>(nncc_model_private_description.weights);
+    return index == kArenaBase ? nncc_model_private_arena(context_)
+                               : static_cast<char*>(ports_[index - kFirstPortBase]);
+  }
+
   bool serve(const Request& request) {
     const auto [first, second, third] = request.arguments;
     switch (static_cast<Command>(request.command)) {
@@ -57,11 +47,6 @@ class Session {
         send(status == NNCC_OK ? nncc_model_private_threads(context_) : 0);
         return true;
       }
-      case Command::Write:
-        return receive(base(first) + second, third);
-      case Command::Read:
-        send(base(first) + second, third);
-        return true;
       case Command::Run: {
         const nncc_status status = nncc_model_private_run(context_, ports_);
         send_status(status, nncc_model_error(context_));
@@ -73,8 +58,9 @@ class Session {
         });
       case Command::Time:
         return time_each(first, [&](int64_t) { nncc_model_private_run(context_, ports_); });
+      default:
+        return false;
     }
-    return false;
   }
 
  private:
@@ -99,27 +85,17 @@ class Session {
     return nncc_model_create(&options, &context_);
   }
 
-  char* base(int64_t index) const {
-    if (index == kWeightsBase) return const_cast<char*>(nncc_model_private_description.weights);
-    return index == kArenaBase ? nncc_model_private_arena(context_)
-                               : static_cast<char*>(ports_[index - kFirstPortBase]);
-  }
-
-  /// Answers only at the end, so that nncc does not wake up in the middle of a measurement.
   template <typename Action>
   static bool time_each(int64_t count, const Action& action) {
-    const size_t bytes = (count + 1) * sizeof(int64_t);
-    auto* const times = reinterpret_cast<int64_t*>(system::map_pages(bytes));
-    if (times == nullptr) return false;
-    times[0] = 0;
-    int64_t start = system::now_in_nanoseconds();
+    Stopwatch watch(count);
+    if (!watch.is_ready()) return false;
+    watch.start();
     for (int64_t i = 0; i < count; ++i) {
       action(i);
-      times[i] = system::now_in_nanoseconds() - start;
-      start += times[i];
+      watch.lap();
     }
-    send(times, count * static_cast<int64_t>(sizeof(int64_t)));
-    return munmap(times, bytes) == 0;
+    watch.send_times();
+    return true;
   }
 
   nncc_model_context* context_ = nullptr;
@@ -130,8 +106,5 @@ class Session {
 
 extern "C" int serve_requests() {
   Session session;
-  for (Request request; receive(&request, sizeof(request));) {
-    if (!session.serve(request)) return 1;
-  }
-  return 0;
+  return serve_until_end(session);
 }

@@ -1,0 +1,106 @@
+// Do estimates rank schedules as measurements do? Takes schedules that `nncc tune -mcpu=native` has
+// measured on this machine, spread from each layer's fastest to its slowest, and estimates them.
+//
+// usage: nncc_estimates MODEL LOG
+
+#include <cmath>
+#include <numeric>
+
+#include "codegen/workers.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/support/statistics.h"
+#include "frontends/model.h"
+#include "tuner/estimator.h"
+#include "tuner/history.h"
+
+namespace nncc {
+namespace {
+
+constexpr size_t kSchedulesPerLayer = 12;
+
+std::vector<double> ranks_of(const std::vector<double>& values) {
+  std::vector<double> ranks;
+  for (const double value : values) {
+    const auto below = std::ranges::count_if(values, [&](double other) { return other < value; });
+    const auto equal = std::ranges::count(values, value);
+    ranks.push_back(static_cast<double>(below) + static_cast<double>(equal - 1) / 2);
+  }
+  return ranks;
+}
+
+/// Spearman's. 0 if either side has only one value.
+double rank_correlation(const std::vector<double>& a, const std::vector<double>& b) {
+  const double mean = static_cast<double>(a.size() - 1) / 2;
+  const auto covariance = [&](const std::vector<double>& x, const std::vector<double>& y) {
+    return std::transform_reduce(x.begin(), x.end(), y.begin(), 0.0, std::plus(),
+                                 [&](double u, double v) { return (u - mean) * (v - mean); });
+  };
+  const std::vector<double> x = ranks_of(a);
+  const std::vector<double> y = ranks_of(b);
+  return covariance(x, y) / std::max(std::sqrt(covariance(x, x) * covariance(y, y)), 1e-9);
+}
+
+/// With their measured speedups. Empty if there are too few.
+std::multimap<double, Plan> sample(const Standings& standings, const Workload& workload,
+                                   const CpuModel& cpu) {
+  std::multimap<double, Plan> all;
+  for (const auto& [schedule, standing] : standings) {
+    const std::optional<Plan> plan = replay_exactly(schedule, workload, cpu, Goal::Speed);
+    if (plan && !standing.samples.empty()) all.emplace(standing.speedup(), *plan);
+  }
+  std::multimap<double, Plan> spread;
+  for (size_t i = 0; i < kSchedulesPerLayer && all.size() >= kSchedulesPerLayer; ++i)
+    spread.insert(*std::next(all.begin(), i * (all.size() - 1) / (kSchedulesPerLayer - 1)));
+  return spread;
+}
+
+void report(const Path& model, const Path& log) {
+  const Target target = resolve_target({.cpu = "native"});
+  const History history = History::read({&log, 1});
+  const Setting setting{target.canonical(), history.most_threads(target.canonical())};
+  Estimator estimator(schedule_program(make_program(optimize(import_model(model, {}))), target,
+                                       [&](const Workload& workload) {
+                                         return default_plan(workload, target.model);
+                                       }),
+                      setting.threads, usable_cpus());
+  const ScheduledProgram& untuned = estimator.untuned();
+
+  std::vector<double> by_layer;
+  std::vector<double> all_measured;
+  std::vector<double> all_estimated;
+  for (int64_t i = 0; i < std::ssize(untuned.routines); ++i) {
+    const Workload& workload = untuned.routines[i].workload;
+    std::vector<Trial> trials;
+    std::vector<double> measured;
+    for (const auto& [speedup, plan] :
+         sample(history.standings(setting, WorkloadKey::of(workload)), workload, target.model)) {
+      trials.push_back({i, plan});
+      measured.push_back(speedup);
+    }
+    if (trials.empty()) continue;
+    std::vector<double> estimated;
+    for (const auto& verdict : estimator.compare(untuned.plans(), trials, 0))
+      estimated.push_back(verdict.value().timing.speedup());
+    by_layer.push_back(rank_correlation(measured, estimated));
+    fmt::print("{:5.2f}  {}\n         measured  {:.2f}\n         estimated {:.2f}\n",
+               by_layer.back(), summarize(workload), fmt::join(measured, " "),
+               fmt::join(estimated, " "));
+    all_measured.insert(all_measured.end(), measured.begin(), measured.end());
+    all_estimated.insert(all_estimated.end(), estimated.begin(), estimated.end());
+  }
+  require(!by_layer.empty(), "the log has too few measurements of this model on this CPU");
+  fmt::print("rank correlation: median {:.2f} over {} layers; {:.2f} over all {} speedups\n",
+             median(by_layer), by_layer.size(), rank_correlation(all_measured, all_estimated),
+             all_measured.size());
+}
+
+}  // namespace
+}  // namespace nncc
+
+int main(int argc, char** argv) try {
+  nncc::require(argc == 3, "usage: nncc_estimates MODEL LOG");
+  nncc::report(argv[1], argv[2]);
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
+}

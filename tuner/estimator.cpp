@@ -1,0 +1,90 @@
+#include "tuner/estimator.h"
+
+#include "codegen/estimate/estimate.h"
+#include "codegen/workers.h"
+
+namespace nncc {
+namespace {
+
+/// Only ratios count, but the log and the closing table speak of seconds.
+constexpr double kNominalHertz = 2e9;
+constexpr std::string_view kNoDevice = "none";
+
+}  // namespace
+
+void Estimator::estimate(std::span<const Trial> trials) {
+  const auto key_of = [](const Trial& trial) {
+    return Key(trial.routine, Schedule::of(trial.plan));
+  };
+  const TemporaryDirectory scratch;
+  for (std::vector<Trial> open(trials.begin(), trials.end());;) {
+    std::erase_if(open, [&](const Trial& trial) { return estimates_.contains(key_of(trial)); });
+    if (open.empty()) return;
+    const auto job = [&](int64_t i) {
+      return fmt::format(
+          "{}", estimate_cycles({untuned_.routines[open[i].routine].workload, open[i].plan},
+                                untuned_.target, threads_, scratch / fmt::format("{}.bc", i)));
+    };
+    try {
+      run_in_workers(std::ssize(open), jobs_, job, [&](int64_t i, const std::string& cycles) {
+        estimates_[key_of(open[i])] = std::stod(cycles);
+      });
+    } catch (const JobError& error) {
+      estimates_[key_of(open[error.job()])] = error.what();
+    }
+  }
+}
+
+void Estimator::estimate_all(std::span<const Plan> plans) {
+  std::vector<Trial> trials;
+  for (const Plan& plan : plans) trials.push_back({std::ssize(trials), plan});
+  estimate(trials);
+}
+
+double Estimator::seconds_of(int64_t routine, const Plan& plan) const {
+  const auto& estimate = estimates_.at({routine, Schedule::of(plan)});
+  if (const auto* failure = std::get_if<std::string>(&estimate)) throw InternalError(*failure);
+  const auto calls = std::ranges::count(untuned_.kernels, routine, &ScheduledKernel::routine);
+  return static_cast<double>(calls) * (std::get<double>(estimate) + 1) / kNominalHertz;
+}
+
+std::vector<Verdict> Estimator::time_untuned() {
+  std::vector<Verdict> verdicts;
+  for (const Timing& timing : compare_with_untuned(untuned_.plans(), 0))
+    verdicts.push_back({status::kOk, timing, "", std::string(kNoDevice)});
+  return verdicts;
+}
+
+Judge::Capacity Estimator::capacity() const {
+  return {std::max<int64_t>(8, 2 * jobs_), std::max<int64_t>(4, jobs_)};
+}
+
+std::vector<std::optional<Verdict>> Estimator::compare(std::span<const Plan> holders,
+                                                       std::span<const Trial> trials, double) {
+  estimate_all(holders);
+  estimate(trials);
+  std::vector<std::optional<Verdict>> verdicts;
+  for (const auto& [routine, plan] : trials) {
+    Verdict verdict{
+        status::kOk, {seconds_of(routine, holders[routine])}, "", std::string(kNoDevice)};
+    try {
+      verdict.timing.challenger = seconds_of(routine, plan);
+    } catch (const InternalError& error) {
+      verdict.status = status::kBuildError;
+      verdict.detail = error.what();
+    }
+    verdicts.emplace_back(std::move(verdict));
+  }
+  return verdicts;
+}
+
+std::vector<Timing> Estimator::compare_with_untuned(std::span<const Plan> plans, double) {
+  estimate_all(untuned_.plans());
+  estimate_all(plans);
+  std::vector<Timing> timings;
+  for (int64_t i = 0; i < std::ssize(plans); ++i)
+    timings.push_back({seconds_of(i, untuned_.routines[i].plan), seconds_of(i, plans[i])});
+  return timings;
+}
+
+}  // namespace nncc

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "codegen/scheduled_program.h"
+
+namespace nncc {
+
+/// A plan to try in place of one routine's.
+struct Trial {
+  int64_t routine = 0;
+  Plan plan;
+};
+
+/// The seconds that all kernels of a routine take in one run of the model.
+struct Timing {
+  double holder = 0;
+  double challenger = 0;
+
+  double speedup() const { return holder / challenger; }
+  Timing operator+(const Timing& other) const {
+    return {holder + other.holder, challenger + other.challenger};
+  }
+};
+
+struct Verdict {
+  /// One of the log's statuses.
+  std::string_view status;
+  /// Only if it is ok.
+  Timing timing;
+  /// Otherwise, what went wrong.
+  std::string detail;
+  /// As the log names it.
+  std::string device;
+};
+
+/// Says how fast plans are, by measuring or by estimating. Plans are by routine of `untuned()`.
+class Judge {
+ public:
+  /// How many trials suit one call of `compare`.
+  struct Capacity {
+    int64_t trials = 1;
+    int64_t trials_of_a_routine = 1;
+  };
+
+  virtual ~Judge() = default;
+
+  virtual const ScheduledProgram& untuned() const = 0;
+  /// For each routine, the untuned plan against itself.
+  virtual std::vector<Verdict> time_untuned() = 0;
+  virtual Capacity capacity() const = 0;
+
+  /// Each trial against the plan that holds its routine. A measurement takes about `seconds`. A
+  /// trial has no verdict if its device was lost, and can be tried again.
+  virtual std::vector<std::optional<Verdict>> compare(std::span<const Plan> holders,
+                                                      std::span<const Trial> trials,
+                                                      double seconds) = 0;
+
+  /// For each routine, the untuned model as the holder against the one with all of `plans`.
+  virtual std::vector<Timing> compare_with_untuned(std::span<const Plan> plans, double seconds) = 0;
+};
+
+}  // namespace nncc

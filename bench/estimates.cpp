@@ -3,12 +3,12 @@
 //
 // usage: nncc_estimates MODEL LOG
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "codegen/workers.h"
 #include "compiler/passes/pipeline.h"
-#include "compiler/support/statistics.h"
 #include "frontends/model.h"
 #include "tuner/estimator.h"
 #include "tuner/history.h"
@@ -89,9 +89,10 @@ void report(const Path& model, const Path& log) {
     all_estimated.insert(all_estimated.end(), estimated.begin(), estimated.end());
   }
   require(!by_layer.empty(), "the log has too few measurements of this model on this CPU");
+  std::ranges::sort(by_layer);
   fmt::print("rank correlation: median {:.2f} over {} layers; {:.2f} over all {} speedups\n",
-             median(by_layer), by_layer.size(), rank_correlation(all_measured, all_estimated),
-             all_measured.size());
+             by_layer[by_layer.size() / 2], by_layer.size(),
+             rank_correlation(all_measured, all_estimated), all_measured.size());
 }
 
 }  // namespace

@@ -37,6 +37,10 @@ find_package(ZLIB REQUIRED)
 find_library(NNCC_ZSTD zstd REQUIRED)
 
 find_package(Protobuf REQUIRED)
+find_program(NNCC_FLATC flatc REQUIRED)
+find_path(NNCC_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
+# The index of a TensorFlow checkpoint is a LevelDB table.
+find_library(NNCC_LEVELDB leveldb REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)

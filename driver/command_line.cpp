@@ -37,7 +37,10 @@ CLI::Option* add_repeatable(CLI::App& app, const std::string& flag, std::vector<
 }
 
 void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
-  app.add_option("MODEL", options.model, "An ONNX file")->required()->type_name("");
+  app.add_option("MODEL", options.model,
+                 "An ONNX, GraphDef or TFLite file, or a SavedModel's folder")
+      ->required()
+      ->type_name("");
   app.option_defaults()->group("Target");
   app.add_option("--target", raw.target_string, "llvm, or \"llvm -mcpu=CPU ...\"")
       ->type_name("llvm");
@@ -71,6 +74,10 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   add_repeatable(app, "--output", options.import.outputs, "NAME", "End the graph at this tensor");
   add_repeatable(app, "--bind", raw.bindings, "NAME=VALUE",
                  "Make an input a constant: a number, true, false or a .npy file");
+
+  app.add_option("--signature", options.import.signature,
+                 "Of a SavedModel (default: serving_default)")
+      ->type_name("NAME");
 
   app.option_defaults()->group("Compiler");
   add_repeatable(app, "--dump", options.dumps, "", "Print an intermediate form")
@@ -233,7 +240,9 @@ void convert(RawFlags& raw, Options& options) {
   for (const auto& [name, value] : options.import.bindings) starts.push_back(name);
   check_distinct("--input or --bind", starts);
 
-  if (options.name.empty()) options.name = library_name_from(options.model.stem().string());
+  // A folder may be given with a slash at its end.
+  const Path named = options.model.has_filename() ? options.model : options.model.parent_path();
+  if (options.name.empty()) options.name = library_name_from(named.stem().string());
   if (!is_valid_library_name(options.name)) {
     throw UsageError(
         fmt::format("--name {} cannot start a library's C symbols", in_quotes(options.name)),

@@ -5,9 +5,31 @@ add_custom_command(
   COMMAND protobuf::protoc --cpp_out=${onnx_generated} -I${NNCC_ONNX_WHEEL} onnx-ml.proto
   DEPENDS ${NNCC_ONNX_WHEEL}/onnx-ml.proto)
 add_library(nncc_onnx_proto STATIC ${onnx_generated}/onnx-ml.pb.cc)
-target_link_libraries(nncc_onnx_proto PUBLIC protobuf::libprotobuf-lite)
+target_link_libraries(nncc_onnx_proto PUBLIC protobuf::libprotobuf)
+
+set(formats ${CMAKE_CURRENT_SOURCE_DIR}/tensorflow/formats)
+set(tensorflow_generated ${CMAKE_CURRENT_BINARY_DIR}/tensorflow/formats)
+add_custom_command(
+  OUTPUT ${tensorflow_generated}/tensorflow.pb.cc ${tensorflow_generated}/tensorflow.pb.h
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${tensorflow_generated}
+  COMMAND protobuf::protoc --cpp_out=${tensorflow_generated} -I${formats} tensorflow.proto
+  DEPENDS ${formats}/tensorflow.proto)
+add_custom_command(
+  OUTPUT ${tensorflow_generated}/tflite_generated.h
+  COMMAND ${NNCC_FLATC} --cpp --reflect-names -o ${tensorflow_generated} ${formats}/tflite.fbs
+  DEPENDS ${formats}/tflite.fbs)
+add_library(nncc_tensorflow_schemas STATIC
+  ${tensorflow_generated}/tensorflow.pb.cc ${tensorflow_generated}/tflite_generated.h)
+target_include_directories(nncc_tensorflow_schemas SYSTEM PUBLIC ${NNCC_FLATBUFFERS_INCLUDE})
+target_link_libraries(nncc_tensorflow_schemas PUBLIC protobuf::libprotobuf)
 
 add_library(nncc_frontends STATIC
+  compose/activations.cpp
+  compose/einsum.cpp
+  compose/math.cpp
+  compose/selection.cpp
+  compose/shapes.cpp
+  compose/windows.cpp
   declared.cpp
   file_format.cpp
   model.cpp
@@ -23,6 +45,31 @@ add_library(nncc_frontends STATIC
   onnx/operators/resize.cpp
   onnx/operators/windows.cpp
   onnx/subgraph.cpp
-  onnx/tensors.cpp)
-target_link_libraries(nncc_frontends PUBLIC nncc_compiler PRIVATE nncc_onnx_proto spdlog::spdlog)
+  onnx/tensors.cpp
+  tensorflow/evaluation.cpp
+  tensorflow/formats/checkpoint.cpp
+  tensorflow/formats/graph_def.cpp
+  tensorflow/formats/protos.cpp
+  tensorflow/formats/saved_model.cpp
+  tensorflow/formats/tflite.cpp
+  tensorflow/formats/tflite_tensors.cpp
+  tensorflow/import.cpp
+  tensorflow/network.cpp
+  tensorflow/node.cpp
+  tensorflow/obstacles.cpp
+  tensorflow/operators.cpp
+  tensorflow/operators/arithmetic.cpp
+  tensorflow/operators/blocks.cpp
+  tensorflow/operators/constants.cpp
+  tensorflow/operators/indexing.cpp
+  tensorflow/operators/movement.cpp
+  tensorflow/operators/normalization.cpp
+  tensorflow/operators/products.cpp
+  tensorflow/operators/reductions.cpp
+  tensorflow/operators/resize.cpp
+  tensorflow/operators/windows.cpp
+  tensorflow/pipelines.cpp)
+target_link_libraries(nncc_frontends
+  PUBLIC nncc_compiler
+  PRIVATE nncc_onnx_proto nncc_tensorflow_schemas ${NNCC_LEVELDB} spdlog::spdlog)
 target_precompile_headers(nncc_frontends PRIVATE ${NNCC_COMMON_HEADERS})

@@ -146,6 +146,16 @@ DeclaredTensor declare(const std::string& name, const TensorType& type) {
   return {name, type.dtype, std::string(name_of(type.dtype)), shape};
 }
 
+std::vector<DeclaredSize> declare_sizes(const Ints& sizes) {
+  Sizes shape;
+  for (const int64_t size : sizes) shape.push_back(size < 0 ? DeclaredSize{} : DeclaredSize{size});
+  return shape;
+}
+
+std::string without_port_zero(const std::string& name) {
+  return name.ends_with(":0") ? name.substr(0, name.size() - 2) : name;
+}
+
 std::string shape_text(const DeclaredTensor& tensor) {
   if (!tensor.shape) return "[...]";
   std::vector<std::string> parts;

@@ -25,6 +25,12 @@ struct DeclaredTensor {
 
 DeclaredTensor declare(const std::string& name, const TensorType& type);
 
+/// A negative size is unknown.
+std::vector<DeclaredSize> declare_sizes(const Ints& sizes);
+
+/// In TensorFlow, "x" and "x:0" are the same tensor.
+std::string without_port_zero(const std::string& name);
+
 /// "[1, 3, height, ?]".
 std::string shape_text(const DeclaredTensor& tensor);
 

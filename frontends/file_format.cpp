@@ -16,10 +16,13 @@ using namespace std::string_view_literals;
 
 constexpr const char* kFromPyTorch =
     "load it in PyTorch and export the model with torch.onnx.export";
-constexpr const char* kFromKeras = "in Keras, model.export('model.onnx', format='onnx')";
-constexpr const char* kFromTensorFlow = "convert it to ONNX with tf2onnx";
+constexpr const char* kFromKeras =
+    "in Keras, model.export('folder'), and give nncc that SavedModel";
 constexpr const char* kFromSource =
     "export the model to ONNX from the framework that it was made in";
+constexpr const char* kFromCheckpoint =
+    "restore the checkpoint in TensorFlow, and save a SavedModel or a frozen graph";
+constexpr const char* kMetaGraph = "the graph of a TensorFlow checkpoint, which has no weights";
 constexpr const char* kUnpack = "unpack it, and give nncc the model inside";
 constexpr const char* kDownloadAgain = "download or copy the file again";
 
@@ -36,11 +39,10 @@ struct Signature {
 
 constexpr Signature kSignatures[] = {
     {0, "version https://git-lfs", "a Git LFS pointer, not the model itself", "git lfs pull"},
-    {0, "\x89HDF\r\n", "an HDF5 file, such as a Keras model, not an ONNX model", kFromKeras},
-    {4, "TFL3", "a TFLite model, and nncc reads only ONNX", kFromTensorFlow},
+    {0, "\x89HDF\r\n", "an HDF5 file, such as a Keras model, which nncc does not read", kFromKeras},
     {4, "ORTM", "a model in ONNX Runtime's own format",
      "give nncc the .onnx file that it was made from"},
-    {0, "GGUF", "a GGUF file, not an ONNX model", kFromSource},
+    {0, "GGUF", "a GGUF file, which nncc does not read", kFromSource},
     {0, "\x93NUMPY", "a NumPy array, not a model", "give the model first, and data with --feed"},
     {0, "\x1f\x8b", "a gzip archive", kUnpack},
     {0,
@@ -63,29 +65,34 @@ bool contains(std::string_view text, std::string_view part) {
   const std::string_view names =
       content.substr(content.size() - std::min<size_t>(content.size(), 1U << 20U));
   if (contains(names, "constants.pkl"))
-    refuse("a TorchScript file, not an ONNX model", kFromPyTorch);
+    refuse("a TorchScript file, which nncc does not read", kFromPyTorch);
   if (contains(names, "archive_format"))
-    refuse("an exported PyTorch program, not an ONNX model", kFromPyTorch);
+    refuse("an exported PyTorch program, which nncc does not read", kFromPyTorch);
   if (contains(names, "data.pkl"))
-    refuse("a PyTorch checkpoint or state dict, not an ONNX model", kFromPyTorch);
-  if (contains(names, "model.weights.h5")) refuse("a Keras model, not an ONNX model", kFromKeras);
+    refuse("a PyTorch checkpoint or state dict, which nncc does not read", kFromPyTorch);
+  if (contains(names, "model.weights.h5"))
+    refuse("a Keras model, which nncc does not read", kFromKeras);
   refuse("a ZIP archive", kUnpack);
 }
 
-void refuse_text(std::string_view content) {
-  std::string start(content.substr(0, 2048));
-  const auto is_binary = [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; };
-  if (std::ranges::any_of(start, is_binary)) return;
+FileFormat detect_text(std::string_view content) {
+  std::string start(content.substr(0, 8192));
+  std::erase_if(start, [](unsigned char c) { return std::isspace(c) != 0; });
   for (char& c : start) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   if (contains(start, "<html") || contains(start, "<!doctype")) {
     refuse("an HTML page, not a model", "download the raw file, not the page that shows it");
   }
-  if (contains(start, "layer {") || contains(start, "layers {"))
-    refuse("a Caffe network, not an ONNX model", kFromSource);
-  if (contains(start, "node {") && contains(start, "op:")) {
-    refuse("a TensorFlow graph, and nncc reads only ONNX", kFromTensorFlow);
-  }
-  refuse("a text file, not an ONNX model", kFromSource);
+  const auto has_message = [&](const std::string& name) {
+    return contains(start, name + '{') || contains(start, name + ":{");
+  };
+  if (has_message("meta_graphs")) return FileFormat::SavedModel;
+  if (has_message("meta_info_def")) refuse(kMetaGraph, kFromCheckpoint);
+  if (has_message("node") && contains(start, "op:")) return FileFormat::GraphDef;
+  if (has_message("layer") || has_message("layers"))
+    refuse("a Caffe network, which nncc does not read", kFromSource);
+  if (contains(start, "model_checkpoint_path:"))
+    refuse("a list of TensorFlow checkpoints", kFromCheckpoint);
+  refuse("a text file, and no model", kFromSource);
 }
 
 /// The top-level fields of a protocol buffer, as far as they can be read.
@@ -116,31 +123,51 @@ constexpr uint32_t kOnnxGraph = 7;
 constexpr uint32_t kCaffeLayer = 100;
 constexpr uint32_t kFirstCoreMlModel = 200;
 
+/// A GraphDef starts with a node, and that with its name and then its operator. That also holds if
+/// the file is cut off.
+bool starts_with_node(std::string_view content) {
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(content.data()),
+                                                static_cast<int>(content.size()));
+  const auto block = [&](uint32_t field, int& length) {
+    return stream.ReadTag() == field * 8 + 2 && stream.ReadVarintSizeAsInt(&length);
+  };
+  int length = 0;
+  std::string op;
+  return block(1, length) && block(1, length) && stream.Skip(length) && block(2, length) &&
+         stream.ReadString(&op, length) &&
+         std::ranges::all_of(op, [](unsigned char c) { return std::isgraph(c) != 0; });
+}
+
 [[noreturn]] void refuse_protobuf(std::string_view content, const Fields& fields) {
-  require(content.size() <= INT_MAX, "the file is larger than the 2 GiB that an ONNX file can be");
+  require(content.size() <= INT_MAX,
+          "the file is larger than the 2 GiB that a protocol buffer can be");
   const bool starts_with_version = fields.numbers.contains(1);
   if (fields.is_whole) {
     if (fields.blocks.contains(kCaffeLayer))
-      refuse("a Caffe model, not an ONNX model", kFromSource);
+      refuse("a Caffe model, which nncc does not read", kFromSource);
     if (starts_with_version &&
         fields.blocks.lower_bound(kFirstCoreMlModel) != fields.blocks.end()) {
-      refuse("a Core ML model, not an ONNX model", kFromSource);
+      refuse("a Core ML model, which nncc does not read", kFromSource);
     }
-    if (content.starts_with("\x08\x01\x12") && fields.blocks.size() == 1) {
-      refuse("a TensorFlow SavedModel, and nncc reads only ONNX", kFromTensorFlow);
-    }
-    if (fields.blocks.contains(1))
-      refuse("a TensorFlow graph or a Caffe model, and nncc reads only ONNX", kFromTensorFlow);
+    if (fields.blocks.contains(1) && fields.blocks.contains(2) &&
+        contains(content.substr(0, 4096), "\x0a\x01T"))
+      refuse(kMetaGraph, kFromCheckpoint);
+    if (fields.blocks.contains(1)) refuse("a Caffe model, which nncc does not read", kFromSource);
     if (fields.numbers.contains(2) && fields.blocks.contains(9)) {
       refuse("an ONNX tensor, not a model", "give nncc the .onnx file");
     }
   }
   if (starts_with_version)
     refuse("the start of an ONNX model, but it is cut off or damaged", kDownloadAgain);
-  refuse("not an ONNX model, nor any other format that nncc knows", kFromSource);
+  refuse("not an ONNX, TensorFlow or TFLite model", kFromSource);
 }
 
 }  // namespace
+
+bool is_text(std::string_view content) {
+  return std::ranges::none_of(content.substr(0, 2048),
+                              [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; });
+}
 
 FileFormat detect_format(std::string_view content) {
   if (content.empty()) refuse("an empty file", kDownloadAgain);
@@ -149,6 +176,11 @@ FileFormat detect_format(std::string_view content) {
   const Fields fields = scan_fields(content.substr(0, INT_MAX));
   if (fields.is_whole && fields.blocks.contains(kOnnxGraph) && !fields.blocks.contains(1))
     return FileFormat::Onnx;
+  if (content.size() > 8 && content.substr(4).starts_with("TFL3")) return FileFormat::TFLite;
+  if (starts_with_node(content.substr(0, INT_MAX))) return FileFormat::GraphDef;
+  // Its schema's version, which is 1, and then a graph.
+  const bool is_core_ml = fields.blocks.lower_bound(kFirstCoreMlModel) != fields.blocks.end();
+  if (content.starts_with("\x08\x01\x12") && !is_core_ml) return FileFormat::SavedModel;
   for (const Signature& signature : kSignatures) {
     if (content.size() >= signature.offset &&
         content.substr(signature.offset).starts_with(signature.bytes)) {
@@ -157,9 +189,9 @@ FileFormat detect_format(std::string_view content) {
   }
   if (content.starts_with("PK\x03\x04"sv)) refuse_zip(content);
   if (content.size() > 1 && content[0] == '\x80' && content[1] >= 2 && content[1] <= 5) {
-    refuse("a Python pickle, such as a PyTorch state dict, not an ONNX model", kFromPyTorch);
+    refuse("a Python pickle, such as a PyTorch state dict, which nncc does not read", kFromPyTorch);
   }
-  refuse_text(content);
+  if (is_text(content)) return detect_text(content);
   refuse_protobuf(content, fields);
 }
 

@@ -18,6 +18,8 @@ struct ImportOptions {
   std::vector<std::string> outputs;
   /// Inputs to make constant. A rank-0 value fills the input's whole shape.
   std::map<std::string, Tensor> bindings;
+  /// Of a SavedModel; empty for its default one.
+  std::string signature;
 };
 
 }  // namespace nncc

@@ -4,19 +4,39 @@
 #include "compiler/support/text.h"
 #include "frontends/file_format.h"
 #include "frontends/onnx/onnx.h"
+#include "frontends/tensorflow/formats/formats.h"
+#include "frontends/tensorflow/import.h"
 
 namespace nncc {
 namespace {
 
-std::string read_model(const Path& path) {
+namespace fs = std::filesystem;
+
+std::optional<Path> saved_model_in(const Path& folder) {
   std::error_code ignored;
-  if (!std::filesystem::is_directory(path, ignored)) return read_file(path);
-  if (std::filesystem::exists(path / "saved_model.pb", ignored)) {
-    throw UserError(
-        in_quotes(path.string()) + " is a TensorFlow SavedModel, and nncc reads only ONNX",
-        "convert it to ONNX with tf2onnx");
+  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+    if (fs::exists(folder / name, ignored)) return folder / name;
   }
-  throw UserError(in_quotes(path.string()) + " is a folder", "give nncc the .onnx file");
+  return std::nullopt;
+}
+
+Path file_of(const Path& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored)) return path;
+  if (const std::optional<Path> file = saved_model_in(path)) return *file;
+  // TensorFlow Serving keeps each version in a folder of its own.
+  Path newest;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, ignored)) {
+    if (saved_model_in(entry.path())) newest = std::max(newest, entry.path());
+  }
+  throw UserError(in_quotes(path.string()) + " is a folder, and not a SavedModel's",
+                  newest.empty() ? "give nncc the model's file" : shell_word(newest.string()));
+}
+
+tensorflow::Network read_network(FileFormat format, std::string content, const Path& folder) {
+  if (format == FileFormat::TFLite) return tensorflow::read_tflite(std::move(content));
+  return format == FileFormat::SavedModel ? tensorflow::read_saved_model(std::move(content), folder)
+                                          : tensorflow::read_graph_def(std::move(content));
 }
 
 ModelSummary summarize_graph(const Graph& graph) {
@@ -42,20 +62,28 @@ Graph import_graph_text(std::string_view text, const ImportOptions& options) {
 
 }  // namespace
 
-ModelSummary summarize_model(const Path& path) {
-  std::string content = read_model(path);
+ModelSummary summarize_model(const Path& path, const ImportOptions& options) {
+  const Path file = file_of(path);
+  std::string content = read_file(file);
   return in_context(printable(path.string()), [&] {
-    return detect_format(content) == FileFormat::Onnx ? summarize_onnx(std::move(content))
-                                                      : summarize_graph(parse_graph(content));
+    const FileFormat format = detect_format(content);
+    if (format == FileFormat::Onnx) return summarize_onnx(std::move(content));
+    if (format == FileFormat::GraphText) return summarize_graph(parse_graph(content));
+    return summarize_network(read_network(format, std::move(content), file.parent_path()), options);
   });
 }
 
 Graph import_model(const Path& path, const ImportOptions& options) {
-  std::string content = read_model(path);
+  const Path file = file_of(path);
+  std::string content = read_file(file);
   return in_context(printable(path.string()), [&] {
-    return detect_format(content) == FileFormat::Onnx
-               ? import_onnx(std::move(content), path.parent_path(), options)
-               : import_graph_text(content, options);
+    const FileFormat format = detect_format(content);
+    require(options.signature.empty() || format == FileFormat::SavedModel,
+            "--signature is for a SavedModel");
+    if (format == FileFormat::Onnx)
+      return import_onnx(std::move(content), file.parent_path(), options);
+    if (format == FileFormat::GraphText) return import_graph_text(content, options);
+    return import_network(read_network(format, std::move(content), file.parent_path()), options);
   });
 }
 

@@ -20,8 +20,9 @@ struct ModelSummary {
   std::map<std::string, int64_t> unsupported;
 };
 
-/// Both throw a UserError that starts with the path.
-ModelSummary summarize_model(const Path& path);
+/// `path` is a file, or the folder of a SavedModel. Both throw a UserError that starts with the
+/// path.
+ModelSummary summarize_model(const Path& path, const ImportOptions& options = {});
 Graph import_model(const Path& path, const ImportOptions& options = {});
 
 }  // namespace nncc

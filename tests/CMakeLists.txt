@@ -11,6 +11,7 @@ add_executable(nncc_tests
   compiler/passes_test.cpp
   compiler/program_test.cpp
   compiler/types_test.cpp
+  frontends/operator_tables_test.cpp
   schedules/factorization_test.cpp
   schedules/scalar_test.cpp
   schedules/templates_test.cpp
@@ -21,6 +22,8 @@ add_executable(nncc_tests
   support/testing.cpp
   tuner/contest_test.cpp
   tuner/tuner_test.cpp)
-target_link_libraries(nncc_tests PRIVATE nncc_tuner Halide::Halide GTest::gmock_main)
+target_link_libraries(nncc_tests PRIVATE nncc_frontends nncc_tuner Halide::Halide GTest::gmock_main)
+set_source_files_properties(frontends/operator_tables_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS NNCC_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 target_precompile_headers(nncc_tests PRIVATE ${NNCC_COMMON_HEADERS} <gmock/gmock.h>)
 gtest_discover_tests(nncc_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

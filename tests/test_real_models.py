@@ -1,6 +1,7 @@
 """Public models in a folder `shared` beside the checkout. They are skipped where it is absent."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -15,25 +16,49 @@ def each(paths, name):
     return [pytest.param(path, id=name(path)) for path in sorted(paths)] or [absent]
 
 
-def cases(group):
+def cases(*groups):
     paths = [
         path
         for path in SHARED.glob("cases/*/case.json")
-        if json.loads(path.read_text())["group"] == group
+        if json.loads(path.read_text())["group"] in groups
     ]
     return each(paths, lambda path: path.parent.name)
 
 
-@pytest.mark.parametrize("flags", [[], ARM], ids=["local", "cortex-a72"])
-@pytest.mark.parametrize("path", cases("onnx"))
-def test_case_agrees_with_its_reference(nncc, path, flags):
+def check_case(nncc, path, flags=()):
     case, folder = json.loads(path.read_text()), path.parent
     outputs = nncc.run(
         folder / case["model"], np.load(folder / "inputs.npz"), *case["flags"], *flags
     )
     for name, expected in np.load(folder / "expected.npz").items():
-        allowed = case["tolerance"] * np.abs(expected).max()
-        np.testing.assert_allclose(outputs[name], expected, rtol=0, atol=allowed, strict=True)
+        got = outputs[name if name in outputs else name.removesuffix(":0")]
+        allowed = case["tolerance"] * np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        np.testing.assert_allclose(got, expected, rtol=0, atol=allowed, strict=True)
+
+
+@pytest.mark.parametrize("flags", [[], ARM], ids=["local", "cortex-a72"])
+@pytest.mark.parametrize("path", cases("onnx", "graphdef", "savedmodel", "tflite"))
+def test_model_agrees_with_its_reference(nncc, path, flags):
+    check_case(nncc, path, flags)
+
+
+@pytest.mark.parametrize("path", cases("tf_ops", "tflite_ops"))
+def test_small_graph_agrees_with_its_reference(nncc, path, request):
+    if path.parent.name == "tf_topk_rank2_k5":
+        reason = "it expects the order of TensorFlow's heap, where sorted=false promises none"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    check_case(nncc, path)
+
+
+@pytest.mark.parametrize("path", each(SHARED.glob("corpus/mlnet/mnist_lr_model"), lambda p: p.name))
+def test_a_damaged_saved_model_names_the_file(nncc, path):
+    shutil.copytree(path, nncc.folder / "model", copy_function=shutil.copyfile)
+    assert "the signatures are 'serving_default'" in nncc.refuses("model", "--signature", "other")
+    for file in sorted(nncc.folder.glob("model/variables/*")):
+        file.write_bytes(bytes(byte ^ 1 for byte in file.read_bytes()))
+        assert f"{file.name}' is cut off or damaged" in nncc.refuses("model")
+    file.unlink()
+    assert "variables.index': No such file" in nncc.refuses("model")
 
 
 @pytest.mark.parametrize(

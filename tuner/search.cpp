@@ -10,18 +10,24 @@
 namespace nncc {
 namespace {
 
-/// How far a kind of move may be better than the model thinks, before its first trial anywhere and
-/// before its first on a workload.
+/// How far a move may be better than the model thinks: before any trial of its choice, and before
+/// its own first trial on a workload.
 constexpr double kDoubtAnywhere = 0.1;
 constexpr double kDoubtOnWorkload = 0.03;
+/// What the model sees changes the work itself, such as a tile or the size of the weights. There
+/// its errors are largest, and so are the gains.
+constexpr double kDoubtIfModelled = 0.08;
 /// Each further move in a candidate is more likely to lose than to gain.
-constexpr double kCostOfAMove = 0.02;
+constexpr double kCostOfAMove = 0.03;
 /// One disaster must not condemn a kind of move.
 constexpr double kLargestSurprise = 0.25;
-constexpr std::string_view kSeedMove = "seed";
+/// A template whose best is slower than this, beside the best of all, is given up.
+constexpr double kLeastRunnerUpSpeed = 0.8;
+constexpr std::string_view kSeed = "seed";
 
-double predicted_gain(const Candidate& candidate, const Plan& best) {
-  return std::log((best.estimated_cycles() + 1) / (candidate.plan.estimated_cycles() + 1));
+Candidate predicted(Plan plan, std::vector<Move> moves, const Plan& centre) {
+  const double gain = std::log((centre.estimated_cycles() + 1) / (plan.estimated_cycles() + 1));
+  return {std::move(plan), std::move(moves), gain};
 }
 
 /// Only the choices that tuning has moved. The others follow the model, since they may depend on
@@ -45,108 +51,147 @@ std::set<int64_t> nearby_values(const Choice& choice) {
   return values;
 }
 
-std::string name_move(const Plan& plan, const Choice& choice, int64_t value) {
+Move move_to(const Plan& plan, const Choice& choice, int64_t value) {
   const bool is_far =
       std::max(value, choice.value) > 2 * std::max<int64_t>(std::min(value, choice.value), 1);
-  return fmt::format("{} {} {}{}", plan.template_name, choice.name, is_far ? "far " : "",
-                     value > choice.value ? "up" : "down");
+  return {plan.template_name + ' ' + choice.name,
+          fmt::format("{}{}", is_far ? "far " : "", value > choice.value ? "up" : "down")};
 }
 
-std::string name_switch(const Plan& best, std::string_view template_name) {
-  return fmt::format("{} to default {}", best.template_name, template_name);
+Move move_to_default(const Plan& plan, const Template& other) {
+  return {plan.template_name, std::string(other.name)};
+}
+
+/// A second candidate that moves the same choices would teach less than one that moves others.
+std::vector<Candidate> most_varied_first(std::multimap<double, Candidate, std::greater<>> ranked) {
+  std::vector<Candidate> firsts;
+  std::vector<Candidate> repeats;
+  std::set<std::set<std::string>> taken;
+  for (auto& [promise, candidate] : ranked) {
+    std::set<std::string> choices;
+    for (const Move& move : candidate.moves) choices.insert(move.choice);
+    (taken.insert(choices).second ? firsts : repeats).push_back(std::move(candidate));
+  }
+  std::ranges::move(repeats, std::back_inserter(firsts));
+  return firsts;
 }
 
 }  // namespace
 
-bool Candidate::is_seed() const { return moves[0] == kSeedMove; }
+bool Candidate::is_seed() const { return moves[0].choice == kSeed; }
 
-std::vector<Candidate> Search::neighbours(const Workload& workload, const Plan& best) const {
+std::vector<Candidate> Search::neighbours(const Workload& workload, const Plan& centre) const {
   std::vector<Candidate> found;
   for (const Template* other : competing_templates(workload, cpu_, goal_))
-    found.push_back({make_plan(*other, workload, cpu_), {name_switch(best, other->name)}});
-  for (const Choice& choice : best.choices) {
+    found.push_back(
+        predicted(make_plan(*other, workload, cpu_), {move_to_default(centre, *other)}, centre));
+  for (const Choice& choice : centre.choices) {
     for (const int64_t value : nearby_values(choice)) {
-      Schedule schedule = departures_of(best);
+      Schedule schedule = departures_of(centre);
       schedule.choices[choice.name] = value;
-      found.push_back(
-          {replay(schedule, workload, cpu_, goal_).value(), {name_move(best, choice, value)}});
+      found.push_back(predicted(replay(schedule, workload, cpu_, goal_).value(),
+                                {move_to(centre, choice, value)}, centre));
+    }
+  }
+  return found;
+}
+
+std::vector<Candidate> Search::near_runners_up(const Workload& workload, const Plan& best) const {
+  const Standings& tried = history_.standings(setting_, WorkloadKey::of(workload));
+  const double best_speedup = std::max(find_or_empty(tried, Schedule::of(best)).speedup(), 1.0);
+  std::map<std::string, std::pair<double, Schedule>> by_template;
+  for (const auto& [schedule, standing] : tried) {
+    if (standing.is_rejected || schedule.template_name == best.template_name) continue;
+    auto& leader = by_template[schedule.template_name];
+    leader = std::max(leader, {standing.speedup() / best_speedup, schedule});
+  }
+  std::vector<Candidate> found;
+  for (const auto& [name, leader] : by_template) {
+    const std::optional<Plan> centre = replay(leader.second, workload, cpu_, goal_);
+    if (!centre || leader.first < kLeastRunnerUpSpeed) continue;
+    for (Candidate& candidate : neighbours(workload, *centre)) {
+      candidate.head_start = std::log(leader.first);
+      found.push_back(std::move(candidate));
     }
   }
   return found;
 }
 
 /// Several moves at once, at random: some gains need two choices to change together.
-std::vector<Candidate> Search::leaps(const Workload& workload, const Plan& best,
+std::vector<Candidate> Search::leaps(const Workload& workload, const Plan& centre,
                                      int64_t most_moves) {
   constexpr int kLeaps = 24;
   const auto below = [&](size_t count) { return random_() % count; };
   const std::vector<const Template*> templates = competing_templates(workload, cpu_, goal_);
   std::vector<Candidate> found;
   for (int i = 0; i < kLeaps; ++i) {
-    Candidate candidate{best};
-    if (const Template& other = *templates[below(templates.size())];
-        other.name != best.template_name && below(2) == 0) {
-      candidate = {make_plan(other, workload, cpu_), {name_switch(best, other.name)}};
-    }
-    std::vector<Choice> choices = candidate.plan.choices;
+    const Template& other = *templates[below(templates.size())];
+    const bool switches = other.name != centre.template_name && below(2) == 0;
+    const Plan start = switches ? make_plan(other, workload, cpu_) : centre;
+    std::vector<Move> moves;
+    if (switches) moves.push_back(move_to_default(centre, other));
+    std::vector<Choice> choices = start.choices;
     std::ranges::shuffle(choices, random_);
     choices.resize(std::min(choices.size(), 1 + below(most_moves)));
-    Schedule schedule = departures_of(candidate.plan);
+    Schedule schedule = departures_of(start);
     for (const Choice& choice : choices) {
       const int64_t value = choice.options[below(choice.options.size())];
       if (value == choice.value) continue;
       schedule.choices[choice.name] = value;
-      candidate.moves.push_back(name_move(candidate.plan, choice, value));
+      moves.push_back(move_to(start, choice, value));
     }
-    candidate.plan = replay(schedule, workload, cpu_, goal_).value();
-    found.push_back(std::move(candidate));
+    if (!moves.empty())
+      found.push_back(predicted(replay(schedule, workload, cpu_, goal_).value(), moves, centre));
   }
   return found;
 }
 
 /// The best schedules of the same operator at any sizes, also from other targets and thread counts.
-std::vector<Candidate> Search::seeds(const Workload& workload) const {
+std::vector<Candidate> Search::seeds(const Workload& workload, const Plan& best) const {
   constexpr size_t kMostSeeds = 16;
   const WorkloadKey key = WorkloadKey::of(workload);
   std::vector<Candidate> found;
   for (const auto& [setting, workloads] : history_.settings()) {
     for (auto entry = workloads.lower_bound({key.operation});
          entry != workloads.end() && entry->first.operation == key.operation; ++entry) {
-      const bool has_same_sizes = entry->first.is_similar_to(key);
-      if (!has_same_sizes && (setting != setting_ || found.size() >= kMostSeeds)) continue;
+      const bool is_similar = entry->first.is_similar_to(key);
+      if (!is_similar && (setting != setting_ || found.size() >= kMostSeeds)) continue;
       const auto winners = winners_of(entry->second);
       const std::optional<Plan> plan =
           winners.empty() ? std::nullopt : replay(winners[0]->first, workload, cpu_, goal_);
       if (plan)
-        found.push_back({*plan, {has_same_sizes ? std::string(kSeedMove) : "seed of other sizes"}});
+        found.push_back(
+            predicted(*plan, {{std::string(is_similar ? kSeed : "other sizes")}}, best));
     }
   }
   return found;
 }
 
-Search::Belief Search::belief_in(const std::string& move, const WorkloadKey& workload) const {
+double Search::expected_surprise(const Move& move, const WorkloadKey& workload) const {
   const Surprises all = find_or_empty(anywhere_, move);
   const Surprises own = find_or_empty(by_workload_, {workload.without_context(), move});
   // The mean of all workloads counts as one trial on this one.
-  return {(all.sum / (all.count + 1) + own.sum) / (own.count + 1),
-          kDoubtAnywhere / (all.count + 1) + kDoubtOnWorkload / (own.count + 1)};
+  return (all.sum / (all.count + 1) + own.sum) / (own.count + 1);
 }
 
-double Search::expected_gain(const Candidate& candidate, const Plan& best,
-                             const WorkloadKey& key) const {
-  double gain = predicted_gain(candidate, best);
-  for (const std::string& move : candidate.moves) gain += belief_in(move, key).surprise;
+double Search::expected_gain(const Candidate& candidate, const WorkloadKey& workload) const {
+  double gain = candidate.head_start + candidate.predicted_gain;
+  for (const Move& move : candidate.moves) gain += expected_surprise(move, workload);
   return gain;
 }
 
-double Search::promise(const Candidate& candidate, const Plan& best, const WorkloadKey& key) const {
+double Search::promise(const Candidate& candidate, const WorkloadKey& workload) const {
   // A seed has won already, whatever the model thinks of it.
   if (candidate.is_seed()) return std::numeric_limits<double>::max();
+  const double own_doubt = candidate.predicted_gain != 0 ? kDoubtIfModelled : kDoubtOnWorkload;
   double doubt = 0;
-  for (const std::string& move : candidate.moves) doubt += belief_in(move, key).doubt;
+  for (const Move& move : candidate.moves) {
+    doubt +=
+        kDoubtAnywhere / (find_or_empty(trials_by_choice_, move.choice) + 1) +
+        own_doubt / (find_or_empty(by_workload_, {workload.without_context(), move}).count + 1);
+  }
   const auto moves = static_cast<double>(candidate.moves.size());
-
-  return expected_gain(candidate, best, key) + doubt / moves - kCostOfAMove * moves;
+  return expected_gain(candidate, workload) + doubt / moves - kCostOfAMove * moves;
 }
 
 std::vector<Candidate> Search::propose(const Workload& workload, const Plan& best) {
@@ -163,43 +208,35 @@ std::vector<Candidate> Search::propose(const Workload& workload, const Plan& bes
   const auto rank = [&](std::vector<Candidate> candidates) {
     for (Candidate& candidate : candidates) {
       const Schedule schedule = Schedule::of(candidate.plan);
-      if (candidate.moves.empty() || is_known(candidate, schedule) || !seen.insert(schedule).second)
-        continue;
-      const double score = promise(candidate, best, key);
+      if (is_known(candidate, schedule) || !seen.insert(schedule).second) continue;
+      const double score = promise(candidate, key);
       ranked.emplace(score, std::move(candidate));
     }
   };
-  rank(seeds(workload));
+  rank(seeds(workload, best));
   rank(neighbours(workload, best));
+  rank(near_runners_up(workload, best));
   constexpr size_t kEnough = 8;
   constexpr int64_t kMostMoves = 10;
   int64_t moves = 3;
   do {
     rank(leaps(workload, best, moves));
   } while (ranked.size() < kEnough && ++moves <= kMostMoves);
-
-  // A second candidate with the same moves would teach less than one with others.
-  std::vector<Candidate> firsts;
-  std::vector<Candidate> repeats;
-  std::set<std::vector<std::string>> taken;
-  for (auto& [score, candidate] : ranked)
-    (taken.insert(candidate.moves).second ? firsts : repeats).push_back(std::move(candidate));
-  std::ranges::move(repeats, std::back_inserter(firsts));
-  return firsts;
+  return most_varied_first(std::move(ranked));
 }
 
-void Search::learn(const WorkloadKey& workload, const Candidate& candidate, const Plan& best,
-                   double speedup) {
-  const double error = std::log(speedup) - expected_gain(candidate, best, workload);
-  for (const std::string& move : candidate.moves) {
+void Search::learn(const WorkloadKey& workload, const Candidate& candidate, double speedup) {
+  const double error = std::log(speedup) - expected_gain(candidate, workload);
+  for (const Move& move : candidate.moves) {
     const double surprise = std::clamp(
-        belief_in(move, workload).surprise + error / static_cast<double>(candidate.moves.size()),
+        expected_surprise(move, workload) + error / static_cast<double>(candidate.moves.size()),
         -kLargestSurprise, kLargestSurprise);
     for (Surprises* surprises :
          {&anywhere_[move], &by_workload_[{workload.without_context(), move}]}) {
       surprises->sum += surprise;
       ++surprises->count;
     }
+    ++trials_by_choice_[move.choice];
   }
 }
 

@@ -6,17 +6,31 @@
 
 namespace nncc {
 
+/// A kind of change to a schedule.
+struct Move {
+  /// Such as "winograd row_block".
+  std::string choice;
+  /// Such as "far up".
+  std::string direction;
+
+  auto operator<=>(const Move&) const = default;
+};
+
 struct Candidate {
   Plan plan;
-  /// How it differs from the best so far, such as "winograd row_block up".
-  std::vector<std::string> moves;
+  std::vector<Move> moves;
+  /// The logarithm of its speedup over the schedule that it was made from, by the model of the CPU.
+  double predicted_gain = 0;
+  /// The same of that schedule over the best so far, as measured.
+  double head_start = 0;
 
   /// It is the best of a similar workload, or of this one in another setting.
   bool is_seed() const;
 };
 
-/// Proposes schedules near the best so far. They are ranked by the model of the CPU, corrected by
-/// how each of their moves has done against the model, on this workload and on any other.
+/// Proposes schedules near the best so far, and near the best of any other template that is not far
+/// behind. They are ranked by the model of the CPU, corrected by how each of their moves has done
+/// against the model, on this workload and on any other.
 class Search {
  public:
   Search(const History& history, Setting setting, CpuModel cpu, Goal goal)
@@ -24,9 +38,8 @@ class Search {
 
   /// Schedules that the history does not have, the most promising first. Empty if none is found.
   std::vector<Candidate> propose(const Workload& workload, const Plan& best);
-  /// `speedup` is the candidate's over `best`.
-  void learn(const WorkloadKey& workload, const Candidate& candidate, const Plan& best,
-             double speedup);
+  /// `speedup` is the candidate's over the best.
+  void learn(const WorkloadKey& workload, const Candidate& candidate, double speedup);
 
  private:
   /// Logarithms of measured over predicted speedup.
@@ -34,27 +47,25 @@ class Search {
     double sum = 0;
     double count = 0;
   };
-  struct Belief {
-    double surprise = 0;
-    /// How much better the move may yet turn out.
-    double doubt = 0;
-  };
 
-  std::vector<Candidate> neighbours(const Workload& workload, const Plan& best) const;
-  std::vector<Candidate> leaps(const Workload& workload, const Plan& best, int64_t most_moves);
-  std::vector<Candidate> seeds(const Workload& workload) const;
-  Belief belief_in(const std::string& move, const WorkloadKey& workload) const;
-  double expected_gain(const Candidate& candidate, const Plan& best, const WorkloadKey& key) const;
-  double promise(const Candidate& candidate, const Plan& best, const WorkloadKey& key) const;
+  std::vector<Candidate> neighbours(const Workload& workload, const Plan& centre) const;
+  std::vector<Candidate> near_runners_up(const Workload& workload, const Plan& best) const;
+  std::vector<Candidate> leaps(const Workload& workload, const Plan& centre, int64_t most_moves);
+  std::vector<Candidate> seeds(const Workload& workload, const Plan& best) const;
+
+  double expected_surprise(const Move& move, const WorkloadKey& workload) const;
+  double expected_gain(const Candidate& candidate, const WorkloadKey& workload) const;
+  double promise(const Candidate& candidate, const WorkloadKey& workload) const;
 
   const History& history_;
   Setting setting_;
   CpuModel cpu_;
   Goal goal_;
   std::mt19937 random_;  // NOLINT(bugprone-random-generator-seed): runs are to be repeatable.
-  /// By move.
-  std::map<std::string, Surprises> anywhere_;
-  std::map<std::pair<WorkloadKey, std::string>, Surprises> by_workload_;
+  std::map<Move, Surprises> anywhere_;
+  /// Similar workloads count as one.
+  std::map<std::pair<WorkloadKey, Move>, Surprises> by_workload_;
+  std::map<std::string, double> trials_by_choice_;
 };
 
 }  // namespace nncc

@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "compiler/ir/compare.h"
-#include "compiler/support/statistics.h"
 #include "tuner/record.h"
 
 namespace nncc {
@@ -27,6 +26,13 @@ std::vector<double> sum_by_routine(const ScheduledProgram& scheduled,
   std::vector<double> sums(scheduled.routines.size(), 1e-9);
   for (size_t i = 0; i < by_kernel.size(); ++i) sums[scheduled.kernels[i].routine] += by_kernel[i];
   return sums;
+}
+
+/// Disturbances only ever add time, so this is the mean of the faster half.
+double undisturbed(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  samples.resize((samples.size() + 1) / 2);
+  return std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
 }
 
 /// The indices of `entrants`, in groups that have no routine twice.
@@ -123,14 +129,13 @@ std::vector<std::vector<Timing>> Station::race(std::span<const Lineup> lineups, 
 
   std::vector<std::vector<Timing>> timings(count - 1);
   for (size_t routine = 0; routine < course_.defaults.size(); ++routine) {
-    std::vector<double> held;
-    for (const std::vector<double>& turn : times[0]) held.push_back(turn[routine]);
-    for (int64_t challenger = 1; challenger < count; ++challenger) {
-      std::vector<double> ratios;
-      for (int64_t turn = 0; turn < turns; ++turn)
-        ratios.push_back(times[challenger][turn][routine] / held[turn]);
-      timings[challenger - 1].push_back({median(held), median(held) * median(ratios)});
-    }
+    const auto time_of = [&](int64_t lineup) {
+      std::vector<double> samples;
+      for (const std::vector<double>& turn : times[lineup]) samples.push_back(turn[routine]);
+      return undisturbed(std::move(samples));
+    };
+    for (int64_t challenger = 1; challenger < count; ++challenger)
+      timings[challenger - 1].push_back({time_of(0), time_of(challenger)});
   }
   return timings;
 }

@@ -149,7 +149,7 @@ class Tuner {
       failures_in_a_row_ = 0;
       task.judged.insert(Schedule::of(plan));
       if (!round.candidates.empty())
-        search_.learn(task.key, round.candidates[i], task.best, verdict->timing.speedup());
+        search_.learn(task.key, round.candidates[i], verdict->timing.speedup());
     }
     if (failures_in_a_row_ >= kMostFailuresInARow) {
       throw InternalError(fmt::format("{} trials in a row failed, the last with: {}",
@@ -248,13 +248,18 @@ class Tuner {
     const bool has_changes = std::ranges::any_of(tasks_, &Task::is_tuned);
     result_.timings =
         judge_.compare_with_untuned(best_plans(), has_changes ? kFinalRaceSeconds : 0);
-    const Timing total = std::reduce(result_.timings.begin(), result_.timings.end());
-    const bool is_slower = total.challenger > (1 + kWholeModelNoise) * total.holder;
+    const auto undo = [&](size_t routine) {
+      if (tasks_[routine].is_tuned()) withdraw(tasks_[routine]);
+      result_.timings[routine].challenger = result_.timings[routine].holder;
+    };
     for (size_t i = 0; i < tasks_.size(); ++i) {
-      Timing& timing = result_.timings[i];
-      const bool is_undone = is_slower || (tasks_[i].is_tuned() && timing.speedup() <= 1);
-      if (is_undone && tasks_[i].is_tuned()) withdraw(tasks_[i]);
-      if (is_undone || !has_changes) timing.challenger = timing.holder;
+      if (tasks_[i].is_tuned() && result_.timings[i].speedup() <= 1) undo(i);
+    }
+    // What is left gains by itself, but may cost its neighbours more.
+    const Timing total = std::reduce(result_.timings.begin(), result_.timings.end());
+    if (total.challenger > (1 + kWholeModelNoise) * total.holder ||
+        std::ranges::none_of(tasks_, &Task::is_tuned)) {
+      for (size_t i = 0; i < tasks_.size(); ++i) undo(i);
     }
     result_.plans = best_plans();
   }

@@ -64,10 +64,10 @@ class Stopwatch {
   int64_t last_ = 0;
 };
 
-/// Times a chain of multiplications, which follows the clock and nothing else. The fastest of a few
+/// Times a chain of multiplications, which follows the clock and nothing else. The fastest of many
 /// has met no interrupt.
 inline int64_t measure_pace() {
-  constexpr int kSamples = 5;
+  constexpr int kSamples = 50;
   constexpr int kSteps = 100'000;
   int64_t least = INT64_MAX;
   for (int sample = 0; sample < kSamples; ++sample) {

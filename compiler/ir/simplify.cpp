@@ -27,6 +27,16 @@ Result simplify_transpose(Builder& builder, const op::Transpose& transpose, cons
   return std::nullopt;
 }
 
+/// Such as the mask of a dropout that keeps everything.
+bool is_all_ones(Builder& builder, Value value) {
+  const std::optional<Tensor> known = builder.constant_value(value);
+  if (!known) return false;
+  const Tensor one = Tensor::scalar(known->dtype(), 1);
+  const std::string_view bytes = known->bytes();
+  // Bytes that start with one element and equal themselves shifted by one repeat that element.
+  return bytes.starts_with(one.bytes()) && bytes.starts_with(bytes.substr(one.bytes().size()));
+}
+
 Result simplify_elementwise(Builder& builder, ScalarOp op, const Node& node) {
   if (op == ScalarOp::Divide && is_float(node.type.dtype)) {
     // The reciprocal of a power of two is exact.
@@ -38,9 +48,11 @@ Result simplify_elementwise(Builder& builder, ScalarOp op, const Node& node) {
     }
   }
   if (op == ScalarOp::Multiply) {
-    const std::optional<Tensor> factor = builder.constant_value(node.inputs[1]);
-    if (factor && factor->count() == 1 && factor->reals()[0] == 1) return node.inputs[0];
+    if (is_all_ones(builder, node.inputs[1]) && builder.type(node.inputs[0]) == node.type)
+      return node.inputs[0];
   }
+  if (op == ScalarOp::Select && is_all_ones(builder, node.inputs[0]))
+    return builder.broadcast(node.inputs[1], node.type.shape);
   return std::nullopt;
 }
 

@@ -1,10 +1,10 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "codegen/device/model_runner.h"
 #include "codegen/device/throttling.h"
-#include "compiler/support/statistics.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/data/feeds.h"
@@ -15,6 +15,12 @@ namespace {
 
 constexpr double kWarmUpSeconds = 0.2;
 constexpr double kMeasuredSeconds = 1;
+
+/// The value that `share` of the times do not exceed.
+double percentile(std::vector<double> times, double share) {
+  std::ranges::sort(times);
+  return times[static_cast<size_t>(std::ceil(share * static_cast<double>(times.size()))) - 1];
+}
 
 int64_t runs_within(double seconds, double each, int64_t least, int64_t most) {
   return std::clamp(static_cast<int64_t>(seconds / std::max(each, 1e-7)), least, most);
@@ -32,7 +38,7 @@ void print_profile(ModelRunner& runner, const ScheduledProgram& scheduled, int64
     for (size_t i = 0; i < kernels.size(); ++i) samples[i].push_back(times[i]);
   }
   std::vector<double> medians;
-  for (const std::vector<double>& times : samples) medians.push_back(median(times));
+  for (const std::vector<double>& times : samples) medians.push_back(percentile(times, 0.5));
   const double total = std::accumulate(medians.begin(), medians.end(), 0.0);
 
   Rows rows = {{"#", "ms", "%", "GFLOP/s", "kernel", "template", "nodes"}};
@@ -75,7 +81,7 @@ ExitStatus bench_command(const Options& options) {
   if (options.profile)
     print_profile(runner, compilation.scheduled, runs_within(kMeasuredSeconds, warm, least, 1000));
   fmt::print("median {} ms, p99 {} ms, fastest {} ms ({} runs, {} thread{}, {})\n",
-             milliseconds(median(times)), milliseconds(percentile(times, 0.99)),
+             milliseconds(percentile(times, 0.5)), milliseconds(percentile(times, 0.99)),
              milliseconds(std::ranges::min(times)), times.size(), threads, threads == 1 ? "" : "s",
              options.target.cpu);
   return ExitStatus::Done;

@@ -18,7 +18,7 @@ struct Inspection {
 };
 
 Inspection inspect(const Options& options) {
-  Inspection inspection{summarize_model(options.model)};
+  Inspection inspection{summarize_model(options.model, options.import)};
   try {
     Compilation compilation =
         plan_compilation(import_model(options.model, options.import), options);

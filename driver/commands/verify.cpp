@@ -4,6 +4,7 @@
 #include "driver/compilation.h"
 #include "driver/data/feeds.h"
 #include "driver/progress.h"
+#include "frontends/declared.h"
 
 namespace nncc {
 namespace {
@@ -47,10 +48,15 @@ std::vector<std::optional<Tensor>> read_expected(const Path& path,
   for (const auto& [name, tensor] : arrays) {
     const bool is_the_only =
         outputs.size() == 1 && arrays.size() == 1 && (name.empty() || name == "arr_0");
-    require(is_the_only || std::ranges::count(names, name) > 0, "{} has {}, but the outputs are {}",
+    const bool is_exact = std::ranges::count(names, name) > 0;
+    const auto matches = [&, &given = name](const std::string& output) {
+      return is_the_only ||
+             (is_exact ? output == given : without_port_zero(output) == without_port_zero(given));
+    };
+    require(std::ranges::any_of(names, matches), "{} has {}, but the outputs are {}",
             in_quotes(path.string()), in_quotes(name), list_names(names));
     for (size_t i = 0; i < names.size(); ++i) {
-      if (is_the_only || names[i] == name) expected[i] = tensor;
+      if (matches(names[i])) expected[i] = tensor;
     }
   }
   return expected;

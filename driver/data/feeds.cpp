@@ -46,6 +46,9 @@ NamedTensors read_feeds(const std::vector<std::string>& feeds) {
 
 Tensor take_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input) {
   auto found = feeds.find(input.name);
+  for (const std::string& other : {input.name + ":0", without_port_zero(input.name)}) {
+    if (found == feeds.end()) found = feeds.find(other);
+  }
   if (found == feeds.end() && is_only_input) found = feeds.find("");
   if (found == feeds.end()) {
     std::vector<std::string> names;

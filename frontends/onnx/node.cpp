@@ -129,13 +129,4 @@ void OnnxNode::check_all_read() const {
   }
 }
 
-Ints normalize_axes(Ints axes, int64_t rank) {
-  std::set<int64_t> seen;
-  for (int64_t& axis : axes) {
-    axis = normalize_axis(axis, rank);
-    require(seen.insert(axis).second, "axis {} is given twice", axis);
-  }
-  return axes;
-}
-
 }  // namespace nncc::onnx_import

@@ -75,7 +75,4 @@ class OnnxNode {
   std::set<std::string> read_attributes_;
 };
 
-/// Axes that may count from the end, as distinct axes in [0, rank).
-Ints normalize_axes(Ints axes, int64_t rank);
-
 }  // namespace nncc::onnx_import

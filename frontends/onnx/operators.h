@@ -26,11 +26,15 @@ std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> window_operators();
 
+struct OperatorGroup {
+  /// As the manual calls it.
+  std::string_view kind;
+  std::span<const Operator> operators;
+};
+
+std::vector<OperatorGroup> operator_groups();
+
 /// Null if the standard domain has no such operator that nncc supports.
 const Operator* find_operator(std::string_view name);
-
-/// ONNX puts channels second, and the graph IR puts them last.
-Value to_channels_last(Builder& builder, Value x);
-Value to_channels_first(Builder& builder, Value x);
 
 }  // namespace nncc::onnx_import

@@ -13,7 +13,7 @@ from harness import ROOT
 DOCUMENTED = set(
     re.findall(
         r"`([A-Z]\w+)`",
-        (ROOT / "docs/onnx.md").read_text().split("## Operators")[1].split("\n## ")[0],
+        (ROOT / "docs/operators.md").read_text().split("## ONNX")[1].split("\n## ")[0],
     )
 )
 

@@ -187,7 +187,7 @@ NOT_MODELS = {
     "core_ml": (b"\x08\x04\x12\x00\xa2\x1f\x00", "a Core ML model"),
     "tflite": (b"\x1c\x00\x00\x00TFL3" + bytes(32), "TFLite"),
     "safetensors": (b'\x08\x00\x00\x00\x00\x00\x00\x00{"a":{}}', "safetensors"),
-    "noise": (np.random.default_rng(0).bytes(999), "not an ONNX model"),
+    "noise": (np.random.default_rng(0).bytes(999), "not an ONNX, TensorFlow"),
 }
 
 

@@ -1,5 +1,4 @@
-#include <numbers>
-
+#include "frontends/compose/activations.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -7,27 +6,12 @@ namespace {
 
 using enum ScalarOp;
 
-Value where_negative(Builder& builder, Value x, Value replacement) {
-  return builder.apply(Select, {builder.apply(Less, x, 0), replacement, x});
-}
-
-Value hard_sigmoid_of(Builder& builder, Value x, double alpha, double beta) {
-  const Value line = builder.apply(Add, builder.apply(Multiply, x, alpha), beta);
-  return builder.apply(Min, builder.apply(Max, line, 0), 1);
-}
-
-/// alpha * (exp(exponent) - 1) where x is negative.
-Value elu_of(Builder& builder, Value x, Value exponent, double alpha) {
-  const Value tail = builder.apply(Subtract, builder.apply(Exp, {exponent}), 1);
-  return where_negative(builder, x, builder.apply(Multiply, tail, alpha));
-}
-
 Values relu(OnnxNode& node) { return {node.builder().apply(Max, node.input(0), 0)}; }
 
 Values leaky_relu(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
-  return {where_negative(builder, x, builder.apply(Multiply, x, node.real("alpha", 0.01)))};
+  return {compose::leaky_relu(builder, x, builder.scalar(x, node.real("alpha", 0.01)))};
 }
 
 Values prelu(OnnxNode& node) {
@@ -36,7 +20,7 @@ Values prelu(OnnxNode& node) {
   const Value slope = node.input(1);
   require(broadcast_shapes(builder.shape(x), builder.shape(slope)) == builder.shape(x),
           "the slope is larger than the input");
-  return {where_negative(builder, x, builder.apply(Multiply, {x, slope}))};
+  return {compose::leaky_relu(builder, x, slope)};
 }
 
 Values clip(OnnxNode& node) {
@@ -44,8 +28,7 @@ Values clip(OnnxNode& node) {
   Value x = node.input(0);
   if (node.opset() < 11) {
     constexpr double kLargest = std::numeric_limits<float>::max();
-    return {builder.apply(Min, builder.apply(Max, x, node.real("min", -kLargest)),
-                          node.real("max", kLargest))};
+    return {compose::clip(builder, x, node.real("min", -kLargest), node.real("max", kLargest))};
   }
   for (const size_t index : {1, 2}) {
     const std::optional<Value> bound = node.optional_input(index);
@@ -56,14 +39,11 @@ Values clip(OnnxNode& node) {
 }
 
 Values hard_sigmoid(OnnxNode& node) {
-  return {hard_sigmoid_of(node.builder(), node.input(0), node.real("alpha", 0.2),
-                          node.real("beta", 0.5))};
+  return {compose::hard_sigmoid(node.builder(), node.input(0), node.real("alpha", 0.2),
+                                node.real("beta", 0.5))};
 }
 
-Values hard_swish(OnnxNode& node) {
-  const Value x = node.input(0);
-  return {node.builder().apply(Multiply, {x, hard_sigmoid_of(node.builder(), x, 1.0 / 6, 0.5)})};
-}
+Values hard_swish(OnnxNode& node) { return {compose::hard_swish(node.builder(), node.input(0))}; }
 
 Values swish(OnnxNode& node) {
   Builder& builder = node.builder();
@@ -79,29 +59,18 @@ Values mish(OnnxNode& node) {
 }
 
 Values elu(OnnxNode& node) {
-  return {elu_of(node.builder(), node.input(0), node.input(0), node.real("alpha", 1))};
+  return {compose::elu(node.builder(), node.input(0), node.real("alpha", 1))};
 }
 
 Values selu(OnnxNode& node) {
   const Value x = node.input(0);
-  const Value unscaled =
-      elu_of(node.builder(), x, x, node.real("alpha", 1.67326319217681884765625));
-  return {node.builder().apply(Multiply, unscaled, node.real("gamma", 1.05070102214813232421875))};
+  const Value unscaled = compose::elu(node.builder(), x, node.real("alpha", compose::kSeluAlpha));
+  return {node.builder().apply(Multiply, unscaled, node.real("gamma", compose::kSeluScale))};
 }
 
 Values gelu(OnnxNode& node) {
-  Builder& builder = node.builder();
-  const Value x = node.input(0);
-  Value curve;
-  if (node.word("approximate", {"none", "tanh"}) == "tanh") {
-    const Value cubic =
-        builder.apply(Add, {x, builder.apply(Multiply, builder.apply(Power, x, 3), 0.044715)});
-    curve = builder.apply(
-        Tanh, {builder.apply(Multiply, cubic, std::numbers::sqrt2 * std::numbers::inv_sqrtpi)});
-  } else {
-    curve = builder.apply(Erf, {builder.apply(Multiply, x, std::numbers::sqrt2 / 2)});
-  }
-  return {builder.apply(Multiply, {builder.apply(Multiply, x, 0.5), builder.apply(Add, curve, 1)})};
+  return {compose::gelu(node.builder(), node.input(0),
+                        node.word("approximate", {"none", "tanh"}) == "tanh")};
 }
 
 Values dropout(OnnxNode& node) {

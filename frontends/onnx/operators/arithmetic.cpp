@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "frontends/compose/math.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/tensors.h"
 
@@ -34,10 +35,7 @@ Values mean(OnnxNode& node) {
 
 Values exclusive_or(OnnxNode& node) { return {node.builder().apply(Not, direct<Equal>(node))}; }
 
-Values reciprocal(OnnxNode& node) {
-  const Value x = node.input(0);
-  return {node.builder().apply(Divide, {node.builder().scalar(x, 1), x})};
-}
+Values reciprocal(OnnxNode& node) { return {compose::reciprocal(node.builder(), node.input(0))}; }
 
 Values power(OnnxNode& node) {
   Builder& builder = node.builder();
@@ -47,13 +45,10 @@ Values power(OnnxNode& node) {
 
 Values modulo(OnnxNode& node) {
   Builder& builder = node.builder();
-  const Value divisor = node.input(1);
-  const Value remainder = builder.apply(Remainder, {node.input(0), divisor});
-  if (node.flag("fmod")) return {remainder};
-  const Value same_sign =
-      builder.apply(Equal, {builder.apply(Less, remainder, 0), builder.apply(Less, divisor, 0)});
-  const Value is_right = builder.apply(Or, {same_sign, builder.apply(Equal, remainder, 0)});
-  return {builder.apply(Select, {is_right, remainder, builder.apply(Add, {remainder, divisor})})};
+  require(is_integer(builder.dtype(node.input(0))), "remainder is not supported on {}",
+          name_of(builder.dtype(node.input(0))));
+  return {(node.flag("fmod") ? compose::truncated_remainder : compose::floor_remainder)(
+      builder, node.input(0), node.input(1))};
 }
 
 Value cast_to(OnnxNode& node, DType dtype) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "frontends/compose/shapes.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -15,19 +16,12 @@ Values identity(OnnxNode& node) { return {node.input(0)}; }
 Values reshape(OnnxNode& node) {
   const Value x = node.input(0);
   const Ints before = node.builder().sizes(x);
-  const Ints given = node.constant_input(1).integers();
   const bool zero_copies = !node.flag("allowzero");
-  Ints sizes = given;
+  Ints sizes = node.constant_input(1).integers();
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] == 0 && zero_copies && axis < before.size()) sizes[axis] = before[axis];
   }
-  if (const auto open = std::ranges::find(sizes, -1); open != sizes.end()) {
-    *open = 1;
-    const int64_t known = product(sizes);
-    require(known > 0 && product(before) % known == 0, "cannot reshape {} to {}", before, given);
-    *open = product(before) / known;
-  }
-  return {node.builder().reshape(x, to_shape(sizes))};
+  return {compose::reshape_inferring(node.builder(), x, sizes)};
 }
 
 Values flatten(OnnxNode& node) {
@@ -41,27 +35,13 @@ Values flatten(OnnxNode& node) {
 }
 
 Values squeeze(OnnxNode& node) {
-  const Value x = node.input(0);
-  const Shape before = node.builder().shape(x);
-  const Ints axes =
-      normalize_axes(node.moved_ints("axes", 1, 13).value_or(Ints()), std::ssize(before));
-  Shape shape;
-  for (int64_t axis = 0; axis < std::ssize(before); ++axis) {
-    const bool drops = axes.empty() ? before[axis] == 1 : std::ranges::count(axes, axis) > 0;
-    require(!drops || before[axis] == 1, "cannot squeeze axis {} of {}", axis, to_string(before));
-    if (!drops) shape.push_back(before[axis]);
-  }
-  return {node.builder().reshape(x, shape)};
+  return {compose::squeeze(node.builder(), node.input(0),
+                           node.moved_ints("axes", 1, 13).value_or(Ints()))};
 }
 
 Values unsqueeze(OnnxNode& node) {
-  const Value x = node.input(0);
-  Shape shape = node.builder().shape(x);
-  Ints axes = present(node.moved_ints("axes", 1, 13), "axes");
-  axes = normalize_axes(axes, std::ssize(shape) + std::ssize(axes));
-  std::ranges::sort(axes);
-  for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
-  return {node.builder().reshape(x, shape)};
+  return {compose::insert_axes(node.builder(), node.input(0),
+                               present(node.moved_ints("axes", 1, 13), "axes"))};
 }
 
 Values transpose(OnnxNode& node) {
@@ -95,14 +75,8 @@ Values split(OnnxNode& node) {
     lengths.assign(count, ceil_div(size, count));
     lengths.back() = size - (count - 1) * lengths[0];
   }
-  require(std::ssize(lengths) == count &&
-              std::accumulate(lengths.begin(), lengths.end(), int64_t{0}, checked_add) == size,
-          "cannot split {} into {} outputs of lengths {}", size, count, lengths);
-  Values parts;
-  int64_t start = 0;
-  for (const int64_t length : lengths)
-    parts.push_back(builder.slice(x, axis, std::exchange(start, start + length), length));
-  return parts;
+  require(std::ssize(lengths) == count, "it has {} outputs, and the lengths {}", count, lengths);
+  return compose::split(builder, x, axis, lengths);
 }
 
 Values slice(OnnxNode& node) {
@@ -110,7 +84,7 @@ Values slice(OnnxNode& node) {
   const Ints sizes = node.builder().sizes(x);
   const Ints starts = present(node.moved_ints("starts", 1, 10), "starts");
   const Ints ends = present(node.moved_ints("ends", 2, 10), "ends");
-  const Ints axes = normalize_axes(
+  const Ints axes = compose::normalize_axes(
       node.moved_ints("axes", 3, 10).value_or(iota(0, std::ssize(starts))), std::ssize(sizes));
   const Ints steps = node.moved_ints("steps", 4, 0).value_or(Ints(starts.size(), 1));
   require(
@@ -145,21 +119,7 @@ Values expand(OnnxNode& node) {
 }
 
 Values tile(OnnxNode& node) {
-  Builder& builder = node.builder();
-  Value x = node.input(0);
-  const Ints repeats = node.constant_input(1).integers();
-  require(std::ssize(repeats) == builder.rank(x), "expected {} repeats, and got {}",
-          builder.rank(x), repeats);
-  for (int64_t axis = 0; axis < std::ssize(repeats); ++axis) {
-    Shape shape = builder.shape(x);
-    Shape copies = shape;
-    copies.insert(copies.begin() + axis, 1);
-    x = builder.reshape(x, copies);
-    copies[axis] = repeats[axis];
-    shape[axis] = shape[axis] * repeats[axis];
-    x = builder.reshape(builder.broadcast(x, copies), shape);
-  }
-  return {x};
+  return {compose::tile(node.builder(), node.input(0), node.constant_input(1).integers())};
 }
 
 Values pad(OnnxNode& node) {
@@ -167,7 +127,8 @@ Values pad(OnnxNode& node) {
   const Value x = node.input(0);
   const int64_t rank = builder.rank(x);
   const Ints pads = present(node.moved_ints("pads", 1, 11), "pads");
-  const Ints axes = normalize_axes(node.moved_ints("axes", 3, 0).value_or(iota(0, rank)), rank);
+  const Ints axes =
+      compose::normalize_axes(node.moved_ints("axes", 3, 0).value_or(iota(0, rank)), rank);
   require(pads.size() == 2 * axes.size(), "expected {} pads, and got {}", 2 * axes.size(), pads);
   Ints before(rank, 0);
   Ints after(rank, 0);

@@ -1,5 +1,6 @@
 #include <spdlog/spdlog.h>
 
+#include "frontends/compose/shapes.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -91,7 +92,8 @@ Values lrn(OnnxNode& node) {
                     .bias = node.real("bias", 1),
                     .scale = node.real("alpha", 1e-4) / static_cast<double>(size),
                     .beta = node.real("beta", 0.75)};
-  return {to_channels_first(builder, builder.add(lrn, {to_channels_last(builder, node.input(0))}))};
+  return {compose::to_channels_first(
+      builder, builder.add(lrn, {compose::to_channels_last(builder, node.input(0))}))};
 }
 
 template <bool kLogarithm>

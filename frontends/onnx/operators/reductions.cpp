@@ -1,5 +1,5 @@
-#include <algorithm>
-
+#include "frontends/compose/selection.h"
+#include "frontends/compose/shapes.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -9,10 +9,7 @@ using enum ScalarOp;
 using Reducer = Value (*)(Builder&, Value, const Ints&);
 
 Value drop_axes_unless_kept(OnnxNode& node, Value reduced, const Ints& axes) {
-  if (node.flag("keepdims", true)) return reduced;
-  Ints kept = iota(0, node.builder().rank(reduced));
-  std::erase_if(kept, [&](int64_t axis) { return std::ranges::count(axes, axis) > 0; });
-  return node.builder().reshape(reduced, permuted(node.builder().shape(reduced), kept));
+  return node.flag("keepdims", true) ? reduced : compose::drop_axes(node.builder(), reduced, axes);
 }
 
 /// The axes were an attribute until opset `kAxesMovedIn`.
@@ -20,7 +17,8 @@ template <Reducer kReducer, int64_t kAxesMovedIn = 18>
 Values reduction(OnnxNode& node) {
   const Value x = node.input(0);
   const int64_t rank = node.builder().rank(x);
-  Ints axes = normalize_axes(node.moved_ints("axes", 1, kAxesMovedIn).value_or(Ints()), rank);
+  Ints axes =
+      compose::normalize_axes(node.moved_ints("axes", 1, kAxesMovedIn).value_or(Ints()), rank);
   const bool none_means_none = node.opset() >= kAxesMovedIn && node.flag("noop_with_empty_axes");
   if (axes.empty() && !none_means_none) axes = iota(0, rank);
   return {drop_axes_unless_kept(node, kReducer(node.builder(), x, axes), axes)};
@@ -55,18 +53,8 @@ Values position_of(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
   const int64_t axis = node.axis(x, 0);
-  Ints sizes(builder.rank(x), 1);
-  const int64_t size = sizes[axis] = builder.sizes(x)[axis];
-  require(size > 0, "an empty axis has no extreme");
-  // As in NumPy, a NaN counts as the extreme.
-  const Value is_nan = builder.apply(Not, {builder.apply(Equal, {x, x})});
-  const Value is_extreme =
-      builder.apply(Or, {builder.apply(Equal, {x, builder.reduce(kExtreme, x, {axis})}), is_nan});
-  const Value positions = builder.constant(Tensor::of_integers(DType::Int32, sizes, iota(0, size)));
-  const bool last = node.flag("select_last_index");
-  const Value elsewhere = builder.scalar(positions, last ? -1 : static_cast<double>(size));
-  const Value found = builder.reduce(
-      last ? Max : Min, builder.apply(Select, {is_extreme, positions, elsewhere}), {axis});
+  const Value found =
+      compose::position_of_extreme(builder, x, kExtreme, axis, node.flag("select_last_index"));
   return {drop_axes_unless_kept(node, builder.cast(found, DType::Int64), {axis})};
 }
 

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/ops/resampling.h"
+#include "frontends/compose/shapes.h"
+#include "frontends/compose/windows.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -56,35 +57,26 @@ Value build(Builder& builder, Value x, const Resize& resize) {
   const bool is_nearest = resize.resampling.filter == op::Filter::Nearest;
   const DType dtype = builder.dtype(x);
   const DType working = is_float(dtype) || is_nearest ? dtype : DType::Float32;
-  op::Resize resample;
-  Values operands = {builder.cast(x, working)};
+  std::vector<compose::Samples> samples;
   Values inside_masks;
   for (const AxisResize& axis : resize.axes) {
     std::vector<double> centres;
     Ints inside;
-    bool is_identity = axis.output == axis.input;
     for (int64_t i = 0; i < static_cast<int64_t>(axis.output); ++i) {
       const double position = source_position(resize.coordinates, axis, static_cast<double>(i));
       inside.push_back(position >= 0 && position <= axis.input - 1 ? 1 : 0);
       centres.push_back(is_nearest ? round_position(resize.rounding, axis, position) : position);
-      is_identity = is_identity && centres.back() == static_cast<double>(i);
     }
     if (resize.coordinates == "tf_crop_and_resize" && std::ranges::count(inside, 0) > 0) {
       Ints sizes(builder.rank(x), 1);
       sizes[axis.axis] = std::ssize(inside);
       inside_masks.push_back(builder.constant(Tensor::of_integers(DType::Bool, sizes, inside)));
     }
-    if (is_identity) continue;
-    require(axis.input > 0, "cannot resize an empty axis");
     op::Resampling resampling = resize.resampling;
     if (resize.antialias && !centres.empty()) resampling.stretch = std::max(1.0, 1 / axis.scale());
-    const auto tables =
-        op::make_resize_tables(resampling, centres, static_cast<int64_t>(axis.input), working);
-    resample.axes.push_back(axis.axis);
-    operands.insert(operands.end(),
-                    {builder.constant(tables.positions), builder.constant(tables.weights)});
+    samples.push_back({axis.axis, resampling, centres});
   }
-  Value result = resample.axes.empty() ? operands[0] : builder.add(resample, operands);
+  Value result = compose::resample(builder, builder.cast(x, working), samples);
   for (const Value mask : inside_masks) {
     result = builder.apply(ScalarOp::Select,
                            {mask, result, builder.scalar(result, resize.outside_value)});
@@ -147,7 +139,7 @@ Values resize(OnnxNode& node) {
   if (node.opset() < 11) return upsample(node);
   const Value x = node.input(0);
   const Ints input = node.builder().sizes(x);
-  const Ints axes = normalize_axes(
+  const Ints axes = compose::normalize_axes(
       node.attribute<Ints>("axes").value_or(iota(0, std::ssize(input))), std::ssize(input));
   const std::optional<Tensor> scales = node.optional_constant_input(2);
   const std::optional<Tensor> sizes = node.optional_constant_input(3);

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "frontends/compose/shapes.h"
+#include "frontends/compose/windows.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -38,11 +40,9 @@ op::Window read_sliding_window(OnnxNode& node, const TensorType& input, const In
   op::Window window = read_window(node, input, kernel);
   const std::string auto_pad = read_auto_pad(node);
   for (int64_t axis = 0; auto_pad != "NOTSET" && axis < window.rank(); ++axis) {
-    const int64_t size = input.shape[axis + 1].value();
-    const int64_t stride = window.strides[axis];
-    const int64_t needed =
-        (ceil_div(size, stride) - 1) * stride + window.span(axis, kernel[axis]) - size;
-    share_padding(window, axis, auto_pad == "VALID" ? 0 : std::max<int64_t>(needed, 0), auto_pad);
+    const int64_t same =
+        compose::same_padding(window, axis, input.shape[axis + 1].value(), kernel[axis]);
+    share_padding(window, axis, auto_pad == "VALID" ? 0 : same, auto_pad);
   }
   return window;
 }
@@ -64,12 +64,12 @@ Value add_bias_and_finish(OnnxNode& node, Value result) {
             builder.sizes(result).back());
     result = builder.apply(ScalarOp::Add, {result, *bias});
   }
-  return to_channels_first(builder, result);
+  return compose::to_channels_first(builder, result);
 }
 
 Values conv(OnnxNode& node) {
   Builder& builder = node.builder();
-  const Value x = to_channels_last(builder, node.input(0));
+  const Value x = compose::to_channels_last(builder, node.input(0));
   const Value weights = node.input(1);
   const Ints kernel = read_kernel(node, builder.sizes(weights));
   const op::Conv conv{read_sliding_window(node, builder.type(x), kernel), node.integer("group", 1)};
@@ -92,7 +92,7 @@ Value transposed_conv_weights(Builder& builder, Value weights, int64_t groups) {
 
 Values conv_transpose(OnnxNode& node) {
   Builder& builder = node.builder();
-  const Value x = to_channels_last(builder, node.input(0));
+  const Value x = compose::to_channels_last(builder, node.input(0));
   const Ints kernel = read_kernel(node, builder.sizes(node.input(1)));
   op::TransposedConv conv{read_window(node, builder.type(x), kernel), node.integer("group", 1)};
   op::Window& window = conv.window;
@@ -138,13 +138,13 @@ void round_up_windows(op::Pool& pool, const TensorType& input) {
 
 Value pool(OnnxNode& node, op::PoolKind kind) {
   Builder& builder = node.builder();
-  const Value x = to_channels_last(builder, node.input(0));
+  const Value x = compose::to_channels_last(builder, node.input(0));
   const auto kernel = node.required<Ints>("kernel_shape");
   op::Pool pool{kind, kernel, read_sliding_window(node, builder.type(x), kernel),
                 Ints(kernel.size(), 0)};
   if (node.flag("ceil_mode") && read_auto_pad(node) == "NOTSET")
     round_up_windows(pool, builder.type(x));
-  return to_channels_first(builder, builder.add(pool, {x}));
+  return compose::to_channels_first(builder, builder.add(pool, {x}));
 }
 
 Values max_pool(OnnxNode& node) {

@@ -1,0 +1,223 @@
+#include "frontends/compose/math.h"
+
+#include <limits>
+#include <numbers>
+
+namespace nncc::compose {
+namespace {
+
+using enum ScalarOp;
+using std::numbers::pi;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+/// Beyond this, 1 is lost beside a square, which may also overflow.
+constexpr double kLarge = 1e9;
+
+/// A value with its builder, so that formulas read as formulas.
+struct Term {
+  Builder* builder;
+  Value value;
+
+  Term of(double number) const { return {builder, builder->scalar(value, number)}; }
+  Term apply(ScalarOp op) const { return {builder, builder->apply(op, {value})}; }
+  Term apply(ScalarOp op, Term other) const {
+    return {builder, builder->apply(op, {value, other.value})};
+  }
+  Term cast(DType to) const { return {builder, builder->cast(value, to)}; }
+  DType dtype() const { return builder->dtype(value); }
+
+  Term operator-() const { return apply(Negate); }
+  Term operator+(Term other) const { return apply(Add, other); }
+  Term operator-(Term other) const { return apply(Subtract, other); }
+  Term operator*(Term other) const { return apply(Multiply, other); }
+  Term operator/(Term other) const { return apply(Divide, other); }
+  Term operator+(double other) const { return *this + of(other); }
+  Term operator-(double other) const { return *this - of(other); }
+  Term operator*(double other) const { return *this * of(other); }
+  Term below(Term other) const { return apply(Less, other); }
+  Term below(double other) const { return below(of(other)); }
+  Term equals(Term other) const { return apply(Equal, other); }
+  Term equals(double other) const { return equals(of(other)); }
+  /// On a condition.
+  Term picks(Term yes, Term no) const {
+    return {builder, builder->apply(Select, {value, yes.value, no.value})};
+  }
+};
+
+/// x * (c0 + c1 x² + c2 x⁴ + ...), where `coefficient(i)` is ci.
+template <typename Coefficient>
+Term odd_series(Term x, int terms, const Coefficient& coefficient) {
+  const Term square = x * x;
+  Term sum = x.of(coefficient(terms - 1));
+  for (int i = terms - 2; i >= 0; --i) sum = sum * square + coefficient(i);
+  return x * sum;
+}
+
+/// sin(x + shift * pi). Whole turns are taken off in double precision.
+Term shifted_sine(Term x, double shift) {
+  // pi in two parts; the first has few enough bits that its multiples are exact.
+  constexpr double kPiHigh = 0x1.921fb5p+1;
+  constexpr double kPiLow = 3.178650954705639338e-8;
+  require(is_float(x.dtype()), "it is not defined on {}", name_of(x.dtype()));
+  const Term wide = x.cast(DType::Float64);
+  const Term half_turns = (wide * std::numbers::inv_pi + shift).apply(Round);
+  const Term multiple = half_turns - shift;
+  const Term rest = wide - multiple * kPiHigh - multiple * kPiLow;
+  const Term is_even = (half_turns * 0.5).apply(Floor).equals(half_turns * 0.5);
+  const int terms = x.dtype() == DType::Float64 ? 11 : 7;
+  return odd_series(is_even.picks(rest, -rest).cast(x.dtype()), terms, [](int i) {
+    double coefficient = 1;
+    for (int k = 1; k <= i; ++k) coefficient /= -(2.0 * k) * (2 * k + 1);
+    return coefficient;
+  });
+}
+
+/// For x from 0 to 1. Halving the angle twice makes Taylor's series short.
+Term small_arctangent(Term x) {
+  for (int i = 0; i < 2; ++i) x = x / ((x * x + 1).apply(Sqrt) + 1);
+  return odd_series(x, x.dtype() == DType::Float64 ? 12 : 6,
+                    [](int i) { return (i % 2 == 0 ? 4.0 : -4.0) / (2 * i + 1); });
+}
+
+/// Also true for -0.
+Term has_minus_sign(Term x) { return x.below(0).apply(Or, (x.of(1) / x).below(0)); }
+
+Term with_sign_of(Term magnitude, Term x) { return has_minus_sign(x).picks(-magnitude, magnitude); }
+
+Term log1p_of(Term x) {
+  // The quotient makes up for what rounding did to the sum.
+  const Term sum = x + 1;
+  const Term corrected = sum.apply(Log) * (x / (sum - 1));
+  return sum.equals(1).apply(Or, x.equals(kInfinity)).picks(x, corrected);
+}
+
+Term towards_zero(Term x) { return x.below(0).picks(x.apply(Ceil), x.apply(Floor)); }
+
+/// Whether a truncated remainder is not also the floored one.
+Term needs_flooring(Term remainder, Term divisor) {
+  return remainder.below(0).equals(divisor.below(0)).apply(Or, remainder.equals(0)).apply(Not);
+}
+
+}  // namespace
+
+Value is_nan(Builder& builder, Value x) {
+  return builder.apply(Not, {builder.apply(Equal, {x, x})});
+}
+
+Value is_infinite(Builder& builder, Value x) {
+  return builder.apply(Equal, builder.apply(Abs, {x}), kInfinity);
+}
+
+Value is_finite(Builder& builder, Value x) {
+  return builder.apply(Less, builder.apply(Abs, {x}), kInfinity);
+}
+
+Value sign(Builder& builder, Value x) {
+  const Term t{&builder, x};
+  return t.of(0).below(t).picks(t.of(1), t.below(0).picks(t.of(-1), t)).value;
+}
+
+Value square(Builder& builder, Value x) { return builder.apply(Multiply, {x, x}); }
+
+Value reciprocal(Builder& builder, Value x) {
+  return builder.apply(Divide, {builder.scalar(x, 1), x});
+}
+
+Value reciprocal_sqrt(Builder& builder, Value x) {
+  return reciprocal(builder, builder.apply(Sqrt, {x}));
+}
+
+Value truncated_divide(Builder& builder, Value x, Value y) {
+  const Term quotient = Term{&builder, x} / Term{&builder, y};
+  return (is_float(quotient.dtype()) ? towards_zero(quotient) : quotient).value;
+}
+
+Value truncated_remainder(Builder& builder, Value x, Value y) {
+  if (!is_float(builder.dtype(x))) return builder.apply(Remainder, {x, y});
+  // For single precision this is exact while the quotient is below 2^29.
+  const Term a = Term{&builder, x}.cast(DType::Float64);
+  const Term b = Term{&builder, y}.cast(DType::Float64);
+  const Term quotient = towards_zero(a / b);
+  return quotient.equals(0).picks(a, a - quotient * b).cast(builder.dtype(x)).value;
+}
+
+Value floor_divide(Builder& builder, Value x, Value y) {
+  const Term divisor{&builder, y};
+  const Term quotient = Term{&builder, x} / divisor;
+  if (is_float(quotient.dtype())) return quotient.apply(Floor).value;
+  const Term remainder{&builder, truncated_remainder(builder, x, y)};
+  return needs_flooring(remainder, divisor).picks(quotient - 1, quotient).value;
+}
+
+Value floor_remainder(Builder& builder, Value x, Value y) {
+  const Term divisor{&builder, y};
+  const Term remainder{&builder, truncated_remainder(builder, x, y)};
+  return needs_flooring(remainder, divisor).picks(remainder + divisor, remainder).value;
+}
+
+Value expm1(Builder& builder, Value x) {
+  const Term t{&builder, x};
+  return ((t * 0.5).apply(Tanh) * (t.apply(Exp) + 1)).value;
+}
+
+Value log1p(Builder& builder, Value x) { return log1p_of({&builder, x}).value; }
+Value sin(Builder& builder, Value x) { return shifted_sine({&builder, x}, 0).value; }
+Value cos(Builder& builder, Value x) { return shifted_sine({&builder, x}, 0.5).value; }
+
+Value tan(Builder& builder, Value x) {
+  return builder.apply(Divide, {sin(builder, x), cos(builder, x)});
+}
+
+Value atan2(Builder& builder, Value y, Value x) {
+  const Term rise = Term{&builder, y}.apply(Abs);
+  const Term run = Term{&builder, x}.apply(Abs);
+  // Two zeros or two infinities have no quotient.
+  const Term slope = rise.equals(run).picks(rise.equals(0).picks(rise.of(0), rise.of(1)),
+                                            rise.apply(Min, run) / rise.apply(Max, run));
+  Term angle = small_arctangent(slope);
+  angle = run.below(rise).picks(angle.of(pi / 2) - angle, angle);
+  angle = has_minus_sign({&builder, x}).picks(angle.of(pi) - angle, angle);
+  return with_sign_of(angle, {&builder, y}).value;
+}
+
+Value atan(Builder& builder, Value x) { return atan2(builder, x, builder.scalar(x, 1)); }
+
+Value asin(Builder& builder, Value x) {
+  const Term t{&builder, x};
+  return atan2(builder, x, ((t.of(1) - t) * (t + 1)).apply(Sqrt).value);
+}
+
+Value acos(Builder& builder, Value x) {
+  const Term t{&builder, x};
+  return atan2(builder, ((t.of(1) - t) * (t + 1)).apply(Sqrt).value, x);
+}
+
+Value cosh(Builder& builder, Value x) {
+  // In two halves, since exp overflows a little before cosh does.
+  const Term root = (Term{&builder, x}.apply(Abs) * 0.5).apply(Exp);
+  return (root * 0.5 * root + root.of(0.5) / (root * root)).value;
+}
+
+Value sinh(Builder& builder, Value x) {
+  return builder.apply(Multiply, {builder.apply(Tanh, {x}), cosh(builder, x)});
+}
+
+Value asinh(Builder& builder, Value x) {
+  const Term t = Term{&builder, x}.apply(Abs);
+  const Term usual = log1p_of(t + t * t / ((t * t + 1).apply(Sqrt) + 1));
+  return with_sign_of(t.below(kLarge).picks(usual, t.apply(Log) + std::numbers::ln2), {&builder, x})
+      .value;
+}
+
+Value acosh(Builder& builder, Value x) {
+  const Term t{&builder, x};
+  const Term usual = log1p_of(t - 1 + (t - 1).apply(Sqrt) * (t + 1).apply(Sqrt));
+  return t.below(kLarge).picks(usual, t.apply(Log) + std::numbers::ln2).value;
+}
+
+Value atanh(Builder& builder, Value x) {
+  const Term t = Term{&builder, x}.apply(Abs);
+  return with_sign_of(log1p_of(t * 2 / (t.of(1) - t)) * 0.5, {&builder, x}).value;
+}
+
+}  // namespace nncc::compose

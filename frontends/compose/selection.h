@@ -1,0 +1,30 @@
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+/// Operators that work with the positions of elements. Axes are normalized.
+namespace nncc::compose {
+
+/// 0, 1, ... along `axis` of a tensor of `rank` whose other sizes are 1.
+Value positions(Builder& builder, int64_t size, int64_t axis, int64_t rank,
+                DType dtype = DType::Int32);
+
+/// Where the Min or Max lies, as int32, with `axis` kept. As in NumPy, a NaN counts as the extreme.
+Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t axis,
+                          bool takes_last);
+
+/// Where the `count` largest lie along the last axis, as int32: the largest first, and the earlier
+/// of two that are equal. Time and memory grow with the square of that axis.
+Value positions_of_largest(Builder& builder, Value x, int64_t count);
+
+/// The first `batch_axes` of `data` and `indices` go together.
+Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis, int64_t batch_axes);
+
+/// The last axis of `indices` holds coordinates on the first axes of `data`.
+Value gather_points(Builder& builder, Value data, Value indices);
+
+/// Running sums or products. An exclusive one leaves out each element itself.
+Value scan(Builder& builder, Value x, ScalarOp combine, int64_t axis, bool is_exclusive,
+           bool is_reversed);
+
+}  // namespace nncc::compose

@@ -1,0 +1,294 @@
+#include "frontends/tensorflow/evaluation.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "compiler/support/text.h"
+#include "frontends/tensorflow/operators.h"
+#include "frontends/tensorflow/pipelines.h"
+
+namespace nncc::tensorflow {
+namespace {
+
+std::vector<Edge> present_inputs(const SourceNode& node) {
+  std::vector<Edge> edges;
+  for (const std::optional<Edge>& input : node.inputs) {
+    if (input) edges.push_back(*input);
+  }
+  return edges;
+}
+
+/// A loop's way back is left out, so that a loop is reported for its operators and not as a cycle.
+bool hides_its_inputs(const SourceNode& node) {
+  return is_pipeline_end(node) || node.op == "NextIteration" || node.op == "RefNextIteration";
+}
+
+/// Monotonic in each operand, so equal results at two bounds hold for all between them.
+bool is_monotonic(const SourceNode& node) {
+  static const std::set<std::string> kOperators = {"Add",          "AddV2",    "Sub",  "Mul",
+                                                   "Identity",     "Floor",    "Less", "Greater",
+                                                   "GreaterEqual", "LessEqual"};
+  return kOperators.contains(node.op);
+}
+
+}  // namespace
+
+bool is_supported(const SourceNode& node, bool is_lite) {
+  return node.value || is_placeholder(node) || is_variable(node) || is_switch(node) ||
+         is_merge(node) || operators_of(is_lite).contains(node.op);
+}
+
+Evaluation::Evaluation(const Network& network, std::vector<Edge> outputs, Cuts cuts)
+    : network_(network),
+      outputs_(std::move(outputs)),
+      cuts_(std::move(cuts)),
+      outcomes_(network.nodes.size()) {
+  order_nodes();
+}
+
+Ints Evaluation::prerequisites_of(int64_t node) const {
+  const SourceNode& source = network_.nodes[node];
+  if (hides_its_inputs(source)) return {};
+  Ints nodes = source.after;
+  for (const Edge edge : present_inputs(source)) {
+    if (!cuts_.contains(edge)) nodes.push_back(edge.node);
+  }
+  return nodes;
+}
+
+void Evaluation::order_nodes() {
+  enum class State : uint8_t { New, Open, Done };
+  std::vector<State> states(network_.nodes.size());
+  // Each entry is a node, and whether its prerequisites are done.
+  std::vector<std::pair<int64_t, bool>> stack;
+  for (auto output = outputs_.rbegin(); output != outputs_.rend(); ++output) {
+    if (!cuts_.contains(*output)) stack.emplace_back(output->node, false);
+  }
+  while (!stack.empty()) {
+    const auto [node, is_ready] = stack.back();
+    stack.pop_back();
+    if (is_ready) {
+      states[node] = State::Done;
+      order_.push_back(node);
+    }
+    if (states[node] == State::Done) continue;
+    require(states[node] == State::New, "the graph has a cycle, through {}",
+            in_quotes(network_.nodes[node].name));
+    states[node] = State::Open;
+    stack.emplace_back(node, true);
+    const Ints before = prerequisites_of(node);
+    for (auto next = before.rbegin(); next != before.rend(); ++next)
+      stack.emplace_back(*next, false);
+  }
+}
+
+bool Evaluation::is_dead(Edge edge) const {
+  const Outcome& outcome = outcomes_[edge.node];
+  return !cuts_.contains(edge) && (outcome.is_dead || outcome.dead_output == edge.output);
+}
+
+Evaluation::Guards Evaluation::guards_of(Edge edge) const {
+  if (cuts_.contains(edge)) return {};
+  const Outcome& outcome = outcomes_[edge.node];
+  Guards guards = outcome.guards;
+  if (outcome.condition) guards[*outcome.condition] = edge.output == 1;
+  return guards;
+}
+
+Value Evaluation::value_of(Edge edge) const {
+  const std::string name = in_quotes(network_.name_of(edge));
+  if (const auto cut = cuts_.find(edge); cut != cuts_.end()) {
+    const std::optional<Value> value = cut->second;
+    if (!value) fail("{} is not an input", name);
+    return *value;
+  }
+  require(!is_dead(edge), "{} is in a branch that is never taken", name);
+  const Outcome& outcome = outcomes_[edge.node];
+  if (outcome.error) throw UserError(*outcome.error);
+  require(edge.output < std::ssize(outcome.values), "{}, an output of {}, is not supported", name,
+          printable(network_[edge].op));
+  return outcome.values[edge.output];
+}
+
+/// That of the first input that is alive and has no value.
+std::shared_ptr<const UserError> Evaluation::error_of(const SourceNode& node) const {
+  for (const Edge edge : present_inputs(node)) {
+    if (!cuts_.contains(edge) && !is_dead(edge) && outcomes_[edge.node].error)
+      return outcomes_[edge.node].error;
+  }
+  return nullptr;
+}
+
+Values Evaluation::import(const SourceNode& node, Builder& builder, std::optional<Value> random) {
+  const auto known = operators_of(network_.is_lite).find(node.op);
+  require(known != operators_of(network_.is_lite).end(), "it is not supported");
+  std::vector<std::optional<Value>> inputs;
+  for (const std::optional<Edge>& edge : node.inputs) {
+    inputs.emplace_back();
+    if (!edge) continue;
+    const bool is_random = !cuts_.contains(*edge) && outcomes_[edge->node].bounds;
+    inputs.back() = is_random ? random : value_of(*edge);
+  }
+  Node view(node, network_.is_lite, std::move(inputs), builder, spaces_to_batch_);
+  return import_node(*known->second, view);
+}
+
+void Evaluation::evaluate_switch(const SourceNode& node, Outcome& outcome, Builder& builder) const {
+  const std::vector<Edge> inputs = present_inputs(node);
+  require(inputs.size() == 2, "expected a value and a condition");
+  const Value condition = builder.cast(builder.reshape(value_of(inputs[1]), {}), DType::Bool);
+  if (const std::optional<Tensor> known = builder.constant_value(condition)) {
+    outcome.dead_output = known->integers()[0] != 0 ? 0 : 1;
+  } else {
+    outcome.condition = condition;
+  }
+  outcome.error = error_of(node);
+  if (!outcome.error) outcome.values.assign(2, value_of(inputs[0]));
+}
+
+/// Where the condition is known only at run time, both branches are computed and one is selected.
+void Evaluation::evaluate_merge(const SourceNode& node, Outcome& outcome, Builder& builder) const {
+  std::vector<Edge> alive = present_inputs(node);
+  std::erase_if(alive, [&](Edge edge) { return is_dead(edge); });
+  outcome.guards = guards_of(alive[0]);
+  if (alive.size() == 1) {
+    outcome.values = {value_of(alive[0])};
+    return;
+  }
+  const Guards others = guards_of(alive[1]);
+  const auto deciding = std::ranges::find_if(outcome.guards, [&](const auto& guard) {
+    return others.contains(guard.first) && others.at(guard.first) != guard.second;
+  });
+  require(alive.size() == 2 && deciding != outcome.guards.end(),
+          "nncc cannot tell which of its inputs it takes");
+  const Value yes = value_of(alive[deciding->second ? 0 : 1]);
+  const Value no = value_of(alive[deciding->second ? 1 : 0]);
+  if (builder.type(yes) != builder.type(no)) {
+    throw UserError(
+        fmt::format("its branches give {} and {}, and its condition is not known at compile time",
+                    to_string(builder.type(yes)), to_string(builder.type(no))),
+        "if the condition comes from an input of the model, --bind that");
+  }
+  outcome.values = {builder.apply(ScalarOp::Select, {deciding->first, yes, no})};
+  outcome.guards.erase(deciding);
+}
+
+void Evaluation::evaluate_bounds(const SourceNode& node, Outcome& outcome, Builder& builder) {
+  const std::vector<Edge> inputs = present_inputs(node);
+  if (node.op == "RandomUniform" && !inputs.empty()) {
+    const std::optional<Tensor> sizes = builder.constant_value(value_of(inputs[0]));
+    // TensorFlow draws 23 bits.
+    constexpr double kHighest = 1 - 0x1p-23;
+    const auto filled = [&](double value) {
+      return builder.broadcast(builder.constant(Tensor::scalar(DType::Float32, value)),
+                               to_shape(sizes.value().integers()));
+    };
+    if (sizes) outcome.bounds = {filled(0), filled(kHighest)};
+    return;
+  }
+  std::vector<Bounds> random;
+  for (const Edge edge : inputs) {
+    const std::optional<Bounds>& bounds = outcomes_[edge.node].bounds;
+    if (bounds && !cuts_.contains(edge)) random.push_back(*bounds);
+  }
+  if (random.size() != 1 || !is_monotonic(node)) return;
+  const Bounds bounds{import(node, builder, random[0].low)[0],
+                      import(node, builder, random[0].high)[0]};
+  const std::optional<Tensor> low = builder.constant_value(bounds.low);
+  const std::optional<Tensor> high = builder.constant_value(bounds.high);
+  if (!low || !high) return;
+  if (low->bytes() == high->bytes()) {
+    outcome.values = {bounds.low};
+    outcome.error = nullptr;
+  } else {
+    outcome.bounds = bounds;
+  }
+}
+
+void Evaluation::evaluate(const SourceNode& node, Outcome& outcome, Builder& builder) {
+  if (is_switch(node)) {
+    // An error in the condition is not this node's own.
+    if (node.inputs.size() != 2 || error_of({.inputs = {node.inputs[1]}}) == nullptr)
+      return evaluate_switch(node, outcome, builder);
+  }
+  outcome.error = hides_its_inputs(node) ? nullptr : error_of(node);
+  if (node.op == "RandomUniform" && !outcome.error) {
+    outcome.error = std::make_shared<UserError>(
+        fmt::format("node {} draws random numbers", in_quotes(node.name)));
+  }
+  if (outcome.error) return evaluate_bounds(node, outcome, builder);
+  require(node.obstacle.empty(), "{}", node.obstacle);
+  if (node.value) {
+    outcome.values = {builder.constant(node.value())};
+  } else if (is_merge(node)) {
+    evaluate_merge(node, outcome, builder);
+  } else {
+    outcome.values = import(node, builder);
+  }
+}
+
+void Evaluation::run(Builder& builder) {
+  for (const int64_t index : order_) {
+    const SourceNode& node = network_.nodes[index];
+    Outcome& outcome = outcomes_[index];
+    std::vector<Edge> sources = hides_its_inputs(node) ? std::vector<Edge>() : present_inputs(node);
+    const auto dead = [&](Edge edge) { return is_dead(edge); };
+    if (is_merge(node)) {
+      outcome.is_dead = std::ranges::all_of(sources, dead);
+    } else {
+      // No Switch has an output -1, so only a node that is dead as a whole counts here.
+      for (const int64_t before : node.after) sources.push_back({before, -1});
+      outcome.is_dead = std::ranges::any_of(sources, dead);
+      for (const Edge edge : sources)
+        outcome.guards.merge(edge.output < 0 ? Guards(outcomes_[edge.node].guards)
+                                             : guards_of(edge));
+    }
+    if (outcome.is_dead) continue;
+    builder.set_sources(node.is_synthetic ? std::vector<std::string>() : std::vector{node.name});
+    try {
+      in_context(fmt::format("node {} ({})", in_quotes(node.name), printable(node.op)),
+                 [&] { evaluate(node, outcome, builder); });
+    } catch (const UserError& error) {
+      if (!outcome.error) outcome.error = std::make_shared<UserError>(error);
+    }
+  }
+}
+
+std::vector<Edge> Evaluation::needed() const {
+  std::vector<Edge> found;
+  std::set<Edge> seen;
+  for (std::deque<Edge> pending(outputs_.begin(), outputs_.end()); !pending.empty();
+       pending.pop_front()) {
+    const Edge edge = pending.front();
+    if (is_dead(edge) || !seen.insert(edge).second) continue;
+    found.push_back(edge);
+    const SourceNode& node = network_[edge];
+    const Outcome& outcome = outcomes_[edge.node];
+    if (cuts_.contains(edge) || hides_its_inputs(node)) continue;
+    for (const Edge input : present_inputs(node)) {
+      // Bounds that have met need nothing of what was random.
+      const bool is_settled =
+          !outcome.error && !outcome.values.empty() && outcomes_[input.node].bounds;
+      if (!is_settled) pending.push_back(input);
+    }
+  }
+  return found;
+}
+
+std::vector<Edge> Evaluation::computed() const {
+  std::vector<Edge> edges = needed();
+  std::erase_if(edges, [&](Edge edge) { return cuts_.contains(edge); });
+  return edges;
+}
+
+Ints Evaluation::assignments() const {
+  Ints nodes = order_;
+  std::erase_if(nodes, [&](int64_t index) {
+    const SourceNode& node = network_.nodes[index];
+    const bool assigns = node.op.starts_with("Assign") || node.op.starts_with("ResourceScatter");
+    return !assigns || node.inputs.empty() || !node.inputs[0] || outcomes_[index].is_dead;
+  });
+  return nodes;
+}
+
+}  // namespace nncc::tensorflow

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/support/files.h"
+#include "frontends/tensorflow/network.h"
+
+/// Each takes a file's content, binary or text, and throws a UserError if it is damaged.
+namespace nncc::tensorflow {
+
+Network read_graph_def(std::string content);
+/// `folder` has the variables.
+Network read_saved_model(std::string content, const Path& folder);
+Network read_tflite(std::string content);
+
+}  // namespace nncc::tensorflow

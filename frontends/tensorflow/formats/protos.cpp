@@ -1,0 +1,118 @@
+#include "frontends/tensorflow/formats/protos.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <cctype>
+
+#include "compiler/support/text.h"
+#include "frontends/file_format.h"
+
+namespace nncc::tensorflow {
+namespace {
+
+class FirstError : public google::protobuf::io::ErrorCollector {
+ public:
+  void AddError(int line, int, const std::string& message) override {
+    if (text.empty()) text = fmt::format("line {}: {}", line + 1, printable(message));
+  }
+
+  std::string text;
+};
+
+template <typename T>
+std::string_view bytes_of(const google::protobuf::RepeatedField<T>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
+}
+
+/// The listed values, in the width that they are stored in.
+std::pair<std::string_view, int64_t> listed_values(const proto::Tensor& tensor, DType dtype) {
+  switch (dtype) {
+    case DType::Float32:
+      return {bytes_of(tensor.float_val()), 4};
+    case DType::Float64:
+      return {bytes_of(tensor.double_val()), 8};
+    case DType::Int64:
+      return {bytes_of(tensor.int64_val()), 8};
+    case DType::UInt64:
+      return {bytes_of(tensor.uint64_val()), 8};
+    case DType::UInt32:
+      return {bytes_of(tensor.uint32_val()), 4};
+    case DType::Bool:
+      return {bytes_of(tensor.bool_val()), 1};
+    case DType::Float16:
+    case DType::BFloat16:
+      return {bytes_of(tensor.half_val()), 4};
+    default:
+      return {bytes_of(tensor.int_val()), 4};
+  }
+}
+
+}  // namespace
+
+void parse_message(std::string content,  // NOLINT(performance-unnecessary-value-param)
+                   google::protobuf::Message& message, std::string_view what) {
+  if (!is_text(content)) {
+    if (message.ParseFromString(content)) return;
+    throw UserError(fmt::format("this {} is cut off or damaged", what),
+                    "download or copy the file again");
+  }
+  constexpr int kDeepestNesting = 100;
+  google::protobuf::TextFormat::Parser parser;
+  FirstError error;
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kDeepestNesting);
+  parser.RecordErrorsTo(&error);
+  if (content.starts_with("\xef\xbb\xbf")) content.erase(0, 3);
+  require(parser.ParseFromString(content, &message), "this {} in text form is damaged: {}", what,
+          error.text);
+}
+
+std::string type_name_of(int type) {
+  // A reference to a variable has the variable's type plus 100.
+  const auto plain = static_cast<proto::DataType>(type % 100);
+  if (plain == proto::DT_FLOAT) return "float32";
+  if (plain == proto::DT_DOUBLE) return "float64";
+  if (plain == proto::DT_HALF) return "float16";
+  if (plain == proto::DT_INVALID) return "unknown";
+  std::string name = proto::DataType_Name(plain).substr(3);
+  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return name;
+}
+
+DType decode_dtype(int type) {
+  const std::optional<DType> dtype = dtype_named(type_name_of(type));
+  if (!dtype) fail("the type {} is not supported", type_name_of(type));
+  return *dtype;
+}
+
+Ints decode_sizes(const proto::Shape& shape) {
+  Ints sizes;
+  for (const auto& dimension : shape.dim()) sizes.push_back(dimension.size());
+  return sizes;
+}
+
+DeclaredTensor decode_declaration(int type, const proto::Shape* shape) {
+  DeclaredTensor declared{"", dtype_named(type_name_of(type)), type_name_of(type)};
+  if (shape != nullptr && !shape->unknown_rank())
+    declared.shape = declare_sizes(decode_sizes(*shape));
+  return declared;
+}
+
+Tensor decode_tensor(const proto::Tensor& tensor) {
+  const DType dtype = decode_dtype(tensor.dtype());
+  const Ints sizes = decode_sizes(tensor.tensor_shape());
+  check_limits({dtype, to_shape(sizes)});
+  if (!tensor.tensor_content().empty()) return {dtype, sizes, tensor.tensor_content()};
+  const auto [values, stored_width] = listed_values(tensor, dtype);
+  const int64_t width = byte_size(dtype);
+  const int64_t listed = std::ssize(values) / stored_width;
+  const int64_t count = product(sizes);
+  // A short list ends by repeating its last value, and an empty one stands for zeros.
+  std::string bytes(count * width, '\0');
+  for (int64_t i = 0; i < count && listed > 0; ++i)
+    values.copy(&bytes[i * width], width, std::min(i, listed - 1) * stored_width);
+  return {dtype, sizes, std::move(bytes)};
+}
+
+}  // namespace nncc::tensorflow

@@ -1,0 +1,121 @@
+#include "frontends/tensorflow/formats/tflite_tensors.h"
+
+#include <algorithm>
+
+namespace nncc::tensorflow {
+namespace {
+
+/// By their numbers in the format.
+constexpr std::string_view kTypeNames[] = {
+    "float32", "float16",   "int32",  "uint8",   "int64",      "string", "bool",
+    "int16",   "complex64", "int8",   "float64", "complex128", "uint64", "resource",
+    "variant", "uint32",    "uint16", "int4",    "bfloat16"};
+
+Ints decode_indices(lite::Indices type, const void* table) {
+  if (table == nullptr) return {};
+  if (type == lite::Indices_Int32Values)
+    return to_ints(static_cast<const lite::Int32Values*>(table)->values());
+  if (type == lite::Indices_UInt16Values)
+    return to_ints(static_cast<const lite::UInt16Values*>(table)->values());
+  return type == lite::Indices_UInt8Values
+             ? to_ints(static_cast<const lite::UInt8Values*>(table)->values())
+             : Ints();
+}
+
+void check_sparse(bool is_right) { require(is_right, "its sparse form is damaged"); }
+
+/// One level of a sparse tensor's tree: an axis, or the position within a block on one.
+struct Level {
+  int64_t size = 0;
+  /// In elements of the dense tensor.
+  int64_t stride = 0;
+  bool is_sparse = false;
+  Ints segments;
+  Ints indices;
+};
+
+std::vector<Level> describe_levels(const lite::Sparsity& sparsity, const Ints& sizes) {
+  const Ints order = to_ints(sparsity.traversal_order());
+  const Ints blocked_axes = to_ints(sparsity.block_map());
+  const auto* dimensions = sparsity.dimensions();
+  const int64_t count = std::ssize(sizes) + std::ssize(blocked_axes);
+  check_sparse(dimensions != nullptr && dimensions->size() == count &&
+               std::ranges::is_permutation(order, iota(0, count)));
+  Ints extents = sizes;
+  Ints strides = dense_strides(sizes);
+  for (const int64_t axis : blocked_axes) {
+    const int64_t block = dimensions->Get(inverse_permutation(order)[extents.size()])->dense_size();
+    check_sparse(axis >= 0 && axis < std::ssize(sizes) && block > 0 && extents[axis] % block == 0);
+    extents.push_back(block);
+    strides.push_back(strides[axis]);
+    extents[axis] /= block;
+    strides[axis] *= block;
+  }
+  std::vector<Level> levels;
+  for (const lite::SparseDimension* dimension : *dimensions) {
+    const int64_t axis = order[levels.size()];
+    levels.push_back({extents[axis], strides[axis], dimension->is_sparse(),
+                      decode_indices(dimension->segments_type(), dimension->segments()),
+                      decode_indices(dimension->indices_type(), dimension->indices())});
+  }
+  return levels;
+}
+
+/// Where each stored value goes in the dense tensor.
+Ints positions_of_values(const std::vector<Level>& levels) {
+  Ints positions = {0};
+  for (const Level& level : levels) {
+    Ints next;
+    check_sparse(!level.is_sparse ||
+                 (level.segments.size() > positions.size() && level.segments[0] == 0 &&
+                  std::ranges::is_sorted(level.segments) &&
+                  level.segments.back() <= std::ssize(level.indices)));
+    for (size_t parent = 0; parent < positions.size(); ++parent) {
+      const int64_t end = level.is_sparse ? level.segments[parent + 1] : level.size;
+      for (int64_t i = level.is_sparse ? level.segments[parent] : 0; i < end; ++i) {
+        const int64_t index = level.is_sparse ? level.indices[i] : i;
+        check_sparse(index >= 0 && index < level.size && std::ssize(next) < kMaxElements);
+        next.push_back(positions[parent] + index * level.stride);
+      }
+    }
+    positions = std::move(next);
+  }
+  return positions;
+}
+
+}  // namespace
+
+DeclaredTensor declare_lite_tensor(const lite::Tensor& tensor) {
+  const std::string type = tensor.type() < std::size(kTypeNames)
+                               ? std::string(kTypeNames[tensor.type()])
+                               : fmt::format("number {}", tensor.type());
+  // The signature has -1 for a size that is open, where the shape has 1.
+  const Ints signature = to_ints(tensor.shape_signature());
+  return {flatbuffers::GetString(tensor.name()), dtype_named(type), type,
+          declare_sizes(signature.empty() ? to_ints(tensor.shape()) : signature)};
+}
+
+bool is_quantized(const lite::Tensor& tensor) {
+  const std::optional<DType> dtype = declare_lite_tensor(tensor).dtype;
+  const auto* scales = tensor.quantization() != nullptr ? tensor.quantization()->scale() : nullptr;
+  // Converters leave scales of 0 on plain integers, and any on floats.
+  return scales != nullptr && scales->size() > 0 && scales->Get(0) != 0 &&
+         !(dtype && is_float(*dtype));
+}
+
+Tensor decode_lite_tensor(const lite::Tensor& tensor, std::string_view data) {
+  const DeclaredTensor declared = declare_lite_tensor(tensor);
+  if (!declared.dtype) fail("the type {} is not supported", declared.type_name);
+  const Ints sizes = to_ints(tensor.shape());
+  check_limits({*declared.dtype, to_shape(sizes)});
+  if (tensor.sparsity() == nullptr) return {*declared.dtype, sizes, std::string(data)};
+  const int64_t width = byte_size(*declared.dtype);
+  const Ints positions = positions_of_values(describe_levels(*tensor.sparsity(), sizes));
+  check_sparse(std::ssize(positions) * width == std::ssize(data));
+  std::string bytes(product(sizes) * width, '\0');
+  for (int64_t i = 0; i < std::ssize(positions); ++i)
+    data.copy(&bytes[positions[i] * width], width, i * width);
+  return {*declared.dtype, sizes, std::move(bytes)};
+}
+
+}  // namespace nncc::tensorflow

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "frontends/model.h"
+#include "frontends/tensorflow/network.h"
+
+namespace nncc::tensorflow {
+
+ModelSummary summarize_network(const Network& network, const ImportOptions& options);
+Graph import_network(const Network& network, const ImportOptions& options);
+
+}  // namespace nncc::tensorflow

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <variant>
+
+#include "frontends/declared.h"
+
+/// GraphDefs, SavedModels and TFLite files are all read into one form, since their operators are
+/// mostly the same ones under different names.
+namespace nncc::tensorflow {
+
+/// One output of a node.
+struct Edge {
+  int64_t node = 0;
+  int64_t output = 0;
+
+  auto operator<=>(const Edge&) const = default;
+};
+
+/// A bool is an integer, and a type is its name as NumPy spells it.
+using Attribute = std::variant<int64_t, double, std::string, Ints, std::vector<std::string>>;
+
+struct SourceNode {
+  std::string name;
+  std::string op;
+  /// Empty where TFLite leaves an optional one out.
+  std::vector<std::optional<Edge>> inputs;
+  /// Nodes that have to run first. In a branch that is not taken they do not, nor does this one.
+  Ints after;
+  std::map<std::string, Attribute, std::less<>> attributes;
+  /// Reads a constant, or a variable whose value is known.
+  std::function<Tensor()> value;
+  /// What the file says of its outputs, if anything.
+  std::vector<DeclaredTensor> results;
+  /// Why it cannot be compiled, whatever its operator.
+  std::string obstacle;
+  /// Made by nncc, as a function was inlined.
+  bool is_synthetic = false;
+  bool is_in_function = false;
+
+  template <typename T>
+  const T* attribute(std::string_view key) const {
+    const auto found = attributes.find(key);
+    return found != attributes.end() ? std::get_if<T>(&found->second) : nullptr;
+  }
+};
+
+/// An input or output of a model, under the name that its library will have for it.
+struct Endpoint {
+  Edge edge;
+  DeclaredTensor declared;
+};
+
+struct Interface {
+  std::vector<Endpoint> inputs;
+  std::vector<Endpoint> outputs;
+};
+
+struct Network {
+  std::string format;
+  bool is_lite = false;
+  std::vector<SourceNode> nodes;
+  /// By name. In a GraphDef each node is here as its first output.
+  std::unordered_map<std::string, Edge> tensors;
+  /// A SavedModel's signatures. A TFLite file has one, with no name, and a GraphDef none.
+  std::map<std::string, Interface> signatures;
+
+  const SourceNode& operator[](Edge edge) const { return nodes[edge.node]; }
+  /// Takes "name", "name:0" and "name:2".
+  std::optional<Edge> find(const std::string& name) const;
+  std::string name_of(Edge edge) const;
+  /// Looks through the nodes that only pass their input on.
+  Edge origin_of(Edge edge) const;
+};
+
+bool is_placeholder(const SourceNode& node);
+bool is_variable(const SourceNode& node);
+bool is_switch(const SourceNode& node);
+bool is_merge(const SourceNode& node);
+
+}  // namespace nncc::tensorflow

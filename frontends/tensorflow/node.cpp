@@ -1,0 +1,104 @@
+#include "frontends/tensorflow/node.h"
+
+#include <algorithm>
+
+#include "compiler/support/text.h"
+
+namespace nncc::tensorflow {
+namespace {
+
+/// Attributes that repeat the operands' types or count, or that are only hints to TensorFlow.
+bool is_immaterial(const std::string& name) {
+  static const std::set<std::string> kNames = {"Index",
+                                               "N",
+                                               "SrcT",
+                                               "T",
+                                               "TI",
+                                               "Targs",
+                                               "TArgs",
+                                               "Taxis",
+                                               "Tblock_shape",
+                                               "Tcrops",
+                                               "Tdim",
+                                               "Tidx",
+                                               "Tindices",
+                                               "Tlen",
+                                               "Tmultiples",
+                                               "Tpaddings",
+                                               "Tparams",
+                                               "Tperm",
+                                               "Tshape",
+                                               "Tshift",
+                                               "Ta",
+                                               "Tb",
+                                               "Tk",
+                                               "U",
+                                               "dtype",
+                                               "grad_a",
+                                               "grad_b",
+                                               "grad_x",
+                                               "grad_y",
+                                               "incompatible_shape_error",
+                                               "index_type",
+                                               "use_cudnn_on_gpu",
+                                               "validate_indices",
+                                               "bad_indices_policy"};
+  return name.starts_with('_') || kNames.contains(name);
+}
+
+}  // namespace
+
+std::optional<Value> Node::optional_input(size_t index) const {
+  return index < inputs_.size() ? inputs_[index] : std::nullopt;
+}
+
+Value Node::input(size_t index) const {
+  const std::optional<Value> value = optional_input(index);
+  if (!value) fail("its input {} is missing", index);
+  return *value;
+}
+
+Values Node::all_inputs() const {
+  Values values = {input(0)};
+  while (values.size() < inputs_.size()) values.push_back(input(values.size()));
+  return values;
+}
+
+Tensor Node::constant_input(size_t index) const {
+  if (const std::optional<Tensor> known = builder_.constant_value(input(index))) return *known;
+  throw UserError(
+      fmt::format("its input {} decides a shape, and is not known at compile time", index),
+      "if it comes from an input of the model, --bind that");
+}
+
+int64_t Node::int_input(size_t index) const {
+  const Ints values = ints_input(index);
+  require(values.size() == 1, "expected one number as input {}, and got {}", index, values.size());
+  return values[0];
+}
+
+std::string Node::word(std::string_view name, const std::vector<std::string>& words) {
+  std::string value = attribute<std::string>(name).value_or(words[0]);
+  require(std::ranges::count(words, value) > 0, "{} is {}, and nncc knows {}", name,
+          in_quotes(value), list_names(words));
+  return value;
+}
+
+DType Node::result_type(std::string_view name, DType absent, size_t output) {
+  require(!is_lite_ || output < source_.results.size(), "its output {} is missing", output);
+  const std::string type =
+      is_lite_ ? source_.results[output].type_name
+               : attribute<std::string>(name).value_or(std::string(name_of(absent)));
+  const std::optional<DType> dtype = dtype_named(type);
+  if (!dtype) fail("the type {} is not supported", printable(type));
+  return *dtype;
+}
+
+void Node::check_all_read() const {
+  for (const auto& [name, value] : source_.attributes) {
+    require(read_.contains(name) || is_immaterial(name), "the attribute {} is not supported",
+            in_quotes(name));
+  }
+}
+
+}  // namespace nncc::tensorflow

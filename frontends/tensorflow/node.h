@@ -1,0 +1,89 @@
+#pragma once
+
+#include <set>
+
+#include "compiler/ir/builder.h"
+#include "frontends/tensorflow/network.h"
+
+namespace nncc::tensorflow {
+
+/// A SpaceToBatch that was imported, in case a BatchToSpace turns out to undo it.
+struct SpaceToBatch {
+  Value source;
+  Ints block;
+  /// Before and after each axis of the block, in turn.
+  Ints pads;
+  Value result;
+};
+
+/// A node as its importer sees it. It remembers which attributes were read.
+class Node {
+ public:
+  Node(const SourceNode& source, bool is_lite, std::vector<std::optional<Value>> inputs,
+       Builder& builder, std::vector<SpaceToBatch>& spaces_to_batch)
+      : source_(source),
+        is_lite_(is_lite),
+        inputs_(std::move(inputs)),
+        builder_(builder),
+        spaces_to_batch_(spaces_to_batch) {}
+
+  Builder& builder() const { return builder_; }
+  const std::string& name() const { return source_.name; }
+  bool is_lite() const { return is_lite_; }
+  std::vector<SpaceToBatch>& spaces_to_batch() const { return spaces_to_batch_; }
+
+  Value input(size_t index) const;
+  std::optional<Value> optional_input(size_t index) const;
+  Values all_inputs() const;
+  /// An input that decides a shape, and so has to be known at compile time.
+  Tensor constant_input(size_t index) const;
+  Ints ints_input(size_t index) const { return constant_input(index).integers(); }
+  int64_t int_input(size_t index) const;
+  /// That input as an axis of `value`.
+  int64_t axis_input(size_t index, Value value) const {
+    return normalize_axis(int_input(index), builder_.rank(value));
+  }
+
+  template <typename T>
+  std::optional<T> attribute(std::string_view name) {
+    read_.emplace(name);
+    const T* value = source_.attribute<T>(name);
+    require(value != nullptr || !source_.attributes.contains(name),
+            "the attribute '{}' has the wrong type", name);
+    return value != nullptr ? std::optional(*value) : std::nullopt;
+  }
+  template <typename T>
+  T required(std::string_view name) {
+    std::optional<T> value = attribute<T>(name);
+    if (!value) fail("the attribute '{}' is missing", name);
+    return *std::move(value);
+  }
+  int64_t integer(std::string_view name, int64_t absent) {
+    return attribute<int64_t>(name).value_or(absent);
+  }
+  bool flag(std::string_view name, bool absent = false) {
+    return integer(name, absent ? 1 : 0) != 0;
+  }
+  double real(std::string_view name, double absent) {
+    return attribute<double>(name).value_or(absent);
+  }
+  /// One of `words`, of which the first is the default.
+  std::string word(std::string_view name, const std::vector<std::string>& words);
+  /// TensorFlow has it in the attribute `name`, and TFLite on the tensor.
+  DType result_type(std::string_view name, DType absent, size_t output = 0);
+  /// Marks an attribute as read that cannot change the result.
+  void ignore(std::string_view name) { read_.emplace(name); }
+
+  /// Throws a UserError if the importer left an attribute unread.
+  void check_all_read() const;
+
+ private:
+  const SourceNode& source_;
+  bool is_lite_;
+  std::vector<std::optional<Value>> inputs_;
+  Builder& builder_;
+  std::vector<SpaceToBatch>& spaces_to_batch_;
+  std::set<std::string, std::less<>> read_;
+};
+
+}  // namespace nncc::tensorflow

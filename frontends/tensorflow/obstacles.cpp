@@ -1,0 +1,108 @@
+#include "frontends/tensorflow/obstacles.h"
+
+#include <algorithm>
+
+#include "compiler/support/text.h"
+#include "frontends/tensorflow/pipelines.h"
+
+namespace nncc::tensorflow {
+namespace {
+
+using Counts = std::map<std::string, int64_t>;
+
+bool is_lacking(const Network& network, Edge edge) {
+  return !is_supported(network[edge], network.is_lite) && !is_pipeline_end(network[edge]);
+}
+
+void check_frozen(const Network& network, const std::vector<Edge>& needed) {
+  std::vector<std::string> variables;
+  for (const Edge edge : needed) {
+    if (is_variable(network[edge]) && !network[edge].value) variables.push_back(network[edge].name);
+  }
+  if (variables.empty()) return;
+  if (!network.signatures.empty())
+    fail("its checkpoint has no values for the variables {}", list_names(variables, 3));
+  throw UserError(
+      fmt::format("this graph was never frozen: it has no values for the variables {}",
+                  list_names(variables, 3)),
+      "restore its checkpoint and call tf.compat.v1.graph_util.convert_variables_to_constants, or "
+      "give nncc a SavedModel");
+}
+
+/// The tensors nearest to the outputs that come from what is lacking.
+std::string cutting_flags(const Network& network, const std::vector<Edge>& needed) {
+  constexpr size_t kMostFlags = 4;
+  std::set<int64_t> is_behind;
+  std::vector<std::string> flags;
+  for (const Edge edge : needed) {
+    const bool is_hidden = is_behind.contains(edge.node);
+    if (!is_hidden && !is_lacking(network, edge)) continue;
+    for (const std::optional<Edge>& input : network[edge].inputs) {
+      if (input) is_behind.insert(input->node);
+    }
+    if (!is_hidden && flags.size() < kMostFlags)
+      flags.push_back("--input " + shell_word(network.name_of(edge)));
+  }
+  return fmt::format("{}", fmt::join(flags, " "));
+}
+
+/// What the operators stand for, where their names do not say.
+std::string explain(const Counts& operators) {
+  const auto has = [&](std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(operators, [&](const auto& entry) {
+      return std::ranges::any_of(parts, [&](std::string_view part) {
+        return entry.first.find(part) != std::string::npos;
+      });
+    });
+  };
+  if (has({"Enter", "While", "WHILE", "LSTM", "RNN"}))
+    return ". nncc does not compile loops or recurrent layers";
+  if (has({"Quant", "quant"})) return ". nncc does not compile quantized models";
+  if (has({"Random"})) return ". If that is dropout, --bind the input that switches it off";
+  return "";
+}
+
+void check_stateless(const Network& network, const Evaluation& evaluation,
+                     const std::vector<Edge>& needed) {
+  for (const int64_t node : evaluation.assignments()) {
+    const Edge variable = network.origin_of(network.nodes[node].inputs[0].value());
+    if (std::ranges::count(needed, variable) == 0) continue;
+    throw UserError(
+        fmt::format("each run would change the variable {}, and a library keeps no state",
+                    in_quotes(network.name_of(variable))),
+        "export the model in inference mode, with any state as an input and an output");
+  }
+}
+
+}  // namespace
+
+Counts count_unsupported(const Network& network, const Evaluation& evaluation) {
+  Counts counts;
+  std::set<int64_t> seen;
+  for (const Edge edge : evaluation.computed()) {
+    if (is_lacking(network, edge) && seen.insert(edge.node).second)
+      ++counts[printable(network[edge].op)];
+  }
+  return counts;
+}
+
+void check_for_obstacles(const Network& network, const Evaluation& evaluation) {
+  const std::vector<Edge> needed = evaluation.computed();
+  check_frozen(network, needed);
+  for (const Edge edge : needed) {
+    const SourceNode& node = network[edge];
+    require(node.obstacle.empty(), "node {} ({}): {}", in_quotes(node.name), printable(node.op),
+            node.obstacle);
+  }
+  const Counts unsupported = count_unsupported(network, evaluation);
+  if (unsupported.empty()) return check_stateless(network, evaluation, needed);
+  std::vector<std::string> parts;
+  for (const auto& [name, count] : unsupported)
+    parts.push_back(fmt::format("{} ({} node{})", name, count, count == 1 ? "" : "s"));
+  throw UserError(
+      fmt::format("unsupported operators: {}{}", fmt::join(parts, ", "), explain(unsupported)),
+      fmt::format("start the graph after them with {}, or end it before them with --output NAME",
+                  cutting_flags(network, needed)));
+}
+
+}  // namespace nncc::tensorflow

@@ -1,0 +1,263 @@
+#include <algorithm>
+#include <bit>
+
+#include "compiler/support/text.h"
+#include "frontends/compose/selection.h"
+#include "frontends/compose/shapes.h"
+#include "frontends/tensorflow/operators.h"
+
+namespace nncc::tensorflow {
+namespace {
+
+using enum ScalarOp;
+
+Values slice(Node& node) {
+  Builder& builder = node.builder();
+  Value x = node.input(0);
+  const Ints sizes = builder.sizes(x);
+  const Ints starts = node.ints_input(1);
+  const Ints lengths = node.ints_input(2);
+  require(starts.size() == sizes.size() && lengths.size() == sizes.size(),
+          "begin {} and size {} do not fit the shape {}", starts, lengths, sizes);
+  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+    require(starts[axis] >= 0, "begin {} is negative", starts);
+    x = builder.slice(x, axis, starts[axis],
+                      lengths[axis] == -1 ? sizes[axis] - starts[axis] : lengths[axis]);
+  }
+  return {x};
+}
+
+/// As a slice in Python, where an absent bound is the whole way.
+Value slice_axis(Builder& builder, Value x, int64_t axis, std::optional<int64_t> begin,
+                 std::optional<int64_t> end, int64_t given_step) {
+  const int64_t size = builder.sizes(x)[axis];
+  const int64_t step = std::clamp(given_step, -size - 1, size + 1);
+  require(step != 0, "a stride is 0");
+  const int64_t lowest = step > 0 ? 0 : -1;
+  const int64_t highest = step > 0 ? size : size - 1;
+  const auto position = [&](std::optional<int64_t> given, int64_t absent) {
+    return given ? std::clamp(*given < 0 ? *given + size : *given, lowest, highest) : absent;
+  };
+  const int64_t first = position(begin, step > 0 ? lowest : highest);
+  const int64_t last = position(end, step > 0 ? highest : lowest);
+  const int64_t distance = std::max<int64_t>(step > 0 ? last - first : first - last, 0);
+  return builder.slice(x, axis, first, ceil_div(distance, std::abs(step)), step);
+}
+
+Values strided_slice(Node& node) {
+  Builder& builder = node.builder();
+  Value x = node.input(0);
+  const Ints sizes = builder.sizes(x);
+  const Ints begins = node.ints_input(1);
+  Ints ends = node.ints_input(2);
+  const Ints steps = node.ints_input(3);
+  const size_t count = begins.size();
+  require(ends.size() == count && steps.size() == count && count < 64,
+          "begin, end and strides differ in length");
+  if (node.flag("offset")) std::ranges::transform(begins, ends, ends.begin(), checked_add);
+  const auto mask = [&](std::string_view name) {
+    return static_cast<uint64_t>(node.integer(name, 0)) & ((uint64_t{1} << count) - 1);
+  };
+  const uint64_t open_begins = mask("begin_mask");
+  const uint64_t open_ends = mask("end_mask");
+  const uint64_t ellipses = mask("ellipsis_mask");
+  const uint64_t new_axes = mask("new_axis_mask") & ~ellipses;
+  const uint64_t single_indices = mask("shrink_axis_mask");
+  const int64_t skipped =
+      std::ssize(sizes) - static_cast<int64_t>(count) + std::popcount(ellipses | new_axes);
+  require(std::popcount(ellipses) <= 1 && skipped >= 0, "it has too many indices for shape {}",
+          sizes);
+
+  Ints result;
+  int64_t axis = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const auto is_in = [&](uint64_t bits) { return (bits >> i) % 2 == 1; };
+    if (is_in(ellipses)) {
+      result.insert(result.end(), sizes.begin() + axis, sizes.begin() + axis + skipped);
+      axis += skipped;
+    } else if (is_in(new_axes)) {
+      result.push_back(1);
+    } else if (is_in(single_indices)) {
+      // TFLite heeds the mask here, and TensorFlow does not.
+      const int64_t index = node.is_lite() && is_in(open_begins) ? 0 : begins[i];
+      x = builder.slice(x, axis, index < 0 ? index + sizes[axis] : index, 1);
+      ++axis;
+    } else {
+      x = slice_axis(builder, x, axis, is_in(open_begins) ? std::nullopt : std::optional(begins[i]),
+                     is_in(open_ends) ? std::nullopt : std::optional(ends[i]), steps[i]);
+      result.push_back(builder.sizes(x)[axis++]);
+    }
+  }
+  result.insert(result.end(), sizes.begin() + axis, sizes.end());
+  return {builder.reshape(x, to_shape(result))};
+}
+
+Values gather(Node& node) {
+  Builder& builder = node.builder();
+  const Value data = node.input(0);
+  int64_t batch_axes = node.integer("batch_dims", 0);
+  if (batch_axes < 0) batch_axes += builder.rank(node.input(1));
+  const int64_t axis =
+      node.optional_input(2) ? node.int_input(2) : node.integer("axis", batch_axes);
+  return {compose::gather_batched(builder, data, node.input(1),
+                                  normalize_axis(axis, builder.rank(data)), batch_axes)};
+}
+
+Values look_up(Node& node) {
+  const Value table = node.input(1);
+  return {
+      node.builder().gather(table, node.input(0), normalize_axis(0, node.builder().rank(table)))};
+}
+
+Values gather_points(Node& node) {
+  return {compose::gather_points(node.builder(), node.input(0), node.input(1))};
+}
+
+Values one_hot(Node& node) {
+  Builder& builder = node.builder();
+  const int64_t rank = builder.rank(node.input(0)) + 1;
+  const int64_t axis = normalize_axis(node.integer("axis", -1), rank);
+  const Value indices =
+      builder.cast(compose::insert_axes(builder, node.input(0), {axis}), DType::Int64);
+  const Value all = compose::positions(builder, node.int_input(1), axis, rank, DType::Int64);
+  return {builder.apply(Select,
+                        {builder.apply(Equal, {indices, all}), builder.reshape(node.input(2), {}),
+                         builder.reshape(node.input(3), {})})};
+}
+
+Values invert_permutation(Node& node) {
+  Builder& builder = node.builder();
+  const Value order = node.input(0);
+  require(builder.rank(order) == 1, "expected a vector, and got rank {}", builder.rank(order));
+  const Value places =
+      compose::positions(builder, builder.sizes(order)[0], 0, 2, builder.dtype(order));
+  const Value is_there = builder.cast(builder.apply(Equal, {order, places}), DType::Int32);
+  const Value is_taken = builder.cast(builder.reduce(Max, is_there, {1}), DType::Bool);
+  builder.check(builder.reshape(builder.reduce(Min, is_taken, {0}), {}),
+                fmt::format("the input of {} is no permutation", in_quotes(node.name())));
+  const Value found = compose::position_of_extreme(builder, is_there, Max, 1, false);
+  return {builder.cast(builder.reshape(found, builder.shape(order)), builder.dtype(order))};
+}
+
+/// `x` with its `leading` sizes as one axis.
+Value as_rows(Builder& builder, Value x, const Ints& leading) {
+  Ints sizes = builder.sizes(x);
+  require(
+      sizes.size() >= leading.size() && std::equal(leading.begin(), leading.end(), sizes.begin()),
+      "data of shape {} does not start with the shape of its indices, {}", sizes, leading);
+  sizes.erase(sizes.begin(), sizes.begin() + std::ssize(leading));
+  sizes.insert(sizes.begin(), product(leading));
+  return builder.reshape(x, to_shape(sizes));
+}
+
+Value pick_rows(Builder& builder, Value rows, const Ints& wanted) {
+  return builder.gather(rows, builder.constant(Tensor::list(wanted)), 0);
+}
+
+Values partition(Node& node) {
+  const Tensor groups = node.constant_input(1);
+  const Value rows = as_rows(node.builder(), node.input(0), groups.sizes());
+  const auto count = node.required<int64_t>("num_partitions");
+  require(count >= 1 && count <= 65536, "cannot make {} partitions", count);
+  std::vector<Ints> members(count);
+  int64_t row = 0;
+  for (const int64_t group : groups.integers()) {
+    require(group >= 0 && group < count, "there is no partition {}", group);
+    members[group].push_back(row++);
+  }
+  Values parts;
+  for (const Ints& wanted : members) parts.push_back(pick_rows(node.builder(), rows, wanted));
+  return parts;
+}
+
+Values stitch(Node& node) {
+  Builder& builder = node.builder();
+  const size_t count = node.all_inputs().size() / 2;
+  Values parts;
+  // The last row for a place wins.
+  std::map<int64_t, int64_t> sources;
+  int64_t row = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const Tensor places = node.constant_input(i);
+    parts.push_back(as_rows(builder, node.input(count + i), places.sizes()));
+    for (const int64_t place : places.integers()) sources[place] = row++;
+  }
+  Ints wanted;
+  for (const auto& [place, source] : sources) {
+    require(place == std::ssize(wanted), "its indices leave row {} without a value", wanted.size());
+    wanted.push_back(source);
+  }
+  return {pick_rows(builder, builder.concat(parts, 0), wanted)};
+}
+
+/// Zeroes all of each matrix but `below` diagonals under the main one and `above` over it.
+Value keep_band(Builder& builder, Value x, int64_t below, int64_t above) {
+  const Ints sizes = builder.sizes(x);
+  require(sizes.size() >= 2, "expected matrices, and got shape {}", sizes);
+  const Value offset =
+      builder.apply(Subtract, {compose::positions(builder, sizes.back(), 1, 2),
+                               compose::positions(builder, sizes.end()[-2], 0, 2)});
+  const auto within = [&](Value distance, int64_t bound) {
+    return builder.apply(
+        LessEqual, distance,
+        static_cast<double>(bound < 0 ? kMaxElements : std::min(bound, kMaxElements)));
+  };
+  const Value is_kept =
+      builder.apply(And, {within(offset, above), within(builder.apply(Negate, {offset}), below)});
+  return builder.apply(Select, {is_kept, x, builder.scalar(x, 0)});
+}
+
+Values band_part(Node& node) {
+  return {keep_band(node.builder(), node.input(0), node.int_input(1), node.int_input(2))};
+}
+
+Value diagonal_matrices(Builder& builder, Value x) {
+  Shape shape = builder.shape(x);
+  require(!shape.empty(), "expected a vector, and got a scalar");
+  shape.push_back(shape.back());
+  return keep_band(builder, builder.broadcast(compose::insert_axes(builder, x, {-1}), shape), 0, 0);
+}
+
+Values matrix_diagonal(Node& node) { return {diagonal_matrices(node.builder(), node.input(0))}; }
+
+Values diagonal(Node& node) {
+  Builder& builder = node.builder();
+  const Shape half = builder.shape(node.input(0));
+  Shape shape = half;
+  shape.insert(shape.end(), half.begin(), half.end());
+  const Value flat = builder.reshape(node.input(0), {element_count(half)});
+  return {builder.reshape(diagonal_matrices(builder, flat), shape)};
+}
+
+Values diagonal_part(Node& node) {
+  Builder& builder = node.builder();
+  const Ints sizes = builder.sizes(node.input(0));
+  const Ints half(sizes.begin(), sizes.begin() + std::ssize(sizes) / 2);
+  require(std::ranges::equal(half, std::span(sizes).subspan(half.size())),
+          "the two halves of shape {} differ", sizes);
+  const int64_t count = product(half);
+  const Value flat = builder.reshape(node.input(0), {count * count});
+  return {builder.reshape(builder.slice(flat, 0, 0, count, count + 1), to_shape(half))};
+}
+
+constexpr Operator kOperators[] = {
+    {"Diag", "", diagonal},
+    {"DiagPart", "", diagonal_part},
+    {"DynamicPartition", "", partition},
+    {"DynamicStitch ParallelDynamicStitch", "", stitch},
+    {"", "EMBEDDING_LOOKUP", look_up},
+    {"Gather GatherV2 ResourceGather", "GATHER", gather},
+    {"GatherNd ResourceGatherNd", "GATHER_ND", gather_points},
+    {"InvertPermutation", "", invert_permutation},
+    {"MatrixBandPart", "", band_part},
+    {"MatrixDiag", "MATRIX_DIAG", matrix_diagonal},
+    {"OneHot", "ONE_HOT", one_hot},
+    {"Slice", "SLICE", slice},
+    {"StridedSlice", "STRIDED_SLICE", strided_slice},
+};
+
+}  // namespace
+
+std::span<const Operator> indexing_operators() { return kOperators; }
+
+}  // namespace nncc::tensorflow

@@ -1,0 +1,193 @@
+#include <algorithm>
+
+#include "frontends/compose/shapes.h"
+#include "frontends/tensorflow/operators.h"
+
+namespace nncc::tensorflow {
+namespace {
+
+Values identity(Node& node) {
+  for (const char* name : {"message", "shape"}) node.ignore(name);
+  return {node.input(0)};
+}
+
+Values reshape(Node& node) {
+  // Older TFLite files have the shape as an option, in which {0} stands for a scalar.
+  Ints sizes = node.attribute<Ints>("new_shape").value_or(Ints());
+  if (sizes == Ints{0}) sizes.clear();
+  const std::optional<Value> given = node.optional_input(1);
+  if (!node.is_lite() || (given && node.builder().rank(*given) == 1)) sizes = node.ints_input(1);
+  return {compose::reshape_inferring(node.builder(), node.input(0), sizes)};
+}
+
+Values squeeze(Node& node) {
+  return {compose::squeeze(node.builder(), node.input(0),
+                           node.attribute<Ints>("squeeze_dims").value_or(Ints()))};
+}
+
+Values expand_dims(Node& node) {
+  return {compose::insert_axes(node.builder(), node.input(0), {node.int_input(1)})};
+}
+
+Values transpose(Node& node) {
+  const Value x = node.input(0);
+  return {node.builder().transpose(
+      x, compose::normalize_axes(node.ints_input(1), node.builder().rank(x)))};
+}
+
+Values joined(Builder& builder, const Values& parts, int64_t axis) {
+  require(!parts.empty(), "it has nothing to join");
+  return {builder.concat(parts, normalize_axis(axis, builder.rank(parts[0])))};
+}
+
+template <bool kAxisComesFirst>
+Values concat_with_axis(Node& node) {
+  Values parts = node.all_inputs();
+  const size_t axis = kAxisComesFirst ? 0 : parts.size() - 1;
+  parts.erase(parts.begin() + static_cast<int64_t>(axis));
+  return joined(node.builder(), parts, node.int_input(axis));
+}
+
+Values concat(Node& node) {
+  node.ignore("shape");
+  return joined(node.builder(), node.all_inputs(), node.integer("axis", 0));
+}
+
+Values pack(Node& node) {
+  const int64_t axis = node.integer("axis", 0);
+  Values parts = node.all_inputs();
+  for (Value& part : parts) part = compose::insert_axes(node.builder(), part, {axis});
+  return joined(node.builder(), parts, axis);
+}
+
+Values unpack(Node& node) {
+  Builder& builder = node.builder();
+  const Value x = node.input(0);
+  const int64_t axis = normalize_axis(node.integer("axis", 0), builder.rank(x));
+  const int64_t size = builder.sizes(x)[axis];
+  require(node.integer("num", size) == size, "num is not the size of the axis, {}", size);
+  Values parts = compose::split(builder, x, axis, Ints(size, 1));
+  for (Value& part : parts) part = compose::drop_axes(builder, part, {axis});
+  return parts;
+}
+
+Values split_evenly(Node& node) {
+  const Value x = node.input(1);
+  const int64_t axis = node.axis_input(0, x);
+  const int64_t size = node.builder().sizes(x)[axis];
+  const auto count = node.required<int64_t>("num_split");
+  require(count >= 1 && count <= std::max<int64_t>(size, 1024), "cannot split {} into {} parts",
+          size, count);
+  return compose::split(node.builder(), x, axis, Ints(count, size / count));
+}
+
+Values split_by_lengths(Node& node) {
+  const Value x = node.input(0);
+  const int64_t axis = node.axis_input(2, x);
+  Ints lengths = node.ints_input(1);
+  node.ignore("num_split");
+  if (const auto open = std::ranges::find(lengths, -1); open != lengths.end()) {
+    *open = node.builder().sizes(x)[axis] - 1 -
+            std::accumulate(lengths.begin(), lengths.end(), int64_t{0}, checked_add);
+  }
+  return compose::split(node.builder(), x, axis, lengths);
+}
+
+Values tile(Node& node) {
+  return {compose::tile(node.builder(), node.input(0), node.ints_input(1))};
+}
+
+Values broadcast_to(Node& node) {
+  return {node.builder().broadcast(node.input(0), to_shape(node.ints_input(1)))};
+}
+
+Values reverse(Node& node) {
+  Value x = node.input(0);
+  for (const int64_t axis : compose::normalize_axes(node.ints_input(1), node.builder().rank(x)))
+    x = compose::reverse(node.builder(), x, axis);
+  return {x};
+}
+
+Values roll(Node& node) {
+  Builder& builder = node.builder();
+  Value x = node.input(0);
+  const Ints shifts = node.ints_input(1);
+  const Ints axes = node.ints_input(2);
+  require(shifts.size() == axes.size(), "it has {} shifts for {} axes", shifts.size(), axes.size());
+  for (size_t i = 0; i < axes.size() && !builder.type(x).is_empty(); ++i) {
+    const int64_t axis = normalize_axis(axes[i], builder.rank(x));
+    const int64_t size = builder.sizes(x)[axis];
+    const int64_t moved = (shifts[i] % size + size) % size;
+    const Values parts = compose::split(builder, x, axis, {size - moved, moved});
+    x = builder.concat({parts[1], parts[0]}, axis);
+  }
+  return {x};
+}
+
+struct Pads {
+  Ints before;
+  Ints after;
+};
+
+Pads read_pads(Node& node) {
+  const Ints pairs = node.ints_input(1);
+  require(std::ssize(pairs) == 2 * node.builder().rank(node.input(0)) &&
+              std::ranges::all_of(pairs, [](int64_t pad) { return pad >= 0; }),
+          "expected two pads of at least 0 for each axis, and got {}", pairs);
+  Pads pads;
+  for (size_t i = 0; i < pairs.size(); ++i)
+    (i % 2 == 0 ? pads.before : pads.after).push_back(pairs[i]);
+  return pads;
+}
+
+Values pad(Node& node) {
+  const auto [before, after] = read_pads(node);
+  return {node.builder().pad(node.input(0), before, after, op::PadMode::Constant,
+                             node.optional_input(2))};
+}
+
+Values mirror_pad(Node& node) {
+  Builder& builder = node.builder();
+  Value x = node.input(0);
+  const auto [before, after] = read_pads(node);
+  if (node.word("mode", {"REFLECT", "SYMMETRIC"}) == "REFLECT")
+    return {builder.pad(x, before, after, op::PadMode::Reflect)};
+  for (int64_t axis = 0; axis < builder.rank(x); ++axis) {
+    const int64_t size = builder.sizes(x)[axis];
+    require(before[axis] <= size && after[axis] <= size, "a pad is longer than its axis");
+    x = builder.concat({builder.slice(x, axis, before[axis] - 1, before[axis], -1), x,
+                        builder.slice(x, axis, size - 1, after[axis], -1)},
+                       axis);
+  }
+  return {x};
+}
+
+constexpr Operator kOperators[] = {
+    {"BroadcastTo", "BROADCAST_TO", broadcast_to},
+    // A variable's handle stands for its value, and sparse weights are made dense as they are read.
+    {"CheckNumerics EnsureShape Identity PlaceholderWithDefault PreventGradient ReadVariableOp "
+     "RefIdentity Snapshot StopGradient",
+     "DENSIFY", identity},
+    {"Concat", "", concat_with_axis<true>},
+    {"ConcatV2", "", concat_with_axis<false>},
+    {"ExpandDims", "EXPAND_DIMS", expand_dims},
+    {"MirrorPad", "MIRROR_PAD", mirror_pad},
+    {"Pack", "PACK", pack},
+    {"Pad PadV2", "PAD PADV2", pad},
+    {"ParallelConcat", "CONCATENATION", concat},
+    {"Reshape", "RESHAPE", reshape},
+    {"ReverseV2", "REVERSE_V2", reverse},
+    {"Roll", "", roll},
+    {"Split", "SPLIT", split_evenly},
+    {"SplitV", "SPLIT_V", split_by_lengths},
+    {"Squeeze", "SQUEEZE", squeeze},
+    {"Tile", "TILE", tile},
+    {"Transpose", "TRANSPOSE", transpose},
+    {"Unpack", "UNPACK", unpack},
+};
+
+}  // namespace
+
+std::span<const Operator> movement_operators() { return kOperators; }
+
+}  // namespace nncc::tensorflow

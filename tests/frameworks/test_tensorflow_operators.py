@@ -1,0 +1,159 @@
+"""Operators and layers that the public cases lack, as SavedModel and as TFLite."""
+
+import numpy as np
+import pytest
+
+from harness import noise
+
+tf = pytest.importorskip("tensorflow", reason="./dev frameworks runs these")
+keras = pytest.importorskip("keras")
+layers = keras.layers
+
+X = noise(2, 7, 9, 8)
+
+
+def weights(*sizes):
+    return noise(*sizes, seed=1)
+
+
+def resized(method, **flags):
+    return lambda x: getattr(tf.raw_ops, method)(images=x, size=[11, 5], **flags)
+
+
+def volume(x):
+    return tf.reshape(x, [1, 2, 7, 9, 8])
+
+
+BOTH = {
+    "bilinear_half": resized("ResizeBilinear", half_pixel_centers=True),
+    "bilinear_corners": resized("ResizeBilinear", align_corners=True),
+    "nearest": resized("ResizeNearestNeighbor"),
+    "nearest_half": resized("ResizeNearestNeighbor", half_pixel_centers=True),
+    "nearest_corners": resized("ResizeNearestNeighbor", align_corners=True),
+    "explicit_pads": lambda x: tf.nn.conv2d(
+        x, weights(3, 2, 8, 4), [1, 2], [[0, 0], [2, 1], [0, 3], [0, 0]]
+    ),
+    "grouped": lambda x: tf.nn.conv2d(x, weights(3, 3, 2, 12), 1, "SAME"),
+    "atrous": lambda x: tf.nn.relu(tf.nn.atrous_conv2d(x, weights(3, 3, 8, 4), 3, "SAME")),
+    "depthwise_dilated": lambda x: tf.nn.depthwise_conv2d(
+        x, weights(3, 2, 8, 2), [1, 1, 1, 1], "SAME", dilations=[2, 3]
+    ),
+    "transposed_same": lambda x: tf.nn.conv2d_transpose(
+        x, weights(3, 4, 5, 8), [2, 13, 27, 5], [2, 3], "SAME"
+    ),
+    "transposed_valid": lambda x: tf.nn.conv2d_transpose(
+        x, weights(3, 1, 5, 8), [2, 16, 18, 5], 2, "VALID"
+    ),
+    "conv3d": lambda x: tf.nn.conv3d(volume(x), weights(2, 3, 1, 8, 3), [1, 1, 2, 3, 1], "SAME"),
+    "transposed_3d": lambda x: tf.nn.conv3d_transpose(
+        volume(x), weights(2, 3, 2, 3, 8), [1, 2, 14, 27, 3], [1, 2, 3], "SAME"
+    ),
+    "pools": lambda x: (
+        tf.nn.avg_pool2d(x, [3, 2], [2, 3], "SAME") + tf.nn.max_pool2d(x, [2, 4], [2, 3], "SAME")
+    ),
+    "lrn": lambda x: tf.nn.local_response_normalization(x, 2, 1.5, 0.3, 0.7),
+    "unit_length": lambda x: tf.math.l2_normalize(x, -1),
+    "batch_matmul": lambda x: tf.matmul(x, x[:1], transpose_b=True),
+    "mirror": lambda x: tf.pad(
+        tf.pad(x, [[0, 0], [2, 1], [0, 3], [0, 0]], "SYMMETRIC"),
+        [[1, 0], [0, 2], [1, 1], [0, 0]],
+        "REFLECT",
+    ),
+    "blocks": lambda x: tf.batch_to_space(
+        2 * tf.space_to_batch(x, [2, 3], [[1, 0], [2, 1]]), [3, 2], [[1, 1], [0, 1]]
+    ),
+    "slices": lambda x: x[-1, None, ::-2, ..., 6:1:-3],
+    "split": lambda x: tf.concat(tf.split(x, [2, -1, 3], 2)[::-1], 2),
+    "gather_points": lambda x: tf.gather_nd(x, [[1, 6], [0, 2]]),
+    "gather_batched": lambda x: tf.gather(x, tf.argmin(x[:, :3, 0], -1), axis=2, batch_dims=1),
+    "one_hot": lambda x: tf.one_hot(tf.argmax(x, -1), 6, 2.0, -1.0, axis=1),
+    "top_k": lambda x: tf.math.top_k(x, 3)[0] + tf.cast(tf.math.top_k(x, 3)[1], tf.float32),
+    "cumsum": lambda x: tf.cumsum(x, 2, exclusive=True, reverse=True),
+    "floors": lambda x: x // 0.3 + x % -0.7 + tf.sign(x) + tf.round(3 * x),
+    "select": lambda x: tf.where(tf.reduce_any(x > 2, -1, keepdims=True), x, tf.reverse(x, [2])),
+    "tile": lambda x: (
+        tf.tile(x, [1, 2, 1, 2])[..., 3:11] + tf.broadcast_to(x[:, :1], [2, 14, 9, 8])
+    ),
+    "activations": lambda x: (
+        tf.nn.gelu(x)
+        + tf.nn.gelu(x, True)
+        + tf.nn.leaky_relu(x, 0.3)
+        + tf.nn.elu(x)
+        + tf.nn.log_softmax(x)
+    ),
+    "attention": lambda x, layer=layers.MultiHeadAttention(2, 4): layer(
+        x[0], x[1], use_causal_mask=True
+    ),
+    "layer_norm": layers.LayerNormalization(axis=[2, 3]),
+    "group_norm": layers.GroupNormalization(2),
+    "prelu": layers.PReLU("random_normal", shared_axes=[1, 2]),
+    "separable_1d": lambda x, layer=layers.SeparableConv1D(3, 2, dilation_rate=2): layer(x[0]),
+    "causal_1d": lambda x, layer=layers.Conv1D(3, 3, padding="causal", dilation_rate=2): layer(
+        x[0]
+    ),
+    "embedding": lambda x, layer=layers.Embedding(8, 3): layer(tf.argmax(x, -1)),
+    "upsampling": layers.UpSampling2D((2, 3)),
+}
+ONLY_TENSORFLOW = {
+    "bicubic": resized("ResizeBicubic"),
+    "bicubic_half": resized("ResizeBicubic", half_pixel_centers=True),
+    "roll": lambda x: tf.roll(x, [2, -3], [1, 3]),
+    "band": lambda x: tf.linalg.band_part(x, 1, 2),
+    "safe": lambda x: tf.math.divide_no_nan(x, tf.round(x)) + tf.math.xlogy(tf.nn.relu(x), x),
+    "conditional": lambda x: tf.cond(x[0, 0, 0, 0] > 0, lambda: x + 1, lambda: x * 2),
+}
+
+
+@pytest.mark.parametrize("name", BOTH | ONLY_TENSORFLOW)
+def test_operator_matches_tensorflow(nncc, name):
+    compute = (BOTH | ONLY_TENSORFLOW)[name]
+    expected = np.asarray(compute(tf.constant(X)))
+    function = tf.function(lambda x: compute(x), autograph=False).get_concrete_function(
+        tf.TensorSpec(X.shape)
+    )
+    module = tf.Module()
+    module.used = list(function.variables)
+    tf.saved_model.save(module, nncc.folder / "saved", function)
+    paths = ["saved"]
+    if name in BOTH:
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(nncc.folder / "saved"))
+        (nncc.folder / "model.tflite").write_bytes(converter.convert())
+        paths.append("model.tflite")
+    for path in paths:
+        (got,) = nncc.run(path, {"arr_0": X}).values()
+        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-4, err_msg=path, strict=True)
+
+
+def test_a_model_that_keeps_state_is_refused(nncc):
+    module = tf.Module()
+    module.total = tf.Variable(0.0)
+    function = tf.function(lambda x: module.total.assign_add(x) * 2, autograph=False)
+    tf.saved_model.save(
+        module, nncc.folder / "saved", function.get_concrete_function(tf.TensorSpec([]))
+    )
+    assert "each run would change the variable" in nncc.refuses("saved")
+
+
+def test_partitioned_variables(nncc):
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [1, 300])
+        matrix = v1.get_variable("w", [300, 4], partitioner=v1.fixed_size_partitioner(3))
+        y = x @ tf.convert_to_tensor(matrix)
+        session.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(session, str(nncc.folder / "saved"), {"in": x}, {"out": y})
+        expected = session.run(y, {x: noise(1, 300)})
+    np.testing.assert_allclose(nncc.run("saved", {"in": noise(1, 300)})["out"], expected, atol=1e-5)
+
+
+def test_weights_that_the_converter_made_sparse(nncc):
+    matrix = weights(64, 32) * np.repeat(noise(16, 32, seed=2) > 1, 4, axis=0)
+    function = tf.function(lambda x: x @ matrix, autograph=False).get_concrete_function(
+        tf.TensorSpec([1, 64])
+    )
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
+    converter.optimizations = [tf.lite.Optimize.EXPERIMENTAL_SPARSITY]
+    (nncc.folder / "model.tflite").write_bytes(converter.convert())
+    assert (nncc.folder / "model.tflite").stat().st_size < matrix.nbytes / 2
+    (got,) = nncc.run("model.tflite", {"arr_0": noise(1, 64)}).values()
+    np.testing.assert_allclose(got, noise(1, 64) @ matrix, atol=1e-5)

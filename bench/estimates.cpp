@@ -1,5 +1,6 @@
 // Do estimates rank schedules as measurements do? Takes schedules that `nncc tune -mcpu=native` has
-// measured on this machine, spread from each layer's fastest to its slowest, and estimates them.
+// tried on this machine, spread from each layer's fastest to its slowest. Estimates them, and
+// measures them anew, since most times in a log are from one short race.
 //
 // usage: nncc_estimates MODEL LOG
 
@@ -9,7 +10,9 @@
 
 #include "codegen/workers.h"
 #include "compiler/passes/pipeline.h"
+#include "driver/data/feeds.h"
 #include "frontends/model.h"
+#include "tuner/contest.h"
 #include "tuner/estimator.h"
 #include "tuner/history.h"
 
@@ -17,6 +20,7 @@ namespace nncc {
 namespace {
 
 constexpr size_t kSchedulesPerLayer = 12;
+constexpr double kRaceSeconds = 2;
 
 std::vector<double> ranks_of(const std::vector<double>& values) {
   std::vector<double> ranks;
@@ -40,55 +44,69 @@ double rank_correlation(const std::vector<double>& a, const std::vector<double>&
   return covariance(x, y) / std::max(std::sqrt(covariance(x, x) * covariance(y, y)), 1e-9);
 }
 
-/// With their measured speedups. Empty if there are too few.
-std::multimap<double, Plan> sample(const Standings& standings, const Workload& workload,
-                                   const CpuModel& cpu) {
+/// Empty if there are too few.
+std::vector<Plan> sample(const Standings& standings, const Workload& workload,
+                         const CpuModel& cpu) {
   std::multimap<double, Plan> all;
   for (const auto& [schedule, standing] : standings) {
     const std::optional<Plan> plan = replay_exactly(schedule, workload, cpu, Goal::Speed);
     if (plan && !standing.samples.empty()) all.emplace(standing.speedup(), *plan);
   }
-  std::multimap<double, Plan> spread;
+  std::vector<Plan> spread;
   for (size_t i = 0; i < kSchedulesPerLayer && all.size() >= kSchedulesPerLayer; ++i)
-    spread.insert(*std::next(all.begin(), i * (all.size() - 1) / (kSchedulesPerLayer - 1)));
+    spread.push_back(
+        std::next(all.begin(), i * (all.size() - 1) / (kSchedulesPerLayer - 1))->second);
   return spread;
+}
+
+using ByRoutine = std::map<int64_t, std::vector<double>>;
+
+/// Over the untuned plans, with one schedule of each routine at a time.
+ByRoutine speedups(Judge& judge, const std::map<int64_t, std::vector<Plan>>& samples) {
+  ByRoutine found;
+  for (size_t round = 0; round < kSchedulesPerLayer; ++round) {
+    std::vector<Trial> trials;
+    for (const auto& [routine, plans] : samples) trials.push_back({routine, plans[round]});
+    const auto verdicts = judge.compare(judge.untuned().plans(), trials, kRaceSeconds);
+    for (size_t i = 0; i < trials.size(); ++i)
+      found[trials[i].routine].push_back(verdicts[i].value().timing.speedup());
+  }
+  return found;
 }
 
 void report(const Path& model, const Path& log) {
   const Target target = resolve_target({.cpu = "native"});
   const History history = History::read({&log, 1});
   const Setting setting{target.canonical(), history.most_threads(target.canonical())};
-  Estimator estimator(schedule_program(make_program(optimize(import_model(model, {}))), target,
-                                       [&](const Workload& workload) {
-                                         return default_plan(workload, target.model);
-                                       }),
-                      setting.threads, usable_cpus());
-  const ScheduledProgram& untuned = estimator.untuned();
+  const ScheduledProgram untuned = schedule_program(
+      make_program(optimize(import_model(model, {}))), target,
+      [&](const Workload& workload) { return default_plan(workload, target.model); });
+  std::map<int64_t, std::vector<Plan>> samples;
+  for (int64_t i = 0; i < std::ssize(untuned.routines); ++i) {
+    const Workload& workload = untuned.routines[i].workload;
+    samples[i] =
+        sample(history.standings(setting, WorkloadKey::of(workload)), workload, target.model);
+    if (samples[i].empty()) samples.erase(i);
+  }
+  require(!samples.empty(), "the log has too few trials of this model on this CPU");
 
+  std::vector<Tensor> inputs;
+  for (const Port& port : untuned.program.inputs) inputs.push_back(random_tensor(port.type, 0));
+  Estimator estimator(untuned, setting.threads, usable_cpus());
+  Contest contest(untuned, inputs, setting.threads, std::vector{std::make_shared<Device>()},
+                  {.jobs = usable_cpus()});
+  const ByRoutine estimated = speedups(estimator, samples);
   std::vector<double> by_layer;
   std::vector<double> all_measured;
   std::vector<double> all_estimated;
-  for (int64_t i = 0; i < std::ssize(untuned.routines); ++i) {
-    const Workload& workload = untuned.routines[i].workload;
-    std::vector<Trial> trials;
-    std::vector<double> measured;
-    for (const auto& [speedup, plan] :
-         sample(history.standings(setting, WorkloadKey::of(workload)), workload, target.model)) {
-      trials.push_back({i, plan});
-      measured.push_back(speedup);
-    }
-    if (trials.empty()) continue;
-    std::vector<double> estimated;
-    for (const auto& verdict : estimator.compare(untuned.plans(), trials, 0))
-      estimated.push_back(verdict.value().timing.speedup());
-    by_layer.push_back(rank_correlation(measured, estimated));
+  for (const auto& [routine, measured] : speedups(contest, samples)) {
+    by_layer.push_back(rank_correlation(measured, estimated.at(routine)));
     fmt::print("{:5.2f}  {}\n         measured  {:.2f}\n         estimated {:.2f}\n",
-               by_layer.back(), summarize(workload), fmt::join(measured, " "),
-               fmt::join(estimated, " "));
-    all_measured.insert(all_measured.end(), measured.begin(), measured.end());
-    all_estimated.insert(all_estimated.end(), estimated.begin(), estimated.end());
+               by_layer.back(), summarize(untuned.routines[routine].workload),
+               fmt::join(measured, " "), fmt::join(estimated.at(routine), " "));
+    std::ranges::copy(measured, std::back_inserter(all_measured));
+    std::ranges::copy(estimated.at(routine), std::back_inserter(all_estimated));
   }
-  require(!by_layer.empty(), "the log has too few measurements of this model on this CPU");
   std::ranges::sort(by_layer);
   fmt::print("rank correlation: median {:.2f} over {} layers; {:.2f} over all {} speedups\n",
              by_layer[by_layer.size() / 2], by_layer.size(),

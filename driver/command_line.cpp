@@ -74,7 +74,6 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   add_repeatable(app, "--output", options.import.outputs, "NAME", "End the graph at this tensor");
   add_repeatable(app, "--bind", raw.bindings, "NAME=VALUE",
                  "Make an input a constant: a number, true, false or a .npy file");
-
   app.add_option("--signature", options.import.signature,
                  "Of a SavedModel (default: serving_default)")
       ->type_name("NAME");

@@ -149,6 +149,7 @@ bool starts_with_node(std::string_view content) {
         fields.blocks.lower_bound(kFirstCoreMlModel) != fields.blocks.end()) {
       refuse("a Core ML model, which nncc does not read", kFromSource);
     }
+    // It starts with the definitions of its operators, most of which have an attribute "T".
     if (fields.blocks.contains(1) && fields.blocks.contains(2) &&
         contains(content.substr(0, 4096), "\x0a\x01T"))
       refuse(kMetaGraph, kFromCheckpoint);

@@ -24,8 +24,9 @@ struct Standing {
   double seconds() const { return median().second; }
   /// A measurement has to be repeated. An estimate would only give the same again.
   bool is_confirmed() const { return samples.size() >= (is_estimate ? 1 : 2); }
-  /// By how much it has to beat another schedule before that counts.
-  double margin() const { return is_estimate ? 1.05 : 1.02; }
+  /// By how much it has to beat another schedule before that counts. Estimates are often off by
+  /// 10%.
+  double margin() const { return is_estimate ? 1.15 : 1.02; }
   /// Confirmed, and clearly faster than the default.
   bool is_winner() const;
 

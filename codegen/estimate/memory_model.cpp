@@ -3,25 +3,20 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstdlib>
 
 namespace nncc {
 namespace {
 
-double knob(const char* name, double value) {
-  const char* t = getenv(name);
-  return t ? atof(t) : value;
-}
-
 /// How far the hardware runs ahead of a sequential reader, and how far buffers let stores and
 /// prefetch instructions lag.
-const double kLinesAhead = knob("AHEAD", 16);
+constexpr double kLinesAhead = 16;
 /// Transfers never hide entirely behind arithmetic: this share of their time is always lost.
-const double kExposedShare = knob("EXPOSED", 0.2);
-const double kExposedShareIfPrefetched = knob("EXPOSEDP", 0.1);
-const double kL2StallCycles = knob("S2", 1);
-const double kL3StallCycles = knob("S3", 8);
-const double kMemoryStallCycles = knob("SM", 40);
+constexpr double kExposedShare = 0.05;
+
+/// For any other load, this is how far the core itself runs ahead, and what latency is left.
+constexpr double kReorderedCycles = 40;
+constexpr double kL3StallCycles = 2;
+constexpr double kMemoryStallCycles = 10;
 
 }  // namespace
 
@@ -46,7 +41,7 @@ bool MemoryModel::Cache::has(uint64_t line) const {
 MemoryModel::MemoryModel(const CpuModel& cpu, int64_t threads)
     : l1_(cpu.l1_bytes),
       l2_(cpu.l2_bytes),
-      from_l2_{kCacheLine / cpu.l2_bytes_per_cycle, kL2StallCycles},
+      from_l2_{kCacheLine / cpu.l2_bytes_per_cycle},
       from_l3_{kCacheLine / cpu.l3_bytes_per_cycle, kL3StallCycles},
       from_memory_{kCacheLine / cpu.memory_bytes_per_cycle * std::sqrt(threads),
                    kMemoryStallCycles} {}
@@ -67,11 +62,11 @@ void MemoryModel::fetch(uint64_t line, Access kind) {
   Source& source = source_of(line);
   const double window = kLinesAhead * source.cycles_per_line;
   const bool is_sequential = l1_.has(line - 1);
-  const double start = kind == Access::Load && is_sequential ? now_ - window : now_;
+  const double lead = is_sequential ? std::max(window, kReorderedCycles) : kReorderedCycles;
+  const double start = kind == Access::Load ? now_ - lead : now_;
   source.busy_until = std::max(source.busy_until, start) + source.cycles_per_line;
   now_ = std::max(now_, kind == Access::Load ? source.busy_until : source.busy_until - window);
-  now_ += source.cycles_per_line *
-          (kind == Access::Prefetch ? kExposedShareIfPrefetched : kExposedShare);
+  now_ += source.cycles_per_line * kExposedShare;
   if (kind != Access::Prefetch && !is_sequential) now_ += source.stall_cycles;
 }
 

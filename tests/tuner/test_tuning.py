@@ -274,9 +274,11 @@ def test_merge_and_prune_keep_what_they_do_not_know(nncc, trial):
 
 
 def test_a_log_of_format_1_still_opens_whole(nncc):
-    """`nncc tune` wrote it for `small_cnn`. It must never be changed."""
+    """`nncc tune` wrote it for `small_cnn`, measuring and estimating. It must never be changed."""
     merged = nncc("log", "merge", FORMAT_1)
     assert merged.stdout == FORMAT_1.read_text()
     assert "warning" not in merged.stderr
     used = nncc("verify", nncc.save(small_cnn()), "--tuning-log", FORMAT_1, "--threads", "2")
     assert "kernels come from the tuning log" in used.stderr
+    estimated = nncc("build", "model.onnx", "--tuning-log", FORMAT_1, "-mcpu=cortex-a72")
+    assert "kernels come from the tuning log (0 measured" in estimated.stderr

@@ -47,10 +47,15 @@ Program program_of(const Layer& layer) {
   return make_program(optimize(std::move(builder).finish()));
 }
 
-/// Every plan of every template, unless there are more than `most`.
+/// Every plan of every template that has a chance, unless there are more than `most`.
 std::vector<Plan> whole_space(const Workload& workload, const CpuModel& cpu, size_t most) {
   std::vector<Plan> plans;
   for (const Template* each : competing_templates(workload, cpu, Goal::Speed)) {
+    // Such as a depthwise convolution taken as one product for each channel.
+    constexpr double kHopeless = 3;
+    if (make_plan(*each, workload, cpu).estimated_cycles() >
+        kHopeless * default_plan(workload, cpu).estimated_cycles())
+      continue;
     // Counts through the options like an odometer.
     std::vector<size_t> digits;
     do {

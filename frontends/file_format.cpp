@@ -133,7 +133,8 @@ bool starts_with_node(std::string_view content) {
   };
   int length = 0;
   std::string op;
-  return block(1, length) && block(1, length) && stream.Skip(length) && block(2, length) &&
+  int node_length = 0;
+  return block(1, node_length) && block(1, length) && stream.Skip(length) && block(2, length) &&
          stream.ReadString(&op, length) &&
          std::ranges::all_of(op, [](unsigned char c) { return std::isgraph(c) != 0; });
 }

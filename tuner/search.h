@@ -33,6 +33,7 @@ struct Candidate {
 /// against the model, on this workload and on any other.
 class Search {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): runs are to be repeatable.
   Search(const History& history, Setting setting, CpuModel cpu, Goal goal)
       : history_(history), setting_(std::move(setting)), cpu_(std::move(cpu)), goal_(goal) {}
 
@@ -61,7 +62,7 @@ class Search {
   Setting setting_;
   CpuModel cpu_;
   Goal goal_;
-  std::mt19937 random_;  // NOLINT(bugprone-random-generator-seed): runs are to be repeatable.
+  std::mt19937 random_;
   std::map<Move, Surprises> anywhere_;
   /// Similar workloads count as one.
   std::map<std::pair<WorkloadKey, Move>, Surprises> by_workload_;

@@ -1,6 +1,6 @@
 // The functions that LLVM may call from any code, a kernel's included.
 
-#include <stddef.h>
+#include "codegen/runtime/system.h"
 
 extern "C" {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <ranges>
 
 #include "compiler/support/text.h"
 #include "frontends/tensorflow/operators.h"
@@ -61,8 +62,8 @@ void Evaluation::order_nodes() {
   std::vector<State> states(network_.nodes.size());
   // Each entry is a node, and whether its prerequisites are done.
   std::vector<std::pair<int64_t, bool>> stack;
-  for (auto output = outputs_.rbegin(); output != outputs_.rend(); ++output) {
-    if (!cuts_.contains(*output)) stack.emplace_back(output->node, false);
+  for (const Edge output : std::views::reverse(outputs_)) {
+    if (!cuts_.contains(output)) stack.emplace_back(output.node, false);
   }
   while (!stack.empty()) {
     const auto [node, is_ready] = stack.back();
@@ -77,8 +78,7 @@ void Evaluation::order_nodes() {
     states[node] = State::Open;
     stack.emplace_back(node, true);
     const Ints before = prerequisites_of(node);
-    for (auto next = before.rbegin(); next != before.rend(); ++next)
-      stack.emplace_back(*next, false);
+    for (const int64_t next : std::views::reverse(before)) stack.emplace_back(next, false);
   }
 }
 

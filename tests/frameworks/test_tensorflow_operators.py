@@ -10,6 +10,10 @@ keras = pytest.importorskip("keras")
 layers = keras.layers
 
 X = noise(2, 7, 9, 8)
+ATTENTION = layers.MultiHeadAttention(2, 4)
+SEPARABLE = layers.SeparableConv1D(3, 2, dilation_rate=2)
+CAUSAL = layers.Conv1D(3, 3, padding="causal", dilation_rate=2)
+EMBEDDING = layers.Embedding(8, 3)
 
 
 def weights(*sizes):
@@ -81,17 +85,13 @@ BOTH = {
         + tf.nn.elu(x)
         + tf.nn.log_softmax(x)
     ),
-    "attention": lambda x, layer=layers.MultiHeadAttention(2, 4): layer(
-        x[0], x[1], use_causal_mask=True
-    ),
+    "attention": lambda x: ATTENTION(x[0], x[1], use_causal_mask=True),
     "layer_norm": layers.LayerNormalization(axis=[2, 3]),
     "group_norm": layers.GroupNormalization(2),
     "prelu": layers.PReLU("random_normal", shared_axes=[1, 2]),
-    "separable_1d": lambda x, layer=layers.SeparableConv1D(3, 2, dilation_rate=2): layer(x[0]),
-    "causal_1d": lambda x, layer=layers.Conv1D(3, 3, padding="causal", dilation_rate=2): layer(
-        x[0]
-    ),
-    "embedding": lambda x, layer=layers.Embedding(8, 3): layer(tf.argmax(x, -1)),
+    "separable_1d": lambda x: SEPARABLE(x[0]),
+    "causal_1d": lambda x: CAUSAL(x[0]),
+    "embedding": lambda x: EMBEDDING(tf.argmax(x, -1)),
     "upsampling": layers.UpSampling2D((2, 3)),
 }
 ONLY_TENSORFLOW = {

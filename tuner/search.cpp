@@ -64,13 +64,16 @@ Move move_to_default(const Plan& plan, const Template& other) {
 
 /// A second candidate that moves the same choices would teach less than one that moves others.
 std::vector<Candidate> most_varied_first(std::multimap<double, Candidate, std::greater<>> ranked) {
+  // But one that is expected to lose by this much is not worth its novelty.
+  constexpr double kHopeless = -0.3;
   std::vector<Candidate> firsts;
   std::vector<Candidate> repeats;
   std::set<std::set<std::string>> taken;
   for (auto& [promise, candidate] : ranked) {
     std::set<std::string> choices;
     for (const Move& move : candidate.moves) choices.insert(move.choice);
-    (taken.insert(choices).second ? firsts : repeats).push_back(std::move(candidate));
+    (promise > kHopeless && taken.insert(choices).second ? firsts : repeats)
+        .push_back(std::move(candidate));
   }
   std::ranges::move(repeats, std::back_inserter(firsts));
   return firsts;

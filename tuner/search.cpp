@@ -62,6 +62,39 @@ Move move_to_default(const Plan& plan, const Template& other) {
   return {plan.template_name, std::string(other.name)};
 }
 
+/// With so few choices, as pools and depthwise convolutions have, a value's best trial says much
+/// about that value. With more, the other choices would confound it.
+bool has_few_choices(const Plan& plan) { return plan.choices.size() <= 2; }
+
+/// Speedups over `best`, of the other schedules of its template that were tried.
+std::multimap<double, Schedule, std::greater<>> rivals_of(const Plan& best,
+                                                          const Standings& tried) {
+  const Schedule own = Schedule::of(best);
+  const double own_speedup = std::max(find_or_empty(tried, own).speedup(), 1.0);
+  std::multimap<double, Schedule, std::greater<>> rivals;
+  for (const auto& [schedule, standing] : tried) {
+    if (schedule.template_name == own.template_name && schedule != own && !standing.is_rejected)
+      rivals.emplace(standing.speedup() / own_speedup, schedule);
+  }
+  return rivals;
+}
+
+/// Favours new values that have come near the best in another combination, and shuns the others.
+double merit_of_values(const Schedule& schedule, const Plan& best, const Standings& tried) {
+  constexpr double kNear = 0.05;
+  if (!has_few_choices(best) || schedule.template_name != best.template_name) return 0;
+  const auto rivals = rivals_of(best, tried);
+  double merit = 0;
+  for (const Choice& choice : best.choices) {
+    const int64_t value = find_or_empty(schedule.choices, choice.name);
+    const auto fastest = std::ranges::find(rivals, value, [&](const auto& rival) {
+      return find_or_empty(rival.second.choices, choice.name);
+    });
+    if (value != choice.value && fastest != rivals.end()) merit += std::log(fastest->first) + kNear;
+  }
+  return merit;
+}
+
 /// A second candidate that moves the same choices would teach less than one that moves others.
 std::vector<Candidate> most_varied_first(std::multimap<double, Candidate, std::greater<>> ranked) {
   // But one that is expected to lose by this much is not worth its novelty.
@@ -108,8 +141,20 @@ std::vector<Candidate> Search::near_runners_up(const Workload& workload, const P
     auto& leader = by_template[schedule.template_name];
     leader = std::max(leader, {standing.speedup() / best_speedup, schedule});
   }
+  std::vector<std::pair<double, Schedule>> leaders;
+  for (const auto& [name, leader] : by_template) leaders.push_back(leader);
+  // A small space may have a second valley, which shares no value with the best.
+  constexpr size_t kMostValleys = 2;
+  for (const auto& [speed, rival] : rivals_of(best, tried)) {
+    if (!has_few_choices(best) || leaders.size() == by_template.size() + kMostValleys) break;
+    const auto is_shared = [&, &other = rival](const Choice& choice) {
+      return find_or_empty(other.choices, choice.name) == choice.value;
+    };
+    if (std::ranges::none_of(best.choices, is_shared))
+      leaders.emplace_back(std::min(speed, 1.0), rival);
+  }
   std::vector<Candidate> found;
-  for (const auto& [name, leader] : by_template) {
+  for (const auto& leader : leaders) {
     const std::optional<Plan> centre = replay(leader.second, workload, cpu_, goal_);
     if (!centre || leader.first < kLeastRunnerUpSpeed) continue;
     for (Candidate& candidate : neighbours(workload, *centre)) {
@@ -212,7 +257,7 @@ std::vector<Candidate> Search::propose(const Workload& workload, const Plan& bes
     for (Candidate& candidate : candidates) {
       const Schedule schedule = Schedule::of(candidate.plan);
       if (is_known(candidate, schedule) || !seen.insert(schedule).second) continue;
-      const double score = promise(candidate, key);
+      const double score = promise(candidate, key) + merit_of_values(schedule, best, tried);
       ranked.emplace(score, std::move(candidate));
     }
   };

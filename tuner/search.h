@@ -28,7 +28,7 @@ struct Candidate {
   bool is_seed() const;
 };
 
-/// Proposes schedules near the best so far, and near the best of any other template that is not far
+/// Proposes schedules near the best so far, and near very different ones that are not far
 /// behind. They are ranked by the model of the CPU, corrected by how each of their moves has done
 /// against the model, on this workload and on any other.
 class Search {

@@ -271,6 +271,12 @@ std::vector<Edge> Evaluation::needed() const {
           !outcome.error && !outcome.values.empty() && outcomes_[input.node].bounds;
       if (!is_settled) pending.push_back(input);
     }
+    // A branch may be tied to its condition by control edges alone.
+    for (const int64_t before : node.after) {
+      const std::vector<Edge> sources = present_inputs(network_.nodes[before]);
+      const bool is_pivot = sources.size() == 1 && is_switch(network_[sources[0]]);
+      if (is_pivot && !outcomes_[sources[0].node].dead_output) pending.push_back(sources[0]);
+    }
   }
   return found;
 }

@@ -21,6 +21,7 @@ bool is_immaterial(const std::string& name) {
                                                "Tcrops",
                                                "Tdim",
                                                "Tidx",
+                                               "Tindex",
                                                "Tindices",
                                                "Tlen",
                                                "Tmultiples",

@@ -40,7 +40,7 @@ def randomize(model, image):
 def test_saved_model_and_tflite_match_tensorflow(nncc, family):
     keras.utils.set_random_seed(0)
     model = getattr(keras.applications, family)(weights=None, classifier_activation=None)
-    images = 64 * noise(4, *model.input_shape[1:]) + 128
+    images = 64 * noise(4, *(size or 224 for size in model.input_shape[1:])) + 128
     randomize(model, images)
     expected, other = model(images[:2]).numpy()
     allowed = 2e-3 * np.abs(expected).max()

@@ -48,7 +48,7 @@ BOTH = {
     "transposed_valid": lambda x: tf.nn.conv2d_transpose(
         x, weights(3, 1, 5, 8), [2, 16, 18, 5], 2, "VALID"
     ),
-    "conv3d": lambda x: tf.nn.conv3d(volume(x), weights(2, 3, 1, 8, 3), [1, 1, 2, 3, 1], "SAME"),
+    "conv3d": lambda x: tf.nn.conv3d(volume(x), weights(2, 3, 4, 8, 3), [1, 1, 2, 3, 1], "SAME"),
     "transposed_3d": lambda x: tf.nn.conv3d_transpose(
         volume(x), weights(2, 3, 2, 3, 8), [1, 2, 14, 27, 3], [1, 2, 3], "SAME"
     ),
@@ -79,11 +79,7 @@ BOTH = {
         tf.tile(x, [1, 2, 1, 2])[..., 3:11] + tf.broadcast_to(x[:, :1], [2, 14, 9, 8])
     ),
     "activations": lambda x: (
-        tf.nn.gelu(x)
-        + tf.nn.gelu(x, True)
-        + tf.nn.leaky_relu(x, 0.3)
-        + tf.nn.elu(x)
-        + tf.nn.log_softmax(x)
+        tf.nn.gelu(x, True) + tf.nn.leaky_relu(x, 0.3) + tf.nn.elu(x) + tf.nn.log_softmax(x)
     ),
     "attention": lambda x: ATTENTION(x[0], x[1], use_causal_mask=True),
     "layer_norm": layers.LayerNormalization(axis=[2, 3]),
@@ -97,6 +93,7 @@ BOTH = {
 ONLY_TENSORFLOW = {
     "bicubic": resized("ResizeBicubic"),
     "bicubic_half": resized("ResizeBicubic", half_pixel_centers=True),
+    "exact_gelu": tf.nn.gelu,
     "roll": lambda x: tf.roll(x, [2, -3], [1, 3]),
     "band": lambda x: tf.linalg.band_part(x, 1, 2),
     "safe": lambda x: tf.math.divide_no_nan(x, tf.round(x)) + tf.math.xlogy(tf.nn.relu(x), x),

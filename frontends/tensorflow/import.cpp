@@ -148,6 +148,7 @@ class Importer {
       outputs_.push_back(look_up("--output", name, signature_.outputs));
     if (outputs_.empty()) outputs_ = signature_.outputs;
     if (!outputs_.empty()) return;
+    check_not_for_training(network_);
     for (const Edge edge : network_.is_lite ? std::vector<Edge>()
                                             : find_inference_outputs(network_, edges_of(inputs_)))
       outputs_.push_back(describe(edge));

@@ -86,6 +86,16 @@ Counts count_unsupported(const Network& network, const Evaluation& evaluation) {
   return counts;
 }
 
+void check_not_for_training(const Network& network) {
+  std::vector<Edge> trained;
+  for (const SourceNode& node : network.nodes) {
+    if ((node.op.starts_with("Apply") || node.op.starts_with("ResourceApply")) &&
+        !node.inputs.empty())
+      trained.push_back(network.origin_of(node.inputs[0].value_or(Edge())));
+  }
+  check_frozen(network, trained);
+}
+
 void check_for_obstacles(const Network& network, const Evaluation& evaluation) {
   const std::vector<Edge> needed = evaluation.computed();
   check_frozen(network, needed);

@@ -159,6 +159,8 @@ def test_a_graph_that_was_never_frozen(nncc):
     error = nncc.refuses(save_graph(nncc, *parts))
     assert "never frozen" in error
     assert "convert_variables_to_constants" in error
+    training = save_graph(nncc, *parts, node("step", "ApplyAdam", "w", "y"))
+    assert "never frozen" in nncc.refuses(training)
 
 
 def test_a_cycle_a_loop_and_a_missing_node(nncc):

@@ -7,12 +7,19 @@ set(freestanding_flags
   -fno-threadsafe-statics -fno-ident -Wall -Wextra)
 set(embedded_files ${CMAKE_CURRENT_SOURCE_DIR}/runtime/interface.h)
 foreach(architecture x86_64 aarch64)
-  foreach(source ${freestanding_sources})
+    foreach(source ${freestanding_sources} ../compiler/irregular/irregular.cpp)
     get_filename_component(part ${source} NAME_WE)
+    set(optimization -Os)
+    if(part STREQUAL irregular)
+      # It is optimized within each kernel, when its sizes and the CPU are known.
+      set(optimization -O2 -Xclang -disable-llvm-passes)
+    endif()
+
     set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/${part}-${architecture}.bc)
     add_custom_command(
       OUTPUT ${bitcode}
-      COMMAND ${NNCC_CLANG} --target=${architecture}-linux-gnu ${freestanding_flags} -Os -Werror
+      COMMAND ${NNCC_CLANG} --target=${architecture}-linux-gnu ${freestanding_flags} -Werror
+              ${optimization}
               -I${PROJECT_SOURCE_DIR} -MD -MF ${bitcode}.d -emit-llvm
               -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${bitcode}
       DEPENDS ${source}
@@ -57,7 +64,9 @@ add_library(nncc_codegen STATIC
   library/manifest.cpp
   library/names.cpp
   library/objects.cpp
-  llvm_backend.cpp
+    llvm_backend.cpp
+  llvm_optimizer.cpp
+
   process.cpp
   scheduled_program.cpp
   target.cpp

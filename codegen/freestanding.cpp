@@ -22,14 +22,19 @@ void name_symbols(llvm::Module& module, std::string_view library) {
 
 }  // namespace
 
+std::unique_ptr<llvm::Module> freestanding_module(std::string_view part, const Target& target,
+                                                  llvm::LLVMContext& context) {
+  return parse_bitcode(embedded_file(fmt::format("{}-{}.bc", part, target.architecture_name())),
+                       context);
+}
+
 const std::string& freestanding_object(std::string_view part, const Target& target,
                                        std::string_view library) {
   static std::map<std::string, std::string> objects;
   std::string& object = objects[fmt::format("{} {} {}", part, target.triple, library)];
   if (!object.empty()) return object;
   llvm::LLVMContext context;
-  const auto module = parse_bitcode(
-      embedded_file(fmt::format("{}-{}.bc", part, target.architecture_name())), context);
+  const auto module = freestanding_module(part, target, context);
   name_symbols(*module, library);
   const Backend backend(target, Backend::Level::Baseline);
   backend.retarget(*module);

@@ -4,12 +4,16 @@
 #include <string_view>
 
 #include "codegen/library/names.h"
-#include "codegen/target.h"
+#include "codegen/llvm_backend.h"
 
 namespace nncc {
 
-/// The object code of one of the sources that nncc carries as bitcode, such as "runtime", for the
-/// baseline of the target's architecture. The model's symbols get the name of `library`.
+/// One of the sources that nncc carries as bitcode, such as "runtime".
+std::unique_ptr<llvm::Module> freestanding_module(std::string_view part, const Target& target,
+                                                  llvm::LLVMContext& context);
+
+/// Its object code, for the baseline of the target's architecture. The model's symbols get the name
+/// of `library`.
 const std::string& freestanding_object(std::string_view part, const Target& target,
                                        std::string_view library = kPlaceholderName);
 

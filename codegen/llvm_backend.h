@@ -43,6 +43,8 @@ class Backend {
 
   /// Gives the module this triple, and each of its functions this CPU.
   void retarget(llvm::Module& module) const;
+  /// For code that has not been through Halide, which optimizes its own.
+  void optimize(llvm::Module& module) const;
   std::string emit_object(llvm::Module& module) const;
   std::string emit_assembly(llvm::Module& module) const;
   void write_object(llvm::Module& module, const Path& path) const;

@@ -10,8 +10,11 @@ add_library(nncc_compiler STATIC
   ir/tensor_type.cpp
   ir/text_parser.cpp
   ir/text_printer.cpp
+    irregular/irregular.cpp
   ops/conv.cpp
   ops/elementwise.cpp
+  ops/irregular.cpp
+
   ops/matmul.cpp
   ops/movement.cpp
   ops/normalization.cpp

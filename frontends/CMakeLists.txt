@@ -27,6 +27,7 @@ add_library(nncc_frontends STATIC
   compose/activations.cpp
   compose/einsum.cpp
   compose/math.cpp
+    compose/scatter.cpp
   compose/selection.cpp
   compose/shapes.cpp
   compose/windows.cpp
@@ -67,6 +68,7 @@ add_library(nncc_frontends STATIC
   tensorflow/operators/products.cpp
   tensorflow/operators/reductions.cpp
   tensorflow/operators/resize.cpp
+    tensorflow/operators/scatters.cpp
   tensorflow/operators/windows.cpp
   tensorflow/pipelines.cpp)
 target_link_libraries(nncc_frontends

@@ -109,14 +109,14 @@ void assume_batch_of_one(DeclaredTensor& input, NamedSizes& named) {
   if (!name.empty()) named[name] = 1;
 }
 
-TensorType resolved_type(const DeclaredTensor& input) {
+TensorType resolved_type(const DeclaredTensor& input, const Ints& example) {
   const DType dtype = dtype_of(input);
   const auto shape_flag = [&](const Ints& sizes) {
     return "--shape " + shell_word(fmt::format("{}={}", input.name, fmt::join(sizes, "x")));
   };
   if (!input.shape) {
     throw UserError(fmt::format("input {} has no shape in the file", in_quotes(input.name)),
-                    shape_flag({1, 3, 224, 224}));
+                    shape_flag(example));
   }
   Ints sizes;
   std::vector<std::string> missing;
@@ -167,7 +167,7 @@ std::string shape_text(const DeclaredTensor& tensor) {
 }
 
 std::vector<TensorType> resolve_input_types(const std::vector<DeclaredTensor>& inputs,
-                                            const ImportOptions& options) {
+                                            const ImportOptions& options, const Ints& example) {
   check_names(inputs, options);
   NamedSizes named = options.dims;
   std::vector<DeclaredTensor> sized = inputs;
@@ -179,7 +179,7 @@ std::vector<TensorType> resolve_input_types(const std::vector<DeclaredTensor>& i
   std::vector<TensorType> types;
   for (DeclaredTensor& input : sized) {
     apply_named_sizes(input, named);
-    types.push_back(resolved_type(input));
+    types.push_back(resolved_type(input, example));
     in_context("input " + in_quotes(input.name), [&] { check_limits(types.back()); });
   }
   return types;

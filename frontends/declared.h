@@ -35,9 +35,11 @@ std::string without_port_zero(const std::string& name);
 std::string shape_text(const DeclaredTensor& tensor);
 
 /// The type of each input, from what the file declares and the options add. An unknown batch
-/// becomes 1; any other unknown size is a UserError that shows the flag to add.
+/// becomes 1; any other unknown size is a UserError that shows the flag to add, with an image
+/// of the shape `example` where nothing is known.
 std::vector<TensorType> resolve_input_types(const std::vector<DeclaredTensor>& inputs,
-                                            const ImportOptions& options);
+                                            const ImportOptions& options,
+                                            const Ints& example = {1, 3, 224, 224});
 
 /// `value` as the constant that replaces `input`. Refuses what the input's type cannot hold.
 Tensor fit_binding(const DeclaredTensor& input, const Tensor& value);

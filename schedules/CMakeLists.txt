@@ -14,6 +14,7 @@ add_library(nncc_schedules STATIC
   templates/direct.cpp
   templates/generic.cpp
   templates/generic_nest.cpp
+    templates/irregular.cpp
   templates/narrow_conv.cpp
   templates/padded_copy.cpp
   templates/product_nest.cpp

@@ -48,6 +48,9 @@ struct Phase {
   std::vector<StepLoop> loops;
   /// For all tasks together, on one core, by the model of the CPU.
   double estimated_cycles = 0;
+  /// What a task of an irregular kernel runs in place of loops, and on how many operands.
+  std::optional<irregular::Call> call;
+  int64_t call_operands = 0;
 };
 
 /// Replaces a constant operand by bytes in the order in which the kernel reads them.

@@ -7,6 +7,11 @@
 namespace nncc {
 namespace {
 
+template <bool kWanted>
+bool is_irregular(const Workload& workload, const CpuModel&) {
+  return workload.is_irregular() == kWanted;
+}
+
 constexpr Template kTemplates[] = {
     {"matmul", 1, false, matmul_applies, plan_direct},
     {"direct_conv", 1, false, direct_conv_applies, plan_direct},
@@ -14,7 +19,8 @@ constexpr Template kTemplates[] = {
     {"winograd", 1, true, winograd_applies, plan_winograd},
     {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
     {"pool", 1, false, pool_applies, plan_sliding_window},
-    {"generic", 1, false, [](const Workload&, const CpuModel&) { return true; }, plan_generic},
+    {"irregular", 1, false, is_irregular<true>, plan_irregular},
+    {"generic", 1, false, is_irregular<false>, plan_generic},
 };
 
 void check_supported_types(const Workload& workload) {

@@ -20,7 +20,7 @@ struct Template {
 
 enum class Goal : uint8_t { Speed, Size };
 
-/// Never empty, since the generic template, which comes last, applies to everything.
+/// Never empty, since the generic template, which comes last, applies to every tensor expression.
 /// Throws a UserError if the workload has types that no kernel computes in.
 std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu,
                                                   Goal goal = Goal::Speed);

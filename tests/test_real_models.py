@@ -43,10 +43,7 @@ def test_model_agrees_with_its_reference(nncc, path, flags):
 
 
 @pytest.mark.parametrize("path", cases("tf_ops", "tflite_ops"))
-def test_small_graph_agrees_with_its_reference(nncc, path, request):
-    if path.parent.name == "tf_topk_rank2_k5":
-        reason = "it expects the order of TensorFlow's heap, where sorted=false promises none"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_small_graph_agrees_with_its_reference(nncc, path):
     check_case(nncc, path)
 
 

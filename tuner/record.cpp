@@ -13,6 +13,7 @@ constexpr int64_t kFormat = 1;
 
 std::vector<std::string> fused_operations(const Workload& workload) {
   std::vector<std::string> names;
+  if (workload.is_irregular()) return names;
   for (const te::Expr& node : te::post_order(workload.computation.result().value)) {
     if (node->kind == te::Kind::Apply && node->dtype != DType::Index)
       names.emplace_back(name_of(node->op));

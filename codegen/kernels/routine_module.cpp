@@ -7,6 +7,7 @@
 #include <llvm/Transforms/IPO/GlobalDCE.h>
 #include <llvm/Transforms/IPO/Internalize.h>
 
+#include "codegen/freestanding.h"
 #include "codegen/llvm_backend.h"
 #include "schedules/lowering.h"
 
@@ -39,7 +40,9 @@ class PhaseFunction {
         if (!pointers.contains(region)) pointers[region] = pointer_to(region);
       }
     }
+    llvm::Value* const memory = phase.call ? list_memory(phase.call_operands) : nullptr;
     repeat(function_->getArg(3), function_->getArg(4), [&](llvm::Value* task) {
+      if (phase.call) call_irregular(*phase.call, memory, task);
       for (const StepLoop& loop : phase.loops) {
         repeat(builder_.getInt32(0), builder_.getInt32(loop.rounds), [&](llvm::Value* round) {
           for (const StepFunction& step : steps.first(loop.steps.size())) {
@@ -56,6 +59,25 @@ class PhaseFunction {
   }
 
  private:
+  llvm::Value* list_memory(int64_t operands) {
+    std::vector<Region> regions = {{}, Region::scratch()};
+    for (int64_t i = 0; i < operands; ++i) regions.push_back(Region::of_operand(i));
+    llvm::Value* const list =
+        builder_.CreateAlloca(llvm::ArrayType::get(builder_.getPtrTy(), regions.size()));
+    for (size_t i = 0; i < regions.size(); ++i) {
+      builder_.CreateStore(pointer_to(regions[i]),
+                           builder_.CreateConstGEP1_64(builder_.getPtrTy(), list, i));
+    }
+    return list;
+  }
+
+  void call_irregular(const irregular::Call& call, llvm::Value* memory, llvm::Value* task) {
+    llvm::GlobalVariable* const constant = builder_.CreateGlobalString(
+        {reinterpret_cast<const char*>(&call), sizeof(call)}, "", 0, &module_, /*AddNull=*/false);
+    constant->setAlignment(llvm::Align(alignof(irregular::Call)));
+    builder_.CreateCall(module_.getFunction("nncc_irregular"), {constant, memory, task});
+  }
+
   llvm::Value* pointer_to(const Region& region) {
     llvm::Value* start = function_->getArg(2);
     if (region.base != Region::Base::Scratch) {
@@ -127,22 +149,31 @@ std::string phase_symbol(int64_t phase) { return fmt::format("nncc_phase{}", pha
 std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target& target,
                                                   llvm::LLVMContext& context,
                                                   const Path& scratch_file) {
-  const LoweredPlan lowered = lower_to_bitcode(plan, target.model, scratch_file);
-  std::unique_ptr<llvm::Module> module = parse_bitcode(read_file(scratch_file), context);
+  const bool is_irregular = plan.phases[0].call.has_value();
+  const LoweredPlan lowered =
+      is_irregular ? LoweredPlan() : lower_to_bitcode(plan, target.model, scratch_file);
+  std::unique_ptr<llvm::Module> module = is_irregular
+                                             ? freestanding_module("irregular", target, context)
+                                             : parse_bitcode(read_file(scratch_file), context);
+
   std::span<const StepFunction> steps = lowered.steps;
   for (int64_t phase = 0; phase < std::ssize(plan.phases); ++phase) {
     PhaseFunction(*module, phase).build(plan.phases[phase], steps);
   }
   keep_only_phases(*module);
   allow_fused_multiply_adds(*module);
-  Backend(target, Backend::Level::TargetCpu).retarget(*module);
+  const Backend backend(target, Backend::Level::TargetCpu);
+  backend.retarget(*module);
+  if (is_irregular) backend.optimize(*module);
+
   return module;
 }
 
 std::string generate_code(const Plan& plan, const Target& target, CodeForm form,
                           const Path& scratch_file) {
   if (form == CodeForm::HalideText)
-    return lower_to_bitcode(plan, target.model, scratch_file).halide_text;
+    return plan.phases[0].call ? "(not written in Halide)\n"
+                               : lower_to_bitcode(plan, target.model, scratch_file).halide_text;
   llvm::LLVMContext context;
   const auto module = make_routine_module(plan, target, context, scratch_file);
   const Backend backend(target, Backend::Level::TargetCpu);

@@ -68,6 +68,12 @@ void Builder::check(Value condition, std::string message) {
   graph_.checks.push_back({std::move(message), condition});
 }
 
+void Builder::check_indices(Value in_range, int64_t size) {
+  const std::string place = sources_.empty() ? "" : " in " + in_quotes(sources_[0]);
+  check(reshape(reduce(ScalarOp::Min, in_range, iota(0, rank(in_range))), {}),
+        fmt::format("an index{} is out of range for an axis of size {}", place, size));
+}
+
 Graph Builder::finish() && {
   std::vector<bool> live(graph_.size());
   for (const Value root : graph_.roots()) live[root.id] = true;
@@ -157,9 +163,7 @@ Value Builder::gather(Value data, Value indices, int64_t axis) {
   const Value in_range =
       apply(ScalarOp::And, {apply(ScalarOp::LessEqual, {scalar(wrapped, 0), wrapped}),
                             apply(ScalarOp::Less, wrapped, static_cast<double>(size))});
-  const std::string place = sources_.empty() ? "" : " in " + in_quotes(sources_[0]);
-  check(reshape(reduce(ScalarOp::Min, in_range, iota(0, rank(indices))), {}),
-        fmt::format("an index{} is out of range for an axis of size {}", place, size));
+  check_indices(in_range, size);
 
   const std::optional<Tensor> known = constant_value(wrapped);
   if (known && known->count() == 1)

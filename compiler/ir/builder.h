@@ -21,6 +21,8 @@ class Builder {
   void output(std::string name, Value value);
   /// A condition that is already known to be false is an error now, rather than at run time.
   void check(Value condition, std::string message);
+  /// A check that all of `in_range` is true, about indices into an axis of `size`.
+  void check_indices(Value in_range, int64_t size);
 
   /// The graph, without the nodes that no output or check needs. Inputs always stay.
   Graph finish() &&;

@@ -3,6 +3,19 @@
 #include "compiler/te/evaluator.h"
 
 namespace nncc {
+namespace {
+
+Tensor run_job(const irregular::Job& job, const TensorType& type, std::span<const Tensor> inputs) {
+  std::string result(type.bytes(), '\0');
+  std::string scratch(job.scratch_bytes, '\0');
+  std::vector<void*> memory = {result.data(), scratch.data()};
+  for (const Tensor& input : inputs) memory.push_back(const_cast<char*>(input.bytes().data()));
+  for (int32_t task = 0; task < job.tasks; ++task)
+    irregular::nncc_irregular(&job.call, memory.data(), task);
+  return {type.dtype, type.sizes(), std::move(result)};
+}
+
+}  // namespace
 
 std::string_view name_of(const Op& op) {
   if (const auto* elementwise = std::get_if<op::Elementwise>(&op)) return name_of(elementwise->op);
@@ -22,7 +35,23 @@ te::Computation lower(const Op& op, TensorTypes inputs) {
         if constexpr (requires { kind.lower(inputs, result); }) {
           return kind.lower(inputs, result);
         } else {
-          bug("a leaf of the graph has no tensor expression");
+          bug("this operator has no tensor expression");
+        }
+      },
+      op);
+}
+
+bool is_irregular(const Op& op) {
+  return std::visit([]<typename Kind>(const Kind&) { return requires { &Kind::job; }; }, op);
+}
+
+irregular::Job job_of(const Op& op, TensorTypes inputs) {
+  return std::visit(
+      [&](const auto& kind) -> irregular::Job {
+        if constexpr (requires { kind.job(inputs); }) {
+          return kind.job(inputs);
+        } else {
+          bug("this operator is not irregular");
         }
       },
       op);
@@ -36,6 +65,7 @@ Tensor evaluate(const Op& op, std::span<const Tensor> inputs) {
   }
   std::vector<TensorType> types;
   for (const Tensor& input : inputs) types.push_back(input.type());
+  if (is_irregular(op)) return run_job(job_of(op, types), infer_type(op, types), inputs);
   return te::evaluate(lower(op, types), inputs);
 }
 

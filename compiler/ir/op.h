@@ -4,6 +4,7 @@
 
 #include "compiler/ops/conv.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/irregular.h"
 #include "compiler/ops/leaves.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
@@ -15,11 +16,12 @@
 namespace nncc {
 
 /// Every operator of the graph IR. Each has its name in the text form (`kName`), its attributes
-/// (`fields`), its type rule (`infer`) and, but for the leaves, its definition (`lower`).
-using Op =
-    std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape, op::Transpose,
-                 op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::Reduce, op::Conv,
-                 op::TransposedConv, op::MatMul, op::Pool, op::Softmax, op::Lrn, op::Resize>;
+/// (`fields`), its type rule (`infer`) and, but for the leaves, its definition (`lower`, or
+/// `job` if it is irregular).
+using Op = std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape,
+                        op::Transpose, op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather,
+                        op::Reduce, op::Conv, op::TransposedConv, op::MatMul, op::Pool, op::Softmax,
+                        op::Lrn, op::Resize, op::TopK, op::Scatter>;
 
 /// For an elementwise operator, the name of its scalar operation.
 std::string_view name_of(const Op& op);
@@ -28,6 +30,8 @@ std::string_view name_of(const Op& op);
 TensorType infer_type(const Op& op, TensorTypes inputs);
 
 te::Computation lower(const Op& op, TensorTypes inputs);
+bool is_irregular(const Op& op);
+irregular::Job job_of(const Op& op, TensorTypes inputs);
 Tensor evaluate(const Op& op, std::span<const Tensor> inputs);
 
 /// Whether each element of the result depends on the operands' elements at its coordinates alone.

@@ -55,7 +55,8 @@ std::map<Value, FusionGroup> fuse(const Graph& graph) {
     Value last = value;
     if (const std::optional<Value> later = group_of_consumers(graph, uses, group_of, value)) {
       const FusionGroup& group = groups[*later];
-      const bool has_room = is_anchor ? !group.anchor : group.nodes.size() < kLargestGroup;
+      const bool has_room =
+          is_anchor ? !group.anchor && !is_irregular(node.op) : group.nodes.size() < kLargestGroup;
       if (has_room && graph[*later].type.shape == node.type.shape) last = *later;
     }
     group_of[value.id] = last;
@@ -67,6 +68,8 @@ std::map<Value, FusionGroup> fuse(const Graph& graph) {
 }
 
 FusedComputation lower_group(const Graph& graph, const FusionGroup& group) {
+  if (group.anchor && is_irregular(graph[*group.anchor].op))
+    return {.operands = graph[*group.anchor].inputs};
   const auto lower_node = [&](const Node& node) {
     return lower(node.op, graph.types_of(node.inputs));
   };

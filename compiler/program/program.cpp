@@ -5,9 +5,10 @@
 namespace nncc {
 namespace {
 
-/// Whether an anchor would lose more to scattered channels than a copy that gathers them costs.
-/// A few channels, as of an image, are cheaper to read where they are.
-bool wants_adjacent_channels(const Node& anchor, const Layout& layout) {
+/// An irregular anchor needs dense operands. Some others would lose more to scattered channels than
+/// a copy costs, though a few channels, as of an image, are cheaper to read where they are.
+bool wants_dense_copy(const Node& anchor, const Layout& layout) {
+  if (is_irregular(anchor.op)) return !layout.is_dense();
   const bool sweeps_channels = anchor.as<op::Conv>() != nullptr ||
                                anchor.as<op::MatMul>() != nullptr ||
                                anchor.as<op::Pool>() != nullptr || anchor.as<op::Lrn>() != nullptr;
@@ -53,7 +54,9 @@ class ProgramBuilder {
 
   /// Vector stores need adjacent elements; anything else is better done by a copy.
   void offer_destination(Value value, const std::optional<View>& view) {
-    if (!destinations_[value.id] && view && view->layout.inner_stride() == 1)
+    if (destinations_[value.id] || !view) return;
+    const Layout& layout = view->layout;
+    if (is_irregular(graph_[value].op) ? layout.is_dense() : layout.inner_stride() == 1)
       destinations_[value.id] = view;
   }
 
@@ -162,7 +165,7 @@ class ProgramBuilder {
       workload.anchor = anchor.op;
       workload.anchor_operands = std::ssize(anchor.inputs);
       for (const Value input : anchor.inputs) {
-        if (wants_adjacent_channels(anchor, views_[input.id].layout)) {
+        if (wants_dense_copy(anchor, views_[input.id].layout)) {
           relocate(input, new_buffer(graph_[input].type));
         }
       }

@@ -23,8 +23,10 @@ struct Workload {
   int64_t anchor_operands = 0;
   std::vector<Operand> operands;
   Layout result;
+  /// Empty if the anchor is irregular.
   te::Computation computation;
 
+  bool is_irregular() const { return computation.stages.empty(); }
   template <typename Kind>
   const Kind* anchor_as() const {
     return anchor ? std::get_if<Kind>(&*anchor) : nullptr;

@@ -153,9 +153,16 @@ void apply_to_integers(ScalarOp op, const Operands<T>& x) {
     case ScalarOp::Remainder:
       return x.binary([&](T a, T b) -> T { return b == 0 || is_minus_one(b) ? 0 : a % b; });
     case ScalarOp::And:
-      return x.binary(std::logical_and());
+      return x.binary(std::bit_and());
     case ScalarOp::Or:
-      return x.binary(std::logical_or());
+      return x.binary(std::bit_or());
+    case ScalarOp::Xor:
+      return x.binary(std::bit_xor());
+    case ScalarOp::ShiftLeft:
+      return x.binary([](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; });
+    case ScalarOp::ShiftRight:
+      return x.binary([](T a, uint64_t b) { return b < 64 ? a >> b : a >> 63 >> 1; });
+
     default:
       return apply_ordering(op, x);
   }

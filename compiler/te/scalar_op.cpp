@@ -6,7 +6,7 @@
 namespace nncc {
 namespace {
 
-enum class Domain : uint8_t { Floats, Integers, Numbers, Bools, Any };
+enum class Domain : uint8_t { Floats, Integers, Numbers, Bools, Bits, Any };
 
 struct Signature {
   std::string_view name;
@@ -41,8 +41,12 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"equal", 2, Domain::Any, true},
     {"less", 2, Domain::Numbers, true},
     {"less_equal", 2, Domain::Numbers, true},
-    {"and", 2, Domain::Bools},
-    {"or", 2, Domain::Bools},
+    {"and", 2, Domain::Bits},
+    {"or", 2, Domain::Bits},
+    {"xor", 2, Domain::Bits},
+    {"shift_left", 2, Domain::Integers},
+    {"shift_right", 2, Domain::Integers},
+
     {"select", 3, Domain::Any},
 });
 static_assert(kSignatures.size() == static_cast<size_t>(ScalarOp::Select) + 1);
@@ -63,6 +67,8 @@ bool contains(Domain domain, DType dtype) {
       return dtype != DType::Bool;
     case Domain::Bools:
       return dtype == DType::Bool;
+    case Domain::Bits:
+      return !is_float(dtype);
     case Domain::Any:
       break;
   }

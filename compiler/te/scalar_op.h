@@ -35,8 +35,12 @@ enum class ScalarOp : uint8_t {
   Equal,
   Less,
   LessEqual,
-  And,
+  And,  ///< These three work on each bit of an integer.
   Or,
+  Xor,
+  ShiftLeft,   ///< A distance that is negative or beyond the width shifts all bits out.
+  ShiftRight,  ///< The same; the sign is kept.
+
   Select,  ///< (condition, if true, if false)
 };
 

@@ -40,34 +40,24 @@ Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t a
                         {axis});
 }
 
-Value positions_of_largest(Builder& builder, Value x, int64_t count) {
-  constexpr int64_t kLongestAxis = 8192;
-  const int64_t rank = builder.rank(x);
-  const int64_t size = builder.sizes(x)[normalize_axis(-1, rank)];
-  require(count >= 0 && count <= size, "cannot take the {} largest of {}", count, size);
-  if (count == 1) return position_of_extreme(builder, x, Max, rank - 1, false);
-  require(size <= kLongestAxis, "it can rank at most {} values, and has {}", kLongestAxis, size);
-  if (is_float(builder.dtype(x))) {
-    const Value infinity = builder.scalar(x, std::numeric_limits<double>::infinity());
-    x = builder.apply(Select, {is_nan(builder, x), infinity, x});
-  }
-  // An element's place is the number of others that come before it.
-  const Value self = insert_axes(builder, x, {-2});
-  const Value other = insert_axes(builder, x, {-1});
+Value widen_for_irregular(Builder& builder, Value x) {
+  const DType dtype = builder.dtype(x);
+  if (dtype == DType::UInt32 || dtype == DType::UInt64) return builder.cast(x, DType::Int64);
+  if (byte_size(dtype) >= 4) return x;
+  return builder.cast(x, is_float(dtype) ? DType::Float32 : DType::Int32);
+}
 
-  const Value own_position = positions(builder, size, rank, rank + 1);
-  const Value other_position = positions(builder, size, rank - 1, rank + 1);
-  // Two tables of positions are never compared directly, which would fold into a square one.
-  const Value rival =
-      builder.apply(Select, {builder.apply(Equal, {self, other}), other_position,
-                             builder.scalar(own_position, static_cast<double>(size))});
-  const Value comes_before = builder.apply(
-      Or, {builder.apply(Less, {self, other}), builder.apply(Less, {rival, own_position})});
-  const Value place = builder.reduce(Add, builder.cast(comes_before, DType::Int32), {rank - 1});
-  const Value is_wanted =
-      builder.apply(Equal, {place, positions(builder, count, rank - 1, rank + 1)});
-  const Value found = builder.apply(Select, {is_wanted, own_position, builder.scalar(place, 0)});
-  return drop_axes(builder, builder.reduce(Max, found, {rank}), {rank});
+Value positions_of_largest(Builder& builder, Value x, int64_t count, bool is_sorted) {
+  Ints sizes = builder.sizes(x);
+  const int64_t last = normalize_axis(-1, builder.rank(x));
+  Value keys = widen_for_irregular(builder, x);
+  if (builder.dtype(x) == DType::UInt64)
+    keys = builder.apply(Xor, keys, static_cast<double>(std::numeric_limits<int64_t>::min()));
+  const Value found =
+      builder.add(op::TopK{count, is_sorted},
+                  {builder.reshape(keys, {product_of(sizes, 0, last), sizes[last]})});
+  sizes[last] = count;
+  return builder.reshape(found, to_shape(sizes));
 }
 
 Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis,
@@ -98,21 +88,42 @@ Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis,
   return builder.reshape(builder.transpose(picked, {1, 0, 2, 3}), to_shape(result));
 }
 
-Value gather_points(Builder& builder, Value data, Value indices) {
-  Ints sizes = builder.sizes(data);
+FlatPoints flatten_points(Builder& builder, Value data, Value indices) {
+  const Ints sizes = builder.sizes(data);
   const int64_t last = normalize_axis(-1, builder.rank(indices));
   const int64_t depth = builder.sizes(indices)[last];
   require(depth >= 1 && depth <= std::ssize(sizes), "points of {} coordinates do not fit shape {}",
           depth, sizes);
-  Value flat = builder.constant(Tensor::scalar(DType::Int32, 0));
+  Value rows = builder.constant(Tensor::scalar(DType::Int32, 0));
   for (int64_t axis = 0; axis < depth; ++axis) {
     const Value coordinate = drop_axes(builder, builder.slice(indices, last, axis, 1), {last});
-    flat = builder.apply(Add, {builder.apply(Multiply, flat, static_cast<double>(sizes[axis])),
+    rows = builder.apply(Add, {builder.apply(Multiply, rows, static_cast<double>(sizes[axis])),
                                checked_indices(builder, coordinate, sizes[axis])});
   }
-  sizes[depth - 1] = product_of(sizes, 0, depth);
-  sizes.erase(sizes.begin(), sizes.begin() + depth - 1);
-  return builder.add(op::Gather{0}, {builder.reshape(data, to_shape(sizes)), flat});
+  return {merge_leading_axes(builder, data, depth), rows};
+}
+
+Value gather_points(Builder& builder, Value data, Value indices) {
+  const auto [flat, rows] = flatten_points(builder, data, indices);
+  return builder.add(op::Gather{0}, {flat, rows});
+}
+
+Value reverse_sequences(Builder& builder, Value x, Value lengths, int64_t batch_axis,
+                        int64_t time_axis) {
+  const Ints sizes = builder.sizes(x);
+  require(batch_axis != time_axis && builder.sizes(lengths) == Ints{sizes[batch_axis]},
+          "lengths of shape {} do not fit axis {} of shape {}", builder.sizes(lengths), batch_axis,
+          sizes);
+  Ints order = {batch_axis, time_axis};
+  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+    if (axis != batch_axis && axis != time_axis) order.push_back(axis);
+  }
+  const Value length = insert_axes(builder, lengths, {1});
+  const Value time = positions(builder, sizes[time_axis], 1, 2, builder.dtype(lengths));
+  const Value mirrored = builder.apply(Subtract, builder.apply(Subtract, {length, time}), 1);
+  const Value source = builder.apply(Select, {builder.apply(Less, {time, length}), mirrored, time});
+  return builder.transpose(gather_batched(builder, builder.transpose(x, order), source, 1, 1),
+                           inverse_permutation(order));
 }
 
 Value scan(Builder& builder, Value x, ScalarOp combine, int64_t axis, bool is_exclusive,

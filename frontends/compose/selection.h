@@ -13,15 +13,28 @@ Value positions(Builder& builder, int64_t size, int64_t axis, int64_t rank,
 Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t axis,
                           bool takes_last);
 
-/// Where the `count` largest lie along the last axis, as int32: the largest first, and the earlier
-/// of two that are equal. Time and memory grow with the square of that axis.
-Value positions_of_largest(Builder& builder, Value x, int64_t count);
+/// In the narrowest type that irregular operators take. uint64 keeps its bits, but not its order.
+Value widen_for_irregular(Builder& builder, Value x);
+
+/// op::TopK along the last axis.
+Value positions_of_largest(Builder& builder, Value x, int64_t count, bool is_sorted);
 
 /// The first `batch_axes` of `data` and `indices` go together.
 Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis, int64_t batch_axes);
 
 /// The last axis of `indices` holds coordinates on the first axes of `data`.
 Value gather_points(Builder& builder, Value data, Value indices);
+
+/// `data` with those axes as one, and the points as checked int32 indices into it.
+struct FlatPoints {
+  Value data;
+  Value rows;
+};
+FlatPoints flatten_points(Builder& builder, Value data, Value indices);
+
+/// Reverses the start of each sequence in a batch.
+Value reverse_sequences(Builder& builder, Value x, Value lengths, int64_t batch_axis,
+                        int64_t time_axis);
 
 /// Running sums or products. An exclusive one leaves out each element itself.
 Value scan(Builder& builder, Value x, ScalarOp combine, int64_t axis, bool is_exclusive,

@@ -58,6 +58,13 @@ Value insert_axes(Builder& builder, Value x, const Ints& axes) {
   return builder.reshape(x, shape);
 }
 
+Value merge_leading_axes(Builder& builder, Value x, int64_t count) {
+  Shape shape = builder.shape(x);
+  const Dim merged = element_count({shape.begin(), shape.begin() + count});
+  shape.insert(shape.erase(shape.begin(), shape.begin() + count), merged);
+  return builder.reshape(x, shape);
+}
+
 Value move_axis(Builder& builder, Value x, int64_t from, int64_t to) {
   Ints order = iota(0, builder.rank(x));
   order.erase(order.begin() + from);

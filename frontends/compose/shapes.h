@@ -16,6 +16,7 @@ Value drop_axes(Builder& builder, Value x, const Ints& axes);
 Value squeeze(Builder& builder, Value x, const Ints& axes);
 /// `axes` are those of the result, and may count from the end.
 Value insert_axes(Builder& builder, Value x, const Ints& axes);
+Value merge_leading_axes(Builder& builder, Value x, int64_t count);
 Value move_axis(Builder& builder, Value x, int64_t from, int64_t to);
 Value swap_last_axes(Builder& builder, Value x);
 Value reverse(Builder& builder, Value x, int64_t axis);

@@ -106,14 +106,6 @@ template std::optional<Ints> OnnxNode::attribute(std::string_view);
 template std::optional<std::vector<double>> OnnxNode::attribute(std::string_view);
 template std::optional<Tensor> OnnxNode::attribute(std::string_view);
 
-std::string OnnxNode::word(std::string_view name, const std::vector<std::string>& words) {
-  std::string value = attribute<std::string>(name).value_or("");
-  if (value.empty()) return words[0];
-  require(std::ranges::count(words, value) > 0, "the attribute '{}' is {}, which is none of {}",
-          name, in_quotes(value), list_names(words));
-  return value;
-}
-
 int64_t OnnxNode::axis(Value value, int64_t absent, std::string_view name) {
   return normalize_axis(integer(name, absent), builder_.rank(value));
 }

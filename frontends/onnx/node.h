@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "compiler/ir/builder.h"
 #include "compiler/support/files.h"
+#include "frontends/importer.h"
 
 namespace onnx {
 class AttributeProto;
@@ -13,7 +13,7 @@ class NodeProto;
 namespace nncc::onnx_import {
 
 /// An ONNX node as its importer sees it. It remembers which inputs and attributes were read.
-class OnnxNode {
+class OnnxNode : public AttributeReader<OnnxNode> {
  public:
   OnnxNode(onnx::NodeProto& proto, std::vector<std::optional<Value>> inputs, Builder& builder,
            int64_t opset, Path folder);
@@ -38,23 +38,6 @@ class OnnxNode {
   /// For int64_t, double, std::string, Ints, std::vector<double> and Tensor.
   template <typename T>
   std::optional<T> attribute(std::string_view name);
-  template <typename T>
-  T required(std::string_view name) {
-    std::optional<T> value = attribute<T>(name);
-    if (!value) fail("the attribute '{}' is missing", name);
-    return *std::move(value);
-  }
-  int64_t integer(std::string_view name, int64_t absent) {
-    return attribute<int64_t>(name).value_or(absent);
-  }
-  bool flag(std::string_view name, bool absent = false) {
-    return integer(name, absent ? 1 : 0) != 0;
-  }
-  double real(std::string_view name, double absent) {
-    return attribute<double>(name).value_or(absent);
-  }
-  /// One of `words`, of which the first is the default.
-  std::string word(std::string_view name, const std::vector<std::string>& words);
   /// The attribute `name` as an axis of `value`.
   int64_t axis(Value value, int64_t absent, std::string_view name = "axis");
   /// Marks an attribute as read that cannot change the result.

@@ -2,7 +2,7 @@
 
 namespace nncc::onnx_import {
 
-std::vector<OperatorGroup> operator_groups() {
+std::vector<OperatorGroup<Operator>> operator_groups() {
   return {{"Convolution and pooling", window_operators()},
           {"Normalization", normalization_operators()},
           {"Activations", activation_operators()},
@@ -14,7 +14,7 @@ std::vector<OperatorGroup> operator_groups() {
 }
 
 const Operator* find_operator(std::string_view name) {
-  for (const OperatorGroup& group : operator_groups()) {
+  for (const auto& group : operator_groups()) {
     for (const Operator& candidate : group.operators) {
       if (candidate.name == name) return &candidate;
     }

@@ -26,13 +26,7 @@ std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> window_operators();
 
-struct OperatorGroup {
-  /// As the manual calls it.
-  std::string_view kind;
-  std::span<const Operator> operators;
-};
-
-std::vector<OperatorGroup> operator_groups();
+std::vector<OperatorGroup<Operator>> operator_groups();
 
 /// Null if the standard domain has no such operator that nncc supports.
 const Operator* find_operator(std::string_view name);

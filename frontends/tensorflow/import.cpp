@@ -152,8 +152,15 @@ class Importer {
     for (const Edge edge : network_.is_lite ? std::vector<Edge>()
                                             : find_inference_outputs(network_, edges_of(inputs_)))
       outputs_.push_back(describe(edge));
-    if (outputs_.empty())
+    if (!outputs_.empty()) return;
+    const bool has_inputs =
+        !inputs_.empty() || std::ranges::any_of(network_.nodes, [](const SourceNode& node) {
+          return node.op.starts_with("Placeholder") || is_pipeline_end(node);
+        });
+    if (has_inputs)
       throw UserError("nncc cannot tell what the graph's outputs are", "--output NAME");
+    throw UserError("the graph has no inputs, so none of its results depends on one",
+                    "--input NAME, which makes a constant an input");
   }
 
   /// With the values of those that are bound.
@@ -224,7 +231,7 @@ class Importer {
       declared.push_back(is_named && input.declared.type_name.empty() ? infer_declaration(input)
                                                                       : input.declared);
     }
-    return resolve_input_types(declared, options_);
+    return resolve_input_types(declared, options_, {1, 224, 224, 3});
   }
 
   const Network& network_;

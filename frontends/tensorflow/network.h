@@ -21,7 +21,8 @@ struct Edge {
 };
 
 /// A bool is an integer, and a type is its name as NumPy spells it.
-using Attribute = std::variant<int64_t, double, std::string, Ints, std::vector<std::string>>;
+using Attribute =
+    std::variant<int64_t, double, std::string, Ints, std::vector<double>, std::vector<std::string>>;
 
 struct SourceNode {
   std::string name;

@@ -78,13 +78,6 @@ int64_t Node::int_input(size_t index) const {
   return values[0];
 }
 
-std::string Node::word(std::string_view name, const std::vector<std::string>& words) {
-  std::string value = attribute<std::string>(name).value_or(words[0]);
-  require(std::ranges::count(words, value) > 0, "{} is {}, and nncc knows {}", name,
-          in_quotes(value), list_names(words));
-  return value;
-}
-
 DType Node::result_type(std::string_view name, DType absent, size_t output) {
   require(!is_lite_ || output < source_.results.size(), "its output {} is missing", output);
   const std::string type =

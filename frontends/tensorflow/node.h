@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "compiler/ir/builder.h"
+#include "frontends/importer.h"
 #include "frontends/tensorflow/network.h"
 
 namespace nncc::tensorflow {
@@ -17,7 +17,7 @@ struct SpaceToBatch {
 };
 
 /// A node as its importer sees it. It remembers which attributes were read.
-class Node {
+class Node : public AttributeReader<Node> {
  public:
   Node(const SourceNode& source, bool is_lite, std::vector<std::optional<Value>> inputs,
        Builder& builder, std::vector<SpaceToBatch>& spaces_to_batch)
@@ -52,23 +52,6 @@ class Node {
             "the attribute '{}' has the wrong type", name);
     return value != nullptr ? std::optional(*value) : std::nullopt;
   }
-  template <typename T>
-  T required(std::string_view name) {
-    std::optional<T> value = attribute<T>(name);
-    if (!value) fail("the attribute '{}' is missing", name);
-    return *std::move(value);
-  }
-  int64_t integer(std::string_view name, int64_t absent) {
-    return attribute<int64_t>(name).value_or(absent);
-  }
-  bool flag(std::string_view name, bool absent = false) {
-    return integer(name, absent ? 1 : 0) != 0;
-  }
-  double real(std::string_view name, double absent) {
-    return attribute<double>(name).value_or(absent);
-  }
-  /// One of `words`, of which the first is the default.
-  std::string word(std::string_view name, const std::vector<std::string>& words);
   /// TensorFlow has it in the attribute `name`, and TFLite on the tensor.
   DType result_type(std::string_view name, DType absent, size_t output = 0);
   /// Marks an attribute as read that cannot change the result.

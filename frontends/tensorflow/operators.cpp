@@ -10,7 +10,7 @@ namespace {
 
 std::map<std::string, const Operator*> index_by(std::string_view Operator::* names) {
   std::map<std::string, const Operator*> index;
-  for (const OperatorGroup& group : operator_groups()) {
+  for (const auto& group : operator_groups()) {
     for (const Operator& row : group.operators) {
       for (const std::string& name : split(row.*names, " ")) index[name] = &row;
     }
@@ -34,7 +34,7 @@ Value activate(Builder& builder, Value x, std::string name) {
 
 }  // namespace
 
-std::vector<OperatorGroup> operator_groups() {
+std::vector<OperatorGroup<Operator>> operator_groups() {
   return {{"Convolution and pooling", window_operators()},
           {"Products", product_operators()},
           {"Normalization", normalization_operators()},
@@ -42,6 +42,7 @@ std::vector<OperatorGroup> operator_groups() {
           {"Reductions", reduction_operators()},
           {"Movement", movement_operators()},
           {"Indexing", indexing_operators()},
+          {"Scatters and segments", scatter_operators()},
           {"Blocks of pixels", block_operators()},
           {"Resampling", resize_operators()},
           {"Constants and shapes", constant_operators()}};

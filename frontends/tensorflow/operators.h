@@ -24,15 +24,10 @@ std::span<const Operator> normalization_operators();
 std::span<const Operator> product_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
+std::span<const Operator> scatter_operators();
 std::span<const Operator> window_operators();
 
-struct OperatorGroup {
-  /// As the manual calls it.
-  std::string_view kind;
-  std::span<const Operator> operators;
-};
-
-std::vector<OperatorGroup> operator_groups();
+std::vector<OperatorGroup<Operator>> operator_groups();
 
 /// The operators that nncc supports, by name.
 const std::map<std::string, const Operator*>& operators_of(bool is_lite);

@@ -80,6 +80,15 @@ Expr truncating_division(ScalarOp op, const Expr& x, const Expr& y, const Expr& 
   return select(y == 0, hi::make_zero(x.type()), y == -1, negated_x, div_round_to_zero(x, divisor));
 }
 
+Expr shift(ScalarOp op, const Expr& x, const Expr& unsigned_distance) {
+  const Expr most = hi::make_const(unsigned_distance.type(), x.type().bits() - 1);
+  const Expr distance = min(unsigned_distance, most);
+  if (op == ScalarOp::ShiftRight && x.type().is_int()) return x >> distance;
+  const Expr bits = cast(distance.type(), x);
+  return select(unsigned_distance > most, hi::make_zero(x.type()),
+                cast(x.type(), op == ScalarOp::ShiftLeft ? bits << distance : bits >> distance));
+}
+
 Expr integer_op(ScalarOp op, DType dtype, const Exprs& args) {
   const Expr& x = args.front();
   const Expr& y = args.back();
@@ -106,6 +115,16 @@ Expr integer_op(ScalarOp op, DType dtype, const Exprs& args) {
       return min(x, y);
     case ScalarOp::Max:
       return max(x, y);
+    case ScalarOp::And:
+      return x & y;
+    case ScalarOp::Or:
+      return x | y;
+    case ScalarOp::Xor:
+      return x ^ y;
+    case ScalarOp::ShiftLeft:
+    case ScalarOp::ShiftRight:
+      return shift(op, x, cast(wrapping, y));
+
     default:
       bug("a scalar operation on the wrong type");
   }
@@ -148,7 +167,9 @@ Expr emit_scalar_op(ScalarOp op, DType dtype, const Exprs& args, const CpuModel&
   if (op == ScalarOp::Less) return args[0] < args[1];
   if (op == ScalarOp::LessEqual) return less_equal(args[0], args[1]);
   if (op == ScalarOp::Not) return !args[0];
+  if (is_bool && op == ScalarOp::Xor) return args[0] != args[1];
   if (is_bool)
+
     return op == ScalarOp::And || op == ScalarOp::Min ? args[0] && args[1] : args[0] || args[1];
   return is_float(dtype) ? float_op(op, args, cpu) : integer_op(op, dtype, args);
 }

@@ -19,6 +19,7 @@ bool depthwise_applies(const Workload& workload, const CpuModel& cpu);
 bool pool_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
+Plan plan_irregular(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 Plan plan_generic(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
 }  // namespace nncc

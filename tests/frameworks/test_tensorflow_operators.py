@@ -7,6 +7,7 @@ from harness import noise
 
 tf = pytest.importorskip("tensorflow", reason="./dev frameworks runs these")
 keras = pytest.importorskip("keras")
+xla = pytest.importorskip("tensorflow.compiler.tf2xla.python.xla")
 layers = keras.layers
 
 X = noise(2, 7, 9, 8)
@@ -28,7 +29,36 @@ def volume(x):
     return tf.reshape(x, [1, 2, 7, 9, 8])
 
 
+def points(x):
+    """Some of them are the same."""
+    return tf.stack([tf.argmax(x[0, 0, :, :2], -1), tf.argmax(x[0, 1, :, :7], -1)], -1)
+
+
+def segments(reduce):
+    return lambda x: reduce(x, tf.argmax(x[:, :, 0], -1) - 1, 9)
+
+
+def integers(x):
+    return tf.cast(x * 1000, tf.int32)
+
+
 BOTH = {
+    "scatter": lambda x: tf.scatter_nd(tf.cast(points(x), tf.int32), x[1, 2], [2, 7, 8]),
+    "sparse_to_dense": lambda x: tf.compat.v1.sparse_to_dense(
+        [[0, 1], [2, 0]], [3, 2], x[0, 0, 0, :2], 7.0
+    ),
+    "segment_sum": lambda x: tf.math.segment_sum(x[0], [0, 0, 2, 2, 2, 3, 5]),
+    "unsorted_sum": segments(tf.math.unsorted_segment_sum),
+    "unsorted_prod": segments(tf.math.unsorted_segment_prod),
+    "unsorted_min": segments(tf.math.unsorted_segment_min),
+    "unsorted_max": segments(tf.math.unsorted_segment_max),
+    "update_slice": lambda x: xla.dynamic_update_slice(
+        x, -x[:1, :3, :2], tf.argmax(x[0, :4, 0], -1, tf.int32)
+    ),
+    "reverse_sequence": lambda x: tf.reverse_sequence(x, tf.argmax(x[0, :, 0], -1), 3, 1),
+    "set_diagonal": lambda x: tf.linalg.set_diag(x, 2 * x[:, :, 0]),
+    "bucketize": lambda x: tf.raw_ops.Bucketize(input=tf.round(x), boundaries=[-1, 0, 0.5]),
+    "bits": lambda x: tf.bitwise.right_shift(integers(x) ^ 0x55, integers(x[:1]) % 7),
     "bilinear_half": resized("ResizeBilinear", half_pixel_centers=True),
     "bilinear_corners": resized("ResizeBilinear", align_corners=True),
     "nearest": resized("ResizeNearestNeighbor"),
@@ -91,6 +121,11 @@ BOTH = {
     "upsampling": layers.UpSampling2D((2, 3)),
 }
 ONLY_TENSORFLOW = {
+    "scatter_update": lambda x: tf.tensor_scatter_nd_update(x[..., 0, :], points(x), x[1, 2]),
+    "scatter_max": lambda x: tf.tensor_scatter_nd_max(x[..., 0, :], points(x), x[1, 2]),
+    "unsorted_top_k": lambda x: tf.sort(tf.math.top_k(tf.reshape(x, [2, -1]), 20, sorted=False)[1]),
+    "argsort": lambda x: tf.argsort(integers(x) // 300, 2, stable=True),
+    "shift_left": lambda x: tf.bitwise.left_shift(integers(x) & 255 | 3, integers(x) % 40 - 3),
     "bicubic": resized("ResizeBicubic"),
     "bicubic_half": resized("ResizeBicubic", half_pixel_centers=True),
     "exact_gelu": tf.nn.gelu,

@@ -174,3 +174,9 @@ def test_a_cycle_a_loop_and_a_missing_node(nncc):
     assert "'gone' is not in the graph" in nncc.refuses(
         save_graph(nncc, x, node("y", "Add", "x", "gone"))
     )
+
+
+def test_a_graph_of_constants_says_that_it_has_no_inputs(nncc):
+    path = save_graph(nncc, const("c", floats([1, 2])), node("y", "Neg", "c"))
+    assert "the graph has no inputs" in nncc.refuses(path)
+    assert_close(nncc.run(path, {"c": floats([3, 4])}, "--input", "c")["y"], [-3, -4])

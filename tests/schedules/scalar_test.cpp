@@ -134,7 +134,8 @@ TEST_P(Scalars, IntegersWrapAndTruncate) {
   Batch batch;
   for (const DType dtype : {DType::Int8, DType::UInt8, DType::Int32, DType::Int64, DType::UInt64}) {
     const Values pairs = batch.pairs(integers(dtype));
-    for (const ScalarOp op : {Negate, Abs, Add, Subtract, Multiply, Divide, Remainder, Max, Less}) {
+    for (const ScalarOp op : {Negate, Abs, Add, Subtract, Multiply, Divide, Remainder, Max, Less,
+                              And, Or, Xor, ShiftLeft, ShiftRight}) {
       batch.expect(fmt::format("{} {}", name_of(op), name_of(dtype)),
                    batch.builder().apply(op, op <= Abs ? Values{pairs[1]} : pairs));
     }

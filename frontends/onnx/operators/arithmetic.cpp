@@ -33,8 +33,6 @@ Values mean(OnnxNode& node) {
                                static_cast<double>(node.all_inputs().size()))};
 }
 
-Values exclusive_or(OnnxNode& node) { return {node.builder().apply(Not, direct<Equal>(node))}; }
-
 Values reciprocal(OnnxNode& node) { return {compose::reciprocal(node.builder(), node.input(0))}; }
 
 Values power(OnnxNode& node) {
@@ -123,7 +121,7 @@ constexpr Operator kOperators[] = {
     {"Sum", variadic<Add>},
     {"Tanh", direct<Tanh>},
     {"Where", direct<Select>},
-    {"Xor", exclusive_or},
+    {"Xor", direct<Xor>},
 };
 
 }  // namespace

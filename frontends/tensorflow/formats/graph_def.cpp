@@ -28,6 +28,7 @@ Attribute decode_list(const AttributeValue::List& list) {
   Names names(list.s().begin(), list.s().end());
   for (const int type : list.type()) names.push_back(type_name_of(type));
   if (!names.empty()) return names;
+  if (!list.f().empty()) return std::vector<double>(list.f().begin(), list.f().end());
   return Ints(list.i().begin(), list.i().end());
 }
 

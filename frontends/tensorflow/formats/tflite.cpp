@@ -27,7 +27,13 @@ Attribute decode_field(const flatbuffers::Table& table, const flatbuffers::TypeT
                        size_t index) {
   const flatbuffers::TypeCode code = fields.type_codes[index];
   const flatbuffers::voffset_t slot = flatbuffers::FieldIndexToOffset(index);
+  if (code.is_repeating != 0 && code.base_type == flatbuffers::ET_FLOAT) {
+    const auto* reals = table.GetPointer<const flatbuffers::Vector<float>*>(slot);
+    return reals != nullptr ? std::vector<double>(reals->begin(), reals->end())
+                            : std::vector<double>();
+  }
   if (code.is_repeating != 0)
+
     return to_ints(table.GetPointer<const flatbuffers::Vector<int32_t>*>(slot));
   if (code.base_type == flatbuffers::ET_FLOAT) return double{table.GetField<float>(slot, 0)};
   const int64_t value = code.base_type == flatbuffers::ET_INT ? table.GetField<int32_t>(slot, 0)

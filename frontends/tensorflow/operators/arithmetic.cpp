@@ -133,6 +133,14 @@ Values softsign(Node& node) {
   return {builder.apply(Divide, {x, builder.apply(Add, builder.apply(Abs, {x}), 1)})};
 }
 
+/// TensorFlow clamps the distance to the width.
+template <ScalarOp kShift>
+Values shift(Node& node) {
+  Builder& builder = node.builder();
+  const auto most = static_cast<double>(8 * byte_size(builder.dtype(node.input(0))) - 1);
+  return {builder.apply(kShift, {node.input(0), compose::clip(builder, node.input(1), 0, most)})};
+}
+
 constexpr Operator kOperators[] = {
     {"Abs", "ABS", direct<Abs>},
     {"Acos", "", unary<compose::acos>},
@@ -147,6 +155,9 @@ constexpr Operator kOperators[] = {
     {"BiasAdd BiasAddV1", "", add_bias},
     // A DEQUANTIZE that is not from float16 has an obstacle, like all that is quantized.
     {"Cast", "CAST DEQUANTIZE", cast},
+    {"BitwiseAnd", "", direct<And>},
+    {"BitwiseOr", "", direct<Or>},
+    {"BitwiseXor", "BITWISE_XOR", direct<Xor>},
     {"Ceil", "CEIL", rounding<Ceil>},
     {"ClipByValue", "", clip_by_value},
     {"Cos", "COS", unary<compose::cos>},
@@ -171,6 +182,7 @@ constexpr Operator kOperators[] = {
     {"IsInf", "", unary<compose::is_infinite>},
     {"IsNan", "", unary<compose::is_nan>},
     {"LeakyRelu", "LEAKY_RELU", leaky_relu},
+    {"LeftShift", "", shift<ShiftLeft>},
     {"Less", "LESS", direct<Less>},
     {"LessEqual", "LESS_EQUAL", direct<LessEqual>},
     {"Log", "LOG", direct<Log>},
@@ -191,6 +203,7 @@ constexpr Operator kOperators[] = {
     {"Relu6", "RELU6", clipped<0, 6>},
     {"", "RELU_0_TO_1", clipped<0, 1>},
     {"", "RELU_N1_TO_1", clipped<-1, 1>},
+    {"RightShift", "RIGHT_SHIFT", shift<ShiftRight>},
     {"Rint Round", "ROUND", rounding<Round>},
     {"Rsqrt", "RSQRT", unary<compose::reciprocal_sqrt>},
     {"Select", "SELECT", select_rows},

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "compiler/support/text.h"
+#include "frontends/compose/scatter.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/tensorflow/operators.h"
@@ -130,24 +131,23 @@ Values invert_permutation(Node& node) {
   const Value order = node.input(0);
   require(builder.rank(order) == 1, "expected a vector, and got rank {}", builder.rank(order));
   const Value places =
-      compose::positions(builder, builder.sizes(order)[0], 0, 2, builder.dtype(order));
-  const Value is_there = builder.cast(builder.apply(Equal, {order, places}), DType::Int32);
-  const Value is_taken = builder.cast(builder.reduce(Max, is_there, {1}), DType::Bool);
+      compose::positions(builder, builder.sizes(order)[0], 0, 1, builder.dtype(order));
+  const Value unset = builder.broadcast(builder.scalar(order, -1), builder.shape(order));
+  const Value inverse = compose::scatter_points(
+      builder, unset, compose::insert_axes(builder, order, {1}), places, compose::Update::Replace);
+  const Value is_taken = builder.apply(Less, {unset, builder.apply(Min, {inverse, order})});
   builder.check(builder.reshape(builder.reduce(Min, is_taken, {0}), {}),
                 fmt::format("the input of {} is no permutation", in_quotes(node.name())));
-  const Value found = compose::position_of_extreme(builder, is_there, Max, 1, false);
-  return {builder.cast(builder.reshape(found, builder.shape(order)), builder.dtype(order))};
+  return {inverse};
 }
 
 /// `x` with its `leading` sizes as one axis.
 Value as_rows(Builder& builder, Value x, const Ints& leading) {
-  Ints sizes = builder.sizes(x);
+  const Ints sizes = builder.sizes(x);
   require(
       sizes.size() >= leading.size() && std::equal(leading.begin(), leading.end(), sizes.begin()),
       "data of shape {} does not start with the shape of its indices, {}", sizes, leading);
-  sizes.erase(sizes.begin(), sizes.begin() + std::ssize(leading));
-  sizes.insert(sizes.begin(), product(leading));
-  return builder.reshape(x, to_shape(sizes));
+  return compose::merge_leading_axes(builder, x, std::ssize(leading));
 }
 
 Value pick_rows(Builder& builder, Value rows, const Ints& wanted) {
@@ -220,6 +220,44 @@ Value diagonal_matrices(Builder& builder, Value x) {
 
 Values matrix_diagonal(Node& node) { return {diagonal_matrices(node.builder(), node.input(0))}; }
 
+Values set_diagonal(Node& node) {
+  Builder& builder = node.builder();
+  const Value x = node.input(0);
+  const Ints sizes = builder.sizes(x);
+  require(sizes.size() >= 2, "expected matrices, and got shape {}", sizes);
+  node.ignore("align");
+  require(!node.optional_input(2) || std::ranges::all_of(node.ints_input(2), std::logical_not()),
+          "only the main diagonal is supported");
+  const Value everywhere = builder.constant(Tensor::scalar(DType::Bool, 1));
+  const Value is_diagonal =
+      keep_band(builder, builder.broadcast(everywhere, {sizes.end()[-2], sizes.back()}), 0, 0);
+  const int64_t long_axis = sizes.end()[-2] < sizes.back() ? -1 : -2;
+  const Value values =
+      builder.broadcast(compose::insert_axes(builder, node.input(1), {long_axis}), to_shape(sizes));
+  return {builder.apply(Select, {is_diagonal, values, x})};
+}
+
+Values reverse_sequences(Node& node) {
+  const int64_t rank = node.builder().rank(node.input(0));
+  return {compose::reverse_sequences(node.builder(), node.input(0), node.input(1),
+                                     normalize_axis(node.integer("batch_dim", 0), rank),
+                                     normalize_axis(node.required<int64_t>("seq_dim"), rank))};
+}
+
+Values bucketize(Node& node) {
+  Builder& builder = node.builder();
+  const auto bounds =
+      node.attribute<std::vector<double>>("boundaries").value_or(std::vector<double>());
+  const DType dtype =
+      builder.dtype(node.input(0)) == DType::Float64 ? DType::Float64 : DType::Float32;
+  const Value x = compose::insert_axes(builder, builder.cast(node.input(0), dtype), {-1});
+  const Value is_below = builder.apply(
+      Less, {x, builder.constant(Tensor::of_reals(dtype, {std::ssize(bounds)}, bounds))});
+  const Value passed = builder.cast(builder.apply(Not, {is_below}), DType::Int32);
+  return {builder.reshape(builder.reduce(Add, passed, {builder.rank(x) - 1}),
+                          builder.shape(node.input(0)))};
+}
+
 Values diagonal(Node& node) {
   Builder& builder = node.builder();
   const Shape half = builder.shape(node.input(0));
@@ -241,6 +279,7 @@ Values diagonal_part(Node& node) {
 }
 
 constexpr Operator kOperators[] = {
+    {"Bucketize", "BUCKETIZE", bucketize},
     {"Diag", "", diagonal},
     {"DiagPart", "", diagonal_part},
     {"DynamicPartition", "", partition},
@@ -251,7 +290,10 @@ constexpr Operator kOperators[] = {
     {"InvertPermutation", "", invert_permutation},
     {"MatrixBandPart", "", band_part},
     {"MatrixDiag", "MATRIX_DIAG", matrix_diagonal},
+    {"MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", "MATRIX_SET_DIAG", set_diagonal},
     {"OneHot", "ONE_HOT", one_hot},
+    {"ReverseSequence", "REVERSE_SEQUENCE", reverse_sequences},
+
     {"Slice", "SLICE", slice},
     {"StridedSlice", "STRIDED_SLICE", strided_slice},
 };

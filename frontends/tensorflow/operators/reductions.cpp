@@ -48,18 +48,12 @@ Values position_of(Node& node) {
                        node.result_type("output_type", DType::Int64))};
 }
 
-/// Without `sorted` any order will do. TensorFlow then leaves a whole row as it is, and so does
-/// this.
 Values top_k(Node& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
-
   const int64_t count = node.optional_input(1) ? node.int_input(1) : node.required<int64_t>("k");
   const int64_t last = normalize_axis(-1, builder.rank(x));
-  const Value places =
-      !node.flag("sorted", true) && count == builder.sizes(x)[last]
-          ? builder.broadcast(compose::positions(builder, count, 0, 1), builder.shape(x))
-          : compose::positions_of_largest(builder, x, count);
+  const Value places = compose::positions_of_largest(builder, x, count, node.flag("sorted", true));
   return {compose::gather_batched(builder, x, places, last, last),
           builder.cast(places, node.result_type("index_type", DType::Int32, 1))};
 }

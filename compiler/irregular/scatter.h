@@ -1,0 +1,40 @@
+#pragma once
+
+#include "compiler/irregular/call.h"
+
+namespace nncc::irregular {
+
+/// Integers wrap around, and Min and Max keep a NaN.
+template <typename T>
+T updated(Update update, T old, T value) {
+  constexpr bool kIsInteger = T{1} / T{2} == 0;
+  switch (update) {
+    case Update::Add:
+      if constexpr (kIsInteger) return static_cast<T>(static_cast<uint64_t>(old) + value);
+      return old + value;
+    case Update::Multiply:
+      if constexpr (kIsInteger) return static_cast<T>(static_cast<uint64_t>(old) * value);
+      return old * value;
+    case Update::Min:
+      return old <= value || __builtin_isnan(static_cast<double>(old)) ? old : value;
+    case Update::Max:
+      return old >= value || __builtin_isnan(static_cast<double>(old)) ? old : value;
+    case Update::Replace:
+      break;
+  }
+  return value;
+}
+
+template <typename T>
+void scatter(const Call& call, const T* data, const int32_t* indices, const T* updates, T* result) {
+  const intptr_t columns = call.columns;
+  for (intptr_t i = 0; i < call.rows * columns; ++i) result[i] = data[i];
+  for (intptr_t i = 0; i < call.count; ++i) {
+    if (indices[i] < 0 || indices[i] >= call.rows) continue;
+    T* const row = result + indices[i] * columns;
+    for (intptr_t column = 0; column < columns; ++column)
+      row[column] = updated(call.update, row[column], updates[i * columns + column]);
+  }
+}
+
+}  // namespace nncc::irregular

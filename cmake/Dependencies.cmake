@@ -31,8 +31,10 @@ find_package(Halide 21 REQUIRED CONFIG
 
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 find_program(NNCC_CLANG NAMES clang++-22 clang++ HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
-find_library(NNCC_LLD_ELF lldELF HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
-find_library(NNCC_LLD_COMMON lldCommon HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
+foreach(part COFF ELF MachO Common)
+  find_library(NNCC_LLD_${part} lld${part} HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
+  list(APPEND NNCC_LLD_LIBRARIES ${NNCC_LLD_${part}})
+endforeach()
 find_package(ZLIB REQUIRED)
 find_library(NNCC_ZSTD zstd REQUIRED)
 

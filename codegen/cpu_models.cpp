@@ -55,6 +55,24 @@ constexpr Family kArmFamilies[] = {
     {"", 32, 512, 1, 7, 1, 2.5},
 };
 
+// By their whole names. Later cores in 32-bit mode are as above.
+constexpr Family kArmv7Families[] = {
+    {"cortex-a5", 32, 256, 0.25, 8, 0.5, 1}, {"cortex-a7", 32, 256, 0.25, 8, 0.5, 1},
+    {"cortex-a8", 32, 256, 0.5, 9, 0.5, 1},  {"cortex-a9", 32, 256, 0.5, 9, 0.5, 1},
+    {"cortex-a15", 32, 512, 1, 8, 1, 2},
+};
+
+const Family& family_of(const Target& target) {
+  for (const Family& family : kArmv7Families) {
+    if (target.cpu == family.prefix) return family;
+  }
+  const std::span<const Family> families = target.architecture == Architecture::X86_64
+                                               ? std::span<const Family>(kX86Families)
+                                               : kArmFamilies;
+  return *std::ranges::find_if(
+      families, [&](const Family& row) { return target.cpu.starts_with(row.prefix); });
+}
+
 void describe_x86(CpuModel& model, const Target& target) {
   const auto has = [&](std::string_view feature) {
     return std::ranges::count(target.features, feature) > 0;
@@ -75,11 +93,15 @@ void describe_x86(CpuModel& model, const Target& target) {
   if (has("avx512f")) model.l2_bytes_per_cycle = 40;
 }
 
-void describe_arm(CpuModel& model) {
-  model.halide_target = "arm-64-linux";
+void describe_arm(CpuModel& model, const Target& target) {
+  const bool is_armv7 = target.architecture == Architecture::Armv7;
+  model.halide_target = is_armv7 ? "arm-32-linux" : "arm-64-linux";
   model.lanes = 4;
-  model.registers = 32;
-  model.has_lane_fma = true;
+  model.registers = is_armv7 ? 16 : 32;
+  model.has_rounding = !is_armv7;
+  // Armv7 has them too, but too few registers to hold four steps of a product at once.
+  model.has_lane_fma = !is_armv7;
+  model.unrolls_products = !is_armv7;
   model.l2_bytes_per_cycle = 8 * model.loads_per_cycle;
   model.l3_bytes_per_cycle = 1.5 * model.memory_bytes_per_cycle;
 }
@@ -88,17 +110,14 @@ void describe_arm(CpuModel& model) {
 
 CpuModel model_cpu(const Target& target) {
   const bool is_x86 = target.architecture == Architecture::X86_64;
-  const std::span<const Family> families =
-      is_x86 ? std::span<const Family>(kX86Families) : kArmFamilies;
-  const Family& family = *std::ranges::find_if(
-      families, [&](const Family& row) { return target.cpu.starts_with(row.prefix); });
+  const Family& family = family_of(target);
   CpuModel model{.fmas_per_cycle = family.fmas_per_cycle,
                  .fma_latency = family.fma_latency,
                  .loads_per_cycle = family.loads_per_cycle,
                  .l1_bytes = family.l1_kib * 1024,
                  .l2_bytes = family.l2_kib * 1024,
                  .memory_bytes_per_cycle = family.memory_bytes_per_cycle};
-  is_x86 ? describe_x86(model, target) : describe_arm(model);
+  is_x86 ? describe_x86(model, target) : describe_arm(model, target);
   return model;
 }
 

@@ -3,18 +3,20 @@
 #include <llvm/IR/Module.h>
 
 #include "codegen/embedded.h"
-#include "codegen/llvm_backend.h"
+#include "codegen/library/symbols.h"
 
 namespace nncc {
 namespace {
 
-void name_symbols(llvm::Module& module, std::string_view library) {
+void name_symbols(llvm::Module& module, std::string_view part, std::string_view library) {
   for (llvm::GlobalObject& object : module.global_objects()) {
     if (object.getName().starts_with(kPlaceholderName)) {
       object.setName(std::string(library) + object.getName().substr(kPlaceholderName.size()).str());
+    } else if (part == "helpers" && object.hasExternalLinkage() && !object.isDeclaration()) {
+      object.setVisibility(llvm::GlobalValue::HiddenVisibility);
     } else if (object.hasLinkOnceLinkage()) {
       // Inline functions would otherwise be shared with libraries from other versions of nncc.
-      object.setComdat(nullptr);
+
       object.setLinkage(llvm::GlobalValue::InternalLinkage);
     }
   }
@@ -24,8 +26,7 @@ void name_symbols(llvm::Module& module, std::string_view library) {
 
 std::unique_ptr<llvm::Module> freestanding_module(std::string_view part, const Target& target,
                                                   llvm::LLVMContext& context) {
-  return parse_bitcode(embedded_file(fmt::format("{}-{}.bc", part, target.architecture_name())),
-                       context);
+  return parse_bitcode(embedded_file(fmt::format("{}-{}.bc", part, target.abi())), context);
 }
 
 const std::string& freestanding_object(std::string_view part, const Target& target,
@@ -35,10 +36,10 @@ const std::string& freestanding_object(std::string_view part, const Target& targ
   if (!object.empty()) return object;
   llvm::LLVMContext context;
   const auto module = freestanding_module(part, target, context);
-  name_symbols(*module, library);
+  name_symbols(*module, part, library);
   const Backend backend(target, Backend::Level::Baseline);
   backend.retarget(*module);
-  return object = backend.emit_object(*module);
+  return object = with_library_symbols(backend.emit_object(*module), target, library);
 }
 
 }  // namespace nncc

@@ -36,14 +36,25 @@ std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, llvm::LLVM
 
 Backend::Backend(const Target& target, Level level, Comments comments) {
   const bool is_baseline = level == Level::Baseline;
+  const char* const baseline_features =
+      target.architecture == Architecture::Armv7 ? "-neon,+vfp3d16" : "";
   llvm::TargetOptions options;
-  options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+  // On Armv7 this would rule out vmla, which multiplies and adds without fusing.
+  if (target.architecture != Architecture::Armv7) options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
   options.MCOptions.AsmVerbose = comments == Comments::With;
+  const bool passes_floats_in_core_registers =
+      target.architecture == Architecture::Armv7 && target.system == System::Android;
+  options.FloatABIType =
+      passes_floats_in_core_registers ? llvm::FloatABI::Soft : llvm::FloatABI::Hard;
+  // Then memcpy and memset have those names on 32-bit Android too.
+  options.EABIVersion = llvm::EABI::GNU;
+  if (target.format() == ObjectFormat::Coff)
+    options.ExceptionModel = llvm::ExceptionHandling::WinEH;
   machine_.reset(find_llvm_target(target.triple)
-                     .createTargetMachine(llvm::Triple(target.triple),
-                                          is_baseline ? target.baseline_cpu() : target.cpu,
-                                          is_baseline ? "" : target.llvm_features, options,
-                                          llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                     .createTargetMachine(llvm::Triple(target.llvm_triple()),
+                                          is_baseline ? target.baseline_cpu() : target.llvm_cpu(),
+                                          is_baseline ? baseline_features : target.llvm_features,
+                                          options, llvm::Reloc::PIC_, llvm::CodeModel::Small,
                                           llvm::CodeGenOptLevel::Aggressive));
 }
 
@@ -53,8 +64,20 @@ void Backend::retarget(llvm::Module& module) const {
   module.setTargetTriple(machine_->getTargetTriple());
   module.setDataLayout(machine_->createDataLayout());
   module.setSourceFileName("nncc");
+  const llvm::Triple& triple = machine_->getTargetTriple();
+  for (llvm::GlobalValue& value : module.global_values()) {
+    if (auto* const object = llvm::dyn_cast<llvm::GlobalObject>(&value)) object->setComdat(nullptr);
+    // COFF has no visibility, and LLVM would spell it as a directive that few linkers know.
+    if (triple.isOSBinFormatCOFF()) value.setVisibility(llvm::GlobalValue::DefaultVisibility);
+  }
+  module.getComdatSymbolTable().clear();
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
+    // Windows walks the stack by these tables. On Armv7 they would need an unwinder to link.
+    function.setDoesNotThrow();
+    if (triple.isOSWindows()) function.setUWTableKind(llvm::UWTableKind::Async);
+    if (triple.isARM()) function.setUWTableKind(llvm::UWTableKind::None);
+
     function.addFnAttr("target-cpu", machine_->getTargetCPU());
     function.addFnAttr("tune-cpu", machine_->getTargetCPU());
     function.addFnAttr("target-features", machine_->getTargetFeatureString());

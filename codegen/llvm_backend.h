@@ -41,7 +41,7 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   ~Backend();
 
-  /// Gives the module this triple, and each of its functions this CPU.
+  /// Gives the module this triple and its conventions, and each of its functions this CPU.
   void retarget(llvm::Module& module) const;
   /// For code that has not been through Halide, which optimizes its own.
   void optimize(llvm::Module& module) const;

@@ -9,9 +9,6 @@
 namespace nncc {
 namespace {
 
-/// Code reaches read-only data through 32-bit offsets, and the user's program needs some of them.
-constexpr int64_t kMostWeightBytes = int64_t{1900} << 20;
-
 /// Handing work to another core costs about a microsecond, and claiming more of it some cycles.
 constexpr double kLeastParallelCycles = 12000;
 constexpr double kLeastGrainCycles = 3000;
@@ -49,6 +46,8 @@ class AddressBook {
       case Buffer::Home::Output:
         return {runtime::kFirstPortBase + std::ssize(scheduled_.program.inputs) + buffer.port,
                 view.byte_offset};
+      case Buffer::Home::RowPadding:
+        return {runtime::kRowPaddingBase, buffer.port * buffer.bytes};
       case Buffer::Home::Arena:
         return {runtime::kArenaBase,
                 scheduled_.arena.buffer_offsets[view.buffer] + view.byte_offset};
@@ -140,12 +139,6 @@ ScheduledProgram schedule_program(Program program, const Target& target,
   }
   scheduled.arena = plan_arena(scheduled.program, memory);
   assign_addresses(scheduled);
-  if (scheduled.weights_bytes > kMostWeightBytes) {
-    throw UserError(
-        fmt::format("the packed weights take {}, and a static library can hold {}",
-                    format_bytes(scheduled.weights_bytes), format_bytes(kMostWeightBytes)),
-        "--optimize=size, or split the model with --input and --output");
-  }
   return scheduled;
 }
 

@@ -1,220 +1,105 @@
 #include "codegen/target.h"
 
-#include <llvm/MC/MCSubtargetInfo.h>
-#include <llvm/MC/TargetRegistry.h>
-#include <llvm/TargetParser/AArch64TargetParser.h>
-#include <llvm/TargetParser/ARMTargetParser.h>
+#include <llvm/ADT/StringRef.h>
 #include <llvm/TargetParser/Host.h>
-#include <llvm/TargetParser/X86TargetParser.h>
 
 #include <algorithm>
-#include <set>
 
+#include "codegen/cpu_features.h"
 #include "codegen/cpu_models.h"
-#include "codegen/llvm_backend.h"
 #include "compiler/support/error.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
 namespace {
 
-using Names = std::vector<std::string>;
-
-/// A feature that kernels may use, and where a CPU reports it.
-struct CheckedFeature {
-  std::string_view name;
-  runtime::CpuWord word;
-  uint64_t bits;
-};
-
-constexpr uint64_t bit(unsigned number) { return uint64_t{1} << number; }
-
-// Wide registers also need an operating system that saves them, hence the second entries.
-constexpr CheckedFeature kX86Features[] = {
-    {"sse3", runtime::kX86Leaf1Ecx, bit(0)},      {"ssse3", runtime::kX86Leaf1Ecx, bit(9)},
-    {"fma", runtime::kX86Leaf1Ecx, bit(12)},      {"sse4.1", runtime::kX86Leaf1Ecx, bit(19)},
-    {"sse4.2", runtime::kX86Leaf1Ecx, bit(20)},   {"avx", runtime::kX86Leaf1Ecx, bit(28)},
-    {"avx", runtime::kX86SavedState, 0x6},        {"f16c", runtime::kX86Leaf1Ecx, bit(29)},
-    {"bmi", runtime::kX86Leaf7Ebx, bit(3)},       {"avx2", runtime::kX86Leaf7Ebx, bit(5)},
-    {"bmi2", runtime::kX86Leaf7Ebx, bit(8)},      {"avx512f", runtime::kX86Leaf7Ebx, bit(16)},
-    {"avx512f", runtime::kX86SavedState, 0xe0},   {"avx512dq", runtime::kX86Leaf7Ebx, bit(17)},
-    {"avx512cd", runtime::kX86Leaf7Ebx, bit(28)}, {"avx512bw", runtime::kX86Leaf7Ebx, bit(30)},
-    {"avx512vl", runtime::kX86Leaf7Ebx, bit(31)}, {"lzcnt", runtime::kX86ExtendedEcx, bit(5)},
-};
-constexpr CheckedFeature kArmFeatures[] = {{"neon", runtime::kArmHwcap, bit(0) | bit(1)}};
-
-std::span<const CheckedFeature> checked_features(Architecture architecture) {
-  if (architecture == Architecture::X86_64) return kX86Features;
-  return kArmFeatures;
-}
-
-Names cpu_names(Architecture architecture) {
-  llvm::SmallVector<llvm::StringRef> names;
-  if (architecture == Architecture::X86_64) {
-    llvm::X86::fillValidCPUArchList(names, /*Only64Bit=*/true);
-  } else {
-    llvm::AArch64::fillValidCPUArchList(names);
-  }
-  return {names.begin(), names.end()};
-}
-
-/// Every instruction set extension beyond the baseline, as opposed to LLVM's tuning flags.
-std::set<std::string> optional_extensions(Architecture architecture) {
-  std::set<std::string> extensions;
-  if (architecture == Architecture::AArch64) {
-    for (const auto& extension : llvm::AArch64::Extensions)
-      extensions.emplace(extension.PosTargetFeature.substr(1));
-    extensions.erase("fp-armv8");
-    return extensions;
-  }
-  llvm::SmallVector<llvm::StringRef> features;
-  for (const std::string& cpu : cpu_names(architecture))
-    llvm::X86::getFeaturesForCPU(cpu, features);
-  for (const llvm::StringRef feature : features) extensions.emplace(feature);
-  for (const char* baseline : {"64bit", "cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "x87"})
-    extensions.erase(baseline);
-  return extensions;
-}
-
-Architecture host_architecture() {
-  return llvm::Triple(llvm::sys::getProcessTriple()).isAArch64() ? Architecture::AArch64
-                                                                 : Architecture::X86_64;
-}
-
 bool knows_cpu(Architecture architecture, const std::string& cpu) {
   return std::ranges::count(cpu_names(architecture), cpu) > 0;
 }
 
+/// A core that has both counts as 64-bit.
 Architecture architecture_of_cpu(const std::string& cpu) {
   if (cpu.empty() || cpu == "native") return host_architecture();
-  Names known;
-  for (const Architecture architecture : {Architecture::X86_64, Architecture::AArch64}) {
+  std::vector<std::string> known;
+  for (const Architecture architecture :
+       {Architecture::X86_64, Architecture::AArch64, Architecture::Armv7}) {
     if (knows_cpu(architecture, cpu)) return architecture;
-    std::ranges::copy(cpu_names(architecture), std::back_inserter(known));
-  }
-  if (llvm::ARM::parseCPUArch(cpu) != llvm::ARM::ArchKind::INVALID) {
-    throw UsageError(
-        fmt::format("{} is a 32-bit Arm CPU, and only 64-bit ones are supported", in_quotes(cpu)));
-  }
-  Names nearest = nearest_words(cpu, known);
-  if (nearest.empty()) nearest = {"native", "x86-64-v3", "cortex-a72"};
-  throw UsageError(fmt::format("there is no CPU {}", in_quotes(cpu)),
-                   fmt::format("-mcpu={}", fmt::join(nearest, " or -mcpu=")));
-}
-
-void choose_architecture(Target& target, const TargetFlags& flags) {
-  target.architecture = architecture_of_cpu(flags.cpu);
-  std::string environment = "gnu";
-  if (!flags.triple.empty()) {
-    const llvm::Triple triple(llvm::Triple::normalize(flags.triple));
-    const bool is_arm = triple.getArch() == llvm::Triple::aarch64;
-    const auto kind = triple.getEnvironment();
-    const bool is_plain = kind == llvm::Triple::GNU || kind == llvm::Triple::Musl ||
-                          kind == llvm::Triple::UnknownEnvironment;
-    if ((!is_arm && triple.getArch() != llvm::Triple::x86_64) || !triple.isOSLinux() || !is_plain) {
-      throw UsageError(fmt::format("the triple {} is not supported", in_quotes(flags.triple)),
-                       "-mtriple=x86_64-linux-gnu or -mtriple=aarch64-linux-gnu");
-    }
-    const Architecture wanted = is_arm ? Architecture::AArch64 : Architecture::X86_64;
-    if (!flags.cpu.empty() && wanted != target.architecture) {
-      throw UsageError(
-          fmt::format("-mcpu={} is not a CPU of -mtriple={}", flags.cpu, printable(flags.triple)));
-    }
-    target.architecture = wanted;
-    if (triple.isMusl()) environment = "musl";
-  }
-  target.triple = fmt::format("{}-unknown-linux-{}", target.architecture_name(), environment);
-}
-
-std::unique_ptr<llvm::MCSubtargetInfo> describe(const Target& target, const Names& switches) {
-  const std::string features = fmt::format("{}", fmt::join(switches, ","));
-  return std::unique_ptr<llvm::MCSubtargetInfo>(
-      find_llvm_target(target.triple)
-          .createMCSubtargetInfo(llvm::Triple(target.triple), target.cpu, features));
-}
-
-/// What the host really has, which a hypervisor may have cut down, and then -mattr.
-Names requested_switches(const Target& target, const TargetFlags& flags) {
-  Names switches;
-  if (flags.cpu == "native") {
-    const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
-    for (const CheckedFeature& feature : checked_features(target.architecture)) {
-      if (host.contains(feature.name))
-        switches.push_back(
-            fmt::format("{}{}", host.lookup(feature.name) ? '+' : '-', feature.name));
+    for (const std::string& name : cpu_names(architecture)) {
+      if (std::ranges::count(known, name) == 0) known.push_back(name);
     }
   }
-  Names known;
-  for (const auto& feature : describe(target, {})->getAllProcessorFeatures())
-    known.emplace_back(feature.Key);
-  for (const std::string& attribute :
-       flags.attributes.empty() ? Names() : split(flags.attributes, ",")) {
-    const bool has_sign = attribute.starts_with('+') || attribute.starts_with('-');
-    if (!has_sign || std::ranges::count(known, attribute.substr(1)) == 0) {
-      throw UsageError(fmt::format("-mattr has {}, which is not +feature or -feature for {}",
-                                   in_quotes(attribute), target.architecture_name()),
-                       list_names(nearest_words(attribute.substr(has_sign ? 1 : 0), known)));
-    }
-    switches.push_back(attribute);
-  }
-  return switches;
-}
-
-void choose_features(Target& target, const TargetFlags& flags) {
-  const auto requested = describe(target, requested_switches(target, flags));
-  const auto has = [&](std::string_view name) {
-    return requested->checkFeatures(fmt::format("+{}", name));
-  };
-  const bool is_x86 = target.architecture == Architecture::X86_64;
-  if (!has(is_x86 ? "sse2" : "neon"))
-    throw UsageError(fmt::format("nncc needs {}", is_x86 ? "SSE2" : "NEON"));
-  const bool has_whole_avx512 =
-      is_x86 && has("avx512cd") && has("avx512bw") && has("avx512dq") && has("avx512vl");
-  std::set<std::string> used;
-  for (const CheckedFeature& feature : checked_features(target.architecture)) {
-    if (!has(feature.name) || (feature.name.starts_with("avx512") && !has_whole_avx512)) continue;
-    used.emplace(feature.name);
-    target.required_cpu_bits[feature.word] |= feature.bits;
-  }
-  target.features = {used.begin(), used.end()};
-
-  Names switches;
-  const std::set<std::string> extensions = optional_extensions(target.architecture);
-  for (const auto& feature : describe(target, {})->getEnabledProcessorFeatures()) {
-    if (extensions.contains(feature.Key) && !used.contains(feature.Key))
-      switches.push_back(fmt::format("-{}", feature.Key));
-  }
-  for (const std::string& feature : used) switches.push_back("+" + feature);
-  target.llvm_features = fmt::format("{}", fmt::join(switches, ","));
+  const std::vector<std::string> nearest = nearest_words(cpu, known);
+  throw UsageError(
+      fmt::format("nncc has no CPU {}", in_quotes(cpu)),
+      nearest.empty() ? "nncc targets" : fmt::format("-mcpu={}", fmt::join(nearest, " or -mcpu=")));
 }
 
 }  // namespace
 
-std::string_view Target::architecture_name() const {
-  return architecture == Architecture::X86_64 ? "x86_64" : "aarch64";
+bool is_cpu_of(Architecture architecture, const std::string& cpu) {
+  return architecture_of_cpu(cpu) == architecture || knows_cpu(architecture, cpu);
 }
 
-std::string_view Target::baseline_cpu() const {
-  return architecture == Architecture::X86_64 ? "x86-64" : "generic";
+std::string Target::llvm_cpu() const {
+  // LLVM's 32-bit CPUs imply instructions that cannot all be switched off again, and with their
+  // fused multiply-add it would lose the one that multiplies by a lane.
+  return architecture == Architecture::Armv7 ? "generic" : cpu;
 }
 
-bool Target::is_host_architecture() const { return architecture == host_architecture(); }
+bool Target::is_for_in_order_cores() const {
+  return std::ranges::any_of(runtime::kInOrderCores,
+                             [&](const runtime::InOrderCore& core) { return core.name == cpu; });
+}
 
 std::string Target::canonical() const {
   return fmt::format("{} {}{}{}", triple, cpu, features.empty() ? "" : " +",
                      fmt::join(features, ",+"));
 }
 
+Target Target::on_linux() const {
+  Target twin = *this;
+  static_cast<Platform&>(twin) = Platform::of(architecture);
+  return twin;
+}
+
 Target resolve_target(const TargetFlags& flags) {
-  Target target;
-  choose_architecture(target, flags);
-  target.cpu = flags.cpu == "native" ? llvm::sys::getHostCPUName().str() : flags.cpu;
-  if (!knows_cpu(target.architecture, target.cpu)) {
-    target.cpu = target.architecture == Architecture::X86_64 ? "x86-64-v3" : "generic";
+  Target target{flags.triple.empty() ? Platform::of(architecture_of_cpu(flags.cpu))
+                                     : Platform::parse(flags.triple)};
+  if (!flags.cpu.empty() && !is_cpu_of(target.architecture, flags.cpu)) {
+    throw UsageError(
+        fmt::format("-mcpu={} is not a CPU of -mtriple={}", flags.cpu, printable(flags.triple)));
   }
+  target.cpu = flags.cpu == "native" ? llvm::sys::getHostCPUName().str() : flags.cpu;
+  if (!knows_cpu(target.architecture, target.cpu)) target.cpu = target.default_cpu();
   choose_features(target, flags);
   target.model = model_cpu(target);
   return target;
+}
+
+std::vector<Target> resolve_targets(const TargetFlags& flags) {
+  std::vector<Target> targets;
+  for (const std::string& cpu : split(flags.cpu, ",")) {
+    if (cpu.empty() && !flags.cpu.empty()) throw UsageError("-mcpu has an empty name in its list");
+    const Target target = resolve_target({flags.triple, cpu, flags.attributes});
+    for (const Target& other : targets) {
+      if (other.triple != target.triple) {
+        throw UsageError(fmt::format("{} and {} have different architectures", other.cpu, cpu),
+                         "build a library for each, or name one architecture with -mtriple");
+      }
+      if (other.features == target.features &&
+          other.is_for_in_order_cores() == target.is_for_in_order_cores()) {
+        throw UsageError(fmt::format("a library cannot tell {} from {}, since nncc uses the same "
+                                     "instructions on both",
+                                     other.cpu, target.cpu),
+                         "leave one of them out");
+      }
+    }
+    targets.push_back(target);
+  }
+  std::ranges::sort(targets, {}, [](const Target& target) {
+    return std::tuple(-std::ssize(target.features), target.is_for_in_order_cores(), target.cpu);
+  });
+  return targets;
 }
 
 }  // namespace nncc

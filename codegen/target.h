@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/platform.h"
 #include "codegen/runtime/description.h"
 #include "schedules/cpu_model.h"
 
@@ -16,11 +17,7 @@ struct TargetFlags {
   std::string attributes;
 };
 
-enum class Architecture : uint8_t { X86_64, AArch64 };
-
-struct Target {
-  Architecture architecture = Architecture::X86_64;
-  std::string triple;
+struct Target : Platform {
   std::string cpu;
   /// The instructions beyond the architecture's baseline that kernels may use, sorted. The CPU's
   /// others are switched off, so that the library's CPU check is exact.
@@ -30,16 +27,20 @@ struct Target {
   std::array<uint64_t, runtime::kCpuWords> required_cpu_bits{};
   CpuModel model;
 
-  /// "x86_64" or "aarch64".
-  std::string_view architecture_name() const;
-  /// The CPU that every machine of the architecture can stand in for.
-  std::string_view baseline_cpu() const;
-  bool is_host_architecture() const;
+  std::string llvm_cpu() const;
+  bool is_for_in_order_cores() const;
   /// Equal for flags that mean the same: "x86_64-unknown-linux-gnu znver3 +avx,+avx2,...".
   std::string canonical() const;
+  /// The same CPU under glibc. Kernels differ between systems only in how they are called.
+  Target on_linux() const;
+  /// What tuning records are filed under, so that they serve every system.
+  std::string tuning_key() const { return on_linux().canonical(); }
 };
 
-/// Throws a UsageError for flags that name no supported target.
+/// These throw a UsageError for flags that name no supported target.
 Target resolve_target(const TargetFlags& flags);
+/// For a list of CPUs, separated by commas. The most capable comes first.
+std::vector<Target> resolve_targets(const TargetFlags& flags);
+bool is_cpu_of(Architecture architecture, const std::string& cpu);
 
 }  // namespace nncc

@@ -18,6 +18,7 @@ add_library(nncc_compiler STATIC
   ops/matmul.cpp
   ops/movement.cpp
   ops/normalization.cpp
+    ops/pixels.cpp
   ops/pool.cpp
   ops/reduce.cpp
   ops/resampling.cpp

@@ -5,6 +5,7 @@ add_library(nncc_driver STATIC
   commands/inspect.cpp
   commands/log.cpp
   commands/run.cpp
+    commands/targets.cpp
   commands/tune.cpp
   commands/verify.cpp
   compilation.cpp
@@ -13,7 +14,9 @@ add_library(nncc_driver STATIC
   data/npz.cpp
   flag_values.cpp
   progress.cpp
-  table.cpp
+    table.cpp
+  target_flags.cpp
+
   tuning_logs.cpp)
 target_link_libraries(nncc_driver
   PUBLIC nncc_tuner nncc_frontends spdlog::spdlog
@@ -30,5 +33,17 @@ include(GNUInstallDirs)
 set_target_properties(nncc PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/nncc;${LLVM_LIBRARY_DIRS}")
-install(TARGETS nncc)
+install(TARGETS nncc EXPORT nncc)
+
 install(IMPORTED_RUNTIME_ARTIFACTS Halide::Halide DESTINATION ${CMAKE_INSTALL_LIBDIR}/nncc)
+
+# find_package(nncc) works from the installed tree and from the build tree.
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_DATADIR}/cmake/nncc)
+configure_file(${PROJECT_SOURCE_DIR}/cmake/nnccConfig.cmake ${PROJECT_BINARY_DIR} COPYONLY)
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/nnccConfigVersion.cmake
+  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+export(EXPORT nncc NAMESPACE nncc:: FILE ${PROJECT_BINARY_DIR}/nnccTargets.cmake)
+install(EXPORT nncc NAMESPACE nncc:: FILE nnccTargets.cmake DESTINATION ${package_folder})
+install(FILES ${PROJECT_BINARY_DIR}/nnccConfig.cmake ${PROJECT_BINARY_DIR}/nnccConfigVersion.cmake
+  DESTINATION ${package_folder})

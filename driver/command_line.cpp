@@ -9,6 +9,7 @@
 #include "codegen/workers.h"
 #include "compiler/support/text.h"
 #include "driver/flag_values.h"
+#include "driver/target_flags.h"
 
 namespace nncc {
 namespace {
@@ -23,7 +24,13 @@ struct RawFlags {
   Strings shapes;
   Strings dims;
   Strings bindings;
+  Strings images;
+  std::string mean;
+  std::string deviation;
   Strings devices;
+  std::string weights = "embedded";
+  std::string packaging = "static";
+
   std::string goal = "speed";
   std::string time;
   bool verbose = false;
@@ -45,14 +52,18 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_option("--target", raw.target_string, "llvm, or \"llvm -mcpu=CPU ...\"")
       ->type_name("llvm");
   app.add_option("--mcpu", raw.target.cpu,
-                 "Any x86-64 or 64-bit Arm CPU that LLVM knows, or native (default: x86-64-v3)")
+                 "A CPU, several with commas between, or native; see nncc targets")
       ->type_name("CPU");
-  app.add_option("--mtriple", raw.target.triple, "x86_64-linux-gnu or aarch64-linux-gnu")
+  app.add_option("--mtriple", raw.target.triple, "The platform (default: Linux); see nncc targets")
       ->type_name("TRIPLE");
   add_repeatable(app, "--mattr", raw.attributes, "+A,-B",
                  "Features to add to the CPU's, or to take away");
   app.add_option("--optimize", raw.goal, "size keeps weights at their original size")
       ->check(CLI::IsMember({"speed", "size"}))
+      ->type_name("");
+  app.add_option("--weights", raw.weights,
+                 "external keeps them in a file that the caller passes in")
+      ->check(CLI::IsMember({"embedded", "external"}))
       ->type_name("");
   add_repeatable(app, "--device", raw.devices, "DEVICE",
                  "Where code runs: local, qemu, ssh://[USER@]HOST[:PORT] or adb://[SERIAL]");
@@ -74,6 +85,14 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   add_repeatable(app, "--output", options.import.outputs, "NAME", "End the graph at this tensor");
   add_repeatable(app, "--bind", raw.bindings, "NAME=VALUE",
                  "Make an input a constant: a number, true, false or a .npy file");
+  add_repeatable(app, "--image", raw.images, "[NAME=]FORMAT",
+                 "Have an input take 8-bit pixels: rgb, bgr, rgba, bgra or gray");
+  app.add_option("--mean", raw.mean, "Subtracted from pixels of 0 to 255 (default: 0)")
+      ->needs("--image")
+      ->type_name("R,G,B");
+  app.add_option("--std", raw.deviation, "What they are then divided by (default: 1)")
+      ->needs("--image")
+      ->type_name("R,G,B");
   app.add_option("--signature", options.import.signature,
                  "Of a SavedModel (default: serving_default)")
       ->type_name("NAME");
@@ -96,7 +115,13 @@ void add_feed_flag(CLI::App& app, Options& options) {
   add_repeatable(app, "--feed", options.feeds, "FILE", "Input data: in.npz, or NAME=x.npy");
 }
 
-void add_build_flags(CLI::App& app, Options& options, RawFlags&) {
+void add_build_flags(CLI::App& app, Options& options, RawFlags& raw) {
+  app.add_option("--emit", raw.packaging, "The kind of library (default: static)")
+      ->check(CLI::IsMember({"static", "shared", "xcframework"}))
+      ->type_name("");
+  app.add_option("--depfile", options.depfile, "List the files that were read, for Make or Ninja")
+      ->type_name("FILE");
+
   app.add_option("-o", options.output_folder, "The folder to write to (default: nncc-out)")
       ->type_name("DIR");
   app.add_option("--name", options.name,
@@ -154,7 +179,7 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
-    {"build", "Write a static library, its C header and a JSON description",
+    {"build", "Write a library, its C header and a JSON description",
      "-mcpu=cortex-a72 --name net -o out", add_build_flags, build_command},
     {"tune", "Search for faster schedules, and append them to the tuning log",
      "-mcpu=native --threads 4 --time 60s", add_tune_flags, tune_command},
@@ -167,6 +192,9 @@ constexpr Command kCommands[] = {
     {"verify", "Check the compiled kernels against the evaluator, or against given outputs",
      "--feed in.npz --expect out.npz", add_verify_flags, verify_command},
 };
+
+constexpr Command kTargetsCommand = {
+    "targets", "List the platforms, and the CPUs of common devices", "", nullptr, targets_command};
 
 constexpr Command kLogCommands[] = {
     {"show", "List the best schedule of each workload", "a.jsonl", nullptr, log_show_command},
@@ -189,6 +217,7 @@ void add_commands(CLI::App& app, Options& options, RawFlags& raw, const Command*
     command.add_flags(subcommand, options, raw);
     add_model_flags(subcommand, options, raw);
   }
+  add(app, kTargetsCommand, "targets");
   CLI::App& log = *app.add_subcommand("log", "Read and combine tuning logs")->require_subcommand(1);
   for (const Command& command : kLogCommands) {
     CLI::App& subcommand = add(log, command, fmt::format("log {}", command.name));
@@ -213,7 +242,9 @@ void double_the_dashes(Strings& arguments) {
 }
 
 std::string with_single_dashes(std::string text) {
-  for (size_t at = 0; (at = text.find("--m", at)) != std::string::npos; ++at) text[at] = ' ';
+  for (const char* flag : {"--mcpu", "--mtriple", "--mattr"}) {
+    if (const size_t at = text.find(flag); at != std::string::npos) text[at] = ' ';
+  }
   return text;
 }
 
@@ -224,17 +255,38 @@ void check_distinct(std::string_view flag, const Strings& names) {
   }
 }
 
+void convert_image_flags(const RawFlags& raw, ImportOptions& options) {
+  for (const std::string& text : raw.images) parse_image(text, options);
+  if (!raw.mean.empty()) options.mean = parse_channel_values("--mean", raw.mean);
+  if (!raw.deviation.empty()) options.deviation = parse_channel_values("--std", raw.deviation);
+  if (std::ranges::max(options.deviation) < 1) {
+    spdlog::warn(
+        "warning: --mean and --std are for pixels of 0 to 255. If these are for 0 to 1, "
+        "as torchvision's are, multiply both by 255");
+  }
+}
+
 void convert(RawFlags& raw, Options& options) {
   if (raw.verbose) spdlog::set_level(spdlog::level::debug);
   if (raw.quiet) spdlog::set_level(spdlog::level::warn);
   raw.target.attributes = fmt::format("{}", fmt::join(raw.attributes, ","));
   parse_target(raw.target_string, raw.target);
-  options.target = resolve_target(raw.target);
+  if (raw.packaging != "static")
+    options.packaging = raw.packaging == "shared" ? Packaging::Shared : Packaging::XcFramework;
+  if (raw.weights == "external") options.weights = WeightsHome::External;
+  choose_targets(raw.target, options);
+  convert_image_flags(raw, options.import);
   if (!raw.time.empty()) options.tuning_time = parse_duration(raw.time);
   options.goal = raw.goal == "size" ? Goal::Size : Goal::Speed;
   for (const std::string& text : raw.shapes) parse_shape(text, options.import);
   for (const std::string& text : raw.dims) parse_dim(text, options.import);
-  for (const std::string& text : raw.bindings) parse_binding(text, options.import);
+  std::set<Path> bound_files;
+  for (const std::string& text : raw.bindings) {
+    const ReadRecorder recorder(bound_files);
+    parse_binding(text, options.import);
+  }
+  options.bound_files = {bound_files.begin(), bound_files.end()};
+
   Strings starts = options.import.inputs;
   for (const auto& [name, value] : options.import.bindings) starts.push_back(name);
   check_distinct("--input or --bind", starts);
@@ -263,10 +315,15 @@ void connect_devices(RawFlags& raw, Options& options, bool takes_several) {
   const Device& first = options.device();
   if (!first.address().is_remote() || (!raw.target.cpu.empty() && raw.target.cpu != "native"))
     return;
-  raw.target.cpu = first.own_cpu();
-  options.has_devices_cpu = true;
-  spdlog::info("note: {} has -mcpu={}", first.name(), raw.target.cpu);
-  options.target = resolve_target(raw.target);
+  const TargetFlags own = first.own_target();
+  raw.target.cpu = own.cpu;
+  options.devices_flags = "-mcpu=" + own.cpu;
+  if (raw.target.triple.empty() && !own.triple.empty()) {
+    raw.target.triple = own.triple;
+    options.devices_flags += " -mtriple=" + own.triple;
+  }
+  spdlog::info("note: {} has {}", first.name(), options.devices_flags);
+  choose_targets(raw.target, options);
 }
 
 }  // namespace
@@ -309,6 +366,7 @@ std::optional<Invocation> parse_command_line(Strings arguments) {
   options.is_for_shipping = chosen->run == build_command || chosen->run == inspect_command;
   convert(raw, options);
   connect_devices(raw, options, chosen->run == tune_command);
+  if (!options.is_for_shipping) choose_target_to_run(options);
   return Invocation{chosen->run, std::move(options)};
 }
 

@@ -8,6 +8,7 @@
 #include "compiler/support/text.h"
 #include "driver/progress.h"
 #include "driver/tuning_logs.h"
+#include "schedules/shared_packing.h"
 
 namespace nncc {
 namespace {
@@ -42,47 +43,85 @@ void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
   }
 }
 
-Compilation plan_with(Graph imported, const Options& options,
-                      const std::function<Plan(const Workload&)>& choose_plan) {
-  return in_context(printable(options.model.string()), [&] {
-    Compilation compilation;
-    compilation.optimized =
-        optimize(std::move(imported), [](std::string_view pass, const Graph& graph, auto time) {
-          spdlog::debug("{}: {} nodes, {:.3f} s", pass, graph.size(), time.count());
-        });
-    constexpr int64_t kLongestDumpedConstant = 16;
-    if (dumps(options, "ir"))
-      fmt::print("{}", to_text(compilation.optimized, kLongestDumpedConstant));
+Graph optimize_graph(Graph imported, const Options& options) {
+  Graph optimized = in_context(printable(options.model.string()), [&] {
+    return optimize(std::move(imported), [](std::string_view pass, const Graph& graph, auto time) {
+      spdlog::debug("{}: {} nodes, {:.3f} s", pass, graph.size(), time.count());
+    });
+  });
+  constexpr int64_t kLongestDumpedConstant = 16;
+  if (dumps(options, "ir")) fmt::print("{}", to_text(optimized, kLongestDumpedConstant));
+  return optimized;
+}
 
-    compilation.scheduled = schedule_program(
-        make_program(compilation.optimized), options.target, [&](const Workload& workload) {
+ScheduledProgram schedule(const Graph& optimized, const Target& target, const Options& options,
+                          const std::function<Plan(const Workload&)>& choose_plan) {
+  return in_context(printable(options.model.string()), [&] {
+    ScheduledProgram scheduled =
+        schedule_program(make_program(optimized), target, [&](const Workload& workload) {
           Plan plan = choose_plan(workload);
           spdlog::debug("{}: {}", summarize(workload), describe_schedule(plan));
           return plan;
         });
-    dump_routines(compilation.scheduled, options);
-    return compilation;
+    dump_routines(scheduled, options);
+    return scheduled;
   });
 }
+
+/// The plans of one library's CPUs: from the logs where those have any, and with shared weights.
+class LibraryPlanner {
+ public:
+  LibraryPlanner(const std::vector<Target>& cpus, const History& history, const Options& options)
+      : cpus_(cpus), history_(history), options_(options) {
+    for (const Target& target : cpus) {
+      models_.push_back(target.model);
+      settings_.push_back(setting_for(target, options, history));
+    }
+  }
+
+  ScheduledProgram schedule_for(const Graph& optimized, const Target& target) {
+    const int64_t index = std::ranges::find(cpus_, target.cpu, &Target::cpu) - cpus_.begin();
+    ScheduledProgram scheduled =
+        schedule(optimized, target, options_,
+                 [&](const Workload& workload) { return plans_of(workload).at(index); });
+    in_context(printable(options_.model.string()), [&] {
+      check_size(scheduled, options_.weights);
+      report_log_use(scheduled, history_, settings_[index], options_);
+    });
+    return scheduled;
+  }
+
+ private:
+  const std::vector<Plan>& plans_of(const Workload& workload) {
+    std::vector<Plan>& plans = plans_[to_string(workload)];
+    if (!plans.empty()) return plans;
+    for (size_t i = 0; i < cpus_.size(); ++i)
+      plans.push_back(select_plan(history_, settings_[i], workload, models_[i], options_.goal));
+    return plans = share_packing(workload, models_, std::move(plans), options_.goal);
+  }
+
+  const std::vector<Target>& cpus_;
+  const History& history_;
+  const Options& options_;
+  std::vector<CpuModel> models_;
+  std::vector<Setting> settings_;
+  std::map<std::string, std::vector<Plan>> plans_;
+};
 
 }  // namespace
 
 ScheduledProgram plan_untuned(Graph imported, const Options& options) {
-  return plan_with(std::move(imported), options,
-                   [&](const Workload& workload) {
-                     return default_plan(workload, options.target.model, options.goal);
-                   })
-      .scheduled;
+  return schedule(optimize_graph(std::move(imported), options), options.target, options,
+                  [&](const Workload& workload) {
+                    return default_plan(workload, options.target.model, options.goal);
+                  });
 }
 
 Compilation plan_compilation(Graph imported, const Options& options) {
   const History history = History::read(logs_to_read(options));
-  const Setting setting = setting_for(options, history);
-  Compilation compilation = plan_with(std::move(imported), options, [&](const Workload& workload) {
-    return select_plan(history, setting, workload, options.target.model, options.goal);
-  });
-  in_context(printable(options.model.string()),
-             [&] { report_log_use(compilation.scheduled, history, setting, options); });
+  Compilation compilation{.optimized = optimize_graph(std::move(imported), options)};
+  compilation.scheduled = LibraryPlanner(options.platforms[0], history, options)
+                              .schedule_for(compilation.optimized, options.target);
   return compilation;
 }
 
@@ -90,6 +129,22 @@ Compilation compile(Graph imported, const Options& options) {
   Compilation compilation = plan_compilation(std::move(imported), options);
   compilation.objects = generate(compilation.scheduled, options, CodeForm::Object);
   return compilation;
+}
+
+std::vector<Library> compile_libraries(Graph imported, const Options& options) {
+  const History history = History::read(logs_to_read(options));
+  const Graph optimized = optimize_graph(std::move(imported), options);
+  std::vector<Library> libraries;
+  for (const std::vector<Target>& cpus : options.platforms) {
+    Library& library = libraries.emplace_back(Library{options.name, {}, options.weights});
+    LibraryPlanner planner(cpus, history, options);
+    for (const Target& target : cpus) {
+      CompiledProgram& variant = library.variants.emplace_back();
+      variant.scheduled = planner.schedule_for(optimized, target);
+      variant.objects = generate(variant.scheduled, options, CodeForm::Object);
+    }
+  }
+  return libraries;
 }
 
 }  // namespace nncc

@@ -1,16 +1,14 @@
 #pragma once
 
-#include "codegen/scheduled_program.h"
+#include "codegen/library/library.h"
 #include "driver/options.h"
 
 namespace nncc {
 
 /// The whole way from an imported graph to machine code, which all commands share. The stages
 /// print what --dump asks for.
-struct Compilation {
+struct Compilation : CompiledProgram {
   Graph optimized;
-  ScheduledProgram scheduled;
-  std::vector<std::string> objects;
 };
 
 /// With default schedules, whatever the logs say.
@@ -18,5 +16,7 @@ ScheduledProgram plan_untuned(Graph imported, const Options& options);
 /// Everything but `objects`.
 Compilation plan_compilation(Graph imported, const Options& options);
 Compilation compile(Graph imported, const Options& options);
+/// For all of the options' platforms and CPUs, where the others are for its one target.
+std::vector<Library> compile_libraries(Graph imported, const Options& options);
 
 }  // namespace nncc

@@ -1,6 +1,7 @@
 #include "driver/flag_values.h"
 
 #include <charconv>
+#include <cmath>
 
 #include "compiler/support/text.h"
 #include "driver/data/numpy.h"
@@ -30,15 +31,20 @@ int64_t parse_size(std::string_view flag, const std::string& text, const std::st
   return value;
 }
 
+std::optional<double> parse_real(const std::string& text) {
+  double real = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), real);
+  return error == std::errc() && stop == text.data() + text.size() ? std::optional(real)
+                                                                   : std::nullopt;
+}
+
 Tensor parse_bound_value(const std::string& text, const std::string& value) {
   if (value == "true" || value == "false")
     return Tensor::scalar(DType::Bool, value == "true" ? 1 : 0);
   if (const std::optional<int64_t> integer = parse_integer(value))
     return Tensor::list({*integer}).reshaped({});
-  double real = 0;
-  const auto [stop, error] = std::from_chars(value.data(), value.data() + value.size(), real);
-  if (error == std::errc() && stop == value.data() + value.size())
-    return Tensor::scalar(DType::Float64, real);
+  if (const std::optional<double> real = parse_real(value))
+    return Tensor::scalar(DType::Float64, *real);
   if (!value.ends_with(".npy"))
     reject("--bind", text, "the value must be a number, true, false or a .npy file", "keep_prob=1");
   return read_npy(value);
@@ -74,6 +80,30 @@ void parse_binding(const std::string& text, ImportOptions& options) {
   if (!options.bindings.emplace(name, parse_bound_value(text, value)).second) {
     reject("--bind", text, "that input is bound already", "keep_prob=1");
   }
+}
+
+void parse_image(const std::string& text, ImportOptions& options) {
+  constexpr std::string_view kExample = "NAME=rgb";
+  const auto [name, value] = name_and_value(text);
+  const std::span<const std::string_view> formats = names_of(op::PixelFormat());
+  const auto found = std::ranges::find(formats, value);
+  if (found == formats.end())
+    reject("--image", text, fmt::format("the formats are {}", fmt::join(formats, ", ")), kExample);
+  if (!options.images.emplace(name, static_cast<op::PixelFormat>(found - formats.begin())).second)
+    reject("--image", text, "that input is an image already", kExample);
+}
+
+std::vector<double> parse_channel_values(std::string_view flag, const std::string& text) {
+  std::vector<double> values;
+  for (const std::string& part : split(text, ",")) values.push_back(parse_real(part).value_or(NAN));
+  const auto is_valid = [&](double value) {
+    return std::isfinite(value) && (flag != "--std" || value > 0);
+  };
+  if ((values.size() != 1 && values.size() != 3) || !std::ranges::all_of(values, is_valid))
+    reject(flag, text,
+           fmt::format("expected one {}number, or three", flag == "--std" ? "positive " : ""),
+           "127.5");
+  return values;
 }
 
 void parse_target(const std::string& text, TargetFlags& flags) {

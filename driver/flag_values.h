@@ -13,6 +13,9 @@ namespace nncc {
 void parse_shape(const std::string& text, ImportOptions& options);
 void parse_dim(const std::string& text, ImportOptions& options);
 void parse_binding(const std::string& text, ImportOptions& options);
+void parse_image(const std::string& text, ImportOptions& options);
+/// For --mean and --std.
+std::vector<double> parse_channel_values(std::string_view flag, const std::string& text);
 
 /// "llvm", or "llvm -mcpu=... -mtriple=... -mattr=...", whose parts join `flags`.
 void parse_target(const std::string& text, TargetFlags& flags);

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "codegen/device/device.h"
+#include "codegen/library/package.h"
+
 #include "compiler/ir/compare.h"
 #include "frontends/import_options.h"
 #include "schedules/templates.h"
@@ -18,9 +20,16 @@ struct Options {
   std::vector<std::string> arguments;
   Path model;
   ImportOptions import;
+  /// The CPUs of each library. Only an XCFramework has more than one library.
+  std::vector<std::vector<Target>> platforms;
+  /// The one of those that a command runs or describes.
   Target target;
-  /// A remote device has named the CPU, and no flag.
-  bool has_devices_cpu = false;
+  WeightsHome weights = WeightsHome::Embedded;
+  /// That --bind has read.
+  std::vector<Path> bound_files;
+
+  /// If a remote device has named the target, the flags that would.
+  std::string devices_flags;
   Goal goal = Goal::Speed;
   /// Never empty. Only `tune` takes more than one.
   std::vector<std::shared_ptr<Device>> devices;
@@ -38,6 +47,9 @@ struct Options {
 
   Path output_folder = "nncc-out";
   std::string name;
+  Packaging packaging = Packaging::Static;
+  Path depfile;
+
   std::vector<std::string> feeds;
   Path save;
   Path expect;

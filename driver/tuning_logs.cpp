@@ -62,12 +62,12 @@ std::vector<Path> logs_to_read(const Options& options) {
   return takes_default ? std::vector<Path>{kDefaultLog} : options.tuning_logs;
 }
 
-Setting setting_for(const Options& options, const History& history) {
-  const std::string target = options.target.canonical();
-  if (options.threads > 0) return {target, options.threads};
+Setting setting_for(const Target& target, const Options& options, const History& history) {
+  const std::string key = target.tuning_key();
+  if (options.threads > 0) return {key, options.threads};
   const bool runs_elsewhere = options.is_for_shipping || options.device().is_emulated();
-  const int64_t logged = runs_elsewhere ? history.most_threads(target) : 0;
-  return {target, logged > 0 ? logged : options.device().facts().cpus};
+  const int64_t logged = runs_elsewhere ? history.most_threads(key) : 0;
+  return {key, logged > 0 ? logged : options.device().facts().cpus};
 }
 
 void report_log_use(const ScheduledProgram& scheduled, const History& history,

@@ -14,7 +14,7 @@ std::string describe(const Setting& setting);
 /// Those that are named, or else the default one if it is there.
 std::vector<Path> logs_to_read(const Options& options);
 
-Setting setting_for(const Options& options, const History& history);
+Setting setting_for(const Target& target, const Options& options, const History& history);
 
 /// Says how many kernels came from the logs, and warns if none did. Enforces --require-tuned.
 void report_log_use(const ScheduledProgram& scheduled, const History& history,

@@ -33,6 +33,7 @@ add_library(nncc_frontends STATIC
   compose/windows.cpp
   declared.cpp
   file_format.cpp
+    images.cpp
   model.cpp
   onnx/node.cpp
   onnx/onnx.cpp

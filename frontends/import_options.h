@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/tensor.h"
+#include "compiler/ops/pixels.h"
 
 namespace nncc {
 
-/// How to cut and size a model. An empty name in `shapes` or `fed` means the only input.
+/// How to cut and size a model. An empty name in `shapes`, `fed` or `images` means the only input.
 struct ImportOptions {
   std::map<std::string, Ints> shapes;
   std::map<std::string, int64_t> dims;
@@ -20,6 +20,10 @@ struct ImportOptions {
   std::map<std::string, Tensor> bindings;
   /// Of a SavedModel; empty for its default one.
   std::string signature;
+  /// Inputs that take pixels. The mean and the deviation are for all channels, or one for each.
+  std::map<std::string, op::PixelFormat> images;
+  std::vector<double> mean = {0};
+  std::vector<double> deviation = {1};
 };
 
 }  // namespace nncc

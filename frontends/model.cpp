@@ -3,6 +3,8 @@
 #include "compiler/ir/text.h"
 #include "compiler/support/text.h"
 #include "frontends/file_format.h"
+#include "frontends/images.h"
+
 #include "frontends/onnx/onnx.h"
 #include "frontends/tensorflow/formats/formats.h"
 #include "frontends/tensorflow/import.h"
@@ -60,6 +62,15 @@ Graph import_graph_text(std::string_view text, const ImportOptions& options) {
   return graph;
 }
 
+Graph import_content(std::string content, const Path& folder, const ImportOptions& options) {
+  const FileFormat format = detect_format(content);
+  require(options.signature.empty() || format == FileFormat::SavedModel,
+          "--signature is for a SavedModel");
+  if (format == FileFormat::Onnx) return import_onnx(std::move(content), folder, options);
+  if (format == FileFormat::GraphText) return import_graph_text(content, options);
+  return import_network(read_network(format, std::move(content), folder), options);
+}
+
 }  // namespace
 
 ModelSummary summarize_model(const Path& path, const ImportOptions& options) {
@@ -77,13 +88,8 @@ Graph import_model(const Path& path, const ImportOptions& options) {
   const Path file = file_of(path);
   std::string content = read_file(file);
   return in_context(printable(path.string()), [&] {
-    const FileFormat format = detect_format(content);
-    require(options.signature.empty() || format == FileFormat::SavedModel,
-            "--signature is for a SavedModel");
-    if (format == FileFormat::Onnx)
-      return import_onnx(std::move(content), file.parent_path(), options);
-    if (format == FileFormat::GraphText) return import_graph_text(content, options);
-    return import_network(read_network(format, std::move(content), file.parent_path()), options);
+    Graph graph = import_content(std::move(content), file.parent_path(), options);
+    return options.images.empty() ? std::move(graph) : take_pixels(graph, options);
   });
 }
 

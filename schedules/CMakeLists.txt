@@ -8,6 +8,7 @@ add_library(nncc_schedules STATIC
   halide/scalar.cpp
   lowering.cpp
   plan.cpp
+    shared_packing.cpp
   templates.cpp
   templates/contraction.cpp
   templates/costs.cpp

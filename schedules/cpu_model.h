@@ -15,6 +15,8 @@ struct CpuModel {
   bool has_fma = true;
   /// An FMA can multiply by one lane of a register, as on NEON.
   bool has_lane_fma = false;
+  /// False where LLVM would load for all unrolled steps at once, and spill.
+  bool unrolls_products = true;
   /// There are vector instructions for floor, ceil and round.
   bool has_rounding = true;
 
@@ -27,6 +29,19 @@ struct CpuModel {
   double l2_bytes_per_cycle = 24;
   double l3_bytes_per_cycle = 14;
   double memory_bytes_per_cycle = 6;
+
+  /// This CPU as it computes on vectors of another width: on parts of registers, or on several.
+  CpuModel with_lanes(int64_t wanted) const {
+    const int64_t parts = wanted > lanes ? wanted / lanes : 1;
+    // A broadcast and a product need one register each, however wide the vectors are.
+    const int64_t spare = has_fma ? 1 : 2;
+    CpuModel model = *this;
+    model.lanes = wanted;
+    model.registers = (registers - spare) / parts + spare;
+    model.fmas_per_cycle /= static_cast<double>(parts);
+    model.loads_per_cycle /= static_cast<double>(parts);
+    return model;
+  }
 };
 
 constexpr int64_t kCacheLine = 64;

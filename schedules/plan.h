@@ -76,6 +76,8 @@ struct Plan {
 
   std::string template_name;
   int64_t template_version = 0;
+  /// Of the vectors that it computes on. They need not be the CPU's own, if weights are shared.
+  int64_t lanes = 0;
   std::vector<Choice> choices;
   ScheduleSource source = ScheduleSource::Default;
 

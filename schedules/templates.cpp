@@ -13,12 +13,13 @@ bool is_irregular(const Workload& workload, const CpuModel&) {
 }
 
 constexpr Template kTemplates[] = {
-    {"matmul", 1, false, matmul_applies, plan_direct},
-    {"direct_conv", 1, false, direct_conv_applies, plan_direct},
-    {"narrow_conv", 1, false, narrow_conv_applies, plan_narrow_conv},
+    {"matmul", 1, false, matmul_applies, plan_direct, true},
+    {"direct_conv", 1, false, direct_conv_applies, plan_direct, true},
+    {"narrow_conv", 1, false, narrow_conv_applies, plan_narrow_conv, true},
     {"winograd", 1, true, winograd_applies, plan_winograd},
     {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
     {"pool", 1, false, pool_applies, plan_sliding_window},
+    {"pixels", 1, false, pixels_applies, plan_pixels, true},
     {"irregular", 1, false, is_irregular<true>, plan_irregular},
     {"generic", 1, false, is_irregular<false>, plan_generic},
 };
@@ -44,6 +45,7 @@ std::vector<const Template*> applicable_templates(const Workload& workload, cons
   std::vector<const Template*> applicable;
   for (const Template& candidate : kTemplates) {
     if (goal == Goal::Size && candidate.enlarges_weights) continue;
+    if (workload.pixels && !candidate.reads_pixels) continue;
     if (candidate.applies(workload, cpu)) applicable.push_back(&candidate);
   }
   return applicable;
@@ -54,6 +56,7 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
   Plan plan = chosen.plan(workload, cpu, chooser);
   plan.template_name = chosen.name;
   plan.template_version = chosen.version;
+  plan.lanes = cpu.lanes;
   plan.choices = chooser.choices();
   return plan;
 }
@@ -61,7 +64,7 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
 std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu,
                                                  Goal goal) {
   std::vector<const Template*> templates = applicable_templates(workload, cpu, goal);
-  if (templates.size() > 1) templates.pop_back();
+  if (templates.size() > 1 && templates.back()->plan == plan_generic) templates.pop_back();
   return templates;
 }
 

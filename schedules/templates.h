@@ -16,6 +16,7 @@ struct Template {
   bool enlarges_weights;
   bool (*applies)(const Workload&, const CpuModel&);
   Plan (*plan)(const Workload&, const CpuModel&, Chooser&);
+  bool reads_pixels = false;
 };
 
 enum class Goal : uint8_t { Speed, Size };

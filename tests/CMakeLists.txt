@@ -15,6 +15,7 @@ add_executable(nncc_tests
   frontends/operator_tables_test.cpp
   schedules/factorization_test.cpp
   schedules/scalar_test.cpp
+  schedules/shared_packing_test.cpp
   schedules/templates_test.cpp
   support/machines.cpp
   support/plain_loops.cpp
@@ -28,3 +29,7 @@ set_source_files_properties(frontends/operator_tables_test.cpp PROPERTIES
   COMPILE_DEFINITIONS NNCC_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 target_precompile_headers(nncc_tests PRIVATE ${NNCC_COMMON_HEADERS} <gmock/gmock.h>)
 gtest_discover_tests(nncc_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+# Never built: pytest compiles it with ThreadSanitizer, and this has clang-tidy see it.
+add_library(nncc_pool_races OBJECT EXCLUDE_FROM_ALL codegen/pool_races.cpp)
+target_include_directories(nncc_pool_races PRIVATE ${PROJECT_SOURCE_DIR})

@@ -65,6 +65,7 @@ WorkloadKey WorkloadKey::of(const Workload& workload) {
       context +=
           fmt::format("operand {} strides {}; ", operands.size() - 1, operand.layout.strides);
   }
+  if (workload.pixels) context += fmt::format("{} pixels; ", name_of(workload.pixels->format));
   context += "result " + to_string(workload.result);
   for (const std::string& name : fused_operations(workload)) context += "; " + name;
   return {workload.anchor ? to_text(*workload.anchor) : "pointwise",

@@ -14,12 +14,14 @@ std::string qemu_cpu(const Target& target) {
       {"cortex-a35", "cortex-a35"}, {"cortex-a53", "cortex-a53"}, {"cortex-a57", "cortex-a57"},
       {"cortex-a72", "cortex-a72"}, {"cortex-a76", "cortex-a76"}, {"neoverse-n1", "neoverse-n1"},
       {"generic", "cortex-a53"}};
+  if (target.architecture == Architecture::Armv7) return "cortex-a9";
   if (target.features.empty()) return "qemu64,-pni";
   return kModels.contains(target.cpu) ? kModels.at(target.cpu) : "max";
 }
 
 std::vector<std::string> qemu_command(const Path& program, const Target& target) {
-  const std::string name = fmt::format("qemu-{}", target.architecture_name());
+  const std::string name = fmt::format(
+      "qemu-{}", target.architecture == Architecture::Armv7 ? "arm" : target.architecture_name());
   return {find_program({name, name + "-static"}, "--device qemu", "apt-get install qemu-user"),
           "-cpu", qemu_cpu(target), program.string()};
 }
@@ -35,11 +37,21 @@ Device::Device(DeviceAddress address) : address_(std::move(address)) {
   facts_ = in_context(name(), [&] { return parse_facts(answer); });
 }
 
-std::string Device::own_cpu() const {
+bool Device::has_architecture(const Platform& platform) const {
+  if (platform.architecture != Architecture::Armv7)
+    return facts_.machine == platform.architecture_name();
+  return facts_.machine == "aarch64" || facts_.machine.starts_with("armv7") ||
+         facts_.machine.starts_with("armv8");
+}
+
+TargetFlags Device::own_target() const {
+  const Platform armv7 = Platform::of(Architecture::Armv7);
+  if (facts_.word_bits == 32 && has_architecture(armv7))
+    return {armv7.triple, is_cpu_of(Architecture::Armv7, facts_.cpu) ? facts_.cpu : "generic"};
   const bool has_known_kernel = facts_.machine == "x86_64" || facts_.machine == "aarch64";
-  if (has_known_kernel && facts_.word_bits == 64) return facts_.cpu;
+  if (has_known_kernel && facts_.word_bits == 64) return {.cpu = facts_.cpu};
   throw UserError(
-      fmt::format("{} runs {}-bit programs on {}, and nncc's targets are x86-64 and 64-bit Arm",
+      fmt::format("{} runs {}-bit programs on {}, and nncc's targets are x86-64, AArch64 and Armv7",
                   name(), facts_.word_bits, printable(facts_.machine)),
       has_known_kernel
           ? fmt::format("-mcpu={}, for the 64-bit code that its kernel can run", facts_.cpu)
@@ -47,7 +59,9 @@ std::string Device::own_cpu() const {
 }
 
 bool Device::can_run(const Target& target) const {
-  if (facts_.machine != target.architecture_name()) return false;
+  if (!has_architecture(target)) return false;
+  // All 32-bit targets have the same instructions.
+  if (target.architecture == Architecture::Armv7) return true;
   const Target own = resolve_target(
       {.triple = target.triple, .cpu = address_.is_remote() ? facts_.cpu : "native"});
   return std::ranges::includes(own.features, target.features);
@@ -58,7 +72,7 @@ std::unique_ptr<Connection> Device::start(const Path& program, const Target& tar
     return std::make_unique<Connection>(std::move(process), address_);
   };
   if (is_emulated()) return connect(ChildProcess::execute(qemu_command(program, target)));
-  if (facts_.machine != target.architecture_name()) {
+  if (!has_architecture(target)) {
     throw UserError(
         fmt::format("{} cannot run code for {}", address_.is_remote() ? name() : "this machine",
                     target.architecture_name()),

@@ -22,8 +22,8 @@ class Device {
   const DeviceFacts& facts() const { return facts_; }
   bool is_emulated() const { return address_.kind == DeviceAddress::Kind::Qemu; }
 
-  /// -mcpu for this device. Throws a UserError if nncc has no target for it.
-  std::string own_cpu() const;
+  /// Throws a UserError if nncc has no target for it.
+  TargetFlags own_target() const;
   /// Whether it has the architecture and every instruction of `target`, as far as its facts tell.
   bool can_run(const Target& target) const;
 
@@ -31,6 +31,8 @@ class Device {
   std::unique_ptr<Connection> start(const Path& program, const Target& target);
 
  private:
+  bool has_architecture(const Platform& platform) const;
+
   DeviceAddress address_;
   DeviceFacts facts_;
   std::optional<RemoteShell> shell_;

@@ -1,43 +1,28 @@
 #include "codegen/device/link.h"
 
-#include <lld/Common/Driver.h>
 #include <llvm/Object/ELFObjectFile.h>
 
 #include "codegen/freestanding.h"
 #include "codegen/library/objects.h"
+#include "codegen/linker.h"
 #include "codegen/llvm_errors.h"
-#include "codegen/workers.h"
-
-LLD_HAS_DRIVER(elf)
 
 namespace nncc {
 namespace {
 
 using Parts = std::initializer_list<std::string_view>;
 
-std::string run_lld(const std::vector<std::string>& words) {
-  std::vector<const char*> args;
-  for (const std::string& word : words) args.push_back(word.c_str());
-  std::string messages;
-  llvm::raw_string_ostream stream(messages);
-  if (lld::lldMain(args, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode == 0) return {};
-  if (messages.find("undefined symbol") != std::string::npos) bug(messages);
-  fail("cannot link the runner: {}", messages);
-}
-
 /// `parts` are freestanding sources.
 Path link(const Path& output, const std::vector<Path>& objects, Parts parts, const Target& target,
           Parts flags = {}) {
-  std::vector<std::string> words = {"ld.lld", "-static", "--threads=1", "--no-mmap-output-file",
-                                    "-o",     output};
+  std::vector<std::string> words = {"-static", "-o", output};
   words.insert(words.end(), flags.begin(), flags.end());
   words.insert(words.end(), objects.begin(), objects.end());
   for (const std::string_view part : parts) {
     words.push_back(output.parent_path() / fmt::format("{}.o", part));
     write_file(words.back(), freestanding_object(part, target));
   }
-  // LLD has global state, and may exit.
-  run_in_workers(1, 1, [&](int64_t) { return run_lld(words); }, [](int64_t, const std::string&) {});
+  run_linker(ObjectFormat::Elf, words);
   return output;
 }
 
@@ -57,15 +42,13 @@ std::string flatten(const llvm::object::ObjectFile& file) {
 
 }  // namespace
 
-Path link_model_runner(const ScheduledProgram& scheduled,
-                       std::span<const std::string> routine_objects, const Path& folder) {
-  return link(folder / "runner",
-              write_objects(scheduled, routine_objects, std::string(kPlaceholderName), folder),
-              {"model_runner", "libc", "memory"}, scheduled.target);
+Path link_model_runner(const Library& library, const Path& folder) {
+  return link(folder / "runner", write_objects(library, folder), {"model_runner", "libc", "memory"},
+              library.target());
 }
 
 Path link_trial_runner(const Target& target, const Path& folder) {
-  return link(folder / "runner", {}, {"trial_runner", "libc", "memory"}, target);
+  return link(folder / "runner", {}, {"trial_runner", "libc", "memory", "helpers"}, target);
 }
 
 std::vector<RoutineCode> link_routines(std::span<const Routine> routines,
@@ -73,9 +56,9 @@ std::vector<RoutineCode> link_routines(std::span<const Routine> routines,
   if (routines.empty()) return {};
   const TemporaryDirectory folder;
   const std::string name(kPlaceholderName);
-  const Path linked =
-      link(folder / "image", write_routine_objects(routines, objects, name, folder.path()),
-           {"memory"}, target, {"--pie", "--entry=0", "-z", "max-page-size=4096"});
+  const Path linked = link(
+      folder / "image", write_routine_objects(routines, objects, target, name, 0, folder.path()),
+      {"memory", "helpers"}, target, {"--pie", "--entry=0", "-z", "max-page-size=4096"});
   const auto owner = or_bug(llvm::object::ObjectFile::createObjectFile(linked.string()));
   std::map<std::string, int64_t> addresses;
   for (const llvm::object::SymbolRef& symbol : owner.getBinary()->symbols())

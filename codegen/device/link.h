@@ -3,15 +3,14 @@
 #include <memory>
 #include <span>
 
-#include "codegen/scheduled_program.h"
+#include "codegen/library/library.h"
 #include "compiler/support/files.h"
 
 /// These fork, so only one thread may be running.
 namespace nncc {
 
-/// Links the objects that a library would hold into a static program in `folder`.
-Path link_model_runner(const ScheduledProgram& scheduled,
-                       std::span<const std::string> routine_objects, const Path& folder);
+/// Links a library, which has the placeholder name, into a static program in `folder`.
+Path link_model_runner(const Library& library, const Path& folder);
 
 Path link_trial_runner(const Target& target, const Path& folder);
 

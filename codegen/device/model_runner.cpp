@@ -1,17 +1,25 @@
 #include "codegen/device/model_runner.h"
 
 #include "codegen/device/link.h"
+#include "codegen/library/names.h"
+#include "codegen/library/weights.h"
+
 #include "compiler/support/text.h"
 
 namespace nncc {
 
 using runner::Command;
 
-ModelRunner::ModelRunner(const ScheduledProgram& scheduled,
-                         std::span<const std::string> routine_objects, Device& device)
-    : scheduled_(scheduled),
-      connection_(device.start(link_model_runner(scheduled, routine_objects, folder_.path()),
-                               scheduled.target)) {}
+ModelRunner::ModelRunner(CompiledProgram compiled, Device& device, WeightsHome weights)
+    : library_{std::string(kPlaceholderName), {std::move(compiled)}, weights},
+      connection_(device.start(link_model_runner(library_, folder_.path()), scheduled_.target)) {
+  if (!library_.has_external_weights()) return;
+  connection_->request(Command::MapWeights);
+  connection_->write({runtime::kWeightsBase, 0}, weights_header(library_));
+  for_each_weight_block(scheduled_, [&](int64_t offset, std::string_view bytes) {
+    connection_->write({runtime::kWeightsBase, runtime::kWeightsHeaderBytes + offset}, bytes);
+  });
+}
 
 void ModelRunner::receive_status() {
   const int64_t status = connection_->receive_number();

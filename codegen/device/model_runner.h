@@ -3,7 +3,7 @@
 #include <span>
 
 #include "codegen/device/device.h"
-#include "codegen/scheduled_program.h"
+#include "codegen/library/library.h"
 
 namespace nncc {
 
@@ -11,9 +11,8 @@ namespace nncc {
 /// is a UserError. Times are in seconds.
 class ModelRunner {
  public:
-  /// `scheduled` must outlive the runner.
-  ModelRunner(const ScheduledProgram& scheduled, std::span<const std::string> routine_objects,
-              Device& device);
+  ModelRunner(CompiledProgram compiled, Device& device,
+              WeightsHome weights = WeightsHome::Embedded);
 
   /// Creates a context, with new memory for all tensors, and returns how many threads it uses.
   int64_t open(int64_t threads, runner::Guards guards = runner::Guards::None);
@@ -31,7 +30,8 @@ class ModelRunner {
  private:
   void receive_status();
 
-  const ScheduledProgram& scheduled_;
+  const Library library_;
+  const ScheduledProgram& scheduled_ = library_.first();
   TemporaryDirectory folder_;
   std::unique_ptr<Connection> connection_;
 };

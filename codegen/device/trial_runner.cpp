@@ -12,12 +12,19 @@ namespace {
 
 using runner::Command;
 
-constexpr int64_t kWordBytes = sizeof(int64_t);
 constexpr int64_t kCallWords = sizeof(runtime::Call) / sizeof(intptr_t);
 
 template <typename T>
 std::string_view bytes_of(const std::vector<T>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
+}
+
+/// As the device's pointers, which are little-endian.
+std::string words_of(const Ints& values, int64_t word_bytes) {
+  std::string bytes;
+  for (const int64_t& value : values)
+    bytes.append(reinterpret_cast<const char*>(&value), word_bytes);
+  return bytes;
 }
 
 std::string digest(std::string_view bytes) {
@@ -27,7 +34,8 @@ std::string digest(std::string_view bytes) {
 
 runner::Pass pass_over(const TrialRunner::Lineup& lineup, int64_t first, int64_t end,
                        bool is_timed) {
-  return {lineup.calls_address + first * kCallWords * kWordBytes, end - first, is_timed ? 1 : 0};
+  return {lineup.calls_address + first * kCallWords * lineup.scheduled.target.word_bytes(),
+          end - first, is_timed ? 1 : 0};
 }
 
 }  // namespace
@@ -53,6 +61,7 @@ TrialRunner::TrialRunner(std::unique_ptr<Connection> connection, const Program& 
   connection_->request(Command::Start, threads);
   require(connection_->receive_number() != 0, "{} cannot start {} threads",
           to_string(connection_->device()), threads);
+  row_padding_ = allocate(std::ssize(inputs) * byte_size(DType::Int32), Use::Data);
   for (const Tensor& input : inputs) ports_.push_back(upload(input.bytes(), Use::Constants));
   for (const Port& port : program.outputs) ports_.push_back(allocate(port.type.bytes(), Use::Data));
 }
@@ -114,9 +123,9 @@ void TrialRunner::make_room_for(const ScheduledProgram& scheduled) {
   workspace_.reset();
   workspace_ = allocate(arena_bytes_ + threads_ * scratch_bytes_, Use::Workspace);
   // The base of the weights is 0, since each block of them has an address of its own.
-  Ints bases = {0, workspace_->address};
+  Ints bases = {0, workspace_->address, row_padding_->address};
   for (const SharedMemory& port : ports_) bases.push_back(port->address);
-  bases_ = upload(bytes_of(bases), Use::Constants);
+  bases_ = upload(words_of(bases, scheduled.target.word_bytes()), Use::Constants);
   connection_->request(Command::Attach, bases_->address, workspace_->address + arena_bytes_,
                        scratch_bytes_);
 }
@@ -136,14 +145,15 @@ TrialRunner::Lineup TrialRunner::load(ScheduledProgram scheduled,
   for (const RoutineCode& routine : code)
     images.push_back(memory.emplace_back(image_of(routine))->address);
 
+  const int64_t word_bytes = scheduled.target.word_bytes();
   int64_t words = scheduled.calls * kCallWords;
   for (const ScheduledKernel& kernel : scheduled.kernels) words += 2 * std::ssize(kernel.addresses);
-  const Memory& table = *memory.emplace_back(allocate(words * kWordBytes, Use::Constants));
+  const Memory& table = *memory.emplace_back(allocate(words * word_bytes, Use::Constants));
   Ints calls;
   Ints operands;
   for (const ScheduledKernel& kernel : scheduled.kernels) {
     const int64_t operands_address =
-        table.address + (scheduled.calls * kCallWords + std::ssize(operands)) * kWordBytes;
+        table.address + (scheduled.calls * kCallWords + std::ssize(operands)) * word_bytes;
     for (auto [base, offset] : kernel.addresses) {
       if (base == runtime::kWeightsBase)
         offset += std::prev(displacements.upper_bound(offset))->second;
@@ -156,7 +166,7 @@ TrialRunner::Lineup TrialRunner::load(ScheduledProgram scheduled,
     }
   }
   calls.insert(calls.end(), operands.begin(), operands.end());
-  fill(table, bytes_of(calls), Use::Constants);
+  fill(table, words_of(calls, word_bytes), Use::Constants);
   return {std::move(scheduled), table.address, std::move(memory)};
 }
 

@@ -55,6 +55,7 @@ class TrialRunner {
   double time_limit_ = 0;
   std::vector<SharedMemory> ports_;
   SharedMemory bases_;
+  SharedMemory row_padding_;
   SharedMemory workspace_;
   int64_t arena_bytes_ = 0;
   int64_t scratch_bytes_ = 0;

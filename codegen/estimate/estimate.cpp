@@ -32,6 +32,8 @@ void warm_inputs(MemoryModel& memory, const Workload& workload, int64_t threads)
 
 double estimate_cycles(const Routine& routine, const Target& target, int64_t threads,
                        const Path& scratch_file) {
+  // What an irregular kernel does depends on the data, of which a trace has none.
+  if (routine.workload.is_irregular()) return routine.plan.estimated_cycles();
   auto context = std::make_unique<llvm::LLVMContext>();
   std::unique_ptr<llvm::Module> module =
       make_routine_module(routine.plan, target, *context, scratch_file);

@@ -41,8 +41,9 @@ Path KernelCache::default_folder() {
 
 std::string KernelCache::key_of(const Routine& routine, const Target& target) {
   static const std::string identity = compiler_identity();
-  return digest(fmt::format("{}\n{}\n{}\n{}\n{}", identity, LLVM_VERSION_STRING, target.canonical(),
-                            describe_schedule(routine.plan), to_string(routine.workload)));
+  return digest(fmt::format("{}\n{}\n{}\n{}\n{}\n{}", identity, LLVM_VERSION_STRING,
+                            target.canonical(), routine.plan.lanes, describe_schedule(routine.plan),
+                            to_string(routine.workload)));
 }
 
 std::optional<std::string> KernelCache::find(const std::string& key) const {

@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 
 #include "codegen/library/names.h"
+#include "codegen/library/weights.h"
 
 namespace nncc {
 namespace {
@@ -13,30 +14,24 @@ using Constants = std::vector<llvm::Constant*>;
 /// Writes the structs of runtime/description.h and runtime/interface.h, field by field.
 class Tables {
  public:
-  Tables(llvm::Module& module, const ScheduledProgram& scheduled, std::string name)
+  Tables(llvm::Module& module, const Library& library)
       : module_(module),
         context_(module.getContext()),
         word_(module.getDataLayout().getIntPtrType(context_)),
-        scheduled_(scheduled),
-        name_(std::move(name)) {}
+        library_(library) {}
 
   llvm::Constant* description() {
-    const Target& target = scheduled_.target;
+    const Target& least = library_.variants.back().scheduled.target;
     const std::string missing_cpu =
         fmt::format("this CPU lacks instructions that the model was compiled for ({}: {})",
-                    target.cpu, fmt::join(target.features, ", "));
-    Constants fields = {network_info(),
-                        weights(),
-                        calls(),
-                        word(scheduled_.calls),
-                        assertions(),
-                        word(std::ssize(scheduled_.assertion_addresses)),
-                        word(scheduled_.arena.bytes),
-                        word(scheduled_.scratch_bytes),
-                        text(missing_cpu)};
-    for (const uint64_t bits : target.required_cpu_bits)
-      fields.push_back(word(static_cast<int64_t>(bits)));
-    return llvm::ConstantStruct::getAnon(context_, fields);
+                    least.cpu, fmt::join(least.features, ", "));
+    const bool is_external = library_.has_external_weights();
+    return llvm::ConstantStruct::getAnon(
+        context_,
+        {network_info(), is_external ? text(weights_header(library_)) : embedded_weights(),
+         word(is_external ? runtime::kWeightsHeaderBytes + library_.first().weights_bytes : 0),
+         variants(), word(std::ssize(library_.variants)), word(library_.arena_bytes()),
+         word(library_.scratch_bytes()), text(missing_cpu)});
   }
 
  private:
@@ -64,11 +59,12 @@ class Tables {
     Constants infos;
     for (const Port& port : ports) {
       const Quantization quantization = port.type.quantization.value_or(Quantization());
-      infos.push_back(
-          sized_row({text(port.name), int32(static_cast<int64_t>(port.type.dtype)),
-                     int32(port.type.rank()), array(port.type.sizes()), word(port.type.bytes()),
-                     int32(std::ssize(quantization.scales)), int32(quantization.axis.value_or(0)),
-                     array(quantization.scales), array(quantization.zero_points)}));
+      infos.push_back(sized_row(
+          {text(port.name), int32(static_cast<int64_t>(port.type.dtype)), int32(port.type.rank()),
+           array(port.type.sizes()), word(port.type.bytes()),
+           int32(std::ssize(quantization.scales)), int32(quantization.axis.value_or(0)),
+           array(quantization.scales), array(quantization.zero_points),
+           port.pixel_format ? text(std::string(name_of(*port.pixel_format))) : word(0)}));
     }
     return row(infos);
   }
@@ -82,55 +78,72 @@ class Tables {
   }
 
   llvm::Constant* network_info() const {
-    const Program& program = scheduled_.program;
-    return sized_row({text(name_), text(scheduled_.target.canonical()),
+    const Program& program = library_.first().program;
+    return sized_row({text(library_.name), text(library_.describe_target()),
                       int32(std::ssize(program.inputs)), int32(std::ssize(program.outputs)),
                       port_infos(program.inputs), port_infos(program.outputs)});
   }
 
-  llvm::Constant* weights() const {
-    llvm::Type* const bytes =
-        llvm::ArrayType::get(llvm::Type::getInt8Ty(context_), scheduled_.weights_bytes);
-    llvm::GlobalVariable* const weights = global(llvm::Constant::getNullValue(bytes));
-    weights->setName(kWeightsSymbol);
-    weights->setLinkage(llvm::GlobalValue::InternalLinkage);
-    weights->setAlignment(llvm::Align(kCacheLine));
+  llvm::Constant* embedded_weights() const {
+    auto* const weights = new llvm::GlobalVariable(module_, llvm::Type::getInt8Ty(context_), true,
+                                                   llvm::GlobalValue::ExternalLinkage, nullptr,
+                                                   weights_symbol(library_.name));
+    weights->setVisibility(llvm::GlobalValue::HiddenVisibility);
     return weights;
   }
 
+  llvm::Constant* variants() const {
+    Constants fields;
+    int64_t routines = 0;
+    for (const CompiledProgram& variant : library_.variants) {
+      const ScheduledProgram& scheduled = variant.scheduled;
+      const Target& target = scheduled.target;
+      fields.insert(fields.end(),
+                    {text(target.cpu), calls(scheduled, routines), word(scheduled.calls),
+                     assertions(scheduled), word(std::ssize(scheduled.assertion_addresses)),
+                     word(target.is_for_in_order_cores() ? 1 : 0)});
+      for (const uint64_t bits : target.required_cpu_bits)
+        fields.push_back(word(static_cast<int64_t>(bits)));
+      routines += std::ssize(scheduled.routines);
+    }
+    ensure(fields.size() == library_.variants.size() * sizeof(runtime::Variant) / sizeof(intptr_t),
+           "a variant does not have the size that the runtime expects");
+    return row(fields);
+  }
+
   llvm::Constant* kernel_function(int64_t routine, int64_t phase) const {
-    auto* const function =
-        llvm::cast<llvm::Function>(module_
-                                       .getOrInsertFunction(kernel_symbol(name_, routine, phase),
-                                                            llvm::Type::getVoidTy(context_))
-                                       .getCallee());
+    auto* const function = llvm::cast<llvm::Function>(
+        module_
+            .getOrInsertFunction(kernel_symbol(library_.name, routine, phase),
+                                 llvm::Type::getVoidTy(context_))
+            .getCallee());
     function->setVisibility(llvm::GlobalValue::HiddenVisibility);
     return function;
   }
 
-  llvm::Constant* calls() const {
+  llvm::Constant* calls(const ScheduledProgram& scheduled, int64_t first_routine) const {
     Constants fields;
-    for (const ScheduledKernel& kernel : scheduled_.kernels) {
+    for (const ScheduledKernel& kernel : scheduled.kernels) {
       Constants addresses;
       for (const runtime::Address& address : kernel.addresses) {
         addresses.insert(addresses.end(), {word(address.base), word(address.offset)});
       }
       llvm::Constant* const operands = row(addresses);
       int64_t index = 0;
-      for (const Phase& phase : scheduled_.routines[kernel.routine].plan.phases) {
-        fields.insert(fields.end(), {kernel_function(kernel.routine, index++), operands,
-                                     word(phase.tasks), word(grain_of(phase))});
+      for (const Phase& phase : scheduled.routines[kernel.routine].plan.phases) {
+        fields.insert(fields.end(), {kernel_function(first_routine + kernel.routine, index++),
+                                     operands, word(phase.tasks), word(grain_of(phase))});
       }
     }
     return row(fields);
   }
 
-  llvm::Constant* assertions() const {
+  llvm::Constant* assertions(const ScheduledProgram& scheduled) const {
     Constants fields;
-    for (size_t i = 0; i < scheduled_.assertion_addresses.size(); ++i) {
-      const runtime::Address& address = scheduled_.assertion_addresses[i];
+    for (size_t i = 0; i < scheduled.assertion_addresses.size(); ++i) {
+      const runtime::Address& address = scheduled.assertion_addresses[i];
       fields.insert(fields.end(), {word(address.base), word(address.offset),
-                                   text(scheduled_.program.assertions[i].message)});
+                                   text(scheduled.program.assertions[i].message)});
     }
     return row(fields);
   }
@@ -138,45 +151,57 @@ class Tables {
   llvm::Module& module_;
   llvm::LLVMContext& context_;
   llvm::IntegerType* word_;
-  const ScheduledProgram& scheduled_;
-  std::string name_;
+  const Library& library_;
 };
 
-/// `run(context, inputs..., outputs...)` gathers its pointers into an array for the runtime.
-void add_run_function(llvm::Module& module, const std::string& name, unsigned ports) {
+/// `run(context, inputs..., outputs...)` gathers its pointers into one array for the runtime, and
+/// the bytes of a row, which follow the pointer to an image, into another.
+void add_run_function(llvm::Module& module, const Library& library) {
+  const Program& program = library.first().program;
   llvm::IRBuilder<> builder(module.getContext());
-  const auto declare = [&](const std::string& symbol, unsigned pointers) {
-    const std::vector<llvm::Type*> parameters(pointers, builder.getPtrTy());
-    llvm::Function* const function =
-        llvm::Function::Create(llvm::FunctionType::get(builder.getInt32Ty(), parameters, false),
-                               llvm::GlobalValue::ExternalLinkage, symbol, module);
+  llvm::Type* const pointer = builder.getPtrTy();
+  llvm::Type* const word = builder.getIntPtrTy(module.getDataLayout());
+  const auto declare = [&](std::string_view suffix, llvm::ArrayRef<llvm::Type*> parameters) {
+    llvm::Function* const function = llvm::Function::Create(
+        llvm::FunctionType::get(builder.getInt32Ty(), parameters, false),
+        llvm::GlobalValue::ExternalLinkage, fmt::format("{}_{}", library.name, suffix), module);
     function->setDoesNotThrow();
     return function;
   };
-  llvm::Function* const private_run = declare(name + "_private_run", 2);
-  private_run->setVisibility(llvm::GlobalValue::HiddenVisibility);
-  llvm::Function* const run = declare(name + "_run", 1 + ports);
-  builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", run));
-  llvm::Value* const array = builder.CreateAlloca(builder.getPtrTy(), builder.getInt32(ports));
-  for (unsigned port = 0; port < ports; ++port) {
-    builder.CreateStore(run->getArg(1 + port),
-                        builder.CreateConstGEP1_32(builder.getPtrTy(), array, port));
+  std::vector<Port> ports = program.inputs;
+  ports.insert(ports.end(), program.outputs.begin(), program.outputs.end());
+  std::vector<llvm::Type*> parameters = {pointer};
+  for (const Port& port : ports) {
+    parameters.push_back(pointer);
+    if (port.pixel_format) parameters.push_back(word);
   }
-  builder.CreateRet(builder.CreateCall(private_run, {run->getArg(0), array}));
+  llvm::Function* const private_run = declare("private_run", {pointer, pointer, pointer});
+  private_run->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  llvm::Function* const run = declare("run", parameters);
+  builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", run));
+  llvm::Value* const pointers = builder.CreateAlloca(pointer, builder.getInt32(ports.size()));
+  llvm::Value* const row_bytes = builder.CreateAlloca(word, builder.getInt32(ports.size()));
+  unsigned argument = 1;
+  for (unsigned port = 0; port < ports.size(); ++port) {
+    builder.CreateStore(run->getArg(argument++),
+                        builder.CreateConstGEP1_32(pointer, pointers, port));
+    llvm::Value* stride = llvm::ConstantInt::get(word, 0);
+    if (ports[port].pixel_format) stride = run->getArg(argument++);
+    builder.CreateStore(stride, builder.CreateConstGEP1_32(word, row_bytes, port));
+  }
+  builder.CreateRet(builder.CreateCall(private_run, {run->getArg(0), pointers, row_bytes}));
 }
 
 }  // namespace
 
-void add_description(llvm::Module& module, const ScheduledProgram& scheduled,
-                     const std::string& name) {
-  add_run_function(module, name,
-                   scheduled.program.inputs.size() + scheduled.program.outputs.size());
-  llvm::Constant* const description = Tables(module, scheduled, name).description();
+void add_description(llvm::Module& module, const Library& library) {
+  add_run_function(module, library);
+  llvm::Constant* const description = Tables(module, library).description();
   ensure(description->getNumOperands() == sizeof(runtime::Description) / sizeof(intptr_t),
          "the description does not have the size that the runtime expects");
   auto* const global = new llvm::GlobalVariable(module, description->getType(), true,
                                                 llvm::GlobalValue::ExternalLinkage, description,
-                                                name + "_private_description");
+                                                library.name + "_private_description");
   global->setVisibility(llvm::GlobalValue::HiddenVisibility);
 }
 

@@ -1,10 +1,13 @@
 #pragma once
 
-#include "codegen/scheduled_program.h"
+#include "codegen/library/library.h"
 
 namespace nncc {
 
-/// The library's C header. Any bytes in the names of inputs and outputs are safe in it.
-std::string make_header(const ScheduledProgram& scheduled, const std::string& name);
+/// NAME.h, for one model's libraries for several platforms.
+std::string make_header(std::span<const Library> libraries);
+
+/// What a linker needs after the static library, with a space before each flag.
+std::string_view link_flags(const Platform& platform);
 
 }  // namespace nncc

@@ -1,24 +1,52 @@
 #include "codegen/library/library.h"
 
-#include "codegen/library/header.h"
-#include "codegen/library/manifest.h"
-#include "codegen/library/objects.h"
+#include "compiler/support/text.h"
 
 namespace nncc {
 
-LibraryFiles write_library(const ScheduledProgram& scheduled,
-                           std::span<const std::string> routine_objects, const std::string& name,
-                           const Path& folder) {
-  const LibraryFiles files{folder / ("lib" + name + ".a"), folder / (name + ".h"),
-                           folder / (name + ".json")};
-  make_directories(folder);
-  const TemporaryDirectory staging(folder);
-  write_archive(staging / files.archive.filename(),
-                write_objects(scheduled, routine_objects, name, staging.path()));
-  write_file(staging / files.header.filename(), make_header(scheduled, name));
-  write_file(staging / files.manifest.filename(), to_json_text(make_manifest(scheduled, name)));
-  staging.publish({files.archive, files.header, files.manifest});
-  return files;
+int64_t Library::arena_bytes() const {
+  int64_t most = 0;
+  for (const CompiledProgram& variant : variants)
+    most = std::max(most, variant.scheduled.arena.bytes);
+  return most;
+}
+
+int64_t Library::scratch_bytes() const {
+  int64_t most = 0;
+  for (const CompiledProgram& variant : variants)
+    most = std::max(most, variant.scheduled.scratch_bytes);
+  return most;
+}
+
+int64_t Library::workspace_bytes(int64_t threads) const {
+  const Program& program = first().program;
+  return runtime::shared_workspace_bytes(std::ssize(program.inputs) + std::ssize(program.outputs),
+                                         arena_bytes()) +
+         threads * runtime::thread_workspace_bytes(scratch_bytes());
+}
+
+std::string Library::describe_target() const {
+  if (variants.size() == 1) return target().canonical();
+  std::vector<std::string> cpus;
+  for (const CompiledProgram& variant : variants) cpus.push_back(variant.scheduled.target.cpu);
+  return fmt::format("{} {}", target().triple, fmt::join(cpus, ","));
+}
+
+void check_size(const ScheduledProgram& scheduled, WeightsHome weights) {
+  // Code reaches read-only data through 32-bit offsets, and the user's program needs some of them.
+  constexpr int64_t kMostBytes = int64_t{1900} << 20;
+  const int64_t all_bytes = scheduled.weights_bytes + scheduled.arena.bytes;
+  if (scheduled.target.word_bytes() == 4 && all_bytes > kMostBytes) {
+    throw UserError(fmt::format("the weights and the workspace take {}, and a 32-bit program has "
+                                "room for {}",
+                                format_bytes(all_bytes), format_bytes(kMostBytes)),
+                    "--optimize=size");
+  }
+  if (weights == WeightsHome::Embedded && scheduled.weights_bytes > kMostBytes) {
+    throw UserError(fmt::format("the packed weights take {}, and a library can hold {}",
+                                format_bytes(scheduled.weights_bytes), format_bytes(kMostBytes)),
+                    "--weights=external, or --optimize=size");
+  }
 }
 
 }  // namespace nncc

@@ -3,20 +3,39 @@
 #include <span>
 
 #include "codegen/scheduled_program.h"
-#include "compiler/support/files.h"
 
 namespace nncc {
 
-struct LibraryFiles {
-  Path archive;
-  Path header;
-  Path manifest;
+struct CompiledProgram {
+  ScheduledProgram scheduled;
+  /// By routine.
+  std::vector<std::string> objects;
 };
 
-/// Writes libNAME.a, NAME.h and NAME.json. Earlier files are replaced only once all three are
-/// whole.
-LibraryFiles write_library(const ScheduledProgram& scheduled,
-                           std::span<const std::string> routine_objects, const std::string& name,
-                           const Path& folder);
+/// Where a library's weights are: in itself, or in a file that the caller passes in.
+enum class WeightsHome : uint8_t { Embedded, External };
+
+/// One model for one platform.
+struct Library {
+  std::string name;
+  /// One for each CPU, the most capable first. They lay out their weights alike.
+  std::vector<CompiledProgram> variants;
+  WeightsHome weights = WeightsHome::Embedded;
+
+  const ScheduledProgram& first() const { return variants.front().scheduled; }
+  const Target& target() const { return first().target; }
+  bool has_external_weights() const { return weights == WeightsHome::External; }
+
+  /// These suit every variant.
+  int64_t arena_bytes() const;
+  int64_t scratch_bytes() const;
+  int64_t workspace_bytes(int64_t threads) const;
+
+  /// "x86_64-unknown-linux-gnu x86-64-v4,x86-64-v3", or the canonical target if there is one CPU.
+  std::string describe_target() const;
+};
+
+/// Throws a UserError if the platform cannot address the weights or the workspace.
+void check_size(const ScheduledProgram& scheduled, WeightsHome weights);
 
 }  // namespace nncc

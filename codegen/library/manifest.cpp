@@ -2,17 +2,23 @@
 
 namespace nncc {
 
+namespace {
+
 Json describe_ports(const std::vector<Port>& ports) {
   Json list = Json::array();
   for (const Port& port : ports) {
     list.push_back(
         {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", port.type.sizes()}});
+    if (port.pixel_format) list.back()["pixel_format"] = name_of(*port.pixel_format);
   }
   return list;
 }
 
-Json make_manifest(const ScheduledProgram& scheduled, const std::string& name) {
-  const Target& target = scheduled.target;
+Json describe_target(const Target& target) {
+  return {{"triple", target.triple}, {"cpu", target.cpu}, {"features", target.features}};
+}
+
+Json describe_kernels(const ScheduledProgram& scheduled) {
   Json kernels = Json::array();
   for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i) {
     const Kernel& kernel = scheduled.program.kernels[i];
@@ -21,18 +27,36 @@ Json make_manifest(const ScheduledProgram& scheduled, const std::string& name) {
                        {"schedule", describe_schedule(scheduled.plan_of(i))},
                        {"schedule_source", name_of(scheduled.plan_of(i).source)}});
   }
-  return {
+  return kernels;
+}
+
+}  // namespace
+
+Json make_manifest(std::span<const Library> libraries) {
+  const Library& library = libraries[0];
+  const ScheduledProgram& first = library.first();
+  Json manifest = {
       {"format", 1},
-      {"name", name},
-      {"target", {{"triple", target.triple}, {"cpu", target.cpu}, {"features", target.features}}},
-      {"inputs", describe_ports(scheduled.program.inputs)},
-      {"outputs", describe_ports(scheduled.program.outputs)},
-      {"workspace_bytes", scheduled.workspace_bytes(1)},
-      {"workspace_bytes_per_thread", scheduled.workspace_bytes(1) - scheduled.workspace_bytes(0)},
-      {"arena_bytes", scheduled.arena.bytes},
-      {"peak_tensor_bytes", scheduled.arena.peak_tensor_bytes},
-      {"weights_bytes", scheduled.weights_bytes},
-      {"kernels", kernels}};
+      {"name", library.name},
+      {"target", describe_target(first.target)},
+      {"inputs", describe_ports(first.program.inputs)},
+      {"outputs", describe_ports(first.program.outputs)},
+      {"workspace_bytes", library.workspace_bytes(1)},
+      {"workspace_bytes_per_thread", library.workspace_bytes(1) - library.workspace_bytes(0)},
+      {"arena_bytes", library.arena_bytes()},
+      {"peak_tensor_bytes", first.arena.peak_tensor_bytes},
+      {"weights_bytes", first.weights_bytes},
+      {"weights", library.has_external_weights() ? "external" : "embedded"},
+      {"kernels", describe_kernels(first)},
+      {"other_targets", Json::array()}};
+  for (const Library& each : libraries) {
+    for (const auto& [scheduled, objects] : each.variants) {
+      if (&scheduled == &first) continue;
+      manifest["other_targets"].push_back({{"target", describe_target(scheduled.target)},
+                                           {"kernels", describe_kernels(scheduled)}});
+    }
+  }
+  return manifest;
 }
 
 std::string to_json_text(const Json& json) {

@@ -2,16 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "codegen/scheduled_program.h"
+#include "codegen/library/library.h"
 
 namespace nncc {
 
 using Json = nlohmann::ordered_json;
 
 /// NAME.json. Its fields are promised to users: they may be added to, and never changed.
-Json make_manifest(const ScheduledProgram& scheduled, const std::string& name);
-
-Json describe_ports(const std::vector<Port>& ports);
+Json make_manifest(std::span<const Library> libraries);
 
 /// Bytes that are not UTF-8, which a model's names may hold, become U+FFFD.
 std::string to_json_text(const Json& json);

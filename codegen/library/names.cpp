@@ -45,4 +45,8 @@ std::string kernel_symbol(std::string_view library, int64_t routine, int64_t pha
   return fmt::format("{}_private_kernel{}_{}", library, routine, phase);
 }
 
+std::string weights_symbol(std::string_view library) {
+  return fmt::format("{}_private_weights", library);
+}
+
 }  // namespace nncc

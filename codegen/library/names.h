@@ -8,6 +8,10 @@ namespace nncc {
 /// What the runtime's sources call the model, and the name of the model within a runner.
 constexpr std::string_view kPlaceholderName = "nncc_model";
 
+/// Each follows the library's name and an underscore.
+constexpr std::string_view kPublicFunctions[] = {"cpu",  "create", "destroy",     "error",
+                                                 "info", "run",    "run_tensors", "status_string"};
+
 /// `text` with all but ASCII letters and digits turned into single, inner underscores.
 std::string identifier_part(std::string_view text);
 
@@ -18,5 +22,6 @@ bool is_valid_library_name(std::string_view name);
 std::string library_name_from(std::string_view stem);
 
 std::string kernel_symbol(std::string_view library, int64_t routine, int64_t phase);
+std::string weights_symbol(std::string_view library);
 
 }  // namespace nncc

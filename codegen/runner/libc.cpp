@@ -75,6 +75,43 @@ raw_clone:
   blr x9
   mov x0, 0
   mov x8, 93
+    svc 0
+)");
+#elif defined(__arm__)
+__asm__(R"(
+  .text
+  .arm
+  .globl _start
+  .type _start, %function
+  .type raw_syscall, %function
+  .type raw_clone, %function
+_start:
+  mov r0, sp
+  bl start_program
+raw_syscall:
+  mov ip, sp
+  push {r4, r5, r7, lr}
+  mov r7, r0
+  mov r0, r1
+  mov r1, r2
+  mov r2, r3
+  ldm ip, {r3, r4, r5}
+  svc 0
+  pop {r4, r5, r7, pc}
+raw_clone:
+  push {r4, r5, r6, r7}
+  mov r5, r3
+  ldr r6, [sp, 16]
+  mov r4, r2
+  mov r7, 120
+  svc 0
+  cmp r0, 0
+  popne {r4, r5, r6, r7}
+  bxne lr
+  mov r0, r6
+  blx r5
+  mov r0, 0
+  mov r7, 1
   svc 0
 )");
 #endif
@@ -110,16 +147,6 @@ unsigned long getauxval(unsigned long type) {
     if (entry[0] == type) return entry[1];
   }
   return 0;
-}
-
-void* mmap(void* address, size_t length, int protection, int flags, int file, long offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<void*>(
-      syscall(system::kMmap, address, length, long{protection}, long{flags}, long{file}, offset));
-}
-
-int munmap(void* address, size_t length) {
-  return static_cast<int>(syscall(system::kMunmap, address, length));
 }
 
 int clock_gettime(int clock, TimeSpec* time) {

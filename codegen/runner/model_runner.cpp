@@ -33,14 +33,17 @@ char* allocate(size_t bytes, Guards guards) {
 class Session {
  public:
   char* base(int64_t index) const {
-    if (index == kWeightsBase) return const_cast<char*>(nncc_model_private_description.weights);
-    return index == kArenaBase ? nncc_model_private_arena(context_)
-                               : static_cast<char*>(ports_[index - kFirstPortBase]);
+    if (index == kWeightsBase) return weights_file_;
+    return index < kFirstPortBase ? nncc_model_private_base(context_, static_cast<intptr_t>(index))
+                                  : static_cast<char*>(ports_[index - kFirstPortBase]);
   }
 
   bool serve(const Request& request) {
     const auto [first, second, third] = request.arguments;
     switch (static_cast<Command>(request.command)) {
+      case Command::MapWeights:
+        weights_file_ = allocate(nncc_model_private_description.weights_file_bytes, Guards::None);
+        return weights_file_ != nullptr;
       case Command::Open: {
         const nncc_status status = open(static_cast<int32_t>(first), static_cast<Guards>(second));
         send_status(status, nncc_model_status_string(status));
@@ -48,7 +51,7 @@ class Session {
         return true;
       }
       case Command::Run: {
-        const nncc_status status = nncc_model_private_run(context_, ports_);
+        const nncc_status status = nncc_model_private_run(context_, ports_, nullptr);
         send_status(status, nncc_model_error(context_));
         return true;
       }
@@ -57,7 +60,8 @@ class Session {
           nncc_model_private_step(context_, ports_, from + i);
         });
       case Command::Time:
-        return time_each(first, [&](int64_t) { nncc_model_private_run(context_, ports_); });
+        return time_each(first,
+                         [&](int64_t) { nncc_model_private_run(context_, ports_, nullptr); });
       default:
         return false;
     }
@@ -75,6 +79,9 @@ class Session {
     }
     nncc_model_options options = NNCC_MODEL_OPTIONS_INIT;
     options.threads = threads;
+    options.weights = weights_file_;
+    options.weights_bytes = nncc_model_private_description.weights_file_bytes;
+
     if (guards != Guards::None) {
       const Description& model = nncc_model_private_description;
       options.workspace =
@@ -100,6 +107,7 @@ class Session {
 
   nncc_model_context* context_ = nullptr;
   void** ports_ = nullptr;
+  char* weights_file_ = nullptr;
 };
 
 }  // namespace

@@ -13,10 +13,11 @@ enum class Command : uint8_t {
   Pace,   ///< Answers the nanoseconds of a fixed number of clock cycles.
 
   // The model runner, which is linked with a library's objects.
-  Open,  ///< (threads, Guards). Answers a status, then the number of threads.
-  Run,   ///< Answers a status.
-  Step,  ///< (first call, end call). Answers the nanoseconds of each.
-  Time,  ///< (runs). Answers the nanoseconds of each.
+  MapWeights,  ///< Makes room for a file of weights, at the base of the weights.
+  Open,        ///< (threads, Guards). Answers a status, then the number of threads.
+  Run,         ///< Answers a status.
+  Step,        ///< (first call, end call). Answers the nanoseconds of each.
+  Time,        ///< (runs). Answers the nanoseconds of each.
 
   // The trial runner, which is sent code and weights. Its base 0 is the address 0.
   Start,    ///< (threads). Answers whether they have all started.

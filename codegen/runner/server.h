@@ -31,7 +31,7 @@ class Array {
         elements_(reinterpret_cast<T*>(system::map_pages(bytes_))) {}
   Array(const Array&) = delete;
   Array& operator=(const Array&) = delete;
-  ~Array() { munmap(elements_, bytes_); }
+  ~Array() { system::unmap_pages(elements_, bytes_); }
 
   /// Null if there was no memory.
   T* data() const { return elements_; }

@@ -49,10 +49,11 @@ class Session {
         send(start(static_cast<int32_t>(first)) ? 1 : 0);
         return true;
       case Command::Map:
-        send(reinterpret_cast<intptr_t>(map(first, second != 0)));
+        send(static_cast<int64_t>(reinterpret_cast<uintptr_t>(map(first, second != 0))));
         return true;
       case Command::Unmap:
-        return munmap(at<char>(first), second) == 0;
+        system::unmap_pages(at<char>(first), second);
+        return true;
       case Command::Seal: {
         constexpr long kRead = 1;
         constexpr long kReadExecute = 5;

@@ -66,8 +66,34 @@ inline nncc_status check_tensor(const nncc_network_info& info, int32_t port,
   return NNCC_OK;
 }
 
+/// Of an image: the rows of all its frames.
+inline int32_t row_count(const nncc_tensor_info& image) {
+  return static_cast<int32_t>(image.shape[0] * image.shape[1]);
+}
+
+/// `row_bytes` of 0 means dense. Kernels address an image with 32 bits.
+inline nncc_status set_row_padding(const nncc_network_info& info, int32_t port, uint64_t row_bytes,
+                                   int32_t* padding, Message& message) {
+  const nncc_tensor_info& tensor = port_info(info, port);
+  if (tensor.pixel_format == nullptr) {
+    if (row_bytes == 0) return NNCC_OK;
+    name_port(message, info, port) << " is no image, so its row_bytes must be 0";
+    return NNCC_ERROR_ARGUMENT;
+  }
+  const int64_t dense = tensor.shape[2] * tensor.shape[3];
+  const int64_t most = INT32_MAX / row_count(tensor);
+  const int64_t given = row_bytes == 0 ? dense : static_cast<int64_t>(row_bytes);
+  if (given < dense || given > most) {
+    name_port(message, info, port)
+        << " has rows of " << given << " bytes, but the model needs " << dense << " to " << most;
+    return NNCC_ERROR_ARGUMENT;
+  }
+  padding[port] = static_cast<int32_t>(given - dense);
+  return NNCC_OK;
+}
+
 inline nncc_status check_pointers(const nncc_network_info& info, char* const* ports,
-                                  Message& message) {
+                                  const int32_t* row_padding, Message& message) {
   for (int32_t port = 0; port < port_count(info); ++port) {
     const nncc_tensor_info& tensor = port_info(info, port);
     const auto start = reinterpret_cast<uintptr_t>(ports[port]);
@@ -80,7 +106,11 @@ inline nncc_status check_pointers(const nncc_network_info& info, char* const* po
     // Inputs may share memory with each other, since nothing writes them.
     for (int32_t other = 0; port >= info.input_count && other < port; ++other) {
       const auto other_start = reinterpret_cast<uintptr_t>(ports[other]);
-      const size_t other_bytes = port_info(info, other).bytes;
+      const nncc_tensor_info& other_tensor = port_info(info, other);
+      size_t other_bytes = other_tensor.bytes;
+      if (other_tensor.pixel_format != nullptr)
+        other_bytes += static_cast<size_t>(row_count(other_tensor) - 1) * row_padding[other];
+
       if (other_bytes == 0 || start >= other_start + other_bytes ||
           other_start >= start + tensor.bytes)
         continue;

@@ -40,8 +40,14 @@ inline FloatMode exchange_float_mode(FloatMode mode) {
 #elif defined(__aarch64__)
 
 inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
-  constexpr unsigned long kHwcap = 16;
-  words[kArmHwcap] = getauxval(kHwcap);
+#if defined(__APPLE__)
+  const bool has_dot_product = system::system_value("hw.optional.arm.FEAT_DotProd") != 0;
+  // Systems from before that name have it where they have this one, from the A13 on.
+  const bool is_a13 = system::system_value("hw.optional.armv8_2_fhm") != 0;
+  words[kArmHwcap] = kAArch64Neon | (has_dot_product || is_a13 ? kAArch64DotProduct : 0);
+#else
+  words[kArmHwcap] = system::hardware_capabilities();
+#endif
 }
 
 inline void relax() { __asm__ volatile("isb"); }
@@ -52,6 +58,23 @@ constexpr FloatMode kKernelFloatMode = 1U << 24U;
 inline FloatMode exchange_float_mode(FloatMode mode) {
   FloatMode previous = 0;
   __asm__ volatile("mrs %0, fpcr; msr fpcr, %1" : "=&r"(previous) : "r"(mode) : "memory");
+  return previous;
+}
+
+#elif defined(__arm__)
+
+inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
+  words[kArmHwcap] = system::hardware_capabilities();
+}
+
+inline void relax() { __asm__ volatile("yield"); }
+
+using FloatMode = uint32_t;
+constexpr FloatMode kKernelFloatMode = 1U << 24U;
+
+inline FloatMode exchange_float_mode(FloatMode mode) {
+  FloatMode previous = 0;
+  __asm__ volatile("vmrs %0, fpscr; vmsr fpscr, %1" : "=&r"(previous) : "r"(mode) : "memory");
   return previous;
 }
 

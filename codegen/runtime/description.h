@@ -7,7 +7,8 @@
 namespace nncc::runtime {
 
 /// Entries in a run's table of base addresses. The inputs and then the outputs follow.
-enum Base : uint8_t { kWeightsBase, kArenaBase, kFirstPortBase };
+/// The row padding is an int32 for each input: the bytes between two rows of an image.
+enum Base : uint8_t { kWeightsBase, kArenaBase, kRowPaddingBase, kFirstPortBase };
 
 struct Address {
   intptr_t base;
@@ -42,27 +43,55 @@ enum CpuWord : uint8_t {
   kArmHwcap = 0
 };
 
-struct Description {
-  const void* info;
-  const char* weights;
+constexpr uintptr_t kAArch64Neon = 3;
+constexpr uintptr_t kAArch64DotProduct = uintptr_t{1} << 20U;
+
+/// Arm's little cores, and the part numbers in their ID registers.
+struct InOrderCore {
+  const char* name;
+  uint32_t part;
+};
+constexpr InOrderCore kInOrderCores[] = {
+    {"cortex-a5", 0xc05},   {"cortex-a7", 0xc07},  {"cortex-a8", 0xc08},  {"cortex-a32", 0xd01},
+    {"cortex-a34", 0xd02},  {"cortex-a53", 0xd03}, {"cortex-a35", 0xd04}, {"cortex-a55", 0xd05},
+    {"cortex-a510", 0xd46}, {"cortex-a520", 0xd80}};
+
+/// The program for one of a library's CPUs.
+struct Variant {
+  const char* cpu;
   const Call* calls;
   intptr_t call_count;
   const Assertion* assertions;
   intptr_t assertion_count;
-  intptr_t arena_bytes;
-  intptr_t scratch_bytes;
-  const char* missing_cpu_message;
+  intptr_t is_for_in_order_cores;
   uintptr_t required_cpu_bits[kCpuWords];
 };
 
-/// A workspace holds, from its first cache line on: the context, the base addresses, a slot for
-/// each thread, the arena, and each thread's scratch.
+/// A file of weights starts with a header that names the programs that it fits.
+constexpr int64_t kWeightsHeaderBytes = 64;
+
+struct Description {
+  const void* info;
+  /// If the weights are in a file, this is the header that it must have.
+  const char* weights;
+  /// 0 if the library holds the weights.
+  uintptr_t weights_file_bytes;
+  /// The most capable first.
+  const Variant* variants;
+  intptr_t variant_count;
+  intptr_t arena_bytes;
+  intptr_t scratch_bytes;
+  const char* missing_cpu_message;
+};
+
+/// A workspace holds, from its first cache line on: the context, the base addresses with the
+/// row padding, a slot for each thread, the arena, and each thread's scratch.
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kContextBytes = 1024;
 constexpr int64_t kSlotBytes = 128;
 
 constexpr int64_t bases_bytes(int64_t ports) {
-  return ((kFirstPortBase + ports) * 8 / kLineBytes + 1) * kLineBytes;
+  return (((kFirstPortBase + ports) * 8 + ports * 4) / kLineBytes + 1) * kLineBytes;
 }
 constexpr int64_t shared_workspace_bytes(int64_t ports, int64_t arena_bytes) {
   return kLineBytes - 1 + kContextBytes + bases_bytes(ports) + arena_bytes;

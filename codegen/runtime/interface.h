@@ -31,6 +31,8 @@ typedef int32_t nncc_status;
 #define NNCC_ERROR_TYPE 5
 #define NNCC_ERROR_SHAPE 6
 #define NNCC_ERROR_RANGE 7    /* a value in the data, such as an index, is out of range */
+#define NNCC_ERROR_WEIGHTS 8  /* the weights are missing, or were made for another library */
+
 
 typedef int32_t nncc_dtype;
 #define NNCC_BOOL 1 /* one byte each, 0 or 1 */
@@ -55,7 +57,8 @@ typedef struct nncc_tensor {
   nncc_dtype dtype;
   int32_t rank;
   int64_t shape[NNCC_MAX_RANK];
-  int64_t reserved[4]; /* must be 0 */
+    uint64_t row_bytes;  /* of an image input whose rows are padded; otherwise 0 */
+  int64_t reserved[3]; /* must be 0 */
 } nncc_tensor;
 
 /* The library owns these two, and later versions may add fields at their ends. */
@@ -71,7 +74,9 @@ typedef struct nncc_tensor_info {
   int32_t scale_count;
   int32_t quantized_axis;
   const float *scales;
-  const int64_t *zero_points;
+    const int64_t *zero_points;
+  const char *pixel_format; /* "rgb", "bgra" and so on for an image input; otherwise NULL */
+
 } nncc_tensor_info;
 
 typedef struct nncc_network_info {
@@ -96,8 +101,8 @@ typedef struct nncc_model_context nncc_model_context;
 
 typedef struct nncc_model_options {
   size_t size; /* of this struct; NNCC_MODEL_OPTIONS_INIT sets it */
-  /* The calling thread counts. 0: as many as affinity and the cgroup quota allow, or 1 with a
-   * workspace. */
+    /* The calling thread counts, and no more are started than there are cores to run them.
+   * 0: as many as affinity and the cgroup quota allow, or 1 with a workspace. */
   int32_t threads;
   /* How long an idle thread looks for work before it sleeps. Negative: the default. */
   int32_t spin_microseconds;
@@ -106,9 +111,14 @@ typedef struct nncc_model_options {
   /* The caller's own threads, or NULL to have a pool started. count is at most threads. */
   nncc_parallel_for parallel_for;
   void *pool; /* passed to parallel_for */
+  /* Only with --weights=external: all of nncc_model.weights, which must outlive the context.
+   * It needs an alignment of 8 bytes, and is fastest at 64. */
+  const void *weights;
+  size_t weights_bytes;
+
 } nncc_model_options;
 
-#define NNCC_MODEL_OPTIONS_INIT {sizeof(nncc_model_options), 0, -1, NULL, NULL, NULL}
+#define NNCC_MODEL_OPTIONS_INIT {sizeof(nncc_model_options), 0, -1, NULL, NULL, NULL, NULL, 0}
 
 /* options may be NULL. On failure *context is NULL. */
 NNCC_MUST_CHECK nncc_status nncc_model_create(const nncc_model_options *options,
@@ -123,6 +133,9 @@ NNCC_MUST_CHECK nncc_status nncc_model_run_tensors(nncc_model_context *context,
 const char *nncc_model_error(const nncc_model_context *context);
 const char *nncc_model_status_string(nncc_status status);
 const nncc_network_info *nncc_model_info(void);
+/* Which of the library's CPUs the context runs the code for, as -mcpu names it. */
+const char *nncc_model_cpu(const nncc_model_context *context);
+
 
 #ifdef __cplusplus
 }

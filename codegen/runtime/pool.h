@@ -21,11 +21,12 @@ class Pool {
     closure_ = closure;
     spin_nanoseconds_ = spin_nanoseconds;
     owner_process_ = system::process_id();
+    dormitory_.open();
   }
 
   bool start(Helper& helper, int32_t index) {
     helper = {this, index, 0};
-    return pthread_create(&helper.handle, nullptr, serve, &helper) == 0;
+    return system::start_thread(helper.handle, serve, &helper);
   }
 
   /// Runs the work as thread 0, beside any helpers that come in time.
@@ -47,8 +48,11 @@ class Pool {
   }
 
   void join(const Helper& helper) const {
-    if (system::process_id() == owner_process_) pthread_join(helper.handle, nullptr);
+    if (system::process_id() == owner_process_) system::join_thread(helper.handle);
   }
+
+  /// Once all helpers are joined.
+  void tear_down() { dormitory_.close(); }
 
  private:
   // The state is the job's number, these flags, and the count of helpers at work.
@@ -69,7 +73,7 @@ class Pool {
   void wake_sleepers() {
     if (__atomic_load_n(&has_sleepers_, __ATOMIC_SEQ_CST) == 0) return;
     __atomic_store_n(&has_sleepers_, 0, __ATOMIC_SEQ_CST);
-    system::wake_all(&has_sleepers_);
+    dormitory_.wake_all(&has_sleepers_);
   }
 
   uint32_t wait_for_state(uint32_t last_job) {
@@ -90,7 +94,7 @@ class Pool {
       }
       __atomic_store_n(&has_sleepers_, 1, __ATOMIC_SEQ_CST);
       if (!needs_attention(__atomic_load_n(&state_, __ATOMIC_SEQ_CST), last_job)) {
-        system::sleep_on(&has_sleepers_, 1);
+        dormitory_.sleep_on(&has_sleepers_, 1);
       }
       idle_since = 0;
     }
@@ -116,7 +120,9 @@ class Pool {
   Work work_ = nullptr;
   void* closure_ = nullptr;
   int64_t spin_nanoseconds_ = 0;
-  long owner_process_ = 0;
+  int64_t owner_process_ = 0;
+  system::Dormitory dormitory_;
+
   uint32_t has_sleepers_ = 0;
   alignas(kLineBytes) uint32_t state_ = 0;
   uint32_t job_ = 0;

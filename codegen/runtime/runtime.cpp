@@ -2,15 +2,18 @@
 // built, and nncc puts the model's name in place of nncc_model.
 
 #include "codegen/runtime/arguments.h"
-#include "codegen/runtime/available_threads.h"
+
 #include "codegen/runtime/executor.h"
 #include "codegen/runtime/private.h"
+#include "codegen/runtime/variants.h"
 
 using namespace nncc::runtime;
 
 struct nncc_model_context {
   Executor executor;
+  const Variant* variant = nullptr;
   int32_t helpers = 0;
+
   /// Null if the caller supplied the workspace.
   char* mapping = nullptr;
   size_t mapping_bytes = 0;
@@ -23,14 +26,38 @@ namespace {
 const Description& model() { return nncc_model_private_description; }
 const nncc_network_info& info() { return *static_cast<const nncc_network_info*>(model().info); }
 
-int32_t choose_threads(const nncc_model_options& options) {
+int32_t choose_threads(const nncc_model_options& options, const Variant& variant) {
   bool has_parallel_call = false;
-  for (intptr_t i = 0; i < model().call_count; ++i) {
-    has_parallel_call = has_parallel_call || model().calls[i].grain < model().calls[i].tasks;
-  }
+  for (intptr_t i = 0; i < variant.call_count; ++i)
+    has_parallel_call = has_parallel_call || variant.calls[i].grain < variant.calls[i].tasks;
   if (!has_parallel_call) return 1;
-  if (options.threads > 0) return options.threads < kMostThreads ? options.threads : kMostThreads;
-  return options.workspace != nullptr ? 1 : available_threads();
+  int64_t threads = options.threads;
+  if (threads == 0) threads = options.workspace != nullptr ? 1 : system::preferred_threads();
+  if (threads > 1 && options.parallel_for == nullptr) {
+    // A thread without a core of its own would hold up each layer that it joins.
+    const int64_t cpus = system::usable_cpus();
+    if (cpus < threads) threads = cpus;
+  }
+  return static_cast<int32_t>(threads < kMostThreads ? threads : kMostThreads);
+}
+
+/// Null if the options do not have the weights that the library needs.
+const char* find_weights(const nncc_model_options& options) {
+  const auto* const file = static_cast<const char*>(options.weights);
+  if (model().weights_file_bytes == 0) return file == nullptr ? model().weights : nullptr;
+  // Only Armv7 faults on 64-bit elements at less, and Android aligns its assets to 4 bytes.
+  constexpr uintptr_t kAlignment = sizeof(void*) == 4 ? 8 : 4;
+  if (file == nullptr || reinterpret_cast<uintptr_t>(file) % kAlignment != 0 ||
+      options.weights_bytes != model().weights_file_bytes)
+    return nullptr;
+  for (int64_t i = 0; i < kWeightsHeaderBytes; ++i) {
+    if (file[i] != model().weights[i]) return nullptr;
+  }
+  return file + kWeightsHeaderBytes;
+}
+
+int32_t* row_padding(const nncc_model_context& context) {
+  return reinterpret_cast<int32_t*>(context.executor.bases[kRowPaddingBase]);
 }
 
 nncc_model_context* lay_out(char* workspace, int32_t threads) {
@@ -42,7 +69,10 @@ nncc_model_context* lay_out(char* workspace, int32_t threads) {
   executor.threads = threads;
   executor.bases = reinterpret_cast<char**>(take(bases_bytes(port_count(info()))));
   executor.slots = reinterpret_cast<Slot*>(take(threads * kSlotBytes));
-  executor.bases[kWeightsBase] = const_cast<char*>(model().weights);
+  executor.bases[kRowPaddingBase] =
+      reinterpret_cast<char*>(executor.bases + kFirstPortBase + port_count(info()));
+  for (int32_t input = 0; input < info().input_count; ++input) row_padding(*context)[input] = 0;
+
   executor.bases[kArenaBase] = take(model().arena_bytes);
   executor.scratch = next;
   executor.scratch_bytes = model().scratch_bytes;
@@ -84,12 +114,14 @@ void set_ports(nncc_model_context& context, void* const* ports) {
 
 nncc_status run_program(nncc_model_context& context) {
   char* const* bases = context.executor.bases;
-  if (const nncc_status status = check_pointers(info(), bases + kFirstPortBase, context.error))
+  const Variant& variant = *context.variant;
+  if (const nncc_status status =
+          check_pointers(info(), bases + kFirstPortBase, row_padding(context), context.error))
     return status;
   const KernelFloatScope float_scope;
-  for (intptr_t i = 0; i < model().call_count; ++i) context.executor.execute(model().calls[i]);
-  for (intptr_t i = 0; i < model().assertion_count; ++i) {
-    const Assertion& assertion = model().assertions[i];
+  for (intptr_t i = 0; i < variant.call_count; ++i) context.executor.execute(variant.calls[i]);
+  for (intptr_t i = 0; i < variant.assertion_count; ++i) {
+    const Assertion& assertion = variant.assertions[i];
     if (bases[assertion.condition.base][assertion.condition.offset] != 0) continue;
     context.error << assertion.message;
     return NNCC_ERROR_RANGE;
@@ -106,13 +138,18 @@ nncc_status nncc_model_create(const nncc_model_options* options, nncc_model_cont
   if (options == nullptr) options = &kDefaults;
   if (options->size < sizeof(nncc_model_options) || options->threads < 0)
     return NNCC_ERROR_ARGUMENT;
-  if (!cpu_has(model().required_cpu_bits)) return NNCC_ERROR_CPU;
+  const Variant* const variant = choose_variant(model());
+  if (variant == nullptr) return NNCC_ERROR_CPU;
+  const char* const weights = find_weights(*options);
+  if (weights == nullptr) return NNCC_ERROR_WEIGHTS;
 
-  const int32_t threads = choose_threads(*options);
+  const int32_t threads = choose_threads(*options, *variant);
   nncc_model_context* const created = options->workspace != nullptr
                                           ? lay_out(static_cast<char*>(options->workspace), threads)
                                           : allocate_context(threads);
   if (created == nullptr) return NNCC_ERROR_MEMORY;
+  created->variant = variant;
+  created->executor.bases[kWeightsBase] = const_cast<char*>(weights);
   created->executor.parallel_for = options->parallel_for;
   created->executor.users_pool = options->pool;
   if (options->parallel_for == nullptr && threads > 1 &&
@@ -129,7 +166,8 @@ void nncc_model_destroy(nncc_model_context* context) {
   Executor& executor = context->executor;
   executor.pool.stop();
   for (int32_t i = 1; i <= context->helpers; ++i) executor.pool.join(executor.slots[i].helper);
-  if (context->mapping != nullptr) munmap(context->mapping, context->mapping_bytes);
+  executor.pool.tear_down();
+  if (context->mapping != nullptr) system::unmap_pages(context->mapping, context->mapping_bytes);
 }
 
 nncc_status nncc_model_run_tensors(nncc_model_context* context, const nncc_tensor* inputs,
@@ -147,6 +185,9 @@ nncc_status nncc_model_run_tensors(nncc_model_context* context, const nncc_tenso
   for (int32_t port = 0; port < given_inputs + given_outputs; ++port) {
     const nncc_tensor& tensor = port < given_inputs ? inputs[port] : outputs[port - given_inputs];
     if (const nncc_status status = check_tensor(info(), port, tensor, error)) return status;
+    if (const nncc_status status =
+            set_row_padding(info(), port, tensor.row_bytes, row_padding(*context), error))
+      return status;
     context->executor.bases[kFirstPortBase + port] = static_cast<char*>(tensor.data);
   }
   return run_program(*context);
@@ -174,6 +215,10 @@ const char* nncc_model_status_string(nncc_status status) {
       return "a tensor has the wrong shape";
     case NNCC_ERROR_RANGE:
       return "a value is out of range";
+    case NNCC_ERROR_WEIGHTS:
+      return model().weights_file_bytes == 0
+                 ? "this library holds its weights, so options.weights must be NULL"
+                 : "options.weights is not the whole, aligned weights file of this library";
     default:
       return "unknown status";
   }
@@ -181,21 +226,31 @@ const char* nncc_model_status_string(nncc_status status) {
 
 const nncc_network_info* nncc_model_info() { return &info(); }
 
-nncc_status nncc_model_private_run(nncc_model_context* context, void* const* ports) {
+const char* nncc_model_cpu(const nncc_model_context* context) {
+  return context != nullptr ? context->variant->cpu : "";
+}
+
+nncc_status nncc_model_private_run(nncc_model_context* context, void* const* ports,
+                                   const size_t* row_bytes) {
   if (context == nullptr) return NNCC_ERROR_ARGUMENT;
   context->error.truncate(0);
   set_ports(*context, ports);
+  for (int32_t input = 0; row_bytes != nullptr && input < info().input_count; ++input) {
+    if (const nncc_status status =
+            set_row_padding(info(), input, row_bytes[input], row_padding(*context), context->error))
+      return status;
+  }
   return run_program(*context);
 }
 
 void nncc_model_private_step(nncc_model_context* context, void* const* ports, intptr_t call) {
   set_ports(*context, ports);
   const KernelFloatScope float_scope;
-  context->executor.execute(model().calls[call]);
+  context->executor.execute(context->variant->calls[call]);
 }
 
-char* nncc_model_private_arena(const nncc_model_context* context) {
-  return context->executor.bases[kArenaBase];
+char* nncc_model_private_base(const nncc_model_context* context, intptr_t base) {
+  return context->executor.bases[base];
 }
 
 int32_t nncc_model_private_threads(const nncc_model_context* context) {

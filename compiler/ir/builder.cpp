@@ -13,7 +13,8 @@ namespace {
 std::string identity_of(const Node& node) {
   if (const auto* constant = node.as<op::Constant>()) {
     const std::string_view bytes = constant->value.bytes();
-    if (bytes.size() <= 256) return fmt::format("{}={}", to_string(node.type), bytes);
+    if (bytes.size() <= kLargestMergedConstant)
+      return fmt::format("{}={}", to_string(node.type), bytes);
     return fmt::format("{}@{}", to_string(node.type), static_cast<const void*>(bytes.data()));
   }
   std::string key = to_text(node.op);

@@ -7,6 +7,9 @@
 
 namespace nncc {
 
+/// Equal constants of up to this many bytes become one node.
+constexpr size_t kLargestMergedConstant = 256;
+
 /// The only way in which graphs are made. It infers types, folds constants, drops operators that
 /// change nothing and reuses equal nodes, so the value returned need not be a new node.
 /// Invalid operands are a UserError.

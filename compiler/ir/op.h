@@ -9,6 +9,7 @@
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/normalization.h"
+#include "compiler/ops/pixels.h"
 #include "compiler/ops/pool.h"
 #include "compiler/ops/reduce.h"
 #include "compiler/ops/resize.h"
@@ -21,7 +22,7 @@ namespace nncc {
 using Op = std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape,
                         op::Transpose, op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather,
                         op::Reduce, op::Conv, op::TransposedConv, op::MatMul, op::Pool, op::Softmax,
-                        op::Lrn, op::Resize, op::TopK, op::Scatter>;
+                        op::Lrn, op::Resize, op::TopK, op::Scatter, op::FromPixels>;
 
 /// For an elementwise operator, the name of its scalar operation.
 std::string_view name_of(const Op& op);

@@ -1,5 +1,6 @@
 #include "compiler/program/program.h"
 
+#include "compiler/ir/builder.h"
 #include "compiler/program/fusion.h"
 
 namespace nncc {
@@ -18,7 +19,11 @@ bool wants_dense_copy(const Node& anchor, const Layout& layout) {
 class ProgramBuilder {
  public:
   explicit ProgramBuilder(const Graph& graph)
-      : graph_(graph), groups_(fuse(graph)), destinations_(graph.size()), views_(graph.size()) {}
+      : graph_(graph),
+        uses_(graph),
+        groups_(fuse(graph)),
+        destinations_(graph.size()),
+        views_(graph.size()) {}
 
   Program build() && {
     std::vector<View> output_views;
@@ -123,6 +128,7 @@ class ProgramBuilder {
       for (size_t i = 0; i < slots.size(); ++i) move_to(node.inputs[i], slots[i]);
       return destination(value);
     }
+    if (const auto* conversion = node.as<op::FromPixels>()) return view_pixels(value, *conversion);
     const View& input = views_[node.inputs[0].id];
     const Ints sizes = node.type.sizes();
     if (const auto* transpose = node.as<op::Transpose>()) return input.transposed(transpose->order);
@@ -130,6 +136,33 @@ class ProgramBuilder {
       return input.sliced(slice->starts, slice->steps, sizes);
     if (node.as<op::Broadcast>() != nullptr) return input.broadcast(sizes);
     return reshape(node.inputs[0], sizes);
+  }
+
+  /// A convolution converts pixels as it pads them, so for one the view stands for floats that are
+  /// not there. Any other reader gets a converted copy.
+  View view_pixels(Value value, const op::FromPixels& conversion) {
+    const Node& node = graph_[value];
+    const Value source = node.inputs[0];
+    require(graph_[source].as<op::Input>() != nullptr && uses_.only_consumer(source) == value,
+            "from_pixels must be the only reader of an input");
+    View view = views_[source.id];
+    program_.inputs[program_.buffers[view.buffer].port].pixel_format = conversion.format;
+    view.layout = Layout::dense(node.type.dtype, node.type.sizes());
+    if (const std::optional<Value> reader = uses_.only_consumer(value)) {
+      const auto* conv = graph_[*reader].as<op::Conv>();
+      if (conv != nullptr && conv->groups == 1 && graph_[*reader].inputs[1] != value) return view;
+    }
+    Kernel copy = make_copy(value, view, new_buffer(node.type));
+    convert_pixels_in(copy, conversion);
+    return program_.kernels.emplace_back(std::move(copy)).result;
+  }
+
+  void convert_pixels_in(Kernel& kernel, const op::FromPixels& conversion) {
+    const int64_t port = program_.buffers[kernel.operands[0].buffer].port;
+    kernel.operands.push_back(
+        new_buffer({DType::Int32, {}}, {.home = Buffer::Home::RowPadding, .port = port}));
+    kernel.workload.operands.push_back({kernel.operands.back().layout});
+    kernel.workload.pixels = conversion;
   }
 
   View reshape(Value value, const Ints& sizes) {
@@ -140,15 +173,18 @@ class ProgramBuilder {
     return reshape(value, sizes);
   }
 
-  void move_to(Value value, const View& target) {
-    const View source = views_[value.id];
+  Kernel make_copy(Value value, const View& source, const View& target) const {
     const Layout& layout = target.layout;
-    if (source == target || layout.count() == 0) return;
     const te::Expr element = te::load(te::operand(0), layout.dtype, te::axes(layout.rank()));
     const Workload copy{.operands = {{source.layout}},
                         .result = layout,
                         .computation = te::single_stage({layout.sizes, element})};
-    program_.kernels.push_back({copy, {source}, target, value, graph_[value].sources});
+    return {copy, {source}, target, value, graph_[value].sources};
+  }
+
+  void move_to(Value value, const View& target) {
+    if (views_[value.id] != target && target.layout.count() > 0)
+      program_.kernels.push_back(make_copy(value, views_[value.id], target));
   }
 
   /// Copies a value, and has all later kernels read the copy.
@@ -174,15 +210,28 @@ class ProgramBuilder {
     workload.computation = std::move(fused.computation);
     workload.result = kernel.result.layout;
     for (const Value operand : fused.operands) {
-      kernel.operands.push_back(views_[operand.id]);
-      workload.operands.push_back({views_[operand.id].layout, graph_.constant(operand) != nullptr});
+      // Each use of a small constant has its own copy. The layout of the weights would otherwise
+      // depend on which of them happen to be equal.
+      const Tensor* constant = graph_.constant(operand);
+      const bool is_small =
+          constant != nullptr && constant->bytes().size() <= kLargestMergedConstant;
+      kernel.operands.push_back(is_small ? make_view(operand) : views_[operand.id]);
+
+      workload.operands.push_back({views_[operand.id].layout, constant != nullptr});
     }
+    if (group.anchor && program_.buffers[kernel.operands[0].buffer].home == Buffer::Home::Input) {
+      if (const auto* conversion = graph_[fused.operands[0]].as<op::FromPixels>())
+        convert_pixels_in(kernel, *conversion);
+    }
+
     for (const Value node : group.nodes) merge_sources(kernel.sources, graph_[node].sources);
     program_.kernels.push_back(std::move(kernel));
     return program_.kernels.back().result;
   }
 
   const Graph& graph_;
+  const Uses uses_;
+
   std::map<Value, FusionGroup> groups_;
   /// Where a value would best be written, because it ends up there anyway.
   std::vector<std::optional<View>> destinations_;

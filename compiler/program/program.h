@@ -9,7 +9,7 @@
 namespace nncc {
 
 struct Buffer {
-  enum class Home : uint8_t { Input, Output, Constant, Arena };
+  enum class Home : uint8_t { Input, Output, RowPadding, Constant, Arena };
 
   Home home = Home::Arena;
   int64_t bytes = 0;
@@ -30,6 +30,8 @@ struct Kernel {
 struct Port {
   std::string name;
   TensorType type;
+  /// Of an image, whose rows the caller may pad.
+  std::optional<op::PixelFormat> pixel_format;
 };
 
 /// A bool in a buffer that must be true once all kernels have run.

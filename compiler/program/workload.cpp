@@ -26,6 +26,7 @@ std::string to_string(const Workload& workload) {
     text += fmt::format("in{} {}{}\n", i, to_string(operand.layout),
                         operand.is_constant ? " constant" : "");
   }
+  if (workload.pixels) text += to_text(*workload.pixels) + '\n';
   return fmt::format("{}result {}\n{}", text, to_string(workload.result),
                      to_string(workload.computation));
 }
@@ -33,6 +34,9 @@ std::string to_string(const Workload& workload) {
 std::string summarize(const Workload& workload) {
   const Ints& result = workload.result.sizes;
   if (!workload.anchor) {
+    if (workload.pixels)
+      return fmt::format("{} pixels {}", name_of(workload.pixels->format), crossed(result));
+
     const bool copies = workload.computation.result().value->is_load();
     return fmt::format("{} {}", copies ? "copy" : "pointwise", crossed(result));
   }

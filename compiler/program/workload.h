@@ -23,6 +23,9 @@ struct Workload {
   int64_t anchor_operands = 0;
   std::vector<Operand> operands;
   Layout result;
+  /// If set, the first operand has the layout that this gives, but its memory holds the pixels. The
+  /// last one is then the int32 count of bytes between their rows.
+  std::optional<op::FromPixels> pixels;
   /// Empty if the anchor is irregular.
   te::Computation computation;
 

@@ -30,6 +30,8 @@ Path system_temporary_directory() {
   return path;
 }
 
+thread_local std::set<Path>* recorded_paths = nullptr;
+
 struct LiveDirectories {
   std::mutex mutex;
   std::set<Path> paths;
@@ -49,7 +51,12 @@ void remove_tree(const Path& path) {
 
 }  // namespace
 
+ReadRecorder::ReadRecorder(std::set<Path>& paths) { recorded_paths = &paths; }
+ReadRecorder::~ReadRecorder() { recorded_paths = nullptr; }
+
 int64_t size_of_file(const Path& path) {
+  if (recorded_paths != nullptr) recorded_paths->insert(path);
+
   std::error_code error;
   const auto size = fs::file_size(path, error);
   if (error) cannot("read", path, error);
@@ -109,10 +116,14 @@ void TemporaryDirectory::publish(const std::vector<Path>& targets) const {
   const std::scoped_lock lock(live_directories().mutex);
   std::error_code error;
   for (const Path& target : targets) {
-    if (fs::is_directory(target, error))
+    if (fs::is_directory(target, error) && !fs::is_directory(path_ / target.filename(), error))
+
       cannot("write", target, std::make_error_code(std::errc::is_a_directory));
   }
   for (const Path& target : targets) {
+    // A folder cannot be renamed over another, so that one goes where it will be removed.
+    if (fs::is_directory(target, error))
+      fs::rename(target, path_ / ("old " + target.filename().string()), error);
     fs::rename(path_ / target.filename(), target, error);
     if (error) cannot("write", target, error);
   }

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <set>
 #include <string>
+
 #include <string_view>
 #include <vector>
 
@@ -20,6 +22,15 @@ void make_directories(const Path& path);
 /// Writes beside `path` and renames, so that a reader sees the old file or the new one.
 void replace_file(const Path& path, std::string_view contents);
 
+/// For the length of its scope, notes each file whose size or contents this thread asks for.
+class ReadRecorder {
+ public:
+  explicit ReadRecorder(std::set<Path>& paths);
+  ReadRecorder(const ReadRecorder&) = delete;
+  ReadRecorder& operator=(const ReadRecorder&) = delete;
+  ~ReadRecorder();
+};
+
 /// A new directory that is removed, with all that is in it, at the end of its scope.
 class TemporaryDirectory {
  public:
@@ -31,7 +42,8 @@ class TemporaryDirectory {
 
   const Path& path() const { return path_; }
   Path operator/(const Path& name) const { return path_ / name; }
-  /// Moves out the files that have the names of `targets`. A signal cannot stop this halfway.
+  /// Moves out the files and folders that have the names of `targets`. A signal cannot stop this
+  /// halfway.
   void publish(const std::vector<Path>& targets) const;
 
  private:

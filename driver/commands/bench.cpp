@@ -58,7 +58,7 @@ void print_profile(ModelRunner& runner, const ScheduledProgram& scheduled, int64
 ExitStatus bench_command(const Options& options) {
   FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
   const Compilation compilation = compile(std::move(model.graph), options);
-  ModelRunner runner(compilation.scheduled, compilation.objects, options.device());
+  ModelRunner runner(compilation, options.device(), options.weights);
   const int64_t threads = runner.open(options.threads);
   if (options.device().is_emulated())
     spdlog::warn("warning: times under qemu say nothing about a real CPU");

@@ -1,37 +1,95 @@
-#include "codegen/library/library.h"
+#include "codegen/library/header.h"
+#include "codegen/library/package.h"
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/table.h"
+#include "driver/tuning_logs.h"
 #include "frontends/model.h"
 
 namespace nncc {
+namespace {
+
+/// In the syntax of Make, as Ninja and CMake read it too.
+std::string rule_word(const Path& path) {
+  std::string word;
+  for (const char c : std::filesystem::absolute(path).string()) {
+    if (c == ' ' || c == '#') word += '\\';
+    if (c == '$') word += '$';
+    word += c;
+  }
+  return word;
+}
+
+void write_depfile(const Options& options, const Path& library, std::set<Path> sources) {
+  for (const std::vector<Path>& more : {logs_to_read(options), options.bound_files})
+    sources.insert(more.begin(), more.end());
+  std::string rule = rule_word(library) + ':';
+  for (const Path& source : sources) rule += " \\\n  " + rule_word(source);
+  replace_file(options.depfile, rule + '\n');
+}
+
+/// Empty where a project would not call a compiler by hand.
+std::string link_command(const Target& target, const Path& folder, const PackageFiles& files) {
+  const std::string include = shell_word(folder.string());
+  const std::string library = shell_word((folder / files.linked()).string());
+  std::string compiler = "cc";
+  if (target.system == System::Msvc) return fmt::format("cl app.c /I {} {}", include, library);
+  if (target.system == System::MinGw) {
+    compiler = "x86_64-w64-mingw32-gcc";
+  } else if (target.system != System::Glibc) {
+    if (target.system != System::Musl && target.system != System::MacOs) return {};
+  } else if (target.architecture != host_architecture()) {
+    compiler = target.architecture == Architecture::Armv7
+                   ? "arm-linux-gnueabihf-gcc"
+                   : fmt::format("{}-linux-gnu-gcc", target.architecture_name());
+  }
+  return fmt::format("{} app.c -I {} {}{}", compiler, include, library, link_flags(target));
+}
+
+void print_summary(std::span<const Library> libraries, const PackageFiles& files,
+                   const Path& folder) {
+  Rows rows;
+  for (const Library& library : libraries) {
+    std::vector<std::string> cpus;
+    for (const CompiledProgram& variant : library.variants)
+      cpus.push_back(variant.scheduled.target.cpu);
+    rows.push_back(
+        {"target", fmt::format("{}, {}", fmt::join(cpus, ", "), library.target().triple)});
+  }
+  const auto add_file = [&](const char* what, const Path& file) {
+    const Path path = folder / file;
+    const std::string size =
+        std::filesystem::is_directory(path) ? "" : " (" + format_bytes(size_of_file(path)) + ")";
+    rows.push_back({what, printable(path.string()) + size});
+  };
+  add_file("library", files.library);
+  for (const Path& weights : files.weights) add_file("weights", weights);
+  add_file("header", files.header);
+  add_file("manifest", files.manifest);
+  const Library& first = libraries[0];
+  const int64_t one_thread = first.workspace_bytes(1);
+  rows.push_back(
+      {"workspace", fmt::format("{}, and {} for each further thread", format_bytes(one_thread),
+                                format_bytes(first.workspace_bytes(2) - one_thread))});
+  const std::string link = link_command(first.target(), folder, files);
+  if (!link.empty() && files.library.extension() != ".xcframework") rows.push_back({"link", link});
+  print_table(rows, "<<");
+}
+
+}  // namespace
 
 ExitStatus build_command(const Options& options) {
-  const Compilation compilation = compile(import_model(options.model, options.import), options);
-  const ScheduledProgram& scheduled = compilation.scheduled;
-  const LibraryFiles files =
-      write_library(scheduled, compilation.objects, options.name, options.output_folder);
-
-  const Target& target = options.target;
-  const auto sized = [](const Path& path) {
-    return fmt::format("{} ({})", printable(path.string()), format_bytes(size_of_file(path)));
-  };
-  const int64_t one_thread = scheduled.workspace_bytes(1);
-  print_table(
-      {{"target", fmt::format("{}, {}", target.cpu, target.triple)},
-       {"library", sized(files.archive)},
-       {"header", sized(files.header)},
-       {"manifest", sized(files.manifest)},
-       {"workspace", fmt::format("{}, and {} for each further thread", format_bytes(one_thread),
-                                 format_bytes(scheduled.workspace_bytes(2) - one_thread))},
-       {"link", fmt::format("{} app.c -I {} {} -lm -pthread",
-                            target.is_host_architecture()
-                                ? "cc"
-                                : fmt::format("{}-linux-gnu-gcc", target.architecture_name()),
-                            shell_word(options.output_folder.string()),
-                            shell_word(files.archive.string()))}},
-      "<<");
+  std::set<Path> sources;
+  Graph graph = [&] {
+    const ReadRecorder recorder(sources);
+    return import_model(options.model, options.import);
+  }();
+  const std::vector<Library> libraries = compile_libraries(std::move(graph), options);
+  const PackageFiles files = write_package(libraries, options.packaging, options.output_folder);
+  if (!options.depfile.empty())
+    write_depfile(options, options.output_folder / files.library, sources);
+  print_summary(libraries, files, options.output_folder);
   return ExitStatus::Done;
 }
 

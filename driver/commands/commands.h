@@ -12,6 +12,7 @@ ExitStatus run_command(const Options& options);
 ExitStatus bench_command(const Options& options);
 ExitStatus inspect_command(const Options& options);
 ExitStatus verify_command(const Options& options);
+ExitStatus targets_command(const Options& options);
 ExitStatus log_show_command(const Options& options);
 ExitStatus log_merge_command(const Options& options);
 ExitStatus log_prune_command(const Options& options);

@@ -29,7 +29,10 @@ Inspection inspect(const Options& options) {
       inspection.summary.inputs.push_back(declare(port.name, port.type));
     for (const Port& port : program.outputs)
       inspection.summary.outputs.push_back(declare(port.name, port.type));
-    for (const Buffer& buffer : program.buffers) inspection.parameters += buffer.constant.count();
+    for (const Node& node : compilation.optimized.nodes) {
+      if (const auto* constant = node.as<op::Constant>())
+        inspection.parameters += constant->value.count();
+    }
     for (const Kernel& kernel : program.kernels)
       inspection.operations += te::count_operations(kernel.workload.computation);
     inspection.scheduled = std::move(compilation.scheduled);

@@ -23,7 +23,7 @@ std::string preview(const Tensor& tensor) {
 ExitStatus run_command(const Options& options) {
   FedModel model = import_with_feeds(options, WithoutFeed::Refuse);
   const Compilation compilation = compile(std::move(model.graph), options);
-  ModelRunner runner(compilation.scheduled, compilation.objects, options.device());
+  ModelRunner runner(compilation, options.device(), options.weights);
   runner.open(options.threads);
   runner.set_inputs(model.inputs);
   runner.run();

@@ -67,7 +67,10 @@ void check_devices(const Options& options, int64_t threads) {
 TuningJob describe_job(const Options& options) {
   if (options.ignores_logs)
     throw UsageError("tune needs a log to append to, so --no-tuning-log makes no sense");
-  TuningJob job{.setting = setting_for(options, {}),
+  if (options.platforms[0].size() > 1)
+    throw UsageError("tune takes one CPU at a time",
+                     "tune each into the same log, then build for all");
+  TuningJob job{.setting = setting_for(options.target, options, {}),
                 .goal = options.goal,
                 .log = options.tuning_logs.empty() ? kDefaultLog : options.tuning_logs[0],
                 .most_trials = options.tuning_trials.value_or(INT64_MAX)};
@@ -87,6 +90,9 @@ TuningJob describe_job(const Options& options) {
 std::unique_ptr<Judge> make_judge(const Options& options, const Setting& setting) {
   FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
   ScheduledProgram untuned = plan_untuned(std::move(model.graph), options);
+  if (setting.is_estimate && options.target.architecture == Architecture::Armv7)
+    throw UserError("times on 32-bit Arm cannot be estimated",
+                    "--device ssh://HOST or --device adb://");
   if (setting.is_estimate)
     return std::make_unique<Estimator>(std::move(untuned), setting.threads, options.jobs);
   Progress progress("compiling kernels");
@@ -102,14 +108,14 @@ std::string build_command_line(const Options& options, const TuningJob& job) {
   for (size_t i = 1; i < options.arguments.size(); ++i) {
     const std::string& argument = options.arguments[i];
     const std::string flag = argument.substr(0, argument.find('='));
-    const bool is_replaced = options.has_devices_cpu && flag.ends_with("-mcpu");
+    const bool is_replaced = !options.devices_flags.empty() && flag.ends_with("-mcpu");
     if (!dropped.contains(flag) && !is_replaced) {
       if (flag != "--estimate") line += " " + shell_word(argument);
     } else if (flag == argument) {
       ++i;
     }
   }
-  if (options.has_devices_cpu) line += " -mcpu=" + options.target.cpu;
+  if (!options.devices_flags.empty()) line += ' ' + options.devices_flags;
   if (options.threads == 0) line += fmt::format(" --threads {}", job.setting.threads);
   return options.tuning_logs.empty() ? fmt::format("{} --tuning-log {}", line, kDefaultLog) : line;
 }

@@ -87,7 +87,7 @@ ExitStatus verify_command(const Options& options) {
   std::vector<std::optional<Tensor>> expected;
   if (!options.expect.empty()) expected = read_expected(options.expect, model.graph.outputs);
   const Compilation compilation = compile(model.graph, options);
-  ModelRunner runner(compilation.scheduled, compilation.objects, options.device());
+  ModelRunner runner(compilation, options.device(), options.weights);
   runner.open(options.threads);
   runner.set_inputs(model.inputs);
   runner.run();

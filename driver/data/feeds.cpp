@@ -74,7 +74,15 @@ Tensor take_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input
 FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
   NamedTensors feeds = read_feeds(options.feeds);
   ImportOptions import = options.import;
-  for (const auto& [name, tensor] : feeds) import.fed[name] = tensor.type();
+  for (const auto& [name, tensor] : feeds) {
+    // Pixels do not have the layout in which the model declares its sizes.
+    const bool are_pixels = std::ranges::any_of(import.images, [&, &fed = name](const auto& image) {
+      return fed.empty() || image.first.empty() ||
+             without_port_zero(image.first) == without_port_zero(fed);
+    });
+    if (!are_pixels) import.fed[name] = tensor.type();
+  }
+
   FedModel model{import_model(options.model, import)};
   const std::vector<op::Input> inputs = model.graph.inputs();
   const bool makes_up_data = options.feeds.empty() && without_feed == WithoutFeed::UseRandomData;

@@ -29,8 +29,9 @@ void describe_conv(const Workload& workload, const op::Conv& conv, const CpuMode
   const Layout& weights = workload.operands[1].layout;
   const Ints kernel = op::kernel_of(weights.type());
   Layout input = workload.operands[0].layout;
-  if (window.has_padding() || (product(kernel) > 1 && input.strides.back() > 1)) {
-    const PaddedCopy copy = plan_padded_copy(input, window, cpu);
+  if (workload.pixels || window.has_padding() ||
+      (product(kernel) > 1 && input.strides.back() > 1)) {
+    const PaddedCopy copy = plan_padded_copy(workload, window, cpu, Region::temporary());
     input = copy.padded;
     contraction.preparation = {.phases = {copy.phase}, .temporary_bytes = input.span_bytes()};
     contraction.left_region = Region::temporary();

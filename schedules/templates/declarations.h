@@ -19,6 +19,9 @@ bool depthwise_applies(const Workload& workload, const CpuModel& cpu);
 bool pool_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
+bool pixels_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_pixels(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
 Plan plan_irregular(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 Plan plan_generic(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 

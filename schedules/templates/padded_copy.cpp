@@ -2,6 +2,7 @@
 
 #include "schedules/halide/nest.h"
 #include "schedules/halide/scalar.h"
+#include "schedules/templates/declarations.h"
 
 namespace nncc {
 namespace {
@@ -11,6 +12,9 @@ struct RowCopy {
   Layout input;
   Layout padded;
   op::Window window;
+  Region target;
+  std::optional<op::FromPixels> pixels;
+  Region row_padding;
 
   int64_t channels() const { return input.sizes.back(); }
   int64_t width() const { return input.sizes[input.rank() - 2]; }
@@ -22,35 +26,63 @@ struct RowCopy {
     const Halide::RDom r = make_loops(
         {Range::upto(vectors.factor()), {0, select(condition, number(vectors.tiles()), 0)}});
     nest.store(
-        r, 0, Region::temporary(),
+        r, 0, target,
         nest.task() * number(row_elements()) + number(first) + tile_start(vectors, r[1]) + r[0],
         Halide::Internal::make_zero(halide_type(input.dtype)));
   }
 
-  void copy(Nest& nest, const Expr& source_row, const Expr& condition) const {
+  /// `row` has the frame and the row within it.
+  Expr convert(Nest& nest, const op::FromPixels& conversion, const Exprs& row, const Expr& pixel,
+               const Expr& channel) const {
+    const int64_t pixel_bytes = bytes_per_pixel(conversion.format);
+    const int64_t dense_bytes = width() * pixel_bytes;
+    // The runtime has checked this bound, which Halide has to know.
+    const int64_t most_padding = INT32_MAX / (input.sizes[0] * input.sizes[1]) - dense_bytes;
+    const Expr row_bytes = number(dense_bytes) +
+                           clamp(nest.load(row_padding, DType::Int32, 0), 0, number(most_padding));
+    const Expr start = (clamp(row[0], 0, number(input.sizes[0] - 1)) * number(input.sizes[1]) +
+                        clamp(row[1], 0, number(input.sizes[1] - 1))) *
+                           row_bytes +
+                       pixel * number(pixel_bytes);
+    Expr value;
+    for (int64_t each = 0; each < channels(); ++each) {
+      const op::FromPixels::Mix mix = conversion.mix_of(each);
+      Expr sum = static_cast<float>(mix.offset);
+      for (const auto& [byte, weight] : mix.weights) {
+        const Expr stored = nest.load(Region::of_operand(0), DType::UInt8, start + number(byte));
+        sum += Halide::cast<float>(stored) * static_cast<float>(weight);
+      }
+      value = value.defined() ? select(channel == number(each), sum, value) : sum;
+    }
+    return value;
+  }
+
+  void copy(Nest& nest, const Exprs& row, const Expr& condition) const {
     const int64_t lanes = nest.cpu().lanes;
     const int64_t pixel_stride = input.strides[input.rank() - 2];
     const bool is_one_run =
-        channels() > 1 && input.strides.back() == 1 && pixel_stride == channels();
+        !pixels && channels() > 1 && input.strides.back() == 1 && pixel_stride == channels();
     const int64_t run = is_one_run ? width() * channels() : channels();
-    const int64_t pixels = is_one_run ? 1 : width();
+    const int64_t runs = is_one_run ? 1 : width();
     // With a few channels, vectors of pixels are loaded and Halide interleaves them as it stores.
     const bool across_pixels = run < lanes;
-    const Split vectors = Split::of(across_pixels ? pixels : run, lanes, Tail::Overlap);
+    const Split vectors = Split::of(across_pixels ? runs : run, lanes, Tail::Overlap);
     const Halide::RDom r =
         make_loops({Range::upto(vectors.factor()),
                     Range::upto(across_pixels ? run : 1),
                     Range::upto(vectors.tiles()),
-                    {0, select(condition, number(across_pixels ? 1 : pixels), 0)}});
+                    {0, select(condition, number(across_pixels ? 1 : runs), 0)}});
     const Expr position = tile_start(vectors, r[2]) + r[0];
     const Expr pixel = across_pixels ? position : r[3];
     const Expr channel = across_pixels ? r[1] : position;
-    const Expr element = nest.load(
-        Region::of_operand(0), input.dtype,
-        source_row + pixel * number(pixel_stride) + channel * number(input.strides.back()));
+    const Expr element =
+        pixels ? convert(nest, *pixels, row, pixel, channel)
+               : nest.load(Region::of_operand(0), input.dtype,
+                           offset_of(row, input.strides) + pixel * number(pixel_stride) +
+                               channel * number(input.strides.back()));
     const Expr first =
         nest.task() * number(row_elements()) + number(window.pads_before.back() * channels());
-    nest.store(r, 1, Region::temporary(), first + pixel * number(channels()) + channel, element);
+    nest.store(r, 1, target, first + pixel * number(channels()) + channel, element);
   }
 
   void operator()(Nest& nest) const {
@@ -67,22 +99,36 @@ struct RowCopy {
     const int64_t after = window.pads_after.back() * channels();
     fill_with_zeros(nest, 0, row_elements(), !inside);
     fill_with_zeros(nest, 0, window.pads_before.back() * channels(), inside);
-    copy(nest, offset_of(coordinates, input.strides), inside);
+    copy(nest, coordinates, inside);
     fill_with_zeros(nest, row_elements() - after, after, inside);
   }
 };
 
 }  // namespace
 
-PaddedCopy plan_padded_copy(const Layout& input, const op::Window& window, const CpuModel& cpu) {
+PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
+                            Region target) {
+  const Layout& input = workload.operands[0].layout;
+
   Ints sizes = input.sizes;
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     sizes[axis + 1] += window.pads_before[axis] + window.pads_after[axis];
   }
-  const RowCopy row_copy{input, Layout::dense(input.dtype, sizes), window};
+  const RowCopy row_copy{input,           Layout::dense(input.dtype, sizes),
+                         window,          target,
+                         workload.pixels, Region::of_operand(std::ssize(workload.operands) - 1)};
   const double cycles =
       2 * static_cast<double>(row_copy.padded.span_bytes()) / cpu.l3_bytes_per_cycle;
   return {row_copy.padded, {product(sizes) / row_copy.row_elements(), {{{row_copy}}}, cycles}};
+}
+
+bool pixels_applies(const Workload& workload, const CpuModel&) {
+  return workload.pixels && !workload.anchor;
+}
+
+Plan plan_pixels(const Workload& workload, const CpuModel& cpu, Chooser&) {
+  return {.phases = {plan_padded_copy(workload, op::Window::plain(2), cpu, Region()).phase},
+          .writes_once = false};
 }
 
 }  // namespace nncc

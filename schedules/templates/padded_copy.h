@@ -9,8 +9,9 @@ struct PaddedCopy {
   Phase phase;
 };
 
-/// Copies operand 0 to the start of the temporary: dense, channels-last and with the window's
+/// Copies operand 0 to `target`, converting pixels: dense, channels-last and with the window's
 /// padding as zeros. Beside a convolution that costs little, and its loops then have no borders.
-PaddedCopy plan_padded_copy(const Layout& input, const op::Window& window, const CpuModel& cpu);
+PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
+                            Region target);
 
 }  // namespace nncc

@@ -50,6 +50,7 @@ Split best_tiles(const ProductShape& shape, const Split& panels, const CpuModel&
 }
 
 int64_t preferred_unroll(int64_t depth, const CpuModel& cpu) {
+  if (!cpu.unrolls_products) return 1;
   if (cpu.has_lane_fma) return cpu.lanes;
   if (depth <= 9) return depth;
   for (const int64_t divisor : {4, 3, 5, 7, 2}) {

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fenv.h>
 #include <float.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -76,10 +77,14 @@ static void any_thread_count(void) {
 }
 
 static void idle_threads_sleep_and_end(void) {
-  net_context* context = create(3);
+  cpu_set_t allowed;
+  CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+  /* One more than there are cores is not started. */
+  net_context* context = create(CPU_COUNT(&allowed) + 1);
   for (int run = 0; run < 3; ++run) {
     run_and_compare(context);
-    wait_for_threads("S", 2);
+    wait_for_threads("S", CPU_COUNT(&allowed) - 1);
+    CHECK(count_threads("RSD") == CPU_COUNT(&allowed));
   }
   net_destroy(context);
   wait_for_threads("RSD", 1);
@@ -136,6 +141,50 @@ static void contexts_at_once_on_small_stacks(void) {
   for (int i = 0; i < 4; ++i) pthread_join(threads[i], NULL);
 }
 
+enum { CONTEXTS = 8, CALLS = 10000, CALLS_TO_SETTLE = 100 };
+static pthread_barrier_t barrier;
+
+/* Waits while the main thread looks at the memory. */
+static void pause_together(void) {
+  pthread_barrier_wait(&barrier);
+  pthread_barrier_wait(&barrier);
+}
+
+static void* run_many_times(void* unused) {
+  net_context* context = create(2);
+  for (int run = 0; run < CALLS_TO_SETTLE; ++run) run_and_compare(context);
+  pause_together();
+  for (int run = 0; run < CALLS; ++run) run_and_compare(context);
+  pause_together();
+  net_destroy(context);
+  return unused;
+}
+
+static long mapped_pages(void) {
+  long pages = 0;
+  FILE* file = fopen("/proc/self/statm", "r");
+  CHECK(fscanf(file, "%ld", &pages) == 1);
+  fclose(file);
+  return pages;
+}
+
+static void eight_contexts_for_ten_thousand_calls(void) {
+  pthread_t threads[CONTEXTS];
+  long pages[2];
+  size_t heap[2];
+  pthread_barrier_init(&barrier, NULL, CONTEXTS + 1);
+  for (int i = 0; i < CONTEXTS; ++i)
+    CHECK(pthread_create(&threads[i], NULL, run_many_times, NULL) == 0);
+  for (int i = 0; i < 2; ++i) {
+    pthread_barrier_wait(&barrier);
+    pages[i] = mapped_pages();
+    heap[i] = mallinfo2().uordblks;
+    pthread_barrier_wait(&barrier);
+  }
+  for (int i = 0; i < CONTEXTS; ++i) pthread_join(threads[i], NULL);
+  CHECK(pages[0] == pages[1] && heap[0] == heap[1]);
+}
+
 static void after_fork(void) {
   net_context* context = create(3);
   run_and_compare(context);
@@ -181,8 +230,8 @@ static void mistakes_are_statuses(void) {
   CHECK(net_run(context, input, input + 5) == NNCC_ERROR_ARGUMENT);
   CHECK(strcmp(net_error(context), "output 'y' overlaps input 'x'") == 0);
 
-  nncc_tensor in = {input, NNCC_FLOAT32, NET_INPUT0_RANK, NET_INPUT0_SHAPE, {0}};
-  nncc_tensor out = {output, NET_OUTPUT0_DTYPE, NET_OUTPUT0_RANK, NET_OUTPUT0_SHAPE, {0}};
+  nncc_tensor in = {input, NNCC_FLOAT32, NET_INPUT0_RANK, NET_INPUT0_SHAPE, 0, {0}};
+  nncc_tensor out = {output, NET_OUTPUT0_DTYPE, NET_OUTPUT0_RANK, NET_OUTPUT0_SHAPE, 0, {0}};
   CHECK(net_run_tensors(context, &in, 1, &out, 1) == NNCC_OK && *net_error(context) == '\0');
   CHECK(memcmp(output, expected, sizeof output) == 0);
   CHECK(net_run_tensors(context, &in, 1, &out, 0) == NNCC_ERROR_ARGUMENT);
@@ -225,6 +274,7 @@ static const struct {
               NAMED(one_cpu_means_one_thread),
               NAMED(callers_memory_and_threads),
               NAMED(contexts_at_once_on_small_stacks),
+              NAMED(eight_contexts_for_ten_thousand_calls),
               NAMED(after_fork),
               NAMED(only_element_alignment),
               NAMED(float_mode_is_the_callers_again),

@@ -15,6 +15,22 @@ TEST(Target, ACpuAloneImpliesLinuxOnItsArchitecture) {
   EXPECT_EQ(resolve_target({.cpu = "skylake"}).triple, "x86_64-unknown-linux-gnu");
 }
 
+TEST(Target, TakesTriplesAsToolchainsSpellThem) {
+  const std::map<std::string, std::string> triples = {
+      {"arm-linux-gnueabihf", "armv7-unknown-linux-gnueabihf"},
+      {"armv7-alpine-linux-musleabihf", "armv7-unknown-linux-musleabihf"},
+      {"x86_64-redhat-linux", "x86_64-unknown-linux-gnu"},
+      {"aarch64-none-linux-android24", "aarch64-unknown-linux-android"},
+      {"x86_64-w64-mingw32", "x86_64-w64-windows-gnu"},
+      {"x86_64-pc-windows-msvc19.38", "x86_64-pc-windows-msvc"},
+      {"aarch64-apple-darwin", "arm64-apple-macosx11.0"},
+      {"x86_64-apple-darwin22", "x86_64-apple-macosx13.0"},
+      {"arm64-apple-ios13-simulator", "arm64-apple-ios14.0-simulator"}};
+  for (const auto& [given, canonical] : triples)
+    EXPECT_EQ(Platform::parse(given).triple, canonical);
+  EXPECT_EQ(resolve_target({.cpu = "cortex-a7"}).triple, "armv7-unknown-linux-gnueabihf");
+}
+
 TEST(Target, TheDefaultIsPortable) {
   EXPECT_EQ(resolve_target({.triple = "x86_64-linux-gnu"}).cpu, "x86-64-v3");
   EXPECT_EQ(resolve_target({.triple = "aarch64-linux-musl"}).canonical(),
@@ -44,7 +60,12 @@ TEST(Target, TheOrderOfAttributesDoesNotMatter) {
 }
 
 TEST(Target, RefusesWhatItCannotServe) {
-  EXPECT_THAT([] { resolve_target({.cpu = "cortex-a7"}); }, refuses_with("32-bit"));
+  EXPECT_THAT([] { resolve_target({.cpu = "cortex-m4"}); }, refuses_with("has no CPU"));
+  for (const char* triple :
+       {"armv6-linux-gnueabihf", "arm-linux-gnueabi", "i686-linux-android", "aarch64-windows-msvc",
+        "arm64-apple-ios-macabi", "x86_64-linux-gnux32"})
+    EXPECT_THAT([&] { resolve_target({.triple = triple}); }, refuses_with("not supported"))
+        << triple;
   EXPECT_THAT([] { resolve_target({.triple = "riscv64-linux-gnu"}); },
               refuses_with("not supported"));
   EXPECT_THAT([] { resolve_target({.triple = "x86_64-linux-gnu", .cpu = "cortex-a72"}); },

@@ -55,3 +55,12 @@ def test_x86_uses_its_widest_registers_and_spills_nothing(nncc, name, cpu, regis
     assert len(loop.fmas) >= 24
     assert all(register in fma for fma in loop.fmas)
     assert not loop.spills
+
+
+@pytest.mark.parametrize("name", ["matmul", "pointwise", "winograd"])
+def test_armv7_keeps_its_tile_in_registers(nncc, name):
+    assembly = nncc("inspect", nncc.save(layer(name)), "-mcpu=cortex-a7", "--dump=asm").stdout
+    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\tb\w+\t\1$", assembly, re.MULTILINE)
+    body = max((body for _, body in loops), key=lambda body: body.count("vmla.f32"))
+    assert body.count("vmla.f32") >= 8
+    assert "vstmia" not in body

@@ -114,9 +114,17 @@ def test_a_board_that_cannot_run_the_code(nncc, board):
     assert "cannot run code for cortex-a72" in error("tune", "-mcpu=cortex-a72")
     write_script(board.programs / "cat", "echo 'flags : sse2'")
     assert "must be alike" in error("tune", "--device", "local")
-    board.become_arm("armv7l")
-    assert "on armv7l, and nncc's targets are" in error("bench")
+    board.become_arm("armv6l")
+    assert "on armv6l, and nncc's targets are" in error("bench")
     assert not (nncc.folder / LOG).exists()
+
+
+def test_a_board_with_a_32_bit_system(nncc, board):
+    board.become_arm("armv7l")
+    result = nncc("tune", "model.onnx", "--device", board.address, "--trials", "2")
+    assert "0 failed" in result.stdout
+    assert "-mcpu=cortex-a72 -mtriple=armv7-unknown-linux-gnueabihf" in result.stdout
+    nncc("verify", "model.onnx", "--device", board.address)
 
 
 def test_a_board_with_no_room_or_no_folder_for_programs(nncc, board):

@@ -7,10 +7,10 @@ from pathlib import Path
 import onnx
 import pytest
 
-from harness import make_model, small_cnn
+from harness import ROOT, make_model, small_cnn
+from platforms import PLATFORMS, STRICT
 
 CONTRACT = Path(__file__).with_name("contract.c")
-STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Iout"]
 NEGATE = make_model("y = Neg(x)", {"x": [5]})
 
 
@@ -22,19 +22,22 @@ def test_the_contract_on_this_machine(nncc):
     nncc.build(small_cnn())
     link_contract(nncc, "cc")
     checks = nncc.tool("./a.out").split()
-    assert len(checks) == 10
+    assert len(checks) == 11
     for check in checks:
         assert nncc.tool("./a.out", check) == check + "\n"
 
 
-def test_the_contract_on_cortex_a72(nncc):
-    nncc.build(small_cnn(), "-mcpu=cortex-a72")
-    link_contract(nncc, "aarch64-linux-gnu-gcc", "-static")
-    qemu = ["qemu-aarch64", "-cpu", "cortex-a72", "./a.out"]
-    # qemu has threads of its own, which these would count.
+@pytest.mark.parametrize("name", ["aarch64", "armv7"])
+def test_the_contract_on_arm(nncc, name):
+    platform = PLATFORMS[name]
+    nncc.build(small_cnn(), *platform.flags)
+    link_contract(nncc, *platform.compiler, "-static")
+    qemu = [*platform.emulator, "./a.out"]
+    # qemu has threads of its own, which the first two would count, and is too slow for the last.
     checks = set(nncc.tool(*qemu).split()) - {
         "idle_threads_sleep_and_end",
         "one_cpu_means_one_thread",
+        "eight_contexts_for_ten_thousand_calls",
     }
     assert len(checks) == 8
     for check in sorted(checks):
@@ -83,7 +86,7 @@ def test_symbols_sections_and_code_size(nncc, cpu):
     ]
     assert all(name.startswith("net_") for kind, name in symbols if kind.isupper() and kind != "U")
     needed = {name for kind, name in symbols if kind == "U" and not name.startswith("net_")}
-    libc = "clock_gettime getauxval memcpy memset mmap munmap pthread_create pthread_join syscall"
+    libc = "clock_gettime getauxval memcpy memset pthread_create pthread_join syscall"
     assert needed <= {*libc.split(), "_GLOBAL_OFFSET_TABLE_"}
 
     sections = [
@@ -113,7 +116,16 @@ def test_links_into_a_shared_object_without_text_relocations(nncc, cpu, compiler
     exported = nncc.tool("llvm-nm-22", "-D", "--defined-only", "-j", "net.so").split()
     assert exported == [
         f"net_{name}"
-        for name in ["create", "destroy", "error", "info", "run", "run_tensors", "status_string"]
+        for name in [
+            "cpu",
+            "create",
+            "destroy",
+            "error",
+            "info",
+            "run",
+            "run_tensors",
+            "status_string",
+        ]
     ]
 
 
@@ -181,3 +193,41 @@ def test_ignoring_a_status_is_a_warning(nncc):
         ["cc", "-c", "-Iout", "app.c"], cwd=nncc.folder, capture_output=True, text=True, check=True
     )
     assert "unused-result" in result.stderr
+
+
+def test_the_pool_is_clean_under_thread_sanitizer(nncc):
+    source = CONTRACT.with_name("pool_races.cpp")
+    nncc.tool("clang++-22", "-std=c++20", "-O1", "-fsanitize=thread", "-I", ROOT, source)
+    assert nncc.tool("./a.out") == "4000 4000 4000"
+
+
+@pytest.mark.parametrize("standard", ["c++11", "c++20"])
+def test_the_cpp_wrapper(nncc, standard):
+    nncc.build(NEGATE)
+    (nncc.folder / "app.cpp").write_text("""
+        #include <cassert>
+        #include <utility>
+        #include <vector>
+        #if __cplusplus >= 202002L
+        #include <span>
+        #endif
+        extern "C" {
+        #include "net.h"
+        }
+        int main() {
+          const std::vector<float> x = {1, 2, 3, 4, 5};
+          float y[5];
+          net_model first;
+          net_model model = std::move(first);
+          assert(model && !first && first.run(x, y) == NNCC_ERROR_ARGUMENT);
+          assert(model.run(x, y) == NNCC_OK && y[4] == -5);
+          assert(model.run({x.data(), 4}, y) == NNCC_ERROR_SHAPE);
+        #if __cplusplus >= 202002L
+          assert(model.run(std::span(x), std::span(y)) == NNCC_OK);
+        #endif
+          model = net_model(net_options());
+          assert(model.status() == NNCC_ERROR_ARGUMENT && model.run(x, y) == model.status());
+        }""")
+    flags = [f"-std={standard}", "-fno-exceptions", *STRICT]
+    nncc.tool("c++", *flags, "app.cpp", "out/libnet.a", "-pthread")
+    nncc.tool("./a.out")

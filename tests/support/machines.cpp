@@ -26,7 +26,8 @@ std::vector<Machine> machines() {
   return {{"sse2", resolve_target({.cpu = "x86-64"})},
           avx2,
           avx512,
-          {"neon", resolve_target({.cpu = "cortex-a72"}), true}};
+          {"neon", resolve_target({.cpu = "cortex-a72"}), true},
+          {"armv7", resolve_target({.cpu = "cortex-a7"}), true}};
 }
 
 std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inputs,
@@ -39,7 +40,7 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
   static const TemporaryDirectory cache;
   Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});
   ModelRunner runner(
-      scheduled, compile_routines(scheduled.routines, scheduled.target, {cache.path()}), device);
+      {scheduled, compile_routines(scheduled.routines, scheduled.target, {cache.path()})}, device);
   std::vector<Tensor> first;
   for (const auto& [threads, guards] :
        {std::pair(1, runner::Guards::After), std::pair(3, runner::Guards::Before)}) {

@@ -20,8 +20,8 @@ inline std::ostream& operator<<(std::ostream& stream, const Machine& machine) {
   return stream << machine.name;
 }
 
-/// SSE2, AVX2, AVX-512 and NEON. Where this CPU lacks AVX-512, its 16-lane schedules run on AVX2,
-/// since qemu does not have it either.
+/// SSE2, AVX2, AVX-512, and NEON in 64 and 32 bits. Where this CPU lacks AVX-512, its 16-lane
+/// schedules run on AVX2, since qemu does not have it either.
 std::vector<Machine> machines();
 
 using PlanChooser = std::function<Plan(const Workload&)>;

@@ -87,12 +87,18 @@ class Board:
     def become_arm(self, machine="aarch64"):
         """Answers as a Raspberry Pi 4, and runs what nncc copies to it under qemu."""
         write_script(self.programs / "uname", f"echo {machine}")
+        qemu = "qemu-aarch64 -cpu cortex-a72"
+        if machine != "aarch64":
+            qemu = "qemu-arm -cpu cortex-a9"
+            # How the facts tell a 32-bit program.
+            elf = """[ "$3" = /proc/self/exe ] && exec printf '\\177ELF\\1'"""
+            write_script(self.programs / "head", f'{elf}\nexec /usr/bin/head "$@"')
         write_script(self.programs / "cat", f"printf '{PI_4_CPUINFO}'")
         write_script(
             self.programs / "chmod",
             'if [ -s "$2" ]; then\n'
             '  /bin/chmod +x "$2"; mv "$2" "$2.arm"\n'
-            '  echo "exec qemu-aarch64 -cpu cortex-a72 $2.arm" >"$2"\n'
+            f'  echo "exec {qemu} $2.arm" >"$2"\n'
             "fi\n"
             'exec /bin/chmod "$@"',
         )

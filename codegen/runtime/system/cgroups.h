@@ -1,18 +1,9 @@
 #pragma once
 
-#include "codegen/runtime/description.h"
-#include "codegen/runtime/system.h"
+#include "codegen/runtime/system/linux.h"
 #include "codegen/runtime/text.h"
 
-namespace nncc::runtime {
-
-inline int64_t cpus_in_affinity_mask() {
-  unsigned long mask[64] = {};
-  if (syscall(system::kGetAffinity, 0L, sizeof(mask), mask) < 0) return 1;
-  int64_t count = 0;
-  for (const unsigned long word : mask) count += __builtin_popcountl(word);
-  return count;
-}
+namespace nncc::runtime::system {
 
 /// Reads digits and the character after them. 0 if there are none, as in "max" and "-1".
 inline int64_t take_number(const char*& text) {
@@ -31,7 +22,7 @@ inline int64_t apply_quota(int64_t limit, int64_t quota, int64_t period) {
 /// In cgroup v2, the quota of any group from the root down to the process's own applies.
 inline int64_t apply_cgroup_v2(int64_t limit) {
   char groups[1024];
-  system::read_text("/proc/self/cgroup", groups);
+  read_text("/proc/self/cgroup", groups);
   const char* own = "";
   for (const char* c = groups; *c != '\0'; ++c) {
     if ((c == groups || c[-1] == '\n') && c[0] == '0' && c[1] == ':' && c[2] == ':') own = c + 3;
@@ -42,7 +33,7 @@ inline int64_t apply_cgroup_v2(int64_t limit) {
     if (at_end || *own == '/') {
       const size_t folder = path.length();
       char text[64];
-      system::read_text((path << "/cpu.max").c_str(), text);
+      read_text((path << "/cpu.max").c_str(), text);
       path.truncate(folder);
       const char* rest = text;
       const int64_t quota = take_number(rest);
@@ -55,7 +46,7 @@ inline int64_t apply_cgroup_v2(int64_t limit) {
 inline int64_t apply_cgroup_v1(int64_t limit) {
   const auto number_in = [](const char* path) {
     char text[32];
-    system::read_text(path, text);
+    read_text(path, text);
     const char* rest = text;
     return take_number(rest);
   };
@@ -63,9 +54,6 @@ inline int64_t apply_cgroup_v1(int64_t limit) {
                      number_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
 }
 
-inline int32_t available_threads() {
-  const int64_t count = apply_cgroup_v1(apply_cgroup_v2(cpus_in_affinity_mask()));
-  return static_cast<int32_t>(count < kMostThreads ? count : kMostThreads);
-}
+inline int64_t preferred_threads() { return apply_cgroup_v1(apply_cgroup_v2(usable_cpus())); }
 
-}  // namespace nncc::runtime
+}  // namespace nncc::runtime::system

@@ -1,0 +1,156 @@
+#include "codegen/cpu_features.h"
+
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/ARMTargetParser.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+
+#include <algorithm>
+#include <set>
+
+#include "codegen/llvm_backend.h"
+#include "compiler/support/error.h"
+#include "compiler/support/text.h"
+
+namespace nncc {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// A feature that kernels may use, and where a CPU reports it.
+struct CheckedFeature {
+  std::string_view name;
+  runtime::CpuWord word;
+  uint64_t bits;
+};
+
+constexpr uint64_t bit(unsigned number) { return uint64_t{1} << number; }
+
+// Wide registers also need an operating system that saves them, hence the second entries.
+constexpr CheckedFeature kX86Features[] = {
+    {"sse3", runtime::kX86Leaf1Ecx, bit(0)},      {"ssse3", runtime::kX86Leaf1Ecx, bit(9)},
+    {"fma", runtime::kX86Leaf1Ecx, bit(12)},      {"sse4.1", runtime::kX86Leaf1Ecx, bit(19)},
+    {"sse4.2", runtime::kX86Leaf1Ecx, bit(20)},   {"avx", runtime::kX86Leaf1Ecx, bit(28)},
+    {"avx", runtime::kX86SavedState, 0x6},        {"f16c", runtime::kX86Leaf1Ecx, bit(29)},
+    {"bmi", runtime::kX86Leaf7Ebx, bit(3)},       {"avx2", runtime::kX86Leaf7Ebx, bit(5)},
+    {"bmi2", runtime::kX86Leaf7Ebx, bit(8)},      {"avx512f", runtime::kX86Leaf7Ebx, bit(16)},
+    {"avx512f", runtime::kX86SavedState, 0xe0},   {"avx512dq", runtime::kX86Leaf7Ebx, bit(17)},
+    {"avx512cd", runtime::kX86Leaf7Ebx, bit(28)}, {"avx512bw", runtime::kX86Leaf7Ebx, bit(30)},
+    {"avx512vl", runtime::kX86Leaf7Ebx, bit(31)}, {"lzcnt", runtime::kX86ExtendedEcx, bit(5)},
+};
+constexpr CheckedFeature kAArch64Features[] = {
+    {"neon", runtime::kArmHwcap, runtime::kAArch64Neon},
+    {"dotprod", runtime::kArmHwcap, runtime::kAArch64DotProduct}};
+constexpr CheckedFeature kArmv7Features[] = {{"neon", runtime::kArmHwcap, bit(12)}};
+
+std::span<const CheckedFeature> checked_features(Architecture architecture) {
+  if (architecture == Architecture::X86_64) return kX86Features;
+  if (architecture == Architecture::AArch64) return kAArch64Features;
+  return kArmv7Features;
+}
+
+/// Every instruction set extension beyond the baseline, as opposed to LLVM's tuning flags.
+std::set<std::string> optional_extensions(Architecture architecture) {
+  std::set<std::string> extensions;
+  if (architecture == Architecture::Armv7) return extensions;
+  if (architecture == Architecture::AArch64) {
+    for (const auto& extension : llvm::AArch64::Extensions)
+      extensions.emplace(extension.PosTargetFeature.substr(1));
+    extensions.erase("fp-armv8");
+    return extensions;
+  }
+  llvm::SmallVector<llvm::StringRef> features;
+  for (const std::string& cpu : cpu_names(architecture))
+    llvm::X86::getFeaturesForCPU(cpu, features);
+  for (const llvm::StringRef feature : features) extensions.emplace(feature);
+  for (const char* baseline : {"64bit", "cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "x87"})
+    extensions.erase(baseline);
+  return extensions;
+}
+
+std::unique_ptr<llvm::MCSubtargetInfo> describe(const Target& target, const Names& switches) {
+  const std::string features = fmt::format("{}", fmt::join(switches, ","));
+  return std::unique_ptr<llvm::MCSubtargetInfo>(
+      find_llvm_target(target.triple)
+          .createMCSubtargetInfo(llvm::Triple(target.triple), target.cpu, features));
+}
+
+/// What the host really has, which a hypervisor may have cut down, and then -mattr.
+Names requested_switches(const Target& target, const TargetFlags& flags) {
+  Names switches;
+  // It is optional on these cores, so LLVM does not assume it.
+  if (target.architecture == Architecture::Armv7) switches.emplace_back("+neon");
+  if (flags.cpu == "native") {
+    const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+    for (const CheckedFeature& feature : checked_features(target.architecture)) {
+      if (host.contains(feature.name))
+        switches.push_back(
+            fmt::format("{}{}", host.lookup(feature.name) ? '+' : '-', feature.name));
+    }
+  }
+  Names known;
+  for (const auto& feature : describe(target, {})->getAllProcessorFeatures())
+    known.emplace_back(feature.Key);
+  for (const std::string& attribute :
+       flags.attributes.empty() ? Names() : split(flags.attributes, ",")) {
+    const bool has_sign = attribute.starts_with('+') || attribute.starts_with('-');
+    if (!has_sign || std::ranges::count(known, attribute.substr(1)) == 0) {
+      throw UsageError(fmt::format("-mattr has {}, which is not +feature or -feature for {}",
+                                   in_quotes(attribute), target.architecture_name()),
+                       list_names(nearest_words(attribute.substr(has_sign ? 1 : 0), known)));
+    }
+    switches.push_back(attribute);
+  }
+  return switches;
+}
+
+}  // namespace
+
+Names cpu_names(Architecture architecture) {
+  llvm::SmallVector<llvm::StringRef> names;
+  if (architecture == Architecture::X86_64) {
+    llvm::X86::fillValidCPUArchList(names, /*Only64Bit=*/true);
+  } else if (architecture == Architecture::AArch64) {
+    llvm::AArch64::fillValidCPUArchList(names);
+  } else {
+    llvm::ARM::fillValidCPUArchList(names);
+    llvm::erase_if(names, [](llvm::StringRef cpu) {
+      const llvm::StringRef version = llvm::ARM::getArchName(llvm::ARM::parseCPUArch(cpu));
+      return llvm::ARM::parseArchProfile(version) != llvm::ARM::ProfileKind::A;
+    });
+    names.push_back("generic");
+  }
+  return {names.begin(), names.end()};
+}
+
+void choose_features(Target& target, const TargetFlags& flags) {
+  const auto requested = describe(target, requested_switches(target, flags));
+  const auto has = [&](std::string_view name) {
+    return requested->checkFeatures(fmt::format("+{}", name));
+  };
+  const bool is_x86 = target.architecture == Architecture::X86_64;
+  if (!has(is_x86 ? "sse2" : "neon"))
+    throw UsageError(fmt::format("nncc needs {}", is_x86 ? "SSE2" : "NEON"));
+  const bool has_whole_avx512 =
+      is_x86 && has("avx512cd") && has("avx512bw") && has("avx512dq") && has("avx512vl");
+  std::set<std::string> used;
+  for (const CheckedFeature& feature : checked_features(target.architecture)) {
+    if (!has(feature.name) || (feature.name.starts_with("avx512") && !has_whole_avx512)) continue;
+    used.emplace(feature.name);
+    target.required_cpu_bits[feature.word] |= feature.bits;
+  }
+  target.features = {used.begin(), used.end()};
+
+  Names switches;
+  const std::set<std::string> extensions = optional_extensions(target.architecture);
+  for (const auto& feature : describe(target, {})->getEnabledProcessorFeatures()) {
+    if (extensions.contains(feature.Key) && !used.contains(feature.Key))
+      switches.push_back(fmt::format("-{}", feature.Key));
+  }
+  for (const std::string& feature : used) switches.push_back("+" + feature);
+  target.llvm_features = fmt::format("{}", fmt::join(switches, ","));
+}
+
+}  // namespace nncc

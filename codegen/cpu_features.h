@@ -1,0 +1,13 @@
+#pragma once
+
+#include "codegen/target.h"
+
+namespace nncc {
+
+/// The CPUs of an architecture that LLVM knows.
+std::vector<std::string> cpu_names(Architecture architecture);
+
+/// Sets the three fields on features, from the target's platform and CPU and from the flags.
+void choose_features(Target& target, const TargetFlags& flags);
+
+}  // namespace nncc

@@ -1,0 +1,75 @@
+#include "codegen/library/package.h"
+
+#include "codegen/library/archive.h"
+#include "codegen/library/cmake_package.h"
+#include "codegen/library/header.h"
+#include "codegen/library/manifest.h"
+#include "codegen/library/objects.h"
+#include "codegen/library/shared_library.h"
+#include "codegen/library/weights.h"
+#include "codegen/library/xcframework.h"
+
+namespace nncc {
+namespace {
+
+PackageFiles name_files(std::span<const Library> libraries, Packaging packaging) {
+  const std::string& name = libraries[0].name;
+  const Target& target = libraries[0].target();
+  const bool is_msvc = target.system == System::Msvc;
+  PackageFiles files{.library = is_msvc ? name + ".lib" : "lib" + name + ".a",
+                     .header = name + ".h",
+                     .manifest = name + ".json",
+                     .cmake_package = name + "Config.cmake"};
+  if (packaging == Packaging::XcFramework) {
+    files.library = name + ".xcframework";
+  } else if (packaging == Packaging::Shared && target.format() == ObjectFormat::Coff) {
+    files.library = name + ".dll";
+    files.import_library = is_msvc ? name + ".lib" : "lib" + name + ".dll.a";
+  } else if (packaging == Packaging::Shared) {
+    files.library.replace_extension(target.format() == ObjectFormat::Elf ? ".so" : ".dylib");
+  }
+  for (const Library& library : libraries) {
+    if (!library.has_external_weights()) continue;
+    const bool is_slice = packaging == Packaging::XcFramework;
+    files.weights.emplace_back(name + (is_slice ? "-" + slice_name({&library, 1}) : "") +
+                               ".weights");
+  }
+  return files;
+}
+
+}  // namespace
+
+PackageFiles write_package(std::span<const Library> libraries, Packaging packaging,
+                           const Path& folder) {
+  const Library& first = libraries[0];
+  const PackageFiles files = name_files(libraries, packaging);
+  make_directories(folder);
+  // Absolute, so that no path can look like a flag to a linker.
+  const TemporaryDirectory staging(std::filesystem::absolute(folder));
+  switch (packaging) {
+    case Packaging::Static:
+      write_archive(staging / files.library, write_objects(first, staging.path()), first.target());
+      break;
+    case Packaging::Shared:
+      link_shared_library(first, write_objects(first, staging.path()), staging / files.library,
+                          staging / files.import_library);
+      break;
+    case Packaging::XcFramework:
+      write_xcframework(libraries, staging / files.library);
+  }
+  for (size_t i = 0; i < files.weights.size(); ++i)
+    write_weights_file(libraries[i], staging / files.weights[i]);
+  write_file(staging / files.header, make_header(libraries));
+  write_file(staging / files.manifest, to_json_text(make_manifest(libraries)));
+  write_file(staging / files.cmake_package, make_cmake_package(first, packaging, files));
+
+  std::vector<Path> published = files.weights;
+  published.insert(published.end(),
+                   {files.library, files.header, files.manifest, files.cmake_package});
+  if (!files.import_library.empty()) published.push_back(files.import_library);
+  for (Path& path : published) path = folder / path;
+  staging.publish(published);
+  return files;
+}
+
+}  // namespace nncc

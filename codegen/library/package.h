@@ -1,0 +1,29 @@
+#pragma once
+
+#include "codegen/library/library.h"
+#include "compiler/support/files.h"
+
+namespace nncc {
+
+enum class Packaging : uint8_t { Static, Shared, XcFramework };
+
+/// The names of the files in an output folder.
+struct PackageFiles {
+  Path library;
+  /// What a program is linked with, if that is not the library itself.
+  Path import_library;
+  Path header;
+  Path manifest;
+  Path cmake_package;
+  /// One for each library that has its weights outside.
+  std::vector<Path> weights;
+
+  const Path& linked() const { return import_library.empty() ? library : import_library; }
+};
+
+/// Only an XCFramework takes several libraries. Earlier files are replaced only once all new ones
+/// are whole.
+PackageFiles write_package(std::span<const Library> libraries, Packaging packaging,
+                           const Path& folder);
+
+}  // namespace nncc

@@ -1,0 +1,102 @@
+#include "codegen/library/weights.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Object/ObjectFile.h>
+#include <llvm/Support/BLAKE3.h>
+
+#include <fstream>
+
+#include "codegen/library/names.h"
+#include "codegen/library/symbols.h"
+#include "codegen/llvm_backend.h"
+#include "codegen/llvm_errors.h"
+#include "compiler/support/text.h"
+
+namespace nncc {
+namespace {
+
+constexpr std::string_view kMagic = "nncc weights 1\n";
+
+std::string describe_use_of_weights(const ScheduledProgram& scheduled) {
+  std::string text;
+  for (const auto& [workload, plan] : scheduled.routines) {
+    text += fmt::format("{}{} {} {}\n", to_string(workload), describe_schedule(plan),
+                        plan.template_version, plan.lanes);
+  }
+  for (const ScheduledKernel& kernel : scheduled.kernels) {
+    text += fmt::format("\n{}:", kernel.routine);
+    for (const auto& [base, offset] : kernel.addresses) text += fmt::format(" {}+{}", base, offset);
+  }
+  return text;
+}
+
+int64_t file_offset_of(const std::string& symbol_name, const Path& path) {
+  const auto owner = or_bug(llvm::object::ObjectFile::createObjectFile(path.string()));
+  const llvm::object::ObjectFile& object = *owner.getBinary();
+  for (const llvm::object::SymbolRef& symbol : object.symbols()) {
+    if (or_bug(symbol.getName()) != symbol_name) continue;
+    const llvm::object::SectionRef section = *or_bug(symbol.getSection());
+    const int64_t section_start = or_bug(section.getContents()).data() - object.getData().data();
+    return section_start + static_cast<int64_t>(or_bug(symbol.getAddress()) - section.getAddress());
+  }
+  bug("the object has no weights");
+}
+
+/// Overwrites the zeros that the file has from `start` on.
+void fill_in_weights(const ScheduledProgram& scheduled, const Path& path, int64_t start) {
+  std::fstream file(path, std::ios::in | std::ios::out | std::ios::binary);
+  for_each_weight_block(scheduled, [&](int64_t offset, std::string_view bytes) {
+    file.seekp(start + offset).write(bytes.data(), std::ssize(bytes));
+  });
+  require(file.flush().good(), "cannot write {}: {}", in_quotes(path.string()),
+          std::strerror(errno));
+}
+
+}  // namespace
+
+std::string weights_header(const Library& library) {
+  llvm::BLAKE3 hasher;
+  for (const CompiledProgram& variant : library.variants)
+    hasher.update(describe_use_of_weights(variant.scheduled));
+  std::string header = std::string(kMagic) + llvm::toHex(hasher.final<16>(), /*LowerCase=*/true);
+  header.resize(runtime::kWeightsHeaderBytes);
+  return header;
+}
+
+void for_each_weight_block(const ScheduledProgram& scheduled,
+                           const std::function<void(int64_t, std::string_view)>& take) {
+  for (const WeightBlock& block : scheduled.weights) {
+    const std::string packed = block.pack ? block.pack(block.source) : std::string();
+    const std::string_view bytes = block.pack ? packed : block.source.bytes();
+    ensure(std::ssize(bytes) == block.bytes, "packed weights do not have their planned size");
+    take(block.offset, bytes);
+  }
+}
+
+void write_weights_file(const Library& library, const Path& path) {
+  write_file(path, weights_header(library));
+  std::filesystem::resize_file(path, runtime::kWeightsHeaderBytes + library.first().weights_bytes);
+  fill_in_weights(library.first(), path, runtime::kWeightsHeaderBytes);
+}
+
+void write_weights_object(const Library& library, const Path& path) {
+  llvm::LLVMContext context;
+  llvm::Module module(library.name, context);
+  // Zeros cost LLVM no memory.
+  llvm::Type* const bytes =
+      llvm::ArrayType::get(llvm::Type::getInt8Ty(context), library.first().weights_bytes);
+  auto* const weights =
+      new llvm::GlobalVariable(module, bytes, true, llvm::GlobalValue::ExternalLinkage,
+                               llvm::Constant::getNullValue(bytes), weights_symbol(library.name));
+  weights->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  weights->setAlignment(llvm::Align(kCacheLine));
+  const Backend backend(library.target(), Backend::Level::Baseline);
+  backend.retarget(module);
+  backend.write_object(module, path);
+  fill_in_weights(library.first(), path,
+                  file_offset_of(mangled(weights_symbol(library.name), library.target()), path));
+}
+
+}  // namespace nncc

@@ -1,0 +1,178 @@
+#include "codegen/platform.h"
+
+#include <llvm/TargetParser/ARMTargetParser.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/Triple.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "compiler/support/error.h"
+#include "compiler/support/text.h"
+
+namespace nncc {
+namespace {
+
+using enum Architecture;
+using enum System;
+
+constexpr SupportedPlatform kPlatforms[] = {
+    {X86_64, Glibc, "x86_64-linux-gnu", "Linux PCs and servers"},
+    {X86_64, Musl, "x86_64-linux-musl", "Alpine Linux"},
+    {AArch64, Glibc, "aarch64-linux-gnu", "64-bit Raspberry Pi OS, Jetson, Arm servers"},
+    {AArch64, Musl, "aarch64-linux-musl", "Alpine Linux and OpenWrt on 64-bit Arm"},
+    {Armv7, Glibc, "armv7-linux-gnueabihf", "32-bit Raspberry Pi OS, BeagleBone"},
+    {Armv7, Musl, "armv7-linux-musleabihf", "Alpine Linux and OpenWrt on 32-bit Arm"},
+    {AArch64, Android, "aarch64-linux-android", "Android arm64-v8a"},
+    {Armv7, Android, "armv7-linux-androideabi", "Android armeabi-v7a"},
+    {X86_64, Android, "x86_64-linux-android", "Android x86_64: emulators and Chromebooks"},
+    {AArch64, Ios, "arm64-apple-ios", "iPhone and iPad"},
+    {AArch64, IosSimulator, "arm64-apple-ios-simulator", "The iOS simulator on Apple silicon"},
+    {X86_64, IosSimulator, "x86_64-apple-ios-simulator", "The iOS simulator on Intel Macs"},
+    {AArch64, MacOs, "arm64-apple-macos", "Macs with Apple silicon"},
+    {X86_64, MacOs, "x86_64-apple-macos", "Intel Macs"},
+    {X86_64, Msvc, "x86_64-windows-msvc", "Windows with Visual Studio or clang-cl"},
+    {X86_64, MinGw, "x86_64-windows-gnu", "Windows with MinGW"},
+};
+
+std::optional<Architecture> architecture_of(const llvm::Triple& triple) {
+  if (triple.getArch() == llvm::Triple::x86_64) return X86_64;
+  if (triple.getArch() == llvm::Triple::aarch64 && !triple.isArm64e()) return AArch64;
+  if (triple.getArch() != llvm::Triple::arm && triple.getArch() != llvm::Triple::thumb)
+    return std::nullopt;
+  // GCC's toolchains say just "arm".
+  const llvm::StringRef name = triple.getArchName();
+  const bool is_armv7 =
+      name == "arm" || (llvm::ARM::parseArchVersion(name) >= 7 &&
+                        llvm::ARM::parseArchProfile(name) == llvm::ARM::ProfileKind::A);
+  return is_armv7 ? std::optional(Armv7) : std::nullopt;
+}
+
+std::optional<System> system_of(const llvm::Triple& triple, Architecture architecture) {
+  const llvm::Triple::EnvironmentType kind = triple.getEnvironment();
+  const bool is_plain = kind == llvm::Triple::UnknownEnvironment;
+  if (triple.isMacOSX() && is_plain) return MacOs;
+  if (triple.getOS() == llvm::Triple::IOS) {
+    if (triple.isSimulatorEnvironment() || (is_plain && architecture == X86_64))
+      return IosSimulator;
+    return is_plain ? std::optional(Ios) : std::nullopt;
+  }
+  if (triple.isWindowsMSVCEnvironment()) return Msvc;
+  if (triple.isWindowsGNUEnvironment()) return MinGw;
+  if (!triple.isOSLinux()) return std::nullopt;
+  if (triple.isAndroid()) return Android;
+  const bool is_armv7 = architecture == Armv7;
+  if (is_plain || kind == (is_armv7 ? llvm::Triple::GNUEABIHF : llvm::Triple::GNU)) return Glibc;
+  if (kind == (is_armv7 ? llvm::Triple::MuslEABIHF : llvm::Triple::Musl)) return Musl;
+  return std::nullopt;
+}
+
+/// The first release that has the platform and all that the runtime calls.
+llvm::VersionTuple oldest_version(Architecture architecture, System system) {
+  if (system == MacOs)
+    return architecture == AArch64 ? llvm::VersionTuple(11, 0) : llvm::VersionTuple(10, 14);
+  if (system == Ios) return llvm::VersionTuple(12, 0);
+  return llvm::VersionTuple(architecture == AArch64 ? 14 : 13, 0);
+}
+
+/// As Apple's own tools do, this raises a version to the first that has the architecture.
+std::string version_of(const llvm::Triple& triple, Architecture architecture, System system) {
+  llvm::VersionTuple version = triple.getOSVersion();
+  if (triple.getOS() == llvm::Triple::Darwin) triple.getMacOSXVersion(version);
+  version = std::max(version, oldest_version(architecture, system));
+  return fmt::format("{}.{}", version.getMajor(), version.getMinor().value_or(0));
+}
+
+}  // namespace
+
+std::span<const SupportedPlatform> supported_platforms() { return kPlatforms; }
+
+Architecture host_architecture() {
+  return llvm::Triple(llvm::sys::getProcessTriple()).isAArch64() ? AArch64 : X86_64;
+}
+
+Platform Platform::parse(const std::string& text) {
+  const llvm::Triple triple(llvm::Triple::normalize(text));
+  const std::optional<Architecture> architecture = architecture_of(triple);
+  const std::optional<System> system = system_of(triple, architecture.value_or(X86_64));
+  // LLVM takes a word that it does not know for none at all.
+  const bool has_unknown_word =
+      triple.getEnvironment() == llvm::Triple::UnknownEnvironment
+          ? !triple.getEnvironmentName().empty()
+          : system == Msvc && !text.ends_with("windows") && text.find("msvc") == std::string::npos;
+  std::vector<std::string> known;
+  for (const SupportedPlatform& row : kPlatforms) {
+    known.emplace_back(row.triple);
+    if (row.architecture != architecture || row.system != system || has_unknown_word) continue;
+    return of(row.architecture, row.system,
+              triple.isOSDarwin() ? version_of(triple, row.architecture, row.system) : "");
+  }
+  const std::vector<std::string> nearest = nearest_words(text, known);
+  throw UsageError(fmt::format("the triple {} is not supported", in_quotes(text)),
+                   nearest.empty()
+                       ? "nncc targets"
+                       : fmt::format("-mtriple={}", fmt::join(nearest, " or -mtriple=")));
+}
+
+Platform Platform::of(Architecture architecture, System system, std::string version) {
+  Platform platform{architecture, system, std::move(version)};
+  const std::string_view name = platform.architecture_name();
+  const std::string_view apple_name = architecture == AArch64 ? "arm64" : name;
+  const bool is_armv7 = architecture == Armv7;
+  switch (system) {
+    case Glibc:
+    case Musl:
+      platform.triple = fmt::format("{}-unknown-linux-{}{}", name, system == Musl ? "musl" : "gnu",
+                                    is_armv7 ? "eabihf" : "");
+      break;
+    case Android:
+      platform.triple = fmt::format("{}-unknown-linux-android{}", name, is_armv7 ? "eabi" : "");
+      break;
+    case MacOs:
+      platform.triple = fmt::format("{}-apple-macosx{}", apple_name, platform.version);
+      break;
+    case Ios:
+    case IosSimulator:
+      platform.triple = fmt::format("{}-apple-ios{}{}", apple_name, platform.version,
+                                    system == Ios ? "" : "-simulator");
+      break;
+    case MinGw:
+    case Msvc:
+      platform.triple = system == Msvc ? "x86_64-pc-windows-msvc" : "x86_64-w64-windows-gnu";
+  }
+  return platform;
+}
+
+std::string_view Platform::architecture_name() const {
+  if (architecture == X86_64) return "x86_64";
+  return architecture == AArch64 ? "aarch64" : "armv7";
+}
+
+ObjectFormat Platform::format() const {
+  if (system == MinGw || system == Msvc) return ObjectFormat::Coff;
+  return system == Glibc || system == Musl || system == Android ? ObjectFormat::Elf
+                                                                : ObjectFormat::MachO;
+}
+
+std::string Platform::abi() const {
+  constexpr std::string_view kSystems[] = {"linux", "apple", "windows"};
+  return fmt::format("{}-{}", architecture_name(), kSystems[static_cast<size_t>(format())]);
+}
+
+std::string Platform::llvm_triple() const {
+  // The two have one calling convention and object format. For MSVC, LLVM would also refer to
+  // _fltused, and give each constant a global symbol.
+  return system == Msvc ? of(architecture, MinGw).triple : triple;
+}
+
+std::string_view Platform::baseline_cpu() const {
+  return architecture == X86_64 ? "x86-64" : "generic";
+}
+
+std::string_view Platform::default_cpu() const {
+  if (architecture == X86_64) return "x86-64-v3";
+  if (format() != ObjectFormat::MachO) return "generic";
+  return system == Ios ? "apple-a10" : "apple-m1";
+}
+
+}  // namespace nncc

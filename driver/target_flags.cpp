@@ -1,0 +1,81 @@
+#include "driver/target_flags.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "compiler/support/text.h"
+
+namespace nncc {
+namespace {
+
+/// Each platform takes those of the CPUs that are of its architecture.
+std::vector<std::vector<Target>> resolve_slices(const TargetFlags& flags) {
+  std::vector<Platform> platforms;
+  for (const SupportedPlatform& row : supported_platforms()) {
+    const Platform platform = Platform::parse(std::string(row.triple));
+    if (flags.triple.empty() && platform.format() == ObjectFormat::MachO)
+      platforms.push_back(platform);
+  }
+  for (const std::string& triple : split(flags.triple, ",")) {
+    if (!flags.triple.empty()) platforms.push_back(Platform::parse(triple));
+  }
+  const auto key = [](const Platform& platform) {
+    return std::pair(platform.system, platform.architecture);
+  };
+  std::ranges::sort(platforms, {}, key);
+  if (std::ranges::adjacent_find(platforms, {}, key) != platforms.end())
+    throw UsageError("-mtriple names one platform twice");
+
+  std::vector<std::vector<Target>> slices;
+  std::vector<std::string> unused = split(flags.cpu, ",");
+  std::erase(unused, "");
+  const std::vector<std::string> cpus = unused;
+  for (const Platform& platform : platforms) {
+    if (platform.format() != ObjectFormat::MachO)
+      throw UsageError("an XCFramework is for Apple's systems, and not for " + platform.triple);
+    std::vector<std::string> own = cpus;
+    std::erase_if(own,
+                  [&](const std::string& cpu) { return !is_cpu_of(platform.architecture, cpu); });
+    for (const std::string& cpu : own) std::erase(unused, cpu);
+    slices.push_back(resolve_targets(
+        {platform.triple, fmt::format("{}", fmt::join(own, ",")), flags.attributes}));
+  }
+  if (!unused.empty())
+    throw UsageError(
+        fmt::format("-mcpu={} is a CPU of none of the XCFramework's platforms", unused[0]));
+  return slices;
+}
+
+}  // namespace
+
+void choose_targets(const TargetFlags& flags, Options& options) {
+  if (options.packaging == Packaging::XcFramework) {
+    options.platforms = resolve_slices(flags);
+  } else if (flags.triple.find(',') != std::string::npos) {
+    throw UsageError("only --emit=xcframework takes several triples", "a build for each");
+  } else {
+    options.platforms = {resolve_targets(flags)};
+  }
+  options.target = options.platforms[0][0];
+}
+
+void choose_target_to_run(Options& options) {
+  std::vector<Target>& cpus = options.platforms[0];
+  if (cpus[0].format() != ObjectFormat::Elf) {
+    spdlog::info("note: code for {} cannot be run from here, so its kernels are built for Linux",
+                 cpus[0].triple);
+    for (Target& target : cpus) target = target.on_linux();
+  }
+  const Device& device = options.device();
+  const auto runnable = std::ranges::find_if(cpus, [&](const Target& target) {
+    // qemu has all that nncc emits, but for AVX-512.
+    return device.is_emulated() ? std::ranges::count(target.features, "avx512f") == 0
+                                : device.can_run(target);
+  });
+  options.target = runnable != cpus.end() ? *runnable : cpus.back();
+  if (cpus.size() > 1)
+    spdlog::info("note: {} runs the code for {}", device.name(), options.target.cpu);
+}
+
+}  // namespace nncc

@@ -1,0 +1,90 @@
+import numpy as np
+import onnx
+import pytest
+
+from harness import assert_close, make_model, noise
+from platforms import PLATFORMS
+
+X = noise(1, 16, 12, 12)
+REFUSAL = "options.weights is not the whole, aligned weights file of this library"
+
+
+def network(seed, activation="Relu", equal_biases=False):
+    return make_model(
+        f"a = Conv<pads = [1, 1, 1, 1]>(x, w1, b1)  b = {activation}(a)  y = Conv(b, w2, b2)",
+        {"x": list(X.shape)},
+        {
+            "w1": noise(16, 16, 3, 3, seed=seed),
+            "w2": noise(16, 16, 1, 1, seed=seed),
+            "b1": noise(16, seed=seed),
+            "b2": noise(16, seed=seed if equal_biases else seed + 1),
+        },
+    )
+
+
+def ship_weights(nncc, model, *flags):
+    """Replaces the file in `out`, and not the library."""
+    nncc("build", nncc.save(model), "--weights=external", "--name", "other", "-o", "other", *flags)
+    (nncc.folder / "other/other.weights").replace(nncc.folder / "out/net.weights")
+
+
+@pytest.mark.parametrize("name", ["glibc", "armv7", "mingw"])
+def test_retrained_weights_need_no_relinking(nncc, name):
+    platform = PLATFORMS[name]
+    assert nncc.build(network(1), "--weights=external", *platform.flags)["weights"] == "external"
+    for model in (network(1), network(5, equal_biases=True)):
+        expected = nncc.run(model, {"x": X})["y"]
+        ship_weights(nncc, model, *platform.flags)
+        assert_close(platform.compute(nncc, X, expected), expected, 2e-3)
+
+
+def test_any_other_file_is_a_status(nncc):
+    platform, file = PLATFORMS["glibc"], nncc.folder / "out/net.weights"
+
+    def answer():
+        platform.compute(nncc, X, X)
+        return platform.cpu
+
+    nncc.build(network(1), "--weights=external")
+    assert answer() == "x86-64-v3"
+    whole = file.read_bytes()
+    for contents in (whole[:-1], whole + b"\0", bytes(len(whole)), whole[:10]):
+        file.write_bytes(contents)
+        assert REFUSAL in answer()
+    ship_weights(nncc, network(1, "Tanh"))
+    assert file.stat().st_size == len(whole)
+    assert REFUSAL in answer()
+    ship_weights(nncc, network(1), "-mcpu=x86-64")
+    assert REFUSAL in answer()
+    file.unlink()
+    assert REFUSAL in answer()
+
+    nncc.build(network(1))
+    file.write_bytes(whole)
+    assert "this library holds its weights" in answer()
+
+
+def test_weights_beyond_2_gib(nncc):
+    """The source is a file with a hole, so only the two rows that are used are not zero."""
+    rows, width = 280_000, 1024
+    model = make_model("a = Gather(p, x)  b = Gather(q, x)  y = Add(a, b)", {"x": np.array([0])})
+    with (nncc.folder / "tables").open("wb") as file:
+        for index, name in enumerate("pq"):
+            table = model.graph.initializer.add(
+                name=name, data_type=onnx.TensorProto.FLOAT, dims=[rows, width], data_location=1
+            )
+            table.external_data.add(key="location", value="tables")
+            table.external_data.add(key="offset", value=str(index * rows * width * 4))
+            file.seek(((index + 1) * rows - 1) * width * 4)
+            file.write(noise(width, seed=index).tobytes())
+    assert "try: --weights=external" in nncc.refuses(model)
+    expected = (noise(width, seed=0) + noise(width, seed=1))[None]
+    last = np.array([rows - 1])
+    assert nncc.build(model, "--weights=external")["weights_bytes"] > 2**31
+    assert_close(PLATFORMS["glibc"].compute(nncc, last, expected), expected)
+    (nncc.folder / "out/net.weights").unlink()
+
+
+def test_run_uses_them_too(nncc):
+    inside = nncc.run(network(1), {"x": X})["y"]
+    np.testing.assert_array_equal(nncc.run(network(1), {"x": X}, "--weights=external")["y"], inside)

@@ -1,0 +1,70 @@
+"""The platforms whose programs can be built and run here."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Iout"]
+
+
+@dataclass
+class Platform:
+    flags: list
+    compiler: list
+    emulator: list
+    program: str = "./app"
+    libraries: tuple = ("out/libnet.a", "-lm", "-pthread")
+
+    def link(self, nncc, source, *libraries):
+        libraries = libraries or self.libraries
+        nncc.tool(*self.compiler, *STRICT, source, *libraries, "-o", self.program)
+
+    def run(self, nncc, *arguments):
+        return nncc.tool(*self.emulator, self.program, *arguments).replace("\r\n", "\n")
+
+    def compute(self, nncc, x, like, *libraries, threads=2):
+        """The output of the library in `out`, which has one input."""
+        self.link(nncc, Path(__file__).with_name("run_once.c"), *libraries)
+        x.tofile(nncc.folder / "x.bin")
+        self.cpu = self.run(nncc, "x.bin", "y.bin", threads).strip()
+        return np.fromfile(nncc.folder / "y.bin", like.dtype).reshape(like.shape)
+
+
+def qemu(name, cpu, root=None):
+    return [f"qemu-{name}", "-cpu", cpu, *(["-L", root] if root else [])]
+
+
+# Wine takes seconds to make its folder, so that is kept.
+WINE_FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nncc-wine"
+WINE = [
+    "env",
+    f"WINEPREFIX={WINE_FOLDER}",
+    "WINEDEBUG=-all",
+    "WINEPATH=out",
+    "/usr/lib/wine/wine64",
+]
+
+PLATFORMS = {
+    "glibc": Platform([], ["cc"], []),
+    "musl": Platform(["-mtriple=x86_64-linux-musl"], ["musl-gcc"], []),
+    "sse2": Platform(["-mcpu=x86-64"], ["cc"], qemu("x86_64", "qemu64,-pni")),
+    "aarch64": Platform(
+        ["-mcpu=cortex-a72"],
+        ["aarch64-linux-gnu-gcc"],
+        qemu("aarch64", "cortex-a72", "/usr/aarch64-linux-gnu"),
+    ),
+    "armv7": Platform(
+        ["-mcpu=cortex-a9"],
+        ["arm-linux-gnueabihf-gcc"],
+        qemu("arm", "cortex-a9", "/usr/arm-linux-gnueabihf"),
+    ),
+    "mingw": Platform(
+        ["-mtriple=x86_64-windows-gnu"],
+        ["x86_64-w64-mingw32-gcc"],
+        WINE,
+        "./app.exe",
+        ("out/libnet.a",),
+    ),
+}

@@ -28,11 +28,14 @@ add_library(nncc_compiler STATIC
   passes/fold_padding.cpp
   passes/fold_scales.cpp
   passes/hoist_pointwise.cpp
+  passes/merge_projections.cpp
   passes/pipeline.cpp
   passes/raise_windows_to_2d.cpp
+  passes/recognize_normalizations.cpp
   passes/rewriter.cpp
   passes/sink_transposes.cpp
   program/arena.cpp
+  program/chains.cpp
   program/fusion.cpp
   program/memory_plan.cpp
   program/program.cpp

@@ -25,9 +25,11 @@ target_link_libraries(nncc_tensorflow_schemas PUBLIC protobuf::libprotobuf)
 
 add_library(nncc_frontends STATIC
   compose/activations.cpp
+  compose/attention.cpp
   compose/einsum.cpp
   compose/math.cpp
-    compose/scatter.cpp
+    compose/sampling.cpp
+  compose/scatter.cpp
   compose/selection.cpp
   compose/shapes.cpp
   compose/windows.cpp
@@ -35,19 +37,29 @@ add_library(nncc_frontends STATIC
   file_format.cpp
     images.cpp
   model.cpp
+  onnx/functions.cpp
   onnx/node.cpp
   onnx/onnx.cpp
   onnx/operators.cpp
   onnx/operators/activations.cpp
   onnx/operators/arithmetic.cpp
+  onnx/operators/attention.cpp
   onnx/operators/constants.cpp
+  onnx/operators/convolution.cpp
+  onnx/operators/indexing.cpp
+  onnx/operators/losses.cpp
+  onnx/operators/microsoft.cpp
   onnx/operators/movement.cpp
   onnx/operators/normalization.cpp
+  onnx/operators/pooling.cpp
+  onnx/operators/products.cpp
   onnx/operators/reductions.cpp
   onnx/operators/resize.cpp
-  onnx/operators/windows.cpp
+  onnx/operators/sampling.cpp
+  onnx/operators/signals.cpp
   onnx/subgraph.cpp
   onnx/tensors.cpp
+  onnx/windows.cpp
   tensorflow/evaluation.cpp
   tensorflow/formats/checkpoint.cpp
   tensorflow/formats/graph_def.cpp

@@ -6,10 +6,12 @@ add_library(nncc_schedules STATIC
   halide/math.cpp
   halide/nest.cpp
   halide/scalar.cpp
+  halide/short_floats.cpp
   lowering.cpp
   plan.cpp
     shared_packing.cpp
   templates.cpp
+  templates/chain.cpp
   templates/contraction.cpp
   templates/costs.cpp
   templates/direct.cpp

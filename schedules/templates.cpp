@@ -7,9 +7,12 @@
 namespace nncc {
 namespace {
 
-template <bool kWanted>
-bool is_irregular(const Workload& workload, const CpuModel&) {
-  return workload.is_irregular() == kWanted;
+bool is_chain(const Workload& workload, const CpuModel&) { return !workload.links.empty(); }
+bool has_irregular_anchor(const Workload& workload, const CpuModel&) {
+  return workload.is_irregular();
+}
+bool has_stages(const Workload& workload, const CpuModel&) {
+  return !workload.computation.stages.empty();
 }
 
 constexpr Template kTemplates[] = {
@@ -20,19 +23,19 @@ constexpr Template kTemplates[] = {
     {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
     {"pool", 1, false, pool_applies, plan_sliding_window},
     {"pixels", 1, false, pixels_applies, plan_pixels, true},
-    {"irregular", 1, false, is_irregular<true>, plan_irregular},
-    {"generic", 1, false, is_irregular<false>, plan_generic},
+    {"chain", 1, false, is_chain, plan_chain},
+    {"irregular", 1, false, has_irregular_anchor, plan_irregular},
+    {"generic", 1, false, has_stages, plan_generic},
 };
 
 void check_supported_types(const Workload& workload) {
   for (const te::Stage& stage : workload.computation.stages) {
     for (const te::Expr& node : stage.nodes()) {
-      if (node->dtype == DType::Float16 || node->dtype == DType::BFloat16) {
-        throw UserError(fmt::format("computing in {} is not supported", name_of(node->dtype)),
+      if (node->kind != te::Kind::Apply && node->kind != te::Kind::Reduced) continue;
+      const DType dtype = node->args.empty() ? node->dtype : node->args.back()->dtype;
+      if (is_short_float(dtype))
+        throw UserError(fmt::format("computing in {} is not supported", name_of(dtype)),
                         "export the model in float32");
-      }
-      const bool is_erf = node->kind == te::Kind::Apply && node->op == ScalarOp::Erf;
-      require(!is_erf || node->dtype == DType::Float32, "erf is supported only on float32");
     }
   }
 }

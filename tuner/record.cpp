@@ -13,7 +13,9 @@ constexpr int64_t kFormat = 1;
 
 std::vector<std::string> fused_operations(const Workload& workload) {
   std::vector<std::string> names;
-  if (workload.is_irregular()) return names;
+  for (const Workload& link : workload.links)
+    std::ranges::move(fused_operations(link), std::back_inserter(names));
+  if (workload.computation.stages.empty()) return names;
   for (const te::Expr& node : te::post_order(workload.computation.result().value)) {
     if (node->kind == te::Kind::Apply && node->dtype != DType::Index)
       names.emplace_back(name_of(node->op));
@@ -68,7 +70,8 @@ WorkloadKey WorkloadKey::of(const Workload& workload) {
   if (workload.pixels) context += fmt::format("{} pixels; ", name_of(workload.pixels->format));
   context += "result " + to_string(workload.result);
   for (const std::string& name : fused_operations(workload)) context += "; " + name;
-  return {workload.anchor ? to_text(*workload.anchor) : "pointwise",
+  const char* const without_anchor = workload.links.empty() ? "pointwise" : "attention";
+  return {workload.anchor ? to_text(*workload.anchor) : without_anchor,
           fmt::format("{}", fmt::join(operands, ", ")), context};
 }
 

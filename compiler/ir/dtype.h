@@ -33,6 +33,9 @@ std::optional<DType> dtype_named(std::string_view name);
 int64_t byte_size(DType dtype);
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::Float16; }
+constexpr bool is_short_float(DType dtype) {
+  return dtype == DType::Float16 || dtype == DType::BFloat16;
+}
 constexpr bool is_unsigned(DType dtype) { return dtype >= DType::UInt8 && dtype <= DType::UInt64; }
 constexpr bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::Bool; }
 

@@ -63,6 +63,8 @@ Tensor evaluate(const Op& op, std::span<const Tensor> inputs) {
   if (const auto* reshape = std::get_if<op::Reshape>(&op)) {
     return inputs[0].reshaped(to_sizes(reshape->shape));
   }
+  if (const auto* cast = std::get_if<op::BitCast>(&op))
+    return {cast->to, inputs[0].sizes(), std::string(inputs[0].bytes())};
   std::vector<TensorType> types;
   for (const Tensor& input : inputs) types.push_back(input.type());
   if (is_irregular(op)) return run_job(job_of(op, types), infer_type(op, types), inputs);

@@ -19,10 +19,11 @@ namespace nncc {
 /// Every operator of the graph IR. Each has its name in the text form (`kName`), its attributes
 /// (`fields`), its type rule (`infer`) and, but for the leaves, its definition (`lower`, or
 /// `job` if it is irregular).
-using Op = std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape,
-                        op::Transpose, op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather,
-                        op::Reduce, op::Conv, op::TransposedConv, op::MatMul, op::Pool, op::Softmax,
-                        op::Lrn, op::Resize, op::TopK, op::Scatter, op::FromPixels>;
+using Op =
+    std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape, op::Transpose,
+                 op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::Reduce, op::Conv,
+                 op::TransposedConv, op::MatMul, op::Pool, op::Softmax, op::Lrn, op::Resize,
+                 op::TopK, op::Scatter, op::FromPixels, op::Normalize, op::BitCast>;
 
 /// For an elementwise operator, the name of its scalar operation.
 std::string_view name_of(const Op& op);

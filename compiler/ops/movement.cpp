@@ -42,6 +42,13 @@ te::Computation Reshape::lower(TensorTypes inputs, const TensorType& result) con
   return read_at(result, coordinates);
 }
 
+TensorType BitCast::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 1);
+  require(byte_size(to) == byte_size(inputs[0].dtype) && to != DType::Bool,
+          "cannot take the bits of {} as {}", name_of(inputs[0].dtype), name_of(to));
+  return {to, inputs[0].shape};
+}
+
 TensorType Transpose::infer(TensorTypes inputs) const {
   check_operand_count(inputs, 1);
   check_length("axes", order, inputs[0].rank());

@@ -17,6 +17,15 @@ struct Reshape {
   te::Computation lower(TensorTypes inputs, const TensorType& result) const;
 };
 
+/// The same bytes as another type of their size. It is only ever a view.
+struct BitCast {
+  static constexpr std::string_view kName = "bit_cast";
+  DType to = DType::Float32;
+
+  static void fields(auto& self, auto&& visit) { visit("to", self.to); }
+  TensorType infer(TensorTypes inputs) const;
+};
+
 /// Axis i of the result is axis `order[i]` of the operand.
 struct Transpose {
   static constexpr std::string_view kName = "transpose";

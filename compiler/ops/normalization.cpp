@@ -24,7 +24,9 @@ te::Computation Softmax::lower(TensorTypes, const TensorType& result) const {
     return te::load(source, dtype, coordinates);
   };
   const auto over_row = [&](ScalarOp combine, te::Source source) {
-    return te::Reduction{combine, {sizes[axis]}, at(source, te::axis(result.rank()))};
+    // A NaN spoils its row through the sum.
+    return te::Reduction{
+        combine, {sizes[axis]}, at(source, te::axis(result.rank())), combine != ScalarOp::Max};
   };
 
   te::Computation softmax{.independent_axes = axis};
@@ -37,6 +39,44 @@ te::Computation Softmax::lower(TensorTypes, const TensorType& result) const {
   const te::Expr norm = at(softmax.add({row_sizes, of_sum, over_row(ScalarOp::Add, powers)}), 0);
   softmax.add({sizes, logarithm ? shifted - norm : at(powers, te::axis(axis)) * norm});
   return softmax;
+}
+
+TensorType Normalize::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 1);
+  check_float(inputs[0]);
+  check_axis(0, inputs[0]);
+  return inputs[0];
+}
+
+te::Computation Normalize::lower(TensorTypes, const TensorType& result) const {
+  const DType dtype = result.dtype;
+  const int64_t last = result.rank() - 1;
+  const Ints sizes = result.sizes();
+  Ints row_sizes = sizes;
+  row_sizes[last] = 1;
+  const auto at = [&](te::Source source, const te::Expr& position) {
+    te::Exprs coordinates = te::axes(result.rank());
+    coordinates[last] = position;
+    return te::load(source, dtype, coordinates);
+  };
+  const te::Expr average =
+      te::reduced(dtype) / te::literal(dtype, static_cast<double>(sizes[last]));
+
+  te::Computation normalize{.independent_axes = last};
+  te::Expr own = at(te::operand(0), te::axis(last));
+  te::Expr each = at(te::operand(0), te::axis(last + 1));
+  if (centres) {
+    const te::Expr mean = at(
+        normalize.add({row_sizes, average, te::Reduction{ScalarOp::Add, {sizes[last]}, each}}), 0);
+    own = own - mean;
+    each = each - mean;
+  }
+  const te::Expr root = te::apply(ScalarOp::Sqrt, {average + te::literal(dtype, epsilon)});
+  const te::Source factor =
+      normalize.add({row_sizes, te::literal(dtype, 1) / root,
+                     te::Reduction{ScalarOp::Add, {sizes[last]}, each * each}});
+  normalize.add({sizes, own * at(factor, 0)});
+  return normalize;
 }
 
 TensorType Lrn::infer(TensorTypes inputs) const {

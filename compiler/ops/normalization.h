@@ -18,6 +18,21 @@ struct Softmax {
   te::Computation lower(TensorTypes inputs, const TensorType& result) const;
 };
 
+/// Divides each row of the last axis by the root of its mean square plus `epsilon`, after taking
+/// its mean off if `centres`. Those are RMS and layer normalization, but for their weights.
+struct Normalize {
+  static constexpr std::string_view kName = "normalize";
+  double epsilon = 0;
+  bool centres = true;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("epsilon", self.epsilon);
+    visit("centres", self.centres);
+  }
+  TensorType infer(TensorTypes inputs) const;
+  te::Computation lower(TensorTypes inputs, const TensorType& result) const;
+};
+
 /// Local response normalization along the last axis: x / (bias + scale * sum of squares) ^ beta,
 /// summed from `before` channels below to `after` channels above.
 struct Lrn {

@@ -6,6 +6,9 @@
 /// constants and removes dead and duplicate nodes, since it goes through the Builder.
 namespace nncc {
 
+/// Turns a spelled-out layer or RMS normalization over the last axis into Normalize.
+Graph recognize_normalizations(const Graph& graph);
+
 /// Moves transposes towards the outputs, where pairs cancel. Afterwards a network imported as
 /// channels-first is channels-last from its first convolution to its last.
 Graph sink_transposes(const Graph& graph);
@@ -27,5 +30,8 @@ Graph raise_windows_to_2d(const Graph& graph);
 /// Moves pointwise operators before the reshapes and transposes that feed them, so that they can
 /// fuse with the kernel that makes the data.
 Graph hoist_pointwise(const Graph& graph);
+
+/// Makes one matmul of the products that give queries, keys and values from the same tensor.
+Graph merge_projections(const Graph& graph);
 
 }  // namespace nncc

@@ -11,15 +11,20 @@ struct Pass {
 };
 
 constexpr Pass kPasses[] = {
-    // First, because the folds below look for direct neighbours.
+    // While the axes are as the exporter had them.
+    {"recognize_normalizations", recognize_normalizations},
+    // Early, because the folds below look for direct neighbours.
     {"sink_transposes", sink_transposes},
     {"fold_padding", fold_padding},
     // Before the decomposition puts data movement between a convolution and its scales.
     {"fold_scales", fold_scales},
     {"decompose_transposed_convs", decompose_transposed_convs},
     {"raise_windows_to_2d", raise_windows_to_2d},
-    // Last, to cross the reshapes that the passes above have added.
+    // Late, to cross the reshapes that the passes above have added.
     {"hoist_pointwise", hoist_pointwise},
+    // Again, for the scale of the queries, which has only now reached their product.
+    {"fold_scales", fold_scales},
+    {"merge_projections", merge_projections},
 };
 
 }  // namespace

@@ -29,6 +29,9 @@ std::optional<Op> before_transpose(const Op& op, const Ints& order) {
           [&](const op::Softmax& softmax) -> Result {
             return op::Softmax{order[softmax.axis], softmax.logarithm};
           },
+          [&](const op::Normalize&) -> Result {
+            return order.back() == std::ssize(order) - 1 ? Result(op) : std::nullopt;
+          },
           [&](const op::Pad& pad) -> Result {
             return op::Pad{permuted(pad.before, inverse), permuted(pad.after, inverse), pad.mode};
           },
@@ -107,8 +110,12 @@ std::optional<Value> sink_through_reshape(Builder& builder, Value transposed, co
   std::ranges::stable_sort(regrouped, {},
                            [&](int64_t i) { return position_of_axis[(*factors)[i].to_axis]; });
 
+  const Ints regrouping = permuted(inverse_permutation(in_memory), regrouped);
+  // As when the heads of attention are joined: the data has to move, and its rows are in order.
+  if (!std::ranges::is_sorted(regrouping) && order->back() == std::ssize(*order) - 1)
+    return std::nullopt;
   Value value = builder.reshape(builder.node(transposed).inputs[0], factor_shape);
-  value = builder.transpose(value, permuted(inverse_permutation(in_memory), regrouped));
+  value = builder.transpose(value, regrouping);
   value = builder.reshape(value, to_shape(permuted(sizes, axes)));
   return builder.transpose(value, position_of_axis);
 }

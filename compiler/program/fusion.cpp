@@ -40,7 +40,8 @@ bool needs_kernel(const Node& node) {
   }
   return !node.inputs.empty() && node.as<op::Reshape>() == nullptr &&
          node.as<op::Transpose>() == nullptr && node.as<op::Broadcast>() == nullptr &&
-         node.as<op::Concat>() == nullptr && node.as<op::FromPixels>() == nullptr;
+         node.as<op::Concat>() == nullptr && node.as<op::BitCast>() == nullptr &&
+         node.as<op::FromPixels>() == nullptr;
 }
 
 std::map<Value, FusionGroup> fuse(const Graph& graph) {

@@ -1,6 +1,7 @@
 #include "compiler/program/program.h"
 
 #include "compiler/ir/builder.h"
+#include "compiler/program/chains.h"
 #include "compiler/program/fusion.h"
 
 namespace nncc {
@@ -47,6 +48,7 @@ class ProgramBuilder {
     for (const Check& check : graph_.checks) {
       program_.assertions.push_back({check.message, views_[check.condition.id]});
     }
+    chain_attention(program_);
     return std::move(program_);
   }
 
@@ -99,8 +101,23 @@ class ProgramBuilder {
     return are_adjacent ? std::optional(whole) : std::nullopt;
   }
 
+  /// A reshape of a transposed product, which can write its rows where that needs them.
+  bool joins_heads(const Node& node) const {
+    if (node.as<op::Reshape>() == nullptr) return false;
+    const Node& moved = graph_[node.inputs[0]];
+    const auto* transpose = moved.as<op::Transpose>();
+    if (transpose == nullptr || transpose->order.back() != moved.type.rank() - 1) return false;
+    Value source = moved.inputs[0];
+    if (graph_[source].as<op::Reshape>() != nullptr) source = graph_[source].inputs[0];
+    const auto group = groups_.find(source);
+    const std::optional<Value> anchor =
+        group != groups_.end() ? group->second.anchor : std::nullopt;
+    return anchor && graph_[*anchor].as<op::MatMul>() != nullptr;
+  }
+
   void pass_destination_on(Value value) {
     const Node& node = graph_[value];
+    if (joins_heads(node)) destination(value);
     const std::optional<View> view = destinations_[value.id];
     if (const auto* concat = node.as<op::Concat>()) {
       offer_destination(value, adjacent_destinations(value, concat->axis));
@@ -134,6 +151,8 @@ class ProgramBuilder {
     if (const auto* transpose = node.as<op::Transpose>()) return input.transposed(transpose->order);
     if (const auto* slice = node.as<op::Slice>())
       return input.sliced(slice->starts, slice->steps, sizes);
+    if (node.as<op::BitCast>() != nullptr)
+      return {input.buffer, input.byte_offset, {node.type.dtype, sizes, input.layout.strides}};
     if (node.as<op::Broadcast>() != nullptr) return input.broadcast(sizes);
     return reshape(node.inputs[0], sizes);
   }

@@ -19,7 +19,18 @@ std::string window_text(const op::Window& window, const Ints& kernel) {
 
 }  // namespace
 
+double count_operations(const Workload& workload) {
+  double total = te::count_operations(workload.computation);
+  for (const Workload& link : workload.links) total += count_operations(link);
+  return total;
+}
+
 std::string to_string(const Workload& workload) {
+  if (!workload.links.empty()) {
+    std::string text = "chain\n";
+    for (const Workload& link : workload.links) text += to_string(link);
+    return text;
+  }
   std::string text = workload.anchor ? to_text(*workload.anchor) + '\n' : "pointwise\n";
   for (size_t i = 0; i < workload.operands.size(); ++i) {
     const Operand& operand = workload.operands[i];
@@ -33,6 +44,9 @@ std::string to_string(const Workload& workload) {
 
 std::string summarize(const Workload& workload) {
   const Ints& result = workload.result.sizes;
+  if (!workload.links.empty())
+    return fmt::format("attention {} on {} keys", crossed(result),
+                       workload.links[0].result.sizes.back());
   if (!workload.anchor) {
     if (workload.pixels)
       return fmt::format("{} pixels {}", name_of(workload.pixels->format), crossed(result));

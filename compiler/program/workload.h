@@ -26,10 +26,13 @@ struct Workload {
   /// If set, the first operand has the layout that this gives, but its memory holds the pixels. The
   /// last one is then the int32 count of bytes between their rows.
   std::optional<op::FromPixels> pixels;
-  /// Empty if the anchor is irregular.
+  /// Empty if the anchor is irregular, and in a chain.
   te::Computation computation;
+  /// A chain has no anchor. Each of its links takes the rows of the one before as its first
+  /// operand, and the operands are all their others.
+  std::vector<Workload> links;
 
-  bool is_irregular() const { return computation.stages.empty(); }
+  bool is_irregular() const { return anchor && nncc::is_irregular(*anchor); }
   template <typename Kind>
   const Kind* anchor_as() const {
     return anchor ? std::get_if<Kind>(&*anchor) : nullptr;
@@ -38,6 +41,8 @@ struct Workload {
 
 /// Exact and complete: workloads with the same text are the same.
 std::string to_string(const Workload& workload);
+
+double count_operations(const Workload& workload);
 
 /// A few words for a table, such as "conv 3x3/2 64->128 on 56x56".
 std::string summarize(const Workload& workload);

@@ -115,8 +115,9 @@ std::string to_string(const Computation& computation) {
     text += fmt::format("stage{} {}{} = {}\n", i, name_of(stage.dtype()), stage.sizes,
                         expression_text(stage.value));
     if (const auto& reduction = stage.reduction) {
-      text += fmt::format("  reduced = {} over {} of {}\n", name_of(reduction->combine),
-                          reduction->extents, expression_text(reduction->term));
+      text += fmt::format("  reduced = {}{} over {} of {}\n", name_of(reduction->combine),
+                          reduction->keeps_nan ? "" : " number", reduction->extents,
+                          expression_text(reduction->term));
     }
   }
   return text;

@@ -13,6 +13,8 @@ struct Reduction {
   ScalarOp combine = ScalarOp::Add;
   Ints extents;
   Expr term;
+  /// False if it is all the same whether a Min or Max passes a NaN on.
+  bool keeps_nan = true;
 
   /// The result over no terms.
   Expr identity() const;

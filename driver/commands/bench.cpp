@@ -43,7 +43,7 @@ void print_profile(ModelRunner& runner, const ScheduledProgram& scheduled, int64
 
   Rows rows = {{"#", "ms", "%", "GFLOP/s", "kernel", "template", "nodes"}};
   for (int64_t i = 0; i < std::ssize(kernels); ++i) {
-    const double operations = te::count_operations(kernels[i].workload.computation);
+    const double operations = count_operations(kernels[i].workload);
     rows.push_back({std::to_string(i), fmt::format("{:.3f}", medians[i] * 1e3),
                     fmt::format("{:.1f}", 100 * medians[i] / total),
                     fmt::format("{:.1f}", operations / medians[i] / 1e9),

@@ -34,7 +34,7 @@ Inspection inspect(const Options& options) {
         inspection.parameters += constant->value.count();
     }
     for (const Kernel& kernel : program.kernels)
-      inspection.operations += te::count_operations(kernel.workload.computation);
+      inspection.operations += count_operations(kernel.workload);
     inspection.scheduled = std::move(compilation.scheduled);
   } catch (const UserError& error) {
     inspection.obstacle = error;
@@ -74,10 +74,9 @@ void print_json(const Inspection& inspection) {
     json["workspace_bytes"] = inspection.scheduled->workspace_bytes(1);
     Json& layers = json["layers"] = Json::array();
     for (const Kernel& kernel : inspection.scheduled->program.kernels) {
-      layers.push_back(
-          {{"summary", summarize(kernel.workload)},
-           {"flops", static_cast<int64_t>(te::count_operations(kernel.workload.computation))},
-           {"nodes", kernel.sources}});
+      layers.push_back({{"summary", summarize(kernel.workload)},
+                        {"flops", static_cast<int64_t>(count_operations(kernel.workload))},
+                        {"nodes", kernel.sources}});
     }
   }
   fmt::print("{}", to_json_text(json));
@@ -93,7 +92,7 @@ void print_layers(const ScheduledProgram& scheduled) {
   Rows rows = {{"#", "layer", "cost", "nodes"}};
   for (const Kernel& kernel : scheduled.program.kernels) {
     rows.push_back({std::to_string(rows.size() - 1), summarize(kernel.workload),
-                    format_operations(te::count_operations(kernel.workload.computation)),
+                    format_operations(count_operations(kernel.workload)),
                     format_sources(kernel.sources)});
   }
   fmt::print("\n");

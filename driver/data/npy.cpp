@@ -9,9 +9,9 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-/// NumPy's code for a type, without the byte order: "f4". Empty for bfloat16, which has none.
+/// NumPy's code for a type, without the byte order: "f4". It saves bfloat16 as raw bytes.
 std::string type_code(DType dtype) {
-  if (dtype == DType::BFloat16) return "";
+  if (dtype == DType::BFloat16) return "V2";
   if (dtype == DType::Bool) return "b1";
   return fmt::format("{}{}", name_of(dtype)[0], byte_size(dtype));
 }
@@ -73,7 +73,6 @@ Tensor decode_npy(std::string_view bytes) {
 
 std::string encode_npy(const Tensor& tensor) {
   const std::string code = type_code(tensor.dtype());
-  require(!code.empty(), "NumPy has no type {}", name_of(tensor.dtype()));
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   byte_size(tensor.dtype()) == 1 ? '|' : '<', code, fmt::join(tensor.sizes(), ", "),

@@ -29,6 +29,10 @@ Value hard_swish(Builder& builder, Value x) {
   return builder.apply(Multiply, {x, hard_sigmoid(builder, x, 1.0 / 6, 0.5)});
 }
 
+Value swish(Builder& builder, Value x, double alpha) {
+  return builder.apply(Multiply, {x, builder.apply(Sigmoid, {builder.apply(Multiply, x, alpha)})});
+}
+
 Value elu(Builder& builder, Value x, double alpha) {
   const Value tail = builder.apply(Subtract, builder.apply(Exp, {x}), 1);
   return where_negative(builder, x, builder.apply(Multiply, tail, alpha));

@@ -13,6 +13,8 @@ Value clip(Builder& builder, Value x, double lowest, double highest);
 Value leaky_relu(Builder& builder, Value x, Value slope);
 Value hard_sigmoid(Builder& builder, Value x, double slope, double offset);
 Value hard_swish(Builder& builder, Value x);
+/// x * sigmoid(alpha * x).
+Value swish(Builder& builder, Value x, double alpha);
 Value elu(Builder& builder, Value x, double alpha);
 Value gelu(Builder& builder, Value x, bool by_tanh);
 

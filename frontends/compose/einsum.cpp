@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/support/text.h"
+#include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 
 namespace nncc::compose {
@@ -77,8 +78,32 @@ Labelled contract(Builder& builder, Labelled left, Labelled right, const std::st
   return {builder.reshape(product, shape), batch + rows + columns};
 }
 
-bool has_repeats(const std::string& labels) {
-  return std::ranges::any_of(labels, [&](char c) { return std::ranges::count(labels, c) > 1; });
+/// Where a label is twice, takes the diagonal.
+Labelled without_repeats(Builder& builder, Labelled x) {
+  for (size_t second = x.labels.size(); second-- > 0;) {
+    const size_t first = x.labels.find(x.labels[second]);
+    if (first == second) continue;
+    const Ints sizes = builder.sizes(x.value);
+    require(sizes[first] == sizes[second], "a diagonal needs axes of one size");
+    const auto along = [&](size_t axis) {
+      return positions(builder, sizes[axis], static_cast<int64_t>(axis), std::ssize(sizes));
+    };
+    const Value kept = builder.apply(
+        ScalarOp::Select, {builder.apply(ScalarOp::Equal, {along(first), along(second)}), x.value,
+                           builder.scalar(x.value, 0)});
+    const Ints axes = {static_cast<int64_t>(second)};
+    x.value = drop_axes(builder, builder.reduce(ScalarOp::Add, kept, axes), axes);
+    x.labels.erase(second, 1);
+  }
+  return x;
+}
+
+/// The ellipsis, then the labels that occur once, sorted.
+std::string implied_result(const std::string& terms) {
+  std::string labels =
+      filtered(terms, [&](char c) { return c != ',' && std::ranges::count(terms, c) == 1; });
+  std::ranges::sort(labels);
+  return std::string(kEllipsis) + labels;
 }
 
 }  // namespace
@@ -88,20 +113,22 @@ Value einsum(Builder& builder, const std::string& equation, const Values& operan
   const size_t arrow = text.find("->");
   const std::vector<std::string> terms = nncc::split(text.substr(0, arrow), ",");
   const auto check = [&](bool condition) {
-    require(condition, "the equation {} does not fit its operands, or takes a diagonal",
-            in_quotes(equation));
+    require(condition, "the equation {} does not fit its operands", in_quotes(equation));
   };
-  check(arrow != std::string::npos && terms.size() == operands.size() && !operands.empty());
+  check(terms.size() == operands.size() && !operands.empty());
   std::vector<Labelled> labelled;
   int64_t most_ellipsis_axes = 0;
   for (size_t i = 0; i < terms.size(); ++i) {
     const int64_t rank = builder.rank(operands[i]);
     const int64_t axes = rank - std::ssize(spell_out(terms[i], 0));
     labelled.push_back({operands[i], spell_out(terms[i], axes)});
-    check(std::ssize(labelled[i].labels) == rank && !has_repeats(labelled[i].labels));
+    check(std::ssize(labelled[i].labels) == rank);
+    labelled[i] = without_repeats(builder, labelled[i]);
     most_ellipsis_axes = std::max(most_ellipsis_axes, axes);
   }
-  const std::string wanted = spell_out(text.substr(arrow + 2), most_ellipsis_axes);
+  const std::string wanted =
+      spell_out(arrow != std::string::npos ? text.substr(arrow + 2) : implied_result(text),
+                most_ellipsis_axes);
   Labelled result = labelled[0];
   for (size_t i = 1; i < labelled.size(); ++i) {
     std::string needed = wanted;

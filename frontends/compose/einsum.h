@@ -4,7 +4,7 @@
 
 namespace nncc::compose {
 
-/// As numpy.einsum with an explicit "->", but no label may be twice in one operand.
+/// As numpy.einsum.
 Value einsum(Builder& builder, const std::string& equation, const Values& operands);
 
 }  // namespace nncc::compose

@@ -155,6 +155,31 @@ Value floor_remainder(Builder& builder, Value x, Value y) {
   return needs_flooring(remainder, divisor).picks(remainder + divisor, remainder).value;
 }
 
+Value integer_power(Builder& builder, Value base, Value exponent) {
+  // From 64 on, any power overflows but those of 0, 1 and -1, which depend on the last bit alone.
+  constexpr int kBits = 7;
+  const Term given = Term{&builder, exponent}.cast(DType::Int64);
+  const auto has_bit = [&](const Term& x, int bit) {
+    return builder.cast(builder.apply(And, x.value, 1 << bit), DType::Bool);
+  };
+  const Term large = given.of(64) + Term{&builder, builder.apply(And, given.value, 1)};
+  const Term bounded = given.below(0).picks(large, given.below(64).picks(given, large));
+  Term power{&builder, base};
+  Term result = power.of(1);
+  for (int bit = 0; bit < kBits; ++bit, power = power * power)
+    result = Term{&builder, has_bit(bounded, bit)}.picks(result * power, result);
+  const Term is_unit = Term{&builder, base}.apply(Abs).equals(1);
+  return given.below(0).picks(is_unit.picks(result, result.of(0)), result).value;
+}
+
+Value log_add_exp(Builder& builder, Value x, Value y) {
+  const Term larger{&builder, builder.apply(Max, {x, y})};
+  const Term gap = Term{&builder, builder.apply(Min, {x, y})} - larger;
+  return Term{&builder, is_finite(builder, larger.value)}
+      .picks(larger + gap.apply(Softplus), larger)
+      .value;
+}
+
 Value expm1(Builder& builder, Value x) {
   const Term t{&builder, x};
   return ((t * 0.5).apply(Tanh) * (t.apply(Exp) + 1)).value;

@@ -21,6 +21,11 @@ Value floor_remainder(Builder& builder, Value x, Value y);
 Value truncated_divide(Builder& builder, Value x, Value y);
 Value truncated_remainder(Builder& builder, Value x, Value y);
 
+/// Of integers. A negative exponent gives the quotient, rounded towards zero.
+Value integer_power(Builder& builder, Value base, Value exponent);
+/// log(exp(x) + exp(y)).
+Value log_add_exp(Builder& builder, Value x, Value y);
+
 Value expm1(Builder& builder, Value x);
 Value log1p(Builder& builder, Value x);
 /// These three are good to a few ulp up to a magnitude of 10^8.

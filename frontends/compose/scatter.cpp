@@ -33,6 +33,15 @@ Value scatter_points(Builder& builder, Value data, Value indices, Value updates,
   return builder.reshape(scatter_rows(builder, flat, rows, updates, update), builder.shape(data));
 }
 
+Value scatter_elements(Builder& builder, Value data, Value indices, Value updates, int64_t axis,
+                       Update update) {
+  const Ints sizes = builder.sizes(data);
+  const Value numbers = element_numbers(builder, sizes, indices, axis);
+  return builder.reshape(
+      scatter_rows(builder, builder.reshape(data, {product(sizes)}), numbers, updates, update),
+      to_shape(sizes));
+}
+
 Value overwrite_block(Builder& builder, Value data, Value block, Value starts) {
   using enum ScalarOp;
   const Ints sizes = builder.sizes(data);

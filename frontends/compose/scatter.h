@@ -14,6 +14,10 @@ Value scatter_rows(Builder& builder, Value data, Value rows, Value updates, Upda
 /// The inverse of gather_points.
 Value scatter_points(Builder& builder, Value data, Value indices, Value updates, Update update);
 
+/// The inverse of gather_elements.
+Value scatter_elements(Builder& builder, Value data, Value indices, Value updates, int64_t axis,
+                       Update update);
+
 /// Writes `block` at the vector `starts`, which is moved as far as the block needs to fit.
 Value overwrite_block(Builder& builder, Value data, Value block, Value starts);
 

@@ -10,11 +10,6 @@ namespace {
 
 using enum ScalarOp;
 
-/// As int32, after the check that Builder::gather makes for an axis of `size`.
-Value checked_indices(Builder& builder, Value indices, int64_t size) {
-  return builder.gather(positions(builder, size, 0, 1), indices, 0);
-}
-
 int64_t product_of(const Ints& sizes, int64_t first, int64_t end) {
   return product(std::span(sizes).subspan(first, end - first));
 }
@@ -26,6 +21,10 @@ Value positions(Builder& builder, int64_t size, int64_t axis, int64_t rank, DTyp
   sizes[axis] = size;
   check_limits({dtype, to_shape(sizes)});
   return builder.constant(Tensor::of_integers(dtype, sizes, iota(0, size)));
+}
+
+Value checked_indices(Builder& builder, Value indices, int64_t size) {
+  return builder.gather(positions(builder, size, 0, 1), indices, 0);
 }
 
 Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t axis,
@@ -88,6 +87,31 @@ Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis,
   return builder.reshape(builder.transpose(picked, {1, 0, 2, 3}), to_shape(result));
 }
 
+Value element_numbers(Builder& builder, const Ints& sizes, Value indices, int64_t axis) {
+  const Ints extents = builder.sizes(indices);
+  require(extents.size() == sizes.size(), "indices of shape {} do not fit shape {}", extents,
+          sizes);
+  const Ints strides = dense_strides(sizes);
+  Value numbers = builder.apply(Multiply, checked_indices(builder, indices, sizes[axis]),
+                                static_cast<double>(strides[axis]));
+  for (int64_t other = 0; other < std::ssize(sizes); ++other) {
+    if (other == axis) continue;
+    require(extents[other] <= sizes[other], "indices of shape {} do not fit shape {}", extents,
+            sizes);
+    numbers = builder.apply(
+        Add, {numbers,
+              builder.apply(Multiply, positions(builder, extents[other], other, std::ssize(sizes)),
+                            static_cast<double>(strides[other]))});
+  }
+  return numbers;
+}
+
+Value gather_elements(Builder& builder, Value data, Value indices, int64_t axis) {
+  const Ints sizes = builder.sizes(data);
+  const Value numbers = element_numbers(builder, sizes, indices, axis);
+  return builder.add(op::Gather{0}, {builder.reshape(data, {product(sizes)}), numbers});
+}
+
 FlatPoints flatten_points(Builder& builder, Value data, Value indices) {
   const Ints sizes = builder.sizes(data);
   const int64_t last = normalize_axis(-1, builder.rank(indices));
@@ -126,22 +150,27 @@ Value reverse_sequences(Builder& builder, Value x, Value lengths, int64_t batch_
                            inverse_permutation(order));
 }
 
-Value scan(Builder& builder, Value x, ScalarOp combine, int64_t axis, bool is_exclusive,
-           bool is_reversed) {
+Value scan(Builder& builder, Value x, const Combiner& combine, double identity, int64_t axis,
+           bool is_exclusive, bool is_reversed) {
   const int64_t size = builder.sizes(x)[axis];
   const auto shifted = [&](Value value, int64_t distance) {
     Ints before(builder.rank(x), 0);
     Ints after = before;
     before[axis] = is_reversed ? -distance : distance;
     after[axis] = -before[axis];
-    return builder.pad(value, before, after, op::PadMode::Constant,
-                       builder.scalar(x, combine == Add ? 0 : 1));
+    return builder.pad(value, before, after, op::PadMode::Constant, builder.scalar(x, identity));
   };
   if (is_exclusive && size > 0) x = shifted(x, 1);
   // Each step doubles how far back every element has looked.
-  for (int64_t distance = 1; distance < size; distance *= 2)
-    x = builder.apply(combine, {x, shifted(x, distance)});
+  for (int64_t distance = 1; distance < size; distance *= 2) x = combine(x, shifted(x, distance));
   return x;
+}
+
+Value scan(Builder& builder, Value x, ScalarOp combine, int64_t axis, bool is_exclusive,
+           bool is_reversed) {
+  return scan(
+      builder, x, [&](Value a, Value b) { return builder.apply(combine, {a, b}); },
+      combine == Add ? 0 : 1, axis, is_exclusive, is_reversed);
 }
 
 }  // namespace nncc::compose

@@ -9,6 +9,9 @@ namespace nncc::compose {
 Value positions(Builder& builder, int64_t size, int64_t axis, int64_t rank,
                 DType dtype = DType::Int32);
 
+/// As int32, after the check that Builder::gather makes for an axis of `size`.
+Value checked_indices(Builder& builder, Value indices, int64_t size);
+
 /// Where the Min or Max lies, as int32, with `axis` kept. As in NumPy, a NaN counts as the extreme.
 Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t axis,
                           bool takes_last);
@@ -21,6 +24,11 @@ Value positions_of_largest(Builder& builder, Value x, int64_t count, bool is_sor
 
 /// The first `batch_axes` of `data` and `indices` go together.
 Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis, int64_t batch_axes);
+
+/// Each index replaces its own coordinate on `axis`. This gives the checked int32 numbers of those
+/// elements, in a tensor of `sizes`.
+Value element_numbers(Builder& builder, const Ints& sizes, Value indices, int64_t axis);
+Value gather_elements(Builder& builder, Value data, Value indices, int64_t axis);
 
 /// The last axis of `indices` holds coordinates on the first axes of `data`.
 Value gather_points(Builder& builder, Value data, Value indices);
@@ -39,5 +47,10 @@ Value reverse_sequences(Builder& builder, Value x, Value lengths, int64_t batch_
 /// Running sums or products. An exclusive one leaves out each element itself.
 Value scan(Builder& builder, Value x, ScalarOp combine, int64_t axis, bool is_exclusive,
            bool is_reversed);
+
+/// The same for any associative operation.
+using Combiner = std::function<Value(Value, Value)>;
+Value scan(Builder& builder, Value x, const Combiner& combine, double identity, int64_t axis,
+           bool is_exclusive, bool is_reversed);
 
 }  // namespace nncc::compose

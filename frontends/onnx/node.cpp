@@ -9,12 +9,13 @@
 namespace nncc::onnx_import {
 
 OnnxNode::OnnxNode(onnx::NodeProto& proto, std::vector<std::optional<Value>> inputs,
-                   Builder& builder, int64_t opset, Path folder)
+                   Builder& builder, int64_t opset, Path folder, GraphImporter import_graph)
     : proto_(proto),
       inputs_(std::move(inputs)),
       builder_(builder),
       opset_(opset),
-      folder_(std::move(folder)) {}
+      folder_(std::move(folder)),
+      import_graph_(std::move(import_graph)) {}
 
 std::optional<Value> OnnxNode::optional_input(size_t index) {
   read_inputs_.insert(index);
@@ -51,6 +52,28 @@ std::optional<Ints> OnnxNode::moved_ints(std::string_view name, size_t index, in
   if (opset_ < moved_in) return attribute<Ints>(name);
   if (!optional_input(index)) return std::nullopt;
   return constant_input(index).integers();
+}
+
+double OnnxNode::real_input(size_t index) {
+  const std::vector<double> values = constant_input(index).reals();
+  require(values.size() == 1, "input {} must be a scalar", index);
+  return values[0];
+}
+
+Value OnnxNode::wide_input(size_t index) {
+  const Value value = input(index);
+  return is_short_float(builder_.dtype(value)) ? builder_.cast(value, DType::Float32) : value;
+}
+
+Values OnnxNode::import_branch(std::string_view name) {
+  onnx::AttributeProto* const found = find(name);
+  if (found == nullptr || !found->has_g()) fail("the attribute '{}' is missing", name);
+  return import_graph_(*found->mutable_g());
+}
+
+DType OnnxNode::dtype(std::string_view name, DType absent) {
+  const std::optional<int64_t> code = attribute<int64_t>(name);
+  return code ? decode_dtype(*code) : absent;
 }
 
 int64_t OnnxNode::output_count() const { return proto_.output_size(); }

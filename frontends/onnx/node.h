@@ -7,6 +7,7 @@
 
 namespace onnx {
 class AttributeProto;
+class GraphProto;
 class NodeProto;
 }  // namespace onnx
 
@@ -15,8 +16,10 @@ namespace nncc::onnx_import {
 /// An ONNX node as its importer sees it. It remembers which inputs and attributes were read.
 class OnnxNode : public AttributeReader<OnnxNode> {
  public:
+  using GraphImporter = std::function<Values(onnx::GraphProto&)>;
+
   OnnxNode(onnx::NodeProto& proto, std::vector<std::optional<Value>> inputs, Builder& builder,
-           int64_t opset, Path folder);
+           int64_t opset, Path folder, GraphImporter import_graph);
 
   Builder& builder() const { return builder_; }
   int64_t opset() const { return opset_; }
@@ -27,10 +30,22 @@ class OnnxNode : public AttributeReader<OnnxNode> {
   Values all_inputs();
   /// An input that decides a shape, and so has to be known at compile time.
   Tensor constant_input(size_t index);
+  double real_input(size_t index);
+  int64_t int_input(size_t index) { return saturate_to_integer(real_input(index), DType::Int64); }
   /// The same for an optional input; an empty tensor counts as absent.
   std::optional<Tensor> optional_constant_input(size_t index);
   /// A list that was the attribute `name` before opset `moved_in`, and is input `index` since.
   std::optional<Ints> moved_ints(std::string_view name, size_t index, int64_t moved_in);
+
+  /// For importers that take 16-bit floats as they are: an input as float32 if it is one, and a
+  /// value in the type of an input.
+  Value wide_input(size_t index);
+  Value narrowed_like(size_t index, Value value) {
+    return builder_.cast(value, builder_.dtype(input(index)));
+  }
+
+  /// The outputs of the graph in the attribute `name`.
+  Values import_branch(std::string_view name);
 
   int64_t output_count() const;
   bool has_output(int index) const;
@@ -40,6 +55,7 @@ class OnnxNode : public AttributeReader<OnnxNode> {
   std::optional<T> attribute(std::string_view name);
   /// The attribute `name` as an axis of `value`.
   int64_t axis(Value value, int64_t absent, std::string_view name = "axis");
+  DType dtype(std::string_view name, DType absent);
   /// Marks an attribute as read that cannot change the result.
   void ignore(std::string_view name) { find(name); }
 
@@ -54,6 +70,7 @@ class OnnxNode : public AttributeReader<OnnxNode> {
   Builder& builder_;
   int64_t opset_;
   Path folder_;
+  GraphImporter import_graph_;
   std::set<size_t> read_inputs_;
   std::set<std::string> read_attributes_;
 };

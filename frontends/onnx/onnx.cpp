@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/support/text.h"
+#include "frontends/onnx/functions.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/subgraph.h"
@@ -16,13 +17,12 @@ namespace {
 using namespace onnx_import;
 using Names = std::vector<std::string>;
 
-bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
 /// Takes the content, to free it before the weights are worked on.
 onnx::ModelProto parse(std::string content) {  // NOLINT(performance-unnecessary-value-param)
   onnx::ModelProto model;
   if (!model.ParseFromString(content))
     throw UserError("this ONNX file is damaged", "download or copy the file again");
+  inline_functions(model);
   return model;
 }
 
@@ -54,7 +54,7 @@ int64_t checked_opset(const onnx::ModelProto& model) {
 }
 
 const Operator* operator_of(const onnx::NodeProto& node) {
-  return is_standard(node.domain()) ? find_operator(node.op_type()) : nullptr;
+  return find_operator(node.domain(), node.op_type());
 }
 
 std::string qualified_name(const onnx::NodeProto& node) {
@@ -106,11 +106,11 @@ class Importer {
     for (const auto& [name, value] : options_.bindings) cuts.insert(name);
     const Subgraph subgraph = find_subgraph(graph_, outputs, cuts);
     check_operators(graph_, subgraph);
-    const int64_t opset = checked_opset(model_);
+    opset_ = checked_opset(model_);
 
     add_inputs(subgraph);
     add_constants(subgraph);
-    for (const int index : subgraph.nodes) add_node(*graph_.mutable_node(index), opset);
+    for (const int index : subgraph.nodes) add_node(*graph_.mutable_node(index));
     for (const std::string& name : outputs) builder_.output(name, value_of(name));
     return std::move(builder_).finish();
   }
@@ -181,13 +181,17 @@ class Importer {
           find_declaration(name).value_or(DeclaredTensor{name, value.dtype()});
       values_[name] = builder_.constant(fit_binding(declared, value));
     }
+    add_weights(graph_, subgraph);
+  }
+
+  void add_weights(onnx::GraphProto& graph, const Subgraph& subgraph) {
     const auto add = [&](const std::string& name, auto& proto) {
       if (!subgraph.leaves.contains(name) || values_.contains(name)) return;
       values_[name] = builder_.constant(
           in_context("weight " + in_quotes(name), [&] { return take_tensor(proto, folder_); }));
     };
-    for (auto& initializer : *graph_.mutable_initializer()) add(initializer.name(), initializer);
-    for (auto& sparse : *graph_.mutable_sparse_initializer()) add(sparse.values().name(), sparse);
+    for (auto& initializer : *graph.mutable_initializer()) add(initializer.name(), initializer);
+    for (auto& sparse : *graph.mutable_sparse_initializer()) add(sparse.values().name(), sparse);
   }
 
   Value value_of(const std::string& name) const {
@@ -197,19 +201,60 @@ class Importer {
     return found->second;
   }
 
-  void add_node(onnx::NodeProto& proto, int64_t opset) {
+  /// A branch sees the values around it, and its own are forgotten after it.
+  Values add_branch(onnx::GraphProto& branch) {
+    Names outputs;
+    for (const auto& output : branch.output()) outputs.push_back(output.name());
+    const Subgraph subgraph = find_subgraph(branch, outputs, {});
+    check_operators(branch, subgraph);
+    const auto outer = values_;
+    add_weights(branch, subgraph);
+    for (const int index : subgraph.nodes) add_node(*branch.mutable_node(index));
+    Values results;
+    for (const std::string& name : outputs) results.push_back(value_of(name));
+    values_ = outer;
+    return results;
+  }
+
+  Value widen(Value value) {
+    if (!is_short_float(builder_.dtype(value))) return value;
+    return unrounded_.contains(value) ? unrounded_.at(value) : builder_.cast(value, DType::Float32);
+  }
+
+  Value narrow(Value value, DType dtype) {
+    if (builder_.dtype(value) != DType::Float32) return value;
+    const Value rounded = builder_.cast(value, dtype);
+    if (!builder_.constant_value(value)) unrounded_.emplace(rounded, value);
+    return rounded;
+  }
+
+  Values import_node(onnx::NodeProto& proto) {
+    const Operator& known = *operator_of(proto);
+    std::vector<std::optional<Value>> inputs;
+    std::optional<DType> short_type;
+    for (const std::string& input : proto.input()) {
+      std::optional<Value>& value = inputs.emplace_back();
+      if (input.empty()) continue;
+      value = value_of(input);
+      if (std::ssize(inputs) == known.results_like + 1 && is_short_float(builder_.dtype(*value)))
+        short_type = builder_.dtype(*value);
+      if (known.results_like != kOwnTypes) value = widen(*value);
+    }
+    OnnxNode node(proto, inputs, builder_, opset_, folder_,
+                  [&](onnx::GraphProto& branch) { return add_branch(branch); });
+    Values results = known.import(node);
+    node.check_all_read();
+    for (Value& result : results) result = short_type ? narrow(result, *short_type) : result;
+    return results;
+  }
+
+  void add_node(onnx::NodeProto& proto) {
     const std::string& name = proto.name().empty() ? proto.output(0) : proto.name();
     builder_.set_sources({name});
     in_context(fmt::format("node {} ({})", in_quotes(name), proto.op_type()), [&] {
-      std::vector<std::optional<Value>> inputs;
-      for (const std::string& input : proto.input()) {
-        inputs.push_back(input.empty() ? std::nullopt : std::optional(value_of(input)));
-      }
-      OnnxNode node(proto, inputs, builder_, opset, folder_);
-      const Values results = operator_of(proto)->import(node);
-      node.check_all_read();
+      const Values results = import_node(proto);
       for (int i = 0; i < proto.output_size(); ++i) {
-        if (!node.has_output(i)) continue;
+        if (proto.output(i).empty()) continue;
         require(i < std::ssize(results), "its output {} ({}) is not supported", i,
                 in_quotes(proto.output(i)));
         values_.try_emplace(proto.output(i), results[i]);
@@ -221,7 +266,10 @@ class Importer {
   onnx::GraphProto& graph_;
   Path folder_;
   const ImportOptions& options_;
+  int64_t opset_ = 0;
   Builder builder_;
+  /// 16-bit floats are rounded only where the model casts them or gives them out.
+  std::map<Value, Value> unrounded_;
   std::unordered_map<std::string, Value> values_;
 };
 

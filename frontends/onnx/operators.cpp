@@ -1,20 +1,35 @@
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
+namespace {
+
+constexpr std::string_view kMicrosoft = "com.microsoft";
+
+}  // namespace
 
 std::vector<OperatorGroup<Operator>> operator_groups() {
-  return {{"Convolution and pooling", window_operators()},
+  return {{"Convolution", convolution_operators()},
+          {"Pooling", pooling_operators()},
+          {"Products", product_operators()},
+          {"Attention", attention_operators()},
           {"Normalization", normalization_operators()},
           {"Activations", activation_operators()},
-          {"Arithmetic, logic and products", arithmetic_operators()},
+          {"Arithmetic and logic", arithmetic_operators()},
           {"Reductions", reduction_operators()},
           {"Movement", movement_operators()},
-          {"Resampling", resize_operators()},
-          {"Constants and shapes", constant_operators()}};
+          {"Indexing", indexing_operators()},
+          {"Resizing", resize_operators()},
+          {"Sampling", sampling_operators()},
+          {"Signals", signal_operators()},
+          {"Losses", loss_operators()},
+          {"Constants, shapes and conditions", constant_operators()},
+          {kMicrosoft, microsoft_operators()}};
 }
 
-const Operator* find_operator(std::string_view name) {
+const Operator* find_operator(std::string_view domain, std::string_view name) {
+  if (!is_standard(domain) && domain != kMicrosoft) return nullptr;
   for (const auto& group : operator_groups()) {
+    if ((group.kind == kMicrosoft) != (domain == kMicrosoft)) continue;
     for (const Operator& candidate : group.operators) {
       if (candidate.name == name) return &candidate;
     }

@@ -10,25 +10,41 @@ namespace nncc::onnx_import {
 constexpr int64_t kOldestOpset = 7;
 constexpr int64_t kNewestOpset = 29;
 
+/// For an operator that is given float16 and bfloat16 as they are.
+constexpr int kOwnTypes = -1;
+
 struct Operator {
   std::string_view name;
   /// Returns the node's outputs in order; optional ones may be left off the end.
   Values (*import)(OnnxNode&);
+  /// The importer is given 16-bit floats as float32, and its float results then get the type of
+  /// this input.
+  int results_like = 0;
 };
 
 /// One table per file in operators/.
 std::span<const Operator> activation_operators();
 std::span<const Operator> arithmetic_operators();
+std::span<const Operator> attention_operators();
 std::span<const Operator> constant_operators();
+std::span<const Operator> convolution_operators();
+std::span<const Operator> indexing_operators();
+std::span<const Operator> loss_operators();
+std::span<const Operator> microsoft_operators();
 std::span<const Operator> movement_operators();
 std::span<const Operator> normalization_operators();
+std::span<const Operator> pooling_operators();
+std::span<const Operator> product_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
-std::span<const Operator> window_operators();
+std::span<const Operator> sampling_operators();
+std::span<const Operator> signal_operators();
 
 std::vector<OperatorGroup<Operator>> operator_groups();
 
-/// Null if the standard domain has no such operator that nncc supports.
-const Operator* find_operator(std::string_view name);
+inline bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// Null if nncc does not support it.
+const Operator* find_operator(std::string_view domain, std::string_view name);
 
 }  // namespace nncc::onnx_import

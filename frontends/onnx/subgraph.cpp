@@ -1,5 +1,6 @@
 #include "frontends/onnx/subgraph.h"
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -23,6 +24,17 @@ std::unordered_map<std::string, int> find_producers(const onnx::GraphProto& grap
   return producers;
 }
 
+/// With the names that its own graphs read, some of which are the outer graph's.
+std::vector<std::string> names_read_by(const onnx::NodeProto& node) {
+  std::vector<std::string> names(node.input().begin(), node.input().end());
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    for (const auto& output : attribute.g().output()) names.push_back(output.name());
+    for (const onnx::NodeProto& inner : attribute.g().node())
+      std::ranges::move(names_read_by(inner), std::back_inserter(names));
+  }
+  return names;
+}
+
 }  // namespace
 
 Subgraph find_subgraph(const onnx::GraphProto& graph, const std::vector<std::string>& outputs,
@@ -38,7 +50,7 @@ Subgraph find_subgraph(const onnx::GraphProto& graph, const std::vector<std::str
     if (producer == producers.end()) {
       subgraph.leaves.insert(name);
     } else if (const int node = producer->second; unmet_inputs.emplace(node, 0).second) {
-      for (const std::string& input : graph.node(node).input()) {
+      for (const std::string& input : names_read_by(graph.node(node))) {
         if (!input.empty()) pending.push_back(input);
         if (!producers.contains(input)) continue;
         ++unmet_inputs[node];

@@ -156,13 +156,28 @@ Expr tanh(const Expr& x) {
 }
 
 Expr erf(const Expr& x) {
-  // Minimax fits of erf(x) / x in x^2 below 1, and of ln(erfc(1 + u)) in u up to 3.
-  const Expr near = x * polynomial(x * x, {1.12837917, -0.376126271, 0.112836002, -0.0268544447,
-                                           0.00518953546, -0.000802084232, 7.88912301e-05});
-  const Expr log_tail =
-      polynomial(at_most(abs(x), 4) - 1.0F, {-1.84960553, -2.63896555, -0.84313537, -0.0414245443,
-                                             0.00974934458, -0.00171362519, 0.000154234467});
-  return select(abs(x) < 1.0F, near, Format(x).signed_like(1.0F - math::exp(log_tail), x));
+  if (!Format(x).is_single) {
+    // The series of erf(x) * exp(x^2), whose terms are all positive. From 6 on, erf is 1.
+    constexpr int kTerms = 104;
+    const Format format(x);
+    const Expr bounded = at_most(abs(x), 6);
+    const Expr square = bounded * bounded;
+    Expr sum = format.real(1);
+    for (int term = kTerms; term > 0; --term)
+      sum = format.real(1) + sum * (square * format.real(2.0 / (2 * term + 1)));
+    return format.signed_like(at_most(format.real(2 * std::numbers::inv_sqrtpi) * bounded * sum *
+                                          math::exp(negate(square)),
+                                      1),
+                              x);
+  }
+  // A minimax fit of erf(x) / x in x^2, up to where erf rounds to 1.
+  const Expr square = x * x;
+  const Expr ratio = abs(x) *
+                     polynomial(square, {1.12837917, 0.185141516, 0.0542494387, 0.00383946837,
+                                         0.000376966452, 4.6147343e-06, -1.28293623e-08}) /
+                     polynomial(square, {1, 0.497410804, 0.113880431, 0.0154324766, 0.00130197354,
+                                         6.24508398e-05});
+  return Format(x).signed_like(select(3.925F < abs(x), 1.0F, at_most(ratio, 1)), x);
 }
 
 Expr sigmoid(const Expr& x) {

@@ -75,6 +75,14 @@ Expr offset_of(const Exprs& coordinates, const Ints& strides) {
   return offset;
 }
 
+Nest::Place Nest::locate(Region region, const Expr& index) const {
+  if (places_.empty()) return {region, index};
+  const int64_t byte_offset = std::exchange(region.byte_offset, 0);
+  Place place = places_.at(region);
+  place.region.byte_offset += byte_offset;
+  return {place.region, place.index + index};
+}
+
 Halide::ImageParam& Nest::input(Region region, DType dtype) {
   return inputs_
       .try_emplace({region, dtype}, storage_type(dtype), 1, fmt::format("input{}", inputs_.size()))
@@ -82,27 +90,30 @@ Halide::ImageParam& Nest::input(Region region, DType dtype) {
 }
 
 Expr Nest::load(Region region, DType dtype, const Expr& index) {
-  const Expr element = input(region, dtype)(index);
+  const Place place = locate(region, index);
+  const Expr element = input(place.region, dtype)(place.index);
   return dtype == DType::Bool ? element != 0 : element;
 }
 
 Expr Nest::prefetch(Region region, DType dtype, const Expr& index) {
-  const Halide::ImageParam& source = input(region, dtype);
+  const Place place = locate(region, index);
+  const Halide::ImageParam& source = input(place.region, dtype);
   const Expr base = hi::Variable::make(Halide::Handle(), source.name(), source.parameter());
-  return hi::Call::make(source.type(), hi::Call::prefetch, {base, index, 1, 1},
+  return hi::Call::make(source.type(), hi::Call::prefetch, {base, place.index, 1, 1},
                         hi::Call::Intrinsic);
 }
 
 Halide::Stage Nest::store(const Halide::RDom& loops, int unrolled, Region region, const Expr& index,
                           const Expr& value) {
   const Expr stored = value.type().is_bool() ? Halide::cast<uint8_t>(value) : value;
+  const Place place = locate(region, index);
   if (!output_.defined()) {
     output_(Halide::Var()) = Halide::undef(stored.type());
-    output_region_ = region;
+    output_region_ = place.region;
   }
-  ensure(region == output_region_, "a step writes two regions");
+  ensure(place.region == output_region_, "a step writes two regions");
   // Halide finds the loops through their variables, so one must be mentioned.
-  output_(index + 0 * loops[0]) = stored;
+  output_(place.index + 0 * loops[0]) = stored;
   Halide::Stage stage = output_.update(output_.num_update_definitions() - 1);
   stage.allow_race_conditions().never_partition_all();
   if (!hi::is_const_one(loops[0].extent())) stage.vectorize(loops[0]);

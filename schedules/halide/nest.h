@@ -51,11 +51,20 @@ class Nest {
     std::string name;
   };
 
+  struct Place {
+    Region region;
+    Expr index;
+  };
+
   explicit Nest(CpuModel cpu) : cpu_(std::move(cpu)) {}
 
   const CpuModel& cpu() const { return cpu_; }
-  Expr task() const { return task_; }
+  Expr task() const { return places_.empty() ? task_ : round_; }
   Expr round() const { return round_; }
+
+  /// Lets a step of another plan run within a task of this one: its tasks are the rounds, and its
+  /// regions start at `places`.
+  void enter_inner_plan(std::map<Region, Place> places) { places_ = std::move(places); }
 
   Expr load(Region region, DType dtype, const Expr& index);
   /// An expression with no use but its effect, which is harmless at any address.
@@ -73,9 +82,11 @@ class Nest {
   std::vector<Argument> arguments() const;
 
  private:
+  Place locate(Region region, const Expr& index) const;
   Halide::ImageParam& input(Region region, DType dtype);
 
   CpuModel cpu_;
+  std::map<Region, Place> places_;
   Halide::Param<int> task_{"task"};
   Halide::Param<int> round_{"round"};
   std::map<std::pair<Region, DType>, Halide::ImageParam> inputs_;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "schedules/halide/math.h"
+#include "schedules/halide/short_floats.h"
 
 namespace nncc {
 namespace {
@@ -148,12 +149,16 @@ Halide::Type halide_type(DType dtype) {
   if (dtype == DType::Index) return Halide::Int(32);
   if (dtype == DType::Bool) return Halide::Bool();
   const int bits = static_cast<int>(8 * byte_size(dtype));
-  if (is_float(dtype)) return dtype == DType::BFloat16 ? Halide::BFloat(bits) : Halide::Float(bits);
+  // The 16-bit floats are only ever moved and converted, so they are their bits.
+  if (is_short_float(dtype)) return Halide::UInt(bits);
+  if (is_float(dtype)) return Halide::Float(bits);
   return is_unsigned(dtype) ? Halide::UInt(bits) : Halide::Int(bits);
 }
 
 Expr emit_literal(const te::Expr& literal) {
   const Halide::Type type = halide_type(literal->dtype);
+  if (is_short_float(literal->dtype))
+    return narrow_float(literal->dtype, static_cast<float>(literal->real));
   if (type.is_float()) return hi::make_const(type, literal->real);
   if (type.is_uint()) return hi::make_const(type, static_cast<uint64_t>(literal->integer));
   require(type.can_represent(literal->integer), "a kernel is too large for 32-bit indices");
@@ -175,6 +180,8 @@ Expr emit_scalar_op(ScalarOp op, DType dtype, const Exprs& args, const CpuModel&
 }
 
 Expr emit_cast(DType from, DType to, const Expr& value) {
+  if (is_short_float(from)) return emit_cast(DType::Float32, to, widen_float(from, value));
+  if (is_short_float(to)) return narrow_float(to, emit_cast(from, DType::Float32, value));
   if (to == DType::Bool) return !(value == hi::make_zero(value.type()));
   if (is_float(from) && !is_float(to)) return saturating_cast_to_integer(to, value);
   const Halide::Type type = halide_type(to);

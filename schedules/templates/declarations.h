@@ -5,6 +5,8 @@
 /// The entry points that the table in templates.cpp is made of.
 namespace nncc {
 
+/// From this many rows on, a matmul packs a right matrix that is not constant.
+constexpr int64_t kRowsThatPayForPacking = 48;
 bool matmul_applies(const Workload& workload, const CpuModel& cpu);
 bool direct_conv_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
@@ -22,6 +24,7 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
 bool pixels_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_pixels(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
+Plan plan_chain(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 Plan plan_irregular(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 Plan plan_generic(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 

@@ -17,6 +17,8 @@ struct DirectProduct {
   /// Consecutive tasks, which run on one core, share their weights and not their rows.
   bool has_panels_outside = false;
   bool prefetches = false;
+  /// A right matrix that is no constant may be packed into the temporary, in a phase of its own.
+  bool packs_at_run_time = false;
 
   int64_t tasks() const {
     return tiling.shape.batches * tile_blocks.tiles() * panel_blocks.tiles();
@@ -27,8 +29,9 @@ struct DirectProduct {
   }
 
   void operator()(Nest& nest) const {
-    ProductAccess access{.left_region = contraction.left_region,
-                         .right_region = Region::of_operand(1)};
+    ProductAccess access{
+        .left_region = contraction.left_region,
+        .right_region = packs_at_run_time ? Region::temporary() : Region::of_operand(1)};
     access.left_start = [&](const Expr& batch, const TileRow& row, const Exprs& taps) {
       return contraction.start(contraction.left, batch, coordinates(batch, row), taps);
     };
@@ -58,6 +61,25 @@ struct DirectProduct {
     unflatten(nest.task(), loops, task);
     add_product(nest, tiling, access, Range::only(task[0]), Range::of_tile(panel_blocks, task[2]),
                 Range::of_tile(tile_blocks, task[1]));
+  }
+
+  /// A task packs one panel.
+  void pack_panel(Nest& nest) const {
+    const Expr panels = number(tiling.panels.tiles());
+    const Expr batch = nest.task() / panels;
+    const Halide::RDom r =
+        make_loops({Range::upto(tiling.vectors.factor()), Range::upto(tiling.panels.factor()),
+                    Range::upto(tiling.shape.depth)});
+    const Expr vector = min(nest.task() % panels * number(tiling.panels.factor()) + r[1],
+                            number(tiling.vectors.tiles() - 1));
+    const Expr source =
+        contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), {}) +
+        r[2] * number(contraction.right.depth) +
+        (tile_start(tiling.vectors, vector) + r[0]) * number(contraction.right_column_stride);
+    nest.store(r, 1, Region::temporary(),
+               nest.task() * number(tiling.panel_elements()) + r[2] * number(tiling.panel_width()) +
+                   r[1] * number(tiling.vectors.factor()) + r[0],
+               nest.load(Region::of_operand(1), tiling.shape.right, source));
   }
 
   std::string pack(const Tensor& weights) const {
@@ -130,14 +152,25 @@ bool direct_conv_applies(const Workload& workload, const CpuModel&) {
 Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   DirectProduct direct{workload, describe_contraction(workload, cpu)};
   direct.tiling = choose_tiling(direct.contraction.shape, cpu, chooser);
+  ProductTiling& tiling = direct.tiling;
+  if (workload.anchor_as<op::MatMul>() != nullptr && !tiling.shape.is_right_packed) {
+    tiling.shape.is_right_packed = direct.packs_at_run_time =
+        chooser.flag("pack", tiling.shape.rows >= kRowsThatPayForPacking);
+  }
   choose_blocks(direct, cpu, chooser);
 
   Plan plan = direct.contraction.preparation;
+  if (direct.packs_at_run_time) {
+    plan.temporary_bytes = tiling.packed_bytes();
+    plan.phases.push_back({tiling.shape.batches * tiling.panels.tiles(),
+                           {{{[direct](Nest& nest) { direct.pack_panel(nest); }}}},
+                           2 * static_cast<double>(plan.temporary_bytes) / cpu.l3_bytes_per_cycle});
+  }
   const double cycles = product_cycles(direct.tiling, cpu) + epilogue_cycles(workload, cpu);
   plan.phases.push_back(
       {direct.tasks(), {{{direct}}}, with_cold_weights(cycles, direct.tiling.packed_bytes(), cpu)});
   plan.writes_once = direct.tiling.vectors.tail() == Tail::None;
-  if (direct.tiling.shape.is_right_packed) {
+  if (workload.operands[1].is_constant) {
     plan.packings[1] = {direct.tiling.packed_bytes(),
                         [direct](const Tensor& weights) { return direct.pack(weights); }};
   }

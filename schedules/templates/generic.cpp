@@ -52,7 +52,8 @@ StageLoops plan_stage(const Generic& generic, int64_t index, int64_t shared_axes
     const LoopAxis reduced = result.reduction_loops.back();
     const bool results_are_adjacent = along.extent > 1 && term.is_contiguous(along.axis);
     if (!results_are_adjacent && reduced.extent >= cpu.lanes && term.is_contiguous(reduced.axis)) {
-      result.reduction_lanes = reduced.extent >= 16 * cpu.lanes ? 2 * cpu.lanes : cpu.lanes;
+      // Several vectors of totals hide the latency of combining.
+      result.reduction_lanes = reduced.extent >= 16 * cpu.lanes ? 4 * cpu.lanes : cpu.lanes;
       result.vector_loop = std::ssize(loops) - 1;
       lanes = 1;
     } else if (results_are_adjacent && product(stage.reduction->extents) > 16) {

@@ -12,6 +12,8 @@ using Halide::Var;
 /// Reductions up to this size, and inner loops up to this many iterations, are unrolled.
 constexpr int64_t kMostUnrolled = 16;
 
+constexpr int64_t kNarrowestVector = 4;
+
 /// One stage of the generic template within one task.
 class StageNest {
  public:
@@ -92,6 +94,8 @@ class StageNest {
   }
 
   Expr combine(const te::Reduction& reduction, const Expr& a, const Expr& b) const {
+    if (!reduction.keeps_nan)
+      return select(reduction.combine == ScalarOp::Max ? a < b : b < a, b, a);
     return Halide::Internal::common_subexpression_elimination(
         emit_scalar_op(reduction.combine, reduction.term->dtype, {a, b}, nest_.cpu()));
   }
@@ -113,14 +117,29 @@ class StageNest {
     const Split steps = Split::of(plan_.reduction_loops.back().extent, plan_.reduction_lanes);
     Expr total;
     for (const Piece& piece : steps.pieces()) {
-      const Func partial = accumulators.emplace_back(accumulate(reduction, steps, piece, lanes));
-      for (int lane = 0; lane < piece.size; ++lane) {
+      Func partial = accumulators.emplace_back(accumulate(reduction, steps, piece, lanes));
+      int64_t count = piece.size;
+      for (; count % 2 == 0 && count > kNarrowestVector; count /= 2)
+        partial = accumulators.emplace_back(fold_in_half(reduction, partial, count / 2));
+      for (int lane = 0; lane < count; ++lane) {
         Exprs args = point;
         args.insert(args.begin(), lane);
         total = total.defined() ? combine(reduction, total, partial(args)) : partial(args);
       }
     }
     return total;
+  }
+
+  /// Combines the two halves of a vector of totals, which is quicker than its lanes one by one.
+  Func fold_in_half(const te::Reduction& reduction, const Func& totals, int64_t half) const {
+    const std::vector<Var> vars(order_.size() + 2);
+    Exprs upper(vars.begin(), vars.end());
+    upper[0] += number(half);
+    Func folded("folded");
+    folded(vars) = combine(reduction, totals(vars), totals(upper));
+    folded.vectorize(vars[0]);
+    for (int i = 0; i < unrolled_; ++i) folded.unroll(vars[i + 2]);
+    return folded;
   }
 
   /// Reduces over one piece of the innermost reduction loop, and all of the others, with a

@@ -103,7 +103,7 @@ def test_the_format_comes_from_the_content(nncc):
         ("y = Concat(x, x)", "the attribute 'axis' is missing"),
         ("s = Cast<to = 7>(x)  y = Reshape(x, s)", "'s' must be known at compile time"),
         ("y = Cast<to = 8>(x)", "STRING is not supported"),
-        ("y = Cast<to = 10>(x)", "computing in float16 is not supported"),
+        ("y = Cast<to = 17>(x)", "FLOAT8E4M3FN is not supported"),
         ("s = Constant<value_ints = [99999, 99999, 2, 3]>()  y = Expand(x, s)", "too large"),
     ],
 )
@@ -120,7 +120,7 @@ def test_a_faulty_graph_is_explained(nncc, body, message):
         ("dilations = [9, 1]", "the kernel spans 19"),
         ("kernel_shape = [5, 5]", "the weights have [3, 3]"),
         ("pads = [1, 1]", "expected 4 pads"),
-        ('auto_pad = "SAME"', "none of 'NOTSET'"),
+        ('auto_pad = "SAME"', "nncc knows 'NOTSET'"),
     ],
 )
 def test_a_faulty_convolution_is_explained(nncc, attributes, message):
@@ -131,8 +131,8 @@ def test_a_faulty_convolution_is_explained(nncc, attributes, message):
 
 
 def test_one_error_lists_every_unsupported_operator(nncc):
-    body = "a = com.microsoft.FusedConv(x)  b = Frob(a)  c = Frob(b)  y = example.Relu(c)"
-    listed = "ai.onnx.Frob (2 nodes), com.microsoft.FusedConv (1 node), example.Relu (1 node)"
+    body = "a = com.microsoft.QAttention(x)  b = Frob(a)  c = Frob(b)  y = example.Relu(c)"
+    listed = "ai.onnx.Frob (2 nodes), com.microsoft.QAttention (1 node), example.Relu (1 node)"
     assert listed in nncc.refuses(make_model(body, {"x": X}))
 
 

@@ -170,6 +170,12 @@ def test_normalization_centres_before_squaring(nncc):
     assert_close(y, line(-1.342, -0.447, 0.447, 1.342), 1e-3)
 
 
+def test_layer_normalization_centres_before_squaring(nncc):
+    x = floats([80000, 80001, 80002, 80003])
+    got = nncc.compute("y = LayerNormalization(x, g)", {"x": x}, {"g": np.ones(4, "f")}, opset=17)
+    assert_close(got, [-1.3416, -0.4472, 0.4472, 1.3416], 1e-4)
+
+
 def test_shape_arithmetic_as_pytorch_exports_view(nncc):
     body = """s = Shape(x)  n = Gather(s, zero)  u = Unsqueeze(n, axes)
               t = Concat<axis = 0>(u, rest)  y = Reshape(x, t)"""

@@ -104,9 +104,9 @@ TEST_P(Scalars, FunctionsOfFloatsAreGoodToAFewUlp) {
     const Value x = batch.input(reals(dtype));
     for (const ScalarOp op :
          {Negate, Abs, Floor, Ceil, Round, Sqrt, Exp, Log, Tanh, Erf, Sigmoid, Softplus}) {
-      if (op == Erf && dtype == DType::Float64) continue;
+      const double ulps = op == Erf && dtype == DType::Float64 ? 32 : 3;
       batch.expect(fmt::format("{} {}", name_of(op), name_of(dtype)),
-                   batch.builder().apply(op, {x}), op >= Exp ? 3 : 0);
+                   batch.builder().apply(op, {x}), op >= Exp ? ulps : 0);
     }
   }
   const Value x = batch.input(reals(DType::Float32));
@@ -153,6 +153,23 @@ TEST_P(Scalars, CastsSaturateFromFloatsAndWrapFromIntegers) {
       if (to != from)
         batch.expect(fmt::format("{} to {}", name_of(from), name_of(to)),
                      batch.builder().cast(x, to));
+    }
+  }
+  batch.check(GetParam());
+}
+
+TEST_P(Scalars, EveryShortFloatWidensAndRoundsBack) {
+  Batch batch;
+  Builder& builder = batch.builder();
+  const Value patterns = batch.input(Tensor::of_integers(DType::UInt16, {65536}, iota(0, 65536)));
+  for (const DType dtype : {DType::Float16, DType::BFloat16}) {
+    const Value wide = builder.cast(builder.add(op::BitCast{dtype}, {patterns}), DType::Float32);
+    batch.expect(fmt::format("from {}", name_of(dtype)), wide);
+    // These give ties, and values on either side of one.
+    for (const double factor : {1.0, 1.5, 0.5, 1.0007}) {
+      batch.expect(
+          fmt::format("{} times to {}", factor, name_of(dtype)),
+          builder.cast(builder.cast(builder.apply(Multiply, wide, factor), dtype), DType::Float32));
     }
   }
   batch.check(GetParam());

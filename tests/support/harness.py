@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx.parser
+import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("NNCC", ROOT / "build" / "nncc")).resolve()
@@ -131,3 +132,19 @@ def assert_close(got, expected, tolerance=1e-6):
     expected = np.asarray(expected)
     assert got.shape == expected.shape
     np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
+
+
+def assert_agrees_with_onnx_runtime(nncc, model, inputs, *flags, tolerance=1e-4):
+    """The tolerance is a share of each output's largest magnitude."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    path = nncc.save(model)
+    session = onnxruntime.InferenceSession(nncc.folder / path, options)
+    got = nncc.run(path, inputs, *flags)
+    for output, expected in zip(session.get_outputs(), session.run(None, inputs), strict=True):
+        largest = np.abs(expected[np.isfinite(expected)]).max(initial=0.01)
+        np.testing.assert_allclose(
+            got[output.name], expected, 0, tolerance * largest, err_msg=output.name, strict=True
+        )

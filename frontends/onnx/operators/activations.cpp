@@ -1,4 +1,5 @@
 #include "frontends/compose/activations.h"
+#include "frontends/compose/math.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -46,10 +47,7 @@ Values hard_sigmoid(OnnxNode& node) {
 Values hard_swish(OnnxNode& node) { return {compose::hard_swish(node.builder(), node.input(0))}; }
 
 Values swish(OnnxNode& node) {
-  Builder& builder = node.builder();
-  const Value x = node.input(0);
-  return {builder.apply(
-      Multiply, {x, builder.apply(Sigmoid, {builder.apply(Multiply, x, node.real("alpha", 1))})})};
+  return {compose::swish(node.builder(), node.input(0), node.real("alpha", 1))};
 }
 
 Values mish(OnnxNode& node) {
@@ -93,10 +91,53 @@ Values dropout(OnnxNode& node) {
   return {x, builder.broadcast(builder.constant(kept), builder.shape(x))};
 }
 
+template <Values (*kGate)(OnnxNode&)>
+Values gated(OnnxNode& node) {
+  return {node.builder().apply(Multiply, {kGate(node)[0], node.input(1)})};
+}
+
+Values celu(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Value x = node.input(0);
+  const double alpha = node.real("alpha", 1);
+  const Value curve =
+      builder.apply(Multiply, compose::expm1(builder, builder.apply(Divide, x, alpha)), alpha);
+  return {builder.apply(Add, {builder.apply(Max, x, 0), builder.apply(Min, curve, 0)})};
+}
+
+Values softsign(OnnxNode& node) {
+  Builder& builder = node.builder();
+  return {builder.apply(
+      Divide, {node.input(0), builder.apply(Add, builder.apply(Abs, {node.input(0)}), 1)})};
+}
+
+Values thresholded_relu(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Value x = node.input(0);
+  return {builder.apply(Select, {builder.apply(Less, {builder.scalar(x, node.real("alpha", 1)), x}),
+                                 x, builder.scalar(x, 0)})};
+}
+
+Values shrink(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const DType dtype = builder.dtype(node.input(0));
+  const Value x = builder.cast(node.input(0), is_float(dtype) ? dtype : DType::Float64);
+  const double bias = node.real("bias", 0);
+  const double bound = node.real("lambd", 0.5);
+  const Value upper =
+      builder.apply(Select, {builder.apply(Less, {builder.scalar(x, bound), x}),
+                             builder.apply(Subtract, x, bias), builder.scalar(x, 0)});
+  return {builder.cast(
+      builder.apply(Select, {builder.apply(Less, x, -bound), builder.apply(Add, x, bias), upper}),
+      dtype)};
+}
+
 constexpr Operator kOperators[] = {
+    {"Celu", celu},
     {"Clip", clip},
     {"Dropout", dropout},
     {"Elu", elu},
+    {"GeGLU", gated<gelu>},
     {"Gelu", gelu},
     {"HardSigmoid", hard_sigmoid},
     {"HardSwish", hard_swish},
@@ -105,7 +146,11 @@ constexpr Operator kOperators[] = {
     {"PRelu", prelu},
     {"Relu", relu},
     {"Selu", selu},
+    {"Shrink", shrink},
+    {"Softsign", softsign},
+    {"SwiGLU", gated<swish>},
     {"Swish", swish},
+    {"ThresholdedRelu", thresholded_relu},
 };
 
 }  // namespace

@@ -33,20 +33,54 @@ Values mean(OnnxNode& node) {
                                static_cast<double>(node.all_inputs().size()))};
 }
 
-Values reciprocal(OnnxNode& node) { return {compose::reciprocal(node.builder(), node.input(0))}; }
+template <Value (*kFunction)(Builder&, Value)>
+Values unary(OnnxNode& node) {
+  return {kFunction(node.builder(), node.input(0))};
+}
 
 Values power(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value base = node.input(0);
-  return {builder.apply(Power, {base, builder.cast(node.input(1), builder.dtype(base))})};
+  const Value exponent = node.input(1);
+  const DType dtype = builder.dtype(base);
+  if (is_float(dtype)) return {builder.apply(Power, {base, builder.cast(exponent, dtype)})};
+  const Value whole = compose::integer_power(builder, base, exponent);
+  if (!is_float(builder.dtype(exponent))) return {whole};
+  const Value real = builder.apply(
+      Power, {builder.cast(base, DType::Float64), builder.cast(exponent, DType::Float64)});
+  // A root that is whole must not come out just below.
+  return {builder.apply(Select,
+                        {builder.apply(Equal, {builder.apply(Floor, {exponent}), exponent}), whole,
+                         builder.cast(builder.apply(Multiply, real, 1 + 0x1p-48), dtype)})};
 }
 
 Values modulo(OnnxNode& node) {
-  Builder& builder = node.builder();
-  require(is_integer(builder.dtype(node.input(0))), "remainder is not supported on {}",
-          name_of(builder.dtype(node.input(0))));
   return {(node.flag("fmod") ? compose::truncated_remainder : compose::floor_remainder)(
-      builder, node.input(0), node.input(1))};
+      node.builder(), node.input(0), node.input(1))};
+}
+
+Values is_infinite(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const auto is = [&](std::string_view flag, double infinity) {
+    return builder.apply(Equal, node.input(0), node.flag(flag, true) ? infinity : NAN);
+  };
+  return {builder.apply(Or, {is("detect_positive", INFINITY), is("detect_negative", -INFINITY)})};
+}
+
+Values shift(OnnxNode& node) {
+  node.required<std::string>("direction");
+  return {node.builder().apply(
+      node.word("direction", {"LEFT", "RIGHT"}) == "LEFT" ? ShiftLeft : ShiftRight,
+      node.all_inputs())};
+}
+
+Values invert_bits(OnnxNode& node) {
+  return {node.builder().apply(Subtract, node.builder().apply(Negate, {node.input(0)}), 1)};
+}
+
+Values bit_cast(OnnxNode& node) {
+  return {
+      node.builder().add(op::BitCast{decode_dtype(node.required<int64_t>("to"))}, {node.input(0)})};
 }
 
 Value cast_to(OnnxNode& node, DType dtype) {
@@ -59,50 +93,41 @@ Value cast_to(OnnxNode& node, DType dtype) {
 Values cast(OnnxNode& node) { return {cast_to(node, decode_dtype(node.required<int64_t>("to")))}; }
 Values cast_like(OnnxNode& node) { return {cast_to(node, node.builder().dtype(node.input(1)))}; }
 
-Values matmul(OnnxNode& node) { return {node.builder().matmul(node.input(0), node.input(1))}; }
-
-Values gemm(OnnxNode& node) {
-  Builder& builder = node.builder();
-  const auto transposed_if = [&](std::string_view flag, Value x) {
-    Ints order = iota(0, builder.rank(x));
-    if (node.flag(flag) && order.size() >= 2) std::swap(order.back(), order[order.size() - 2]);
-    return builder.transpose(x, order);
-  };
-  const Value left = transposed_if("transA", node.input(0));
-  const Value right = transposed_if("transB", node.input(1));
-  require(builder.rank(right) == 2 && (builder.rank(left) == 2 || node.opset() >= 29),
-          "expected matrices, and got ranks {} and {}", builder.rank(left), builder.rank(right));
-  const double alpha = node.real("alpha", 1);
-  const double beta = node.real("beta", 1);
-  require(is_float(builder.dtype(left)) || (alpha == std::trunc(alpha) && beta == std::trunc(beta)),
-          "integers cannot be scaled by a fraction");
-  const Value product = builder.apply(Multiply, builder.matmul(left, right), alpha);
-  const std::optional<Value> addend = node.optional_input(2);
-  if (!addend || beta == 0 || builder.type(*addend).is_empty()) return {product};
-  const Value sum = builder.apply(Add, {product, builder.apply(Multiply, *addend, beta)});
-  require(builder.shape(sum) == builder.shape(product), "C is larger than the product");
-  return {sum};
-}
-
 constexpr Operator kOperators[] = {
     {"Abs", direct<Abs>},
+    {"Acos", unary<compose::acos>},
+    {"Acosh", unary<compose::acosh>},
     {"Add", direct<Add>},
     {"And", direct<And>},
-    {"Cast", cast},
-    {"CastLike", cast_like},
+    {"Asin", unary<compose::asin>},
+    {"Asinh", unary<compose::asinh>},
+    {"Atan", unary<compose::atan>},
+    {"Atanh", unary<compose::atanh>},
+    {"BitCast", bit_cast, kOwnTypes},
+    {"BitShift", shift},
+    {"BitwiseAnd", direct<And>},
+    {"BitwiseNot", invert_bits},
+    {"BitwiseOr", direct<Or>},
+    {"BitwiseXor", direct<Xor>},
+    {"Cast", cast, kOwnTypes},
+    {"CastLike", cast_like, kOwnTypes},
     {"Ceil", direct<Ceil>},
+    {"Cos", unary<compose::cos>},
+    {"Cosh", unary<compose::cosh>},
     {"Div", direct<Divide>},
     {"Equal", direct<Equal>},
     {"Erf", direct<Erf>},
     {"Exp", direct<Exp>},
+    {"Expm1", unary<compose::expm1>},
     {"Floor", direct<Floor>},
-    {"Gemm", gemm},
     {"Greater", swapped<Less>},
     {"GreaterOrEqual", swapped<LessEqual>},
+    {"IsInf", is_infinite},
+    {"IsNaN", unary<compose::is_nan>},
     {"Less", direct<Less>},
     {"LessOrEqual", direct<LessEqual>},
     {"Log", direct<Log>},
-    {"MatMul", matmul},
+    {"Log1p", unary<compose::log1p>},
     {"Max", variadic<Max>},
     {"Mean", mean},
     {"Min", variadic<Min>},
@@ -112,15 +137,19 @@ constexpr Operator kOperators[] = {
     {"Not", direct<Not>},
     {"Or", direct<Or>},
     {"Pow", power},
-    {"Reciprocal", reciprocal},
+    {"Reciprocal", unary<compose::reciprocal>},
     {"Round", direct<Round>},
     {"Sigmoid", direct<Sigmoid>},
+    {"Sign", unary<compose::sign>},
+    {"Sin", unary<compose::sin>},
+    {"Sinh", unary<compose::sinh>},
     {"Softplus", direct<Softplus>},
     {"Sqrt", direct<Sqrt>},
     {"Sub", direct<Subtract>},
     {"Sum", variadic<Add>},
+    {"Tan", unary<compose::tan>},
     {"Tanh", direct<Tanh>},
-    {"Where", direct<Select>},
+    {"Where", direct<Select>, 1},
     {"Xor", direct<Xor>},
 };
 

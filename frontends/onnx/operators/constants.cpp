@@ -48,30 +48,29 @@ Values size(OnnxNode& node) {
 Values range(OnnxNode& node) {
   Builder& builder = node.builder();
   node.ignore("stash_type");
-  const auto scalar = [&](size_t index) {
-    const std::vector<double> values = node.constant_input(index).reals();
-    require(values.size() == 1, "input {} must be a scalar", index);
-    return values[0];
-  };
+  const auto scalar = [&](size_t index) { return node.real_input(index); };
   require(scalar(2) != 0, "the step is 0");
   const int64_t count = std::max<int64_t>(
       saturate_to_integer(std::ceil((scalar(1) - scalar(0)) / scalar(2)), DType::Int64), 0);
   const DType dtype = builder.dtype(node.input(0));
   check_limits({dtype, {count}});
-  // 16-bit floats cannot count far enough.
-  const DType wide = is_float(dtype) && byte_size(dtype) < 4 ? DType::Float32 : dtype;
-  const Value steps = builder.constant(Tensor::of_integers(wide, {count}, iota(0, count)));
-  const auto widened = [&](size_t index) {
-    return builder.cast(builder.reshape(node.input(index), {}), wide);
-  };
-  const Value offsets = builder.apply(ScalarOp::Multiply, {steps, widened(2)});
-  return {builder.cast(builder.apply(ScalarOp::Add, {offsets, widened(0)}), dtype)};
+  const Value steps = builder.constant(Tensor::of_integers(dtype, {count}, iota(0, count)));
+  const Value offsets =
+      builder.apply(ScalarOp::Multiply, {steps, builder.reshape(node.input(2), {})});
+  return {builder.apply(ScalarOp::Add, {offsets, builder.reshape(node.input(0), {})})};
+}
+
+/// Exporters leave these where a shape decides what to do.
+Values known_branch(OnnxNode& node) {
+  const bool holds = node.real_input(0) != 0;
+  node.ignore(holds ? "else_branch" : "then_branch");
+  return node.import_branch(holds ? "then_branch" : "else_branch");
 }
 
 constexpr Operator kOperators[] = {
-    {"Constant", constant}, {"ConstantOfShape", constant_of_shape},
-    {"Range", range},       {"Shape", shape},
-    {"Size", size},
+    {"Constant", constant},          {"ConstantOfShape", constant_of_shape},
+    {"If", known_branch, kOwnTypes}, {"Range", range},
+    {"Shape", shape, kOwnTypes},     {"Size", size, kOwnTypes},
 };
 
 }  // namespace

@@ -107,11 +107,6 @@ Values slice(OnnxNode& node) {
   return {x};
 }
 
-Values gather(OnnxNode& node) {
-  const Value data = node.input(0);
-  return {node.builder().gather(data, node.input(1), node.axis(data, 0))};
-}
-
 Values expand(OnnxNode& node) {
   const Value x = node.input(0);
   const Shape given = to_shape(node.constant_input(1).integers());
@@ -190,13 +185,30 @@ Values space_to_depth(OnnxNode& node) {
                           to_shape(blocks.deep))};
 }
 
+Values crop_or_pad_centre(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Ints sizes = builder.sizes(node.input(0));
+  const Ints wanted = node.constant_input(1).integers();
+  const Ints axes = compose::normalize_axes(
+      node.attribute<Ints>("axes").value_or(iota(0, std::ssize(sizes))), std::ssize(sizes));
+  require(wanted.size() == axes.size(), "expected {} sizes, and got {}", axes.size(), wanted);
+  Ints before(sizes.size(), 0);
+  Ints after = before;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t change = Dim(wanted[i]).value() - sizes[axes[i]];
+    before[axes[i]] = change / 2;
+    after[axes[i]] = change - change / 2;
+  }
+  return {builder.pad(node.input(0), before, after)};
+}
+
 constexpr Operator kOperators[] = {
+    {"CenterCropPad", crop_or_pad_centre},
     {"Concat", concat},
     {"DepthToSpace", depth_to_space},
     {"Expand", expand},
     {"Flatten", flatten},
-    {"Gather", gather},
-    {"Identity", identity},
+    {"Identity", identity, kOwnTypes},
     {"Pad", pad},
     {"Reshape", reshape},
     {"Slice", slice},

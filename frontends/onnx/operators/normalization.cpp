@@ -1,5 +1,7 @@
 #include <spdlog/spdlog.h>
 
+#include "frontends/compose/attention.h"
+#include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/onnx/operators.h"
 
@@ -97,25 +99,107 @@ Values lrn(OnnxNode& node) {
 }
 
 template <bool kLogarithm>
-Values softmax(OnnxNode& node) {
+Value softmax(Builder& builder, Value x, int64_t axis) {
+  return builder.add(op::Softmax{axis, kLogarithm}, {x});
+}
+
+Value hardmax(Builder& builder, Value x, int64_t axis) {
+  const Value all = compose::positions(builder, builder.sizes(x)[axis], axis, builder.rank(x));
+  return builder.cast(
+      builder.apply(Equal, {all, compose::position_of_extreme(builder, x, Max, axis, false)}),
+      builder.dtype(x));
+}
+
+template <Value (*kAlongAxis)(Builder&, Value, int64_t)>
+Values over_rows(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
-  if (node.opset() >= 13) return {builder.add(op::Softmax{node.axis(x, -1), kLogarithm}, {x})};
+  if (node.opset() >= 13) return {kAlongAxis(builder, x, node.axis(x, -1))};
   // Before opset 13, `axis` and all later axes count as one.
   const int64_t axis = node.axis(x, 1);
   const Shape shape = builder.shape(x);
   Shape rows(shape.begin(), shape.begin() + axis);
   rows.push_back(element_count({shape.begin() + axis, shape.end()}));
-  return {builder.reshape(builder.add(op::Softmax{axis, kLogarithm}, {builder.reshape(x, rows)}),
-                          shape)};
+  return {builder.reshape(kAlongAxis(builder, builder.reshape(x, rows), axis), shape)};
+}
+
+Values layer_normalization(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Value x = node.wide_input(0);
+  const int64_t axis = node.axis(x, -1);
+  Value y = compose::normalize_from(builder, x, axis, node.real("epsilon", 1e-5), true);
+  y = builder.apply(Multiply, {y, node.wide_input(1)});
+  if (node.optional_input(2)) y = builder.apply(Add, {y, node.wide_input(2)});
+  const Moments rows = moments(builder, x, iota(axis, builder.rank(x)));
+  const DType stash = node.dtype("stash_type", DType::Float32);
+  return {node.narrowed_like(0, y), builder.cast(rows.mean, stash),
+          builder.cast(inverse_deviation(node, rows.variance), stash)};
+}
+
+Values rms_normalization(OnnxNode& node) {
+  Builder& builder = node.builder();
+  node.ignore("stash_type");
+  const Value x = node.input(0);
+  const Value y =
+      compose::normalize_from(builder, x, node.axis(x, -1), node.real("epsilon", 1e-5), false);
+  return {builder.apply(Multiply, {builder.cast(y, builder.dtype(node.input(1))), node.input(1)})};
+}
+
+Values group_normalization(OnnxNode& node) {
+  Builder& builder = node.builder();
+  node.ignore("stash_type");
+  const Value x = node.input(0);
+  const Ints sizes = builder.sizes(x);
+  const auto groups = node.required<int64_t>("num_groups");
+  require(sizes.size() >= 2 && groups >= 1 && sizes[1] % groups == 0,
+          "shape {} has no {} groups of channels", sizes, groups);
+  Value y = builder.add(
+      op::Normalize{node.real("epsilon", 1e-5)},
+      {builder.reshape(x, {sizes[0], groups, product(std::span(sizes).subspan(1)) / groups})});
+  // Before opset 21 the scale and the bias are those of whole groups.
+  if (node.opset() >= 21) y = builder.reshape(y, to_shape(sizes));
+  y = builder.apply(Multiply, {y, per_channel(builder, node.input(1), y)});
+  return {builder.reshape(builder.apply(Add, {y, per_channel(builder, node.input(2), y)}),
+                          to_shape(sizes))};
+}
+
+Values mean_variance_normalization(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Value x = node.input(0);
+  const Moments all =
+      moments(builder, x,
+              compose::normalize_axes(node.attribute<Ints>("axes").value_or(Ints{0, 2, 3}),
+                                      builder.rank(x)));
+  return {
+      builder.apply(Divide, {all.centred, builder.apply(Add, builder.apply(Sqrt, {all.variance}),
+                                                        node.real("epsilon", 1e-9))})};
+}
+
+Values lp_normalization(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Value x = node.input(0);
+  const int64_t p = node.integer("p", 2);
+  require(p == 1 || p == 2, "p is {}, and must be 1 or 2", p);
+  Value norm = builder.reduce(
+      Add, p == 1 ? builder.apply(Abs, {x}) : builder.apply(Multiply, {x, x}), {node.axis(x, -1)});
+  if (p == 2) norm = builder.apply(Sqrt, {norm});
+  return {builder.apply(Select, {builder.apply(Equal, norm, 0), builder.scalar(x, 0),
+                                 builder.apply(Divide, {x, norm})})};
 }
 
 constexpr Operator kOperators[] = {
     {"BatchNormalization", batch_normalization},
+    {"GroupNormalization", group_normalization},
+    {"Hardmax", over_rows<hardmax>},
     {"InstanceNormalization", instance_normalization},
     {"LRN", lrn},
-    {"LogSoftmax", softmax<true>},
-    {"Softmax", softmax<false>},
+    {"LayerNormalization", layer_normalization, kOwnTypes},
+    {"LogSoftmax", over_rows<softmax<true>>},
+    {"LpNormalization", lp_normalization},
+    {"MeanVarianceNormalization", mean_variance_normalization},
+    {"RMSNormalization", rms_normalization, 1},
+    {"SimplifiedLayerNormalization", rms_normalization, 1},
+    {"Softmax", over_rows<softmax<false>>},
 };
 
 }  // namespace

@@ -1,0 +1,100 @@
+#include "compiler/program/chains.h"
+
+#include <algorithm>
+
+namespace nncc {
+namespace {
+
+class Chainer {
+ public:
+  explicit Chainer(const Program& program)
+      : program_(program), uses_(program.buffers.size()), writers_(program.buffers.size(), -1) {
+    for (int64_t i = 0; i < std::ssize(program.kernels); ++i) {
+      const Kernel& kernel = program.kernels[i];
+      for (const View& operand : kernel.operands) ++uses_[operand.buffer];
+      ++uses_[kernel.result.buffer];
+      writers_[kernel.result.buffer] = i;
+    }
+  }
+
+  /// The kernels of the attention that ends with `last`, or none.
+  Ints chain_to(int64_t last) const {
+    if (!is_matmul(last)) return {};
+    const int64_t middle = feeder_of(last);
+    if (middle < 0) return {};
+    const Workload& workload = program_.kernels[middle].workload;
+    const auto* softmax = workload.anchor_as<op::Softmax>();
+    if (softmax == nullptr || softmax->axis != workload.result.rank() - 1) return {};
+    const int64_t first = feeder_of(middle);
+    return first >= 0 && is_matmul(first) ? Ints{first, middle, last} : Ints();
+  }
+
+ private:
+  bool is_matmul(int64_t kernel) const {
+    const Workload& workload = program_.kernels[kernel].workload;
+    return workload.anchor_as<op::MatMul>() != nullptr &&
+           workload.operands[0].layout.dtype == DType::Float32;
+  }
+
+  /// The kernel whose matrices are the first operand of `reader` and serve nothing else, or -1.
+  int64_t feeder_of(int64_t reader) const {
+    const View& read = program_.kernels[reader].operands[0];
+    const Buffer& buffer = program_.buffers[read.buffer];
+    if (buffer.home != Buffer::Home::Arena || uses_[read.buffer] != 2) return -1;
+    const Layout& written = program_.kernels[writers_[read.buffer]].result.layout;
+    const auto is_whole = [&](const Layout& layout) {
+      return layout.rank() >= 2 && layout.dtype == DType::Float32 && layout.is_dense() &&
+             layout.span_bytes() == buffer.bytes;
+    };
+    const bool are_alike =
+        is_whole(written) && is_whole(read.layout) &&
+        std::ranges::equal(std::span(written.sizes).last(2), std::span(read.layout.sizes).last(2));
+    // A matmul may also repeat its left matrices, for several right ones.
+    const Layout& result = program_.kernels[reader].result.layout;
+    return are_alike &&
+                   result.count() / result.sizes.back() == written.count() / written.sizes.back()
+               ? writers_[read.buffer]
+               : -1;
+  }
+
+  const Program& program_;
+  Ints uses_;
+  Ints writers_;
+};
+
+Kernel join(const Program& program, const Ints& links) {
+  const Kernel& last = program.kernels[links.back()];
+  Kernel chain{
+      .workload = {.result = last.result.layout}, .result = last.result, .value = last.value};
+  for (const int64_t index : links) {
+    const Kernel& link = program.kernels[index];
+    for (size_t i = index == links[0] ? 0 : 1; i < link.operands.size(); ++i) {
+      chain.operands.push_back(link.operands[i]);
+      chain.workload.operands.push_back(link.workload.operands[i]);
+    }
+    chain.workload.links.push_back(link.workload);
+    merge_sources(chain.sources, link.sources);
+  }
+  chain.workload.anchor_operands = std::ssize(chain.operands);
+  return chain;
+}
+
+}  // namespace
+
+void chain_attention(Program& program) {
+  const Chainer chainer(program);
+  std::vector<std::optional<Kernel>> kernels(program.kernels.begin(), program.kernels.end());
+  for (int64_t last = 0; last < std::ssize(kernels); ++last) {
+    const Ints links = chainer.chain_to(last);
+    // The end of one chain cannot start another.
+    if (links.empty() || !kernels[links[0]].value().workload.links.empty()) continue;
+    for (const int64_t link : links) kernels[link].reset();
+    kernels[last] = join(program, links);
+  }
+  program.kernels.clear();
+  for (std::optional<Kernel>& kernel : kernels) {
+    if (kernel) program.kernels.push_back(*std::move(kernel));
+  }
+}
+
+}  // namespace nncc

@@ -1,0 +1,71 @@
+#include "frontends/onnx/windows.h"
+
+#include <algorithm>
+
+#include "frontends/compose/windows.h"
+
+namespace nncc::onnx_import {
+
+op::Window read_window(OnnxNode& node, const TensorType& input, const Ints& kernel) {
+  const int64_t rank = std::ssize(kernel);
+  const auto list = [&](std::string_view name, int64_t length, int64_t absent) {
+    const Ints values = node.attribute<Ints>(name).value_or(Ints());
+    return values.empty() ? Ints(length, absent) : values;
+  };
+  const Ints pads = list("pads", 2 * rank, 0);
+  require(std::ssize(pads) == 2 * rank, "expected {} pads, and got {}", 2 * rank, pads);
+  require(std::ranges::all_of(pads, [](int64_t pad) { return pad >= 0; }), "pads {} are negative",
+          pads);
+  const op::Window window{list("strides", rank, 1),
+                          list("dilations", rank, 1),
+                          {pads.begin(), pads.begin() + rank},
+                          {pads.begin() + rank, pads.end()}};
+  window.check(input, kernel);
+  return window;
+}
+
+std::string read_auto_pad(OnnxNode& node) {
+  return node.word("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+void share_padding(op::Window& window, int64_t axis, int64_t total, const std::string& auto_pad) {
+  window.pads_before[axis] = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+  window.pads_after[axis] = total - window.pads_before[axis];
+}
+
+op::Window read_sliding_window(OnnxNode& node, const TensorType& input, const Ints& kernel) {
+  op::Window window = read_window(node, input, kernel);
+  const std::string auto_pad = read_auto_pad(node);
+  for (int64_t axis = 0; auto_pad != "NOTSET" && axis < window.rank(); ++axis) {
+    const int64_t same =
+        compose::same_padding(window, axis, input.shape[axis + 1].value(), kernel[axis]);
+    share_padding(window, axis, auto_pad == "VALID" ? 0 : same, auto_pad);
+  }
+  return window;
+}
+
+Ints read_kernel(OnnxNode& node, const Ints& weights) {
+  require(weights.size() >= 3, "the weights have rank {}, and need at least 3", weights.size());
+  const Ints kernel(weights.begin() + 2, weights.end());
+  const Ints stated = node.attribute<Ints>("kernel_shape").value_or(kernel);
+  require(stated == kernel, "kernel_shape is {}, but the weights have {}", stated, kernel);
+  return kernel;
+}
+
+Tensor tap_positions(const op::Window& window, const Ints& kernel, const Ints& places,
+                     int64_t axis) {
+  const Ints sizes = {product(kernel), product(places)};
+  check_limits({DType::Int32, to_shape(sizes)});
+  const int64_t tap_stride = dense_strides(kernel)[axis];
+  const int64_t place_stride = dense_strides(places)[axis];
+  Ints positions;
+  for (int64_t tap = 0; tap < sizes[0]; ++tap) {
+    const int64_t first =
+        tap / tap_stride % kernel[axis] * window.dilations[axis] - window.pads_before[axis];
+    for (int64_t place = 0; place < sizes[1]; ++place)
+      positions.push_back(first + place / place_stride % places[axis] * window.strides[axis]);
+  }
+  return Tensor::of_integers(DType::Int32, sizes, positions);
+}
+
+}  // namespace nncc::onnx_import

@@ -1,0 +1,139 @@
+// Attention. A task takes a strip of the queries of one head through every link of the chain, so
+// the scores stay in the cache, and their memory grows only with the number of keys. Each link is
+// planned by its own template, as a workload of the strip's size.
+
+#include <algorithm>
+
+#include "schedules/halide/nest.h"
+#include "schedules/templates/declarations.h"
+
+namespace nncc {
+namespace {
+
+/// The right matrix of a product is whole for every strip.
+bool has_rows(const Workload& link, int64_t operand) {
+  return operand != 1 || link.anchor_as<op::MatMul>() == nullptr;
+}
+
+Ints strip_sizes(Ints sizes, int64_t rows) {
+  std::fill(sizes.begin(), sizes.end() - 2, 1);
+  sizes.end()[-2] = std::min(sizes.end()[-2], rows);
+  return sizes;
+}
+
+Workload strip_of(Workload link, int64_t rows) {
+  const auto cut = [](const Layout& layout, int64_t height) {
+    return Layout::strided(layout.dtype, strip_sizes(layout.sizes, height), layout.strides);
+  };
+  for (int64_t i = 0; i < std::ssize(link.operands); ++i)
+    link.operands[i] = {cut(link.operands[i].layout, has_rows(link, i) ? rows : kMaxElements)};
+  link.result = cut(link.result, rows);
+  for (te::Stage& stage : link.computation.stages) stage.sizes = strip_sizes(stage.sizes, rows);
+  return link;
+}
+
+/// Where the regions of one link are for a task of the chain.
+struct Link {
+  Workload whole;
+  Split strips;
+  bool is_first = false;
+  bool is_last = false;
+  /// Which of the chain's operands is the link's first, or would be.
+  int64_t first_operand = 0;
+  int64_t scratch_offset = 0;
+
+  /// Each head has its own part of the temporary.
+  int64_t temporary_offset = 0;
+  int64_t temporary_elements = 0;
+
+  void enter(Nest& nest, const Expr& head_number, const Expr& strip_number) const {
+    const int64_t rank = whole.result.rank();
+    std::vector<LoopAxis> batch;
+    for (int64_t axis = 0; axis < rank - 2; ++axis)
+      batch.push_back({axis, whole.result.sizes[axis]});
+    Exprs head(rank, 0);
+    unflatten(head_number, batch, head);
+    Exprs strip = head;
+    strip[rank - 2] = tile_start(strips, strip_number);
+
+    const Nest::Place scores{Region::scratch(), 0};
+    std::map<Region, Nest::Place> places = {
+        {Region(),
+         is_last ? Nest::Place{Region(), offset_of(strip, whole.result.strides)} : scores},
+        {Region::temporary(),
+         {{Region::Base::Temporary, 0, temporary_offset},
+          head_number * number(temporary_elements)}},
+        {Region::scratch(), {Region::scratch(scratch_offset), 0}}};
+    for (int64_t i = 0; i < std::ssize(whole.operands); ++i) {
+      places[Region::of_operand(i)] = {
+          Region::of_operand(first_operand + i),
+          offset_of(has_rows(whole, i) ? strip : head, whole.operands[i].layout.strides)};
+    }
+    if (!is_first) places[Region::of_operand(0)] = scores;
+    nest.enter_inner_plan(std::move(places));
+  }
+
+  /// Has each task of `outer` run all of `inner`. A head has `tasks_per_head` of them.
+  void add_to(Phase& outer, const Phase& inner, int64_t tasks_per_head) const {
+    ensure(inner.loops.size() == 1 && inner.loops[0].rounds == 1, "a link of a chain has rounds");
+    StepLoop& loop = outer.loops.emplace_back(StepLoop{.rounds = inner.tasks});
+    for (const Step& step : inner.loops[0].steps) {
+      loop.steps.emplace_back([link = *this, step, tasks_per_head](Nest& nest) {
+        link.enter(nest, nest.task() / number(tasks_per_head),
+                   nest.task() % number(tasks_per_head));
+        step(nest);
+      });
+    }
+    outer.estimated_cycles += inner.estimated_cycles * static_cast<double>(outer.tasks);
+  }
+};
+
+Plan plan_link(const Workload& whole, int64_t rows, const CpuModel& cpu, Chooser& chooser,
+               size_t number) {
+  Chooser own([&](const Choice& choice) {
+    // All strips share what is packed.
+    const bool packs = whole.result.sizes.end()[-2] >= kRowsThatPayForPacking;
+    return chooser.choose(fmt::format("{}{}", choice.name, number + 1), choice.options,
+                          choice.name == "pack" && packs ? 1 : choice.preferred);
+  });
+  return (whole.anchor_as<op::MatMul>() != nullptr ? plan_direct : plan_generic)(
+      strip_of(whole, rows), cpu, own);
+}
+
+}  // namespace
+
+Plan plan_chain(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  const Ints& scores = workload.links[0].result.sizes;
+  const int64_t queries = scores.end()[-2];
+  const int64_t row_bytes = scores.back() * byte_size(DType::Float32);
+  // Each strip reads all keys and values again, so it is as tall as half of L2 allows.
+  const int64_t tallest = std::clamp<int64_t>(cpu.l2_bytes / 2 / row_bytes, 12, 96);
+  const int64_t rows =
+      chooser.split("strip", queries, {1, 4 * tallest}, Split::balanced(queries, tallest).factor())
+          .factor();
+  Link link{.strips = Split::of(queries, rows, Tail::Overlap),
+            .scratch_offset = round_up(rows * row_bytes, kCacheLine)};
+
+  Plan plan{.writes_once = false};
+  const int64_t heads = product(std::span(scores).first(scores.size() - 2));
+  Phase packing{heads};
+  Phase strips{heads * link.strips.tiles()};
+  for (size_t i = 0; i < workload.links.size(); ++i) {
+    link.whole = workload.links[i];
+    link.is_first = i == 0;
+    link.is_last = i + 1 == workload.links.size();
+    const Plan own = plan_link(link.whole, rows, cpu, chooser, i);
+    link.temporary_offset = plan.temporary_bytes;
+    link.temporary_elements = own.temporary_bytes / byte_size(DType::Float32);
+    plan.temporary_bytes += round_up(heads * own.temporary_bytes, kCacheLine);
+    if (own.phases.size() > 1) link.add_to(packing, own.phases.front(), 1);
+    link.add_to(strips, own.phases.back(), link.strips.tiles());
+    plan.scratch_bytes = std::max(plan.scratch_bytes, link.scratch_offset + own.scratch_bytes);
+    link.first_operand += std::ssize(link.whole.operands) - 1;
+  }
+  if (!packing.loops.empty()) plan.phases.push_back(packing);
+  plan.phases.push_back(strips);
+  return plan;
+}
+
+}  // namespace nncc

@@ -1,0 +1,95 @@
+"""Attention and normalizations, as exporters spell them."""
+
+import numpy as np
+import pytest
+
+from harness import ARM, assert_agrees_with_onnx_runtime, floats, make_model, noise
+
+LOWEST = np.finfo(np.float32).min
+
+
+def summaries(nncc, model):
+    return [kernel["summary"].split()[0] for kernel in nncc.build(model)["kernels"]]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "m = ReduceMean<axes = [-1]>(x)  c = Sub(x, m)  s = Pow(c, two)"
+        "  v = ReduceMean<axes = [-1]>(s)  e = Add(v, small)  r = Sqrt(e)  n = Div(c, r)",
+        "s = Mul(x, x)  v = ReduceMean<axes = [2]>(s)  e = Add(small, v)  r = Sqrt(e)"
+        "  i = Reciprocal(r)  n = Mul(x, i)",
+        "s = Pow(x, two)  v = ReduceMean<axes = [2]>(s)  e = Add(v, small)  i = Pow(e, root)"
+        "  n = Mul(i, x)",
+    ],
+)
+@pytest.mark.parametrize("width", [64, 37])
+def test_a_spelled_out_normalization_is_one_kernel(nncc, body, width):
+    inputs = {"x": noise(2, 5, width) + 3}
+    weights = {"two": floats(2), "small": floats(0.01), "root": floats(-0.5), "g": noise(width)}
+    model = make_model(f"{body}  y = Mul(n, g)", inputs, weights)
+    assert summaries(nncc, model) == ["normalize"]
+    assert_agrees_with_onnx_runtime(nncc, model, inputs)
+
+
+def attention(tokens, keys, scores="p = Softmax(s)", **more):
+    inputs = {"q": noise(2, 3, tokens, 20), "k": noise(2, 3, keys, 20, seed=1)}
+    inputs |= {"v": noise(2, 3, keys, 24, seed=2), **more}
+    body = f"t = Transpose<perm = [0, 1, 3, 2]>(k)  s = MatMul(q, t)  {scores}  y = MatMul(p, v)"
+    return make_model(body, inputs, {"low": floats(LOWEST), "zero": floats(0)}), inputs
+
+
+@pytest.mark.parametrize("flags", [[], ARM, ["-mcpu=x86-64"]], ids=["local", "arm", "sse2"])
+@pytest.mark.parametrize(("tokens", "keys"), [(1, 9), (7, 1000), (101, 33), (193, 3)])
+def test_attention_at_awkward_sizes(nncc, tokens, keys, flags):
+    model, inputs = attention(
+        tokens, keys, "b = Add(s, mask)  p = Softmax(b)", mask=noise(2, 1, tokens, keys)
+    )
+    assert "attention" in summaries(nncc, model)
+    assert_agrees_with_onnx_runtime(nncc, model, inputs, *flags)
+
+
+def test_attention_needs_memory_linear_in_the_length(nncc):
+    short, long = (nncc.build(attention(n, n)[0])["workspace_bytes"] for n in (1000, 4000))
+    assert long < 4.1 * short
+    assert long < 4000 * 4000
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        "b = Add(s, mask)  p = Softmax(b)",
+        "b = Add(s, mask)  w = Softmax(b)  n = IsNaN(w)  p = Where(n, zero, w)",
+        "n = Less(mask, zero)  b = Where(n, low, s)  p = Softmax(b)",
+    ],
+)
+def test_fully_masked_rows_behave_as_in_the_graph(nncc, scores):
+    mask = floats([[0, -np.inf], [0, LOWEST], [LOWEST, LOWEST], [-np.inf, -np.inf]])
+    model, inputs = attention(4, 2, scores, mask=mask)
+    assert "attention" in summaries(nncc, model)
+    assert_agrees_with_onnx_runtime(nncc, model, inputs)
+
+
+def test_scores_that_are_also_an_output_are_kept(nncc):
+    model, inputs = attention(9, 9)
+    model.graph.output.add(name="p")
+    assert_agrees_with_onnx_runtime(nncc, model, inputs)
+
+
+def test_a_whole_block_needs_two_products_and_one_copy(nncc):
+    heads = "".join(
+        f"{n}1 = MatMul(x, w{n})  {n}2 = Add({n}1, b)  {n}3 = Reshape({n}2, split)"
+        f"  {n} = Transpose<perm = {order}>({n}3)  "
+        for n, order in (("q", [0, 2, 1, 3]), ("k", [0, 2, 3, 1]), ("v", [0, 2, 1, 3]))
+    )
+    inputs = {"x": noise(1, 50, 64)}
+    model = make_model(
+        f"""{heads} r = Mul(q, scale)  s = MatMul(r, k)  p = Softmax(s)  o = MatMul(p, v)
+            t = Transpose<perm = [0, 2, 1, 3]>(o)  j = Reshape(t, join)  y = MatMul(j, wq)""",
+        inputs,
+        {f"w{n}": noise(64, 64, seed=ord(n)) / 8 for n in "qkv"}
+        | {"b": noise(64), "scale": floats(0.3), "split": [1, 50, 4, 16], "join": [1, 50, 64]},
+    )
+    assert summaries(nncc, model) == ["matmul", "copy", "attention", "matmul"]
+    assert_agrees_with_onnx_runtime(nncc, model, inputs)
+    assert "0 failed" in nncc("tune", "model.onnx", "--trials", "12").stdout

@@ -4,7 +4,6 @@ add_library(nncc_codegen STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
     cpu_features.cpp
   cpu_models.cpp
-
   device/address.cpp
   device/connection.cpp
   device/device.cpp
@@ -24,10 +23,8 @@ add_library(nncc_codegen STATIC
     library/archive.cpp
   library/cmake_package.cpp
   library/description.cpp
-
   library/header.cpp
     library/library.cpp
-
   library/manifest.cpp
   library/names.cpp
     library/objects.cpp
@@ -43,7 +40,6 @@ add_library(nncc_codegen STATIC
 
     platform.cpp
   process.cpp
-
   scheduled_program.cpp
   target.cpp
   workers.cpp)

@@ -16,7 +16,6 @@ void name_symbols(llvm::Module& module, std::string_view part, std::string_view 
       object.setVisibility(llvm::GlobalValue::HiddenVisibility);
     } else if (object.hasLinkOnceLinkage()) {
       // Inline functions would otherwise be shared with libraries from other versions of nncc.
-
       object.setLinkage(llvm::GlobalValue::InternalLinkage);
     }
   }

@@ -77,7 +77,6 @@ void Backend::retarget(llvm::Module& module) const {
     function.setDoesNotThrow();
     if (triple.isOSWindows()) function.setUWTableKind(llvm::UWTableKind::Async);
     if (triple.isARM()) function.setUWTableKind(llvm::UWTableKind::None);
-
     function.addFnAttr("target-cpu", machine_->getTargetCPU());
     function.addFnAttr("tune-cpu", machine_->getTargetCPU());
     function.addFnAttr("target-features", machine_->getTargetFeatureString());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 
@@ -61,6 +62,9 @@ struct ScheduledProgram {
   const Plan& plan_of(int64_t kernel) const { return routines[kernels[kernel].routine].plan; }
   /// By routine.
   std::vector<Plan> plans() const;
+  int64_t kernel_count(int64_t routine) const {
+    return std::ranges::count(kernels, routine, &ScheduledKernel::routine);
+  }
   int64_t end_call(int64_t kernel) const {
     return kernels[kernel].first_call + std::ssize(plan_of(kernel).phases);
   }

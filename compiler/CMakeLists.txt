@@ -14,7 +14,6 @@ add_library(nncc_compiler STATIC
   ops/conv.cpp
   ops/elementwise.cpp
   ops/irregular.cpp
-
   ops/matmul.cpp
   ops/movement.cpp
   ops/normalization.cpp

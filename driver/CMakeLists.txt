@@ -16,7 +16,6 @@ add_library(nncc_driver STATIC
   progress.cpp
     table.cpp
   target_flags.cpp
-
   tuning_logs.cpp)
 target_link_libraries(nncc_driver
   PUBLIC nncc_tuner nncc_frontends spdlog::spdlog

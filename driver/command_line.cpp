@@ -30,7 +30,6 @@ struct RawFlags {
   Strings devices;
   std::string weights = "embedded";
   std::string packaging = "static";
-
   std::string goal = "speed";
   std::string time;
   bool verbose = false;
@@ -121,7 +120,6 @@ void add_build_flags(CLI::App& app, Options& options, RawFlags& raw) {
       ->type_name("");
   app.add_option("--depfile", options.depfile, "List the files that were read, for Make or Ninja")
       ->type_name("FILE");
-
   app.add_option("-o", options.output_folder, "The folder to write to (default: nncc-out)")
       ->type_name("DIR");
   app.add_option("--name", options.name,
@@ -286,7 +284,6 @@ void convert(RawFlags& raw, Options& options) {
     parse_binding(text, options.import);
   }
   options.bound_files = {bound_files.begin(), bound_files.end()};
-
   Strings starts = options.import.inputs;
   for (const auto& [name, value] : options.import.bindings) starts.push_back(name);
   check_distinct("--input or --bind", starts);

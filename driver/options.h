@@ -7,7 +7,6 @@
 
 #include "codegen/device/device.h"
 #include "codegen/library/package.h"
-
 #include "compiler/ir/compare.h"
 #include "frontends/import_options.h"
 #include "schedules/templates.h"
@@ -49,7 +48,6 @@ struct Options {
   std::string name;
   Packaging packaging = Packaging::Static;
   Path depfile;
-
   std::vector<std::string> feeds;
   Path save;
   Path expect;

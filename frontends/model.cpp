@@ -4,7 +4,6 @@
 #include "compiler/support/text.h"
 #include "frontends/file_format.h"
 #include "frontends/images.h"
-
 #include "frontends/onnx/onnx.h"
 #include "frontends/tensorflow/formats/formats.h"
 #include "frontends/tensorflow/import.h"

@@ -29,6 +29,7 @@ constexpr Template kTemplates[] = {
 };
 
 void check_supported_types(const Workload& workload) {
+  for (const Workload& link : workload.links) check_supported_types(link);
   for (const te::Stage& stage : workload.computation.stages) {
     for (const te::Expr& node : stage.nodes()) {
       if (node->kind != te::Kind::Apply && node->kind != te::Kind::Reduced) continue;

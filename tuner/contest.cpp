@@ -35,7 +35,7 @@ Contest::Contest(ScheduledProgram untuned, std::vector<Tensor> inputs, int64_t t
                  std::span<const std::shared_ptr<Device>> devices, CompileOptions compile)
     : compile_(std::move(compile)), course_{std::move(untuned), {}, std::move(inputs), threads} {
   course_.runner_program = link_trial_runner(course_.untuned.target, folder_.path());
-  course_.defaults = build_all(course_.untuned.plans());
+  course_.defaults = build(trials_of(course_.untuned.plans()));
   // Nearly all candidates lose, and would only fill the cache.
   compile_ = {.jobs = compile_.jobs};
   for (const std::shared_ptr<Device>& device : devices)
@@ -43,13 +43,10 @@ Contest::Contest(ScheduledProgram untuned, std::vector<Tensor> inputs, int64_t t
 }
 
 std::vector<Entrant> Contest::build(std::span<const Trial> trials) {
-  const auto key_of = [](const Trial& trial) {
-    return std::pair(trial.routine, Schedule::of(trial.plan));
-  };
   Ints missing;
   std::vector<Routine> routines;
   for (int64_t i = 0; i < std::ssize(trials); ++i) {
-    if (code_.contains(key_of(trials[i]))) continue;
+    if (code_.contains(trials[i].key())) continue;
     missing.push_back(i);
     routines.push_back({course_.untuned.routines[trials[i].routine].workload, trials[i].plan});
   }
@@ -60,17 +57,11 @@ std::vector<Entrant> Contest::build(std::span<const Trial> trials) {
     throw JobError(missing[error.job()], error.what());
   }
   const std::vector<RoutineCode> code = link_routines(routines, objects, course_.untuned.target);
-  for (size_t i = 0; i < missing.size(); ++i) code_[key_of(trials[missing[i]])] = code[i];
+  for (size_t i = 0; i < missing.size(); ++i) code_[trials[missing[i]].key()] = code[i];
   std::vector<Entrant> entrants;
   for (const Trial& trial : trials)
-    entrants.push_back({trial.routine, trial.plan, code_.at(key_of(trial))});
+    entrants.push_back({trial.routine, trial.plan, code_.at(trial.key())});
   return entrants;
-}
-
-std::vector<Entrant> Contest::build_all(std::span<const Plan> plans) {
-  std::vector<Trial> trials;
-  for (const Plan& plan : plans) trials.push_back({std::ssize(trials), plan});
-  return build(trials);
 }
 
 std::pair<std::vector<Entrant>, Ints> Contest::build_some(std::span<const Trial> trials,
@@ -163,7 +154,7 @@ std::vector<std::optional<Verdict>> Contest::compare(std::span<const Plan> holde
                                                      double seconds) {
   if (stations_.empty()) throw UserError(last_loss_.value());
   Verdicts verdicts(trials.size());
-  const std::vector<Entrant> holding = build_all(holders);
+  const std::vector<Entrant> holding = build(trials_of(holders));
   const auto [entrants, places] = build_some(trials, verdicts);
   code_.clear();
   for (const auto* kept : {&std::as_const(course_.defaults), &holding, &entrants}) {
@@ -176,7 +167,7 @@ std::vector<std::optional<Verdict>> Contest::compare(std::span<const Plan> holde
 }
 
 std::vector<Timing> Contest::compare_with_untuned(std::span<const Plan> plans, double seconds) {
-  const std::vector<Entrant> entrants = build_all(plans);
+  const std::vector<Entrant> entrants = build(trials_of(plans));
   for (std::vector<Timing> timings; !stations_.empty();) {
     Station& station = stations_.front();
     if (with_station(station, [&] { timings = station.race_untuned(entrants, seconds); }))

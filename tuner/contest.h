@@ -29,7 +29,6 @@ class Contest : public Judge {
 
   /// Throws a JobError whose job is the trial at fault.
   std::vector<Entrant> build(std::span<const Trial> trials);
-  std::vector<Entrant> build_all(std::span<const Plan> plans);
   /// Those that compile, with their places among `trials`. The others get their verdicts.
   std::pair<std::vector<Entrant>, Ints> build_some(std::span<const Trial> trials,
                                                    Verdicts& verdicts);
@@ -43,7 +42,7 @@ class Contest : public Judge {
   Course course_;
   std::list<Station> stations_;
   /// By routine and schedule, for the holders and the last round.
-  std::map<std::pair<int64_t, Schedule>, RoutineCode> code_;
+  std::map<Trial::Key, RoutineCode> code_;
   std::optional<UserError> last_loss_;
 };
 

@@ -13,12 +13,9 @@ constexpr std::string_view kNoDevice = "none";
 }  // namespace
 
 void Estimator::estimate(std::span<const Trial> trials) {
-  const auto key_of = [](const Trial& trial) {
-    return Key(trial.routine, Schedule::of(trial.plan));
-  };
   const TemporaryDirectory scratch;
   for (std::vector<Trial> open(trials.begin(), trials.end());;) {
-    std::erase_if(open, [&](const Trial& trial) { return estimates_.contains(key_of(trial)); });
+    std::erase_if(open, [&](const Trial& trial) { return estimates_.contains(trial.key()); });
     if (open.empty()) return;
     const auto job = [&](int64_t i) {
       return fmt::format(
@@ -27,24 +24,18 @@ void Estimator::estimate(std::span<const Trial> trials) {
     };
     try {
       run_in_workers(std::ssize(open), jobs_, job, [&](int64_t i, const std::string& cycles) {
-        estimates_[key_of(open[i])] = std::stod(cycles);
+        estimates_[open[i].key()] = std::stod(cycles);
       });
     } catch (const JobError& error) {
-      estimates_[key_of(open[error.job()])] = error.what();
+      estimates_[open[error.job()].key()] = error.what();
     }
   }
-}
-
-void Estimator::estimate_all(std::span<const Plan> plans) {
-  std::vector<Trial> trials;
-  for (const Plan& plan : plans) trials.push_back({std::ssize(trials), plan});
-  estimate(trials);
 }
 
 double Estimator::seconds_of(int64_t routine, const Plan& plan) const {
   const auto& estimate = estimates_.at({routine, Schedule::of(plan)});
   if (const auto* failure = std::get_if<std::string>(&estimate)) throw InternalError(*failure);
-  const auto calls = std::ranges::count(untuned_.kernels, routine, &ScheduledKernel::routine);
+  const auto calls = untuned_.kernel_count(routine);
   return static_cast<double>(calls) * (std::get<double>(estimate) + 1) / kNominalHertz;
 }
 
@@ -61,17 +52,18 @@ Judge::Capacity Estimator::capacity() const {
 
 std::vector<std::optional<Verdict>> Estimator::compare(std::span<const Plan> holders,
                                                        std::span<const Trial> trials, double) {
-  estimate_all(holders);
+  estimate(trials_of(holders));
   estimate(trials);
   std::vector<std::optional<Verdict>> verdicts;
   for (const auto& [routine, plan] : trials) {
     Verdict verdict{
         status::kOk, {seconds_of(routine, holders[routine])}, "", std::string(kNoDevice)};
-    try {
-      verdict.timing.challenger = seconds_of(routine, plan);
-    } catch (const InternalError& error) {
+    if (const auto* failure =
+            std::get_if<std::string>(&estimates_.at({routine, Schedule::of(plan)}))) {
       verdict.status = status::kBuildError;
-      verdict.detail = error.what();
+      verdict.detail = *failure;
+    } else {
+      verdict.timing.challenger = seconds_of(routine, plan);
     }
     verdicts.emplace_back(std::move(verdict));
   }
@@ -79,8 +71,8 @@ std::vector<std::optional<Verdict>> Estimator::compare(std::span<const Plan> hol
 }
 
 std::vector<Timing> Estimator::compare_with_untuned(std::span<const Plan> plans, double) {
-  estimate_all(untuned_.plans());
-  estimate_all(plans);
+  estimate(trials_of(untuned_.plans()));
+  estimate(trials_of(plans));
   std::vector<Timing> timings;
   for (int64_t i = 0; i < std::ssize(plans); ++i)
     timings.push_back({seconds_of(i, untuned_.routines[i].plan), seconds_of(i, plans[i])});

@@ -20,11 +20,8 @@ class Estimator : public Judge {
   std::vector<Timing> compare_with_untuned(std::span<const Plan> plans, double seconds) override;
 
  private:
-  using Key = std::pair<int64_t, Schedule>;
-
   /// Estimates those that are not known yet.
   void estimate(std::span<const Trial> trials);
-  void estimate_all(std::span<const Plan> plans);
   /// Throws an InternalError if it could not be built.
   double seconds_of(int64_t routine, const Plan& plan) const;
 
@@ -32,7 +29,7 @@ class Estimator : public Judge {
   int64_t threads_;
   int64_t jobs_;
   /// The cycles of one call, or why it could not be built.
-  std::map<Key, std::variant<double, std::string>> estimates_;
+  std::map<Trial::Key, std::variant<double, std::string>> estimates_;
 };
 
 }  // namespace nncc

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "codegen/scheduled_program.h"
+#include "tuner/record.h"
 
 namespace nncc {
 
@@ -11,7 +12,17 @@ namespace nncc {
 struct Trial {
   int64_t routine = 0;
   Plan plan;
+
+  using Key = std::pair<int64_t, Schedule>;
+  Key key() const { return {routine, Schedule::of(plan)}; }
 };
+
+/// One for each routine.
+inline std::vector<Trial> trials_of(std::span<const Plan> plans) {
+  std::vector<Trial> trials;
+  for (const Plan& plan : plans) trials.push_back({std::ssize(trials), plan});
+  return trials;
+}
 
 /// The seconds that all kernels of a routine take in one run of the model.
 struct Timing {

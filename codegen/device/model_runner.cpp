@@ -3,7 +3,6 @@
 #include "codegen/device/link.h"
 #include "codegen/library/names.h"
 #include "codegen/library/weights.h"
-
 #include "compiler/support/text.h"
 
 namespace nncc {

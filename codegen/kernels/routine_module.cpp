@@ -155,7 +155,6 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   std::unique_ptr<llvm::Module> module = is_irregular
                                              ? freestanding_module("irregular", target, context)
                                              : parse_bitcode(read_file(scratch_file), context);
-
   std::span<const StepFunction> steps = lowered.steps;
   for (int64_t phase = 0; phase < std::ssize(plan.phases); ++phase) {
     PhaseFunction(*module, phase).build(plan.phases[phase], steps);
@@ -165,7 +164,6 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   const Backend backend(target, Backend::Level::TargetCpu);
   backend.retarget(*module);
   if (is_irregular) backend.optimize(*module);
-
   return module;
 }
 

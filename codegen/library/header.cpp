@@ -229,7 +229,6 @@ std::string_view link_flags(const Platform& platform) {
 std::string make_header(std::span<const Library> libraries) {
   const std::string& name = libraries[0].name;
   const ScheduledProgram& scheduled = libraries[0].first();
-
   const std::string prefix = upper_case(name);
   const std::vector<Parameter> parameters = parameters_of(scheduled.program, prefix);
   std::string macros =

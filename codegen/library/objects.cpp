@@ -54,6 +54,9 @@ std::vector<Path> write_objects(const Library& library, const Path& folder) {
     write_file(add("helpers"), freestanding_object("helpers", target, name));
   int64_t routines = 0;
   for (const auto& [scheduled, objects] : library.variants) {
+    ensure(std::ranges::equal(scheduled.weights, library.first().weights, {}, &WeightBlock::offset,
+                              &WeightBlock::offset),
+           "the variants of a library lay out their weights differently");
     std::ranges::move(
         write_routine_objects(scheduled.routines, objects, target, name, routines, folder),
         std::back_inserter(paths));

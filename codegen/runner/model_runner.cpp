@@ -81,7 +81,6 @@ class Session {
     options.threads = threads;
     options.weights = weights_file_;
     options.weights_bytes = nncc_model_private_description.weights_file_bytes;
-
     if (guards != Guards::None) {
       const Description& model = nncc_model_private_description;
       options.workspace =

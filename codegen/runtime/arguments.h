@@ -110,7 +110,6 @@ inline nncc_status check_pointers(const nncc_network_info& info, char* const* po
       size_t other_bytes = other_tensor.bytes;
       if (other_tensor.pixel_format != nullptr)
         other_bytes += static_cast<size_t>(row_count(other_tensor) - 1) * row_padding[other];
-
       if (other_bytes == 0 || start >= other_start + other_bytes ||
           other_start >= start + tensor.bytes)
         continue;

@@ -122,7 +122,6 @@ class Pool {
   int64_t spin_nanoseconds_ = 0;
   int64_t owner_process_ = 0;
   system::Dormitory dormitory_;
-
   uint32_t has_sleepers_ = 0;
   alignas(kLineBytes) uint32_t state_ = 0;
   uint32_t job_ = 0;

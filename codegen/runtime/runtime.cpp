@@ -2,7 +2,6 @@
 // built, and nncc puts the model's name in place of nncc_model.
 
 #include "codegen/runtime/arguments.h"
-
 #include "codegen/runtime/executor.h"
 #include "codegen/runtime/private.h"
 #include "codegen/runtime/variants.h"
@@ -13,7 +12,6 @@ struct nncc_model_context {
   Executor executor;
   const Variant* variant = nullptr;
   int32_t helpers = 0;
-
   /// Null if the caller supplied the workspace.
   char* mapping = nullptr;
   size_t mapping_bytes = 0;
@@ -72,7 +70,6 @@ nncc_model_context* lay_out(char* workspace, int32_t threads) {
   executor.bases[kRowPaddingBase] =
       reinterpret_cast<char*>(executor.bases + kFirstPortBase + port_count(info()));
   for (int32_t input = 0; input < info().input_count; ++input) row_padding(*context)[input] = 0;
-
   executor.bases[kArenaBase] = take(model().arena_bytes);
   executor.scratch = next;
   executor.scratch_bytes = model().scratch_bytes;

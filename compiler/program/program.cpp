@@ -250,7 +250,6 @@ class ProgramBuilder {
 
   const Graph& graph_;
   const Uses uses_;
-
   std::map<Value, FusionGroup> groups_;
   /// Where a value would best be written, because it ends up there anyway.
   std::vector<std::optional<View>> destinations_;

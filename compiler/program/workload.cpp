@@ -50,7 +50,6 @@ std::string summarize(const Workload& workload) {
   if (!workload.anchor) {
     if (workload.pixels)
       return fmt::format("{} pixels {}", name_of(workload.pixels->format), crossed(result));
-
     const bool copies = workload.computation.result().value->is_load();
     return fmt::format("{} {}", copies ? "copy" : "pointwise", crossed(result));
   }

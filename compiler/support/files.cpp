@@ -56,7 +56,6 @@ ReadRecorder::~ReadRecorder() { recorded_paths = nullptr; }
 
 int64_t size_of_file(const Path& path) {
   if (recorded_paths != nullptr) recorded_paths->insert(path);
-
   std::error_code error;
   const auto size = fs::file_size(path, error);
   if (error) cannot("read", path, error);
@@ -117,7 +116,6 @@ void TemporaryDirectory::publish(const std::vector<Path>& targets) const {
   std::error_code error;
   for (const Path& target : targets) {
     if (fs::is_directory(target, error) && !fs::is_directory(path_ / target.filename(), error))
-
       cannot("write", target, std::make_error_code(std::errc::is_a_directory));
   }
   for (const Path& target : targets) {

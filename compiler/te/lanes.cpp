@@ -162,7 +162,6 @@ void apply_to_integers(ScalarOp op, const Operands<T>& x) {
       return x.binary([](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; });
     case ScalarOp::ShiftRight:
       return x.binary([](T a, uint64_t b) { return b < 64 ? a >> b : a >> 63 >> 1; });
-
     default:
       return apply_ordering(op, x);
   }

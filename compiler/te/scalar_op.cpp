@@ -46,7 +46,6 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"xor", 2, Domain::Bits},
     {"shift_left", 2, Domain::Integers},
     {"shift_right", 2, Domain::Integers},
-
     {"select", 3, Domain::Any},
 });
 static_assert(kSignatures.size() == static_cast<size_t>(ScalarOp::Select) + 1);

@@ -40,8 +40,7 @@ enum class ScalarOp : uint8_t {
   Xor,
   ShiftLeft,   ///< A distance that is negative or beyond the width shifts all bits out.
   ShiftRight,  ///< The same; the sign is kept.
-
-  Select,  ///< (condition, if true, if false)
+  Select,      ///< (condition, if true, if false)
 };
 
 std::span<const std::string_view> names_of(ScalarOp);

@@ -129,7 +129,7 @@ void print_result(const ScheduledProgram& untuned, const TuningResult& result, b
   Rows rows = {{"before ms", "after ms", "speedup", "kernel", "schedule"}};
 
   for (size_t i = 0; i < result.plans.size(); ++i) {
-    const auto copies = std::ranges::count(untuned.kernels, i, &ScheduledKernel::routine);
+    const auto copies = untuned.kernel_count(i);
     const std::string schedule = describe_schedule(result.plans[i]);
     rows.push_back(
         row(result.timings[i],

@@ -125,7 +125,6 @@ Expr integer_op(ScalarOp op, DType dtype, const Exprs& args) {
     case ScalarOp::ShiftLeft:
     case ScalarOp::ShiftRight:
       return shift(op, x, cast(wrapping, y));
-
     default:
       bug("a scalar operation on the wrong type");
   }
@@ -174,7 +173,6 @@ Expr emit_scalar_op(ScalarOp op, DType dtype, const Exprs& args, const CpuModel&
   if (op == ScalarOp::Not) return !args[0];
   if (is_bool && op == ScalarOp::Xor) return args[0] != args[1];
   if (is_bool)
-
     return op == ScalarOp::And || op == ScalarOp::Min ? args[0] && args[1] : args[0] || args[1];
   return is_float(dtype) ? float_op(op, args, cpu) : integer_op(op, dtype, args);
 }

@@ -109,7 +109,6 @@ struct RowCopy {
 PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
                             Region target) {
   const Layout& input = workload.operands[0].layout;
-
   Ints sizes = input.sizes;
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     sizes[axis + 1] += window.pads_before[axis] + window.pads_after[axis];

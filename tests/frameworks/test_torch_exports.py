@@ -59,7 +59,9 @@ def export_and_compare(nncc, module, inputs):
 @pytest.mark.parametrize("name", HUGGING_FACE)
 def test_hugging_face(nncc, name):
     kind, published, inputs, layers = HUGGING_FACE[name]
-    model = getattr(transformers, kind).from_pretrained(published)
+    # PyTorch cannot export the default attention of T5.
+    options = {"attn_implementation": "eager"} if name == "t5" else {}
+    model = getattr(transformers, kind).from_pretrained(published, **options)
     kernels = export_and_compare(nncc, FirstOutput(model, list(inputs)), inputs)
     assert kernels["attention"] >= layers
     assert kernels["normalize"] >= layers

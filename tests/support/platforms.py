@@ -38,6 +38,7 @@ def qemu(name, cpu, root=None):
 
 # Wine takes seconds to make its folder, so that is kept.
 WINE_FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nncc-wine"
+WINE_FOLDER.mkdir(parents=True, exist_ok=True)
 WINE = [
     "env",
     f"WINEPREFIX={WINE_FOLDER}",

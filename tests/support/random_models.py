@@ -18,7 +18,11 @@ class RandomModel:
         steps = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
         count = self.between(3, 12)
         while len(self.nodes) < count:
-            names = [name for name, shape in self.shapes.items() if shape and np.prod(shape) <= MOST_ELEMENTS]
+            names = [
+                name
+                for name, shape in self.shapes.items()
+                if shape and np.prod(shape) <= MOST_ELEMENTS
+            ]
             names = names or list(self.inputs)[:1]
             x = names[-1] if self.chance(0.6) else self.pick(names)
             self.pick(steps)(x, list(self.shapes[x]))

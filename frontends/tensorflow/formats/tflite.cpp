@@ -33,7 +33,6 @@ Attribute decode_field(const flatbuffers::Table& table, const flatbuffers::TypeT
                             : std::vector<double>();
   }
   if (code.is_repeating != 0)
-
     return to_ints(table.GetPointer<const flatbuffers::Vector<int32_t>*>(slot));
   if (code.base_type == flatbuffers::ET_FLOAT) return double{table.GetField<float>(slot, 0)};
   const int64_t value = code.base_type == flatbuffers::ET_INT ? table.GetField<int32_t>(slot, 0)

@@ -293,7 +293,6 @@ constexpr Operator kOperators[] = {
     {"MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", "MATRIX_SET_DIAG", set_diagonal},
     {"OneHot", "ONE_HOT", one_hot},
     {"ReverseSequence", "REVERSE_SEQUENCE", reverse_sequences},
-
     {"Slice", "SLICE", slice},
     {"StridedSlice", "STRIDED_SLICE", strided_slice},
 };

@@ -2,8 +2,9 @@
 
 usage: startup.py NNCC MODEL.onnx    (needs onnxruntime and a C compiler)
 
-nncc's figures are those of a whole C program. ONNX Runtime's leave out starting Python and importing
-the package, in time and in memory. Both run on one thread, in turns, with their files in the cache.
+nncc's figures are those of a whole C program. ONNX Runtime's leave out starting Python and
+importing the package, in time and in memory. Both run on one thread, in turns, with their files in
+the cache.
 """
 
 import json

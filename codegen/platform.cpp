@@ -91,24 +91,24 @@ Architecture host_architecture() {
   return llvm::Triple(llvm::sys::getProcessTriple()).isAArch64() ? AArch64 : X86_64;
 }
 
-Platform Platform::parse(const std::string& text) {
-  const llvm::Triple triple(llvm::Triple::normalize(text));
-  const std::optional<Architecture> architecture = architecture_of(triple);
-  const std::optional<System> system = system_of(triple, architecture.value_or(X86_64));
+Platform Platform::parse(const std::string& triple) {
+  const llvm::Triple parsed(llvm::Triple::normalize(triple));
+  const std::optional<Architecture> architecture = architecture_of(parsed);
+  const std::optional<System> system = system_of(parsed, architecture.value_or(X86_64));
   // LLVM takes a word that it does not know for none at all.
-  const bool has_unknown_word =
-      triple.getEnvironment() == llvm::Triple::UnknownEnvironment
-          ? !triple.getEnvironmentName().empty()
-          : system == Msvc && !text.ends_with("windows") && text.find("msvc") == std::string::npos;
+  const bool has_unknown_word = parsed.getEnvironment() == llvm::Triple::UnknownEnvironment
+                                    ? !parsed.getEnvironmentName().empty()
+                                    : system == Msvc && !triple.ends_with("windows") &&
+                                          triple.find("msvc") == std::string::npos;
   std::vector<std::string> known;
   for (const SupportedPlatform& row : kPlatforms) {
     known.emplace_back(row.triple);
     if (row.architecture != architecture || row.system != system || has_unknown_word) continue;
     return of(row.architecture, row.system,
-              triple.isOSDarwin() ? version_of(triple, row.architecture, row.system) : "");
+              parsed.isOSDarwin() ? version_of(parsed, row.architecture, row.system) : "");
   }
-  const std::vector<std::string> nearest = nearest_words(text, known);
-  throw UsageError(fmt::format("the triple {} is not supported", in_quotes(text)),
+  const std::vector<std::string> nearest = nearest_words(triple, known);
+  throw UsageError(fmt::format("the triple {} is not supported", in_quotes(triple)),
                    nearest.empty()
                        ? "nncc targets"
                        : fmt::format("-mtriple={}", fmt::join(nearest, " or -mtriple=")));

@@ -134,7 +134,8 @@ def test_the_jni_example_on_this_machines_java(nncc):
           public static void main(String[] arguments) {
             java.nio.ByteBuffer frame = java.nio.ByteBuffer.allocateDirect(20 * 96);
             for (int i = 4; i <= 15; ++i) {
-              for (int edge : new int[] {4, 15}) frame.putInt(edge * 96 + i * 4, -1).putInt(i * 96 + edge * 4, -1);
+              for (int edge : new int[] {4, 15})
+                frame.putInt(edge * 96 + i * 4, -1).putInt(i * 96 + edge * 4, -1);
             }
             try (example.Shapes shapes = new example.Shapes()) {
               System.out.print(shapes.classify(frame, 96)[1]);

@@ -1,7 +1,7 @@
 // What LLVM calls where a target lacks an instruction. A toolchain would bring these, but not every
 // one does, and the runner has none. They get the library's name, as do the calls to them.
 
-#include <stdint.h>
+#include <stdint.h>  // NOLINT(modernize-deprecated-headers): there is no C++ library here.
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 #if defined(_WIN32)

@@ -14,8 +14,8 @@ struct Heap {
   bool is_less(int32_t a, int32_t b) const {
     if (keys[a] < keys[b]) return true;
     if (keys[b] < keys[a]) return false;
-    const bool a_is_nan = __builtin_isnan(static_cast<double>(keys[a]));
-    const bool b_is_nan = __builtin_isnan(static_cast<double>(keys[b]));
+    const bool a_is_nan = __builtin_isnan(static_cast<double>(keys[a])) != 0;
+    const bool b_is_nan = __builtin_isnan(static_cast<double>(keys[b])) != 0;
     return a_is_nan == b_is_nan ? a > b : b_is_nan;
   }
 

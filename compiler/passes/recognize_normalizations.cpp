@@ -24,7 +24,8 @@ Match left_of(const Graph& graph, Value value, ScalarOp op, double right) {
 Match averaged(const Graph& graph, Value value, double size) {
   Match sum = left_of(graph, value, Divide, size);
   if (!sum) sum = left_of(graph, value, Multiply, 1 / size);
-  const auto* reduce = sum ? graph[*sum].as<op::Reduce>() : nullptr;
+  if (!sum) return std::nullopt;
+  const auto* reduce = graph[*sum].as<op::Reduce>();
   if (reduce == nullptr || reduce->combine != Add ||
       reduce->axes != Ints{graph[value].type.rank() - 1})
     return std::nullopt;

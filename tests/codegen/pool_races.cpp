@@ -2,7 +2,7 @@
 // C++ stands in for them: each task reads what other threads wrote in the call before.
 
 // The C++ library would declare the threads that the runtime declares itself.
-#include <stdio.h>
+#include <stdio.h>  // NOLINT(modernize-deprecated-headers)
 
 #include "codegen/runtime/executor.h"
 

@@ -47,7 +47,8 @@ INPUTS = {
         "y = Attention<num_heads = 4, scale = 0.3>(x, w, c, lengths, , bias)",
         "y, y2 = Attention<num_heads = 4, unidirectional = 1>(x, w, c, , past)",
         "y = MultiHeadAttention<num_heads = 4>(x, z, z, c, mask, bias)",
-        "y, y2, y3 = MultiHeadAttention<num_heads = 4, unidirectional = 1>(x, z, x, , , , old, old)",
+        "y, y2, y3 = MultiHeadAttention<num_heads = 4, unidirectional = 1>"
+        "(x, z, x, , , , old, old)",
         "y = RotaryEmbedding(x, places, cos, sin)",
         "y = RotaryEmbedding<interleaved = 1, num_heads = 1, rotary_embedding_dim = 8>"
         "(x, places, cos, sin)",

@@ -38,7 +38,7 @@ enum Syscall : int16_t {
   kOpenAt = 257,
 };
 #elif defined(__aarch64__)
-enum Syscall : int16_t {
+enum Syscall : uint8_t {
   kOpenAt = 56,
   kClose = 57,
   kRead = 63,

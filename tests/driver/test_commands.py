@@ -24,6 +24,7 @@ def test_build_names_its_files_after_the_model_and_sums_up(nncc):
         "libmy_net_v1_2.a",
         "my_net_v1_2.h",
         "my_net_v1_2.json",
+        "my_net_v1_2Config.cmake",
     }
     assert [line.split()[0] for line in summary.splitlines()] == [
         "target",

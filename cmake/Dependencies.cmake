@@ -28,6 +28,8 @@ foreach(unused Halide_Python PNG JPEG)
 endforeach()
 find_package(Halide 21 REQUIRED CONFIG
   HINTS ${NNCC_HALIDE_WHEEL}/lib64/cmake ${NNCC_HALIDE_WHEEL}/lib/cmake)
+get_target_property(NNCC_HALIDE_LIBRARIES Halide::Halide LOCATION)
+cmake_path(GET NNCC_HALIDE_LIBRARIES PARENT_PATH NNCC_HALIDE_LIBRARIES)
 
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 find_program(NNCC_CLANG NAMES clang++-22 clang++ HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
@@ -50,6 +52,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 # libzip's own CMake package insists on its command-line tools.
 find_library(NNCC_LIBZIP zip REQUIRED)
+find_library(NNCC_STB stb REQUIRED)
 
 # The compile-time format checks of fmt 9 are not constant expressions to Clang 20 and later.
 if(fmt_VERSION VERSION_LESS 11)

@@ -1,7 +1,7 @@
-# cmake -DOUTPUT=embedded.cpp -DFILES=a;b -P Embed.cmake
-# Writes the definition of nncc::embedded_file for FILES.
+# cmake -DOUTPUT=embedded.cpp -DHEADER=folder/embedded.h -DFUNCTION=name -DFILES=a;b -P Embed.cmake
+# Defines nncc::FUNCTION, which HEADER declares, to give the content of each of FILES by its name.
 
-set(text "#include \"codegen/embedded.h\"\n\nstd::string_view nncc::embedded_file(std::string_view name) {\n")
+set(text "#include \"${HEADER}\"\n\nstd::string_view nncc::${FUNCTION}(std::string_view name) {\n")
 foreach(path ${FILES})
   get_filename_component(name ${path} NAME)
   file(READ ${path} hex HEX)

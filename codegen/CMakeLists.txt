@@ -2,7 +2,7 @@ include(Freestanding.cmake)
 
 add_library(nncc_codegen STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
-    cpu_features.cpp
+  cpu_features.cpp
   cpu_models.cpp
   device/address.cpp
   device/connection.cpp
@@ -20,25 +20,23 @@ add_library(nncc_codegen STATIC
   kernels/cache.cpp
   kernels/compile.cpp
   kernels/routine_module.cpp
-    library/archive.cpp
+  library/archive.cpp
   library/cmake_package.cpp
   library/description.cpp
   library/header.cpp
-    library/library.cpp
+  library/library.cpp
   library/manifest.cpp
   library/names.cpp
-    library/objects.cpp
+  library/objects.cpp
   library/package.cpp
   library/shared_library.cpp
   library/symbols.cpp
   library/weights.cpp
   library/xcframework.cpp
   linker.cpp
-
-    llvm_backend.cpp
+  llvm_backend.cpp
   llvm_optimizer.cpp
-
-    platform.cpp
+  platform.cpp
   process.cpp
   scheduled_program.cpp
   target.cpp

@@ -49,6 +49,7 @@ add_abi(x86_64-windows x86_64-w64-windows-gnu ${library_sources})
 add_custom_command(
   OUTPUT embedded.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.cpp "-DFILES=${embedded_files}"
+          -DHEADER=codegen/embedded.h -DFUNCTION=embedded_file
           -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
   DEPENDS ${embedded_files} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
   VERBATIM)

@@ -1,25 +1,50 @@
+set(resources
+  ${CMAKE_CURRENT_SOURCE_DIR}/report/page.css
+  ${CMAKE_CURRENT_SOURCE_DIR}/report/page.html
+  ${CMAKE_CURRENT_SOURCE_DIR}/report/page.js
+  ${PROJECT_SOURCE_DIR}/python/nncc/_export.py)
+add_custom_command(
+  OUTPUT resources.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=resources.cpp "-DFILES=${resources}"
+          -DHEADER=driver/resources.h -DFUNCTION=resource
+          -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${resources} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  VERBATIM)
+
 add_library(nncc_driver STATIC
+  ${CMAKE_CURRENT_BINARY_DIR}/resources.cpp
   command_line.cpp
   commands/bench.cpp
   commands/build.cpp
   commands/inspect.cpp
   commands/log.cpp
   commands/run.cpp
-    commands/targets.cpp
+  commands/targets.cpp
   commands/tune.cpp
   commands/verify.cpp
   compilation.cpp
+  data/classes.cpp
   data/feeds.cpp
+  data/image_tensors.cpp
   data/npy.cpp
   data/npz.cpp
+  data/picture.cpp
+  exports.cpp
   flag_values.cpp
   progress.cpp
-    table.cpp
+  python.cpp
+  report/report.cpp
+  report/structure.cpp
+  table.cpp
   target_flags.cpp
+  tuning/cluster.cpp
+  tuning/local.cpp
+  tuning/outcome.cpp
+  tuning/portfolio.cpp
   tuning_logs.cpp)
 target_link_libraries(nncc_driver
   PUBLIC nncc_tuner nncc_frontends spdlog::spdlog
-  PRIVATE CLI11::CLI11 ${NNCC_LIBZIP})
+  PRIVATE CLI11::CLI11 ${NNCC_LIBZIP} ${NNCC_STB})
 target_precompile_headers(nncc_driver PRIVATE ${NNCC_COMMON_HEADERS})
 target_compile_definitions(nncc_driver PRIVATE NNCC_VERSION="${PROJECT_VERSION}")
 
@@ -28,21 +53,6 @@ target_link_libraries(nncc PRIVATE nncc_driver)
 # The kernel cache tells versions of nncc apart by this.
 target_link_options(nncc_options INTERFACE LINKER:--build-id=sha1)
 
-include(GNUInstallDirs)
-set_target_properties(nncc PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/nncc;${LLVM_LIBRARY_DIRS}")
-install(TARGETS nncc EXPORT nncc)
+set_target_properties(nncc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-install(IMPORTED_RUNTIME_ARTIFACTS Halide::Halide DESTINATION ${CMAKE_INSTALL_LIBDIR}/nncc)
-
-# find_package(nncc) works from the installed tree and from the build tree.
-include(CMakePackageConfigHelpers)
-set(package_folder ${CMAKE_INSTALL_DATADIR}/cmake/nncc)
-configure_file(${PROJECT_SOURCE_DIR}/cmake/nnccConfig.cmake ${PROJECT_BINARY_DIR} COPYONLY)
-write_basic_package_version_file(${PROJECT_BINARY_DIR}/nnccConfigVersion.cmake
-  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-export(EXPORT nncc NAMESPACE nncc:: FILE ${PROJECT_BINARY_DIR}/nnccTargets.cmake)
-install(EXPORT nncc NAMESPACE nncc:: FILE nnccTargets.cmake DESTINATION ${package_folder})
-install(FILES ${PROJECT_BINARY_DIR}/nnccConfig.cmake ${PROJECT_BINARY_DIR}/nnccConfigVersion.cmake
-  DESTINATION ${package_folder})
+include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)

@@ -8,6 +8,8 @@
 #include "codegen/library/names.h"
 #include "codegen/workers.h"
 #include "compiler/support/text.h"
+#include "driver/data/feeds.h"
+#include "driver/exports.h"
 #include "driver/flag_values.h"
 #include "driver/target_flags.h"
 
@@ -42,11 +44,7 @@ CLI::Option* add_repeatable(CLI::App& app, const std::string& flag, std::vector<
   return app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
 
-void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
-  app.add_option("MODEL", options.model,
-                 "An ONNX, GraphDef or TFLite file, or a SavedModel's folder")
-      ->required()
-      ->type_name("");
+void add_target_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.option_defaults()->group("Target");
   app.add_option("--target", raw.target_string, "llvm, or \"llvm -mcpu=CPU ...\"")
       ->type_name("llvm");
@@ -69,6 +67,14 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_option("--threads", options.threads, "Threads to run with (default: all)")
       ->check(CLI::Range(1, runtime::kMostThreads).description(""))
       ->type_name("N");
+}
+
+void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
+  app.add_option("MODEL", options.models,
+                 "An ONNX, TensorFlow, TFLite, PyTorch or Keras model, or FILE.py:MODULE")
+      ->required()
+      ->type_name("");
+  add_target_flags(app, options, raw);
 
   app.option_defaults()->group("Tuning");
   add_repeatable(app, "--tuning-log", options.tuning_logs, "FILE",
@@ -87,14 +93,16 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   add_repeatable(app, "--image", raw.images, "[NAME=]FORMAT",
                  "Have an input take 8-bit pixels: rgb, bgr, rgba, bgra or gray");
   app.add_option("--mean", raw.mean, "Subtracted from pixels of 0 to 255 (default: 0)")
-      ->needs("--image")
       ->type_name("R,G,B");
   app.add_option("--std", raw.deviation, "What they are then divided by (default: 1)")
-      ->needs("--image")
       ->type_name("R,G,B");
   app.add_option("--signature", options.import.signature,
                  "Of a SavedModel (default: serving_default)")
       ->type_name("NAME");
+  app.add_flag("--trust", options.trusts_model,
+               "Load a PyTorch or Keras model, which can run code from it");
+  add_repeatable(app, "--example", options.examples, "FILE",
+                 "Inputs that show the sizes, and a PyTorch module's types: in.npz, or NAME=x.npy");
 
   app.option_defaults()->group("Compiler");
   add_repeatable(app, "--dump", options.dumps, "", "Print an intermediate form")
@@ -111,7 +119,19 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
 }
 
 void add_feed_flag(CLI::App& app, Options& options) {
-  add_repeatable(app, "--feed", options.feeds, "FILE", "Input data: in.npz, or NAME=x.npy");
+  add_repeatable(app, "--feed", options.feeds, "FILE",
+                 "Input data: in.npz, NAME=x.npy or NAME=photo.jpg");
+  app.add_flag("--bgr", options.takes_bgr, "The model takes a photo as blue, green, red")
+      ->needs("--feed");
+}
+
+void add_report_flag(CLI::App& app, Options& options) {
+  app.add_option("--report", options.report, "Write a page with the kernels, times and memory")
+      ->type_name("FILE.html");
+}
+
+void add_json_flag(CLI::App& app, Options& options) {
+  app.add_flag("--json", options.json, "Print JSON");
 }
 
 void add_build_flags(CLI::App& app, Options& options, RawFlags& raw) {
@@ -125,6 +145,7 @@ void add_build_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_option("--name", options.name,
                  "Starts all file names and symbols (default: the model's stem)")
       ->type_name("NAME");
+  add_json_flag(app, options);
 }
 
 void add_tune_flags(CLI::App& app, Options& options, RawFlags& raw) {
@@ -137,22 +158,34 @@ void add_tune_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_flag(
       "--estimate", options.estimates,
       "Run nothing, and rank by a model of the CPU (default if this machine cannot run the code)");
+  app.add_option("--cluster", options.cluster, "Spread the work over a Dask cluster")
+      ->excludes("--estimate")
+      ->type_name("tcp://HOST:PORT");
+  add_repeatable(app, "--share", options.share, "", "")->delimiter(',')->group("");
+  add_report_flag(app, options);
+  add_json_flag(app, options);
 }
 
 void add_run_flags(CLI::App& app, Options& options, RawFlags&) {
   add_feed_flag(app, options);
   app.add_option("--save", options.save,
-                 "Write the outputs to a .npz file, or the only one to a .npy")
+                 "Write the outputs to a .npz file, or the only one to a .npy, .png or .jpg")
+      ->type_name("FILE");
+  app.add_option("--labels", options.labels, "The names of the classes, one on each line")
       ->type_name("FILE");
 }
 
 void add_bench_flags(CLI::App& app, Options& options, RawFlags&) {
   add_feed_flag(app, options);
   app.add_flag("--profile", options.profile, "Show time, GFLOP/s and source nodes for each kernel");
+  add_report_flag(app, options);
 }
 
 void add_inspect_flags(CLI::App& app, Options& options, RawFlags&) {
-  app.add_flag("--json", options.json, "Print JSON");
+  add_json_flag(app, options);
+  app.add_flag("--dot", options.dot, "Print the kernels as a graph for Graphviz")
+      ->excludes("--json");
+  add_report_flag(app, options);
 }
 
 void add_verify_flags(CLI::App& app, Options& options, RawFlags&) {
@@ -194,6 +227,9 @@ constexpr Command kCommands[] = {
 constexpr Command kTargetsCommand = {
     "targets", "List the platforms, and the CPUs of common devices", "", nullptr, targets_command};
 
+/// For the workers of a cluster, and not listed.
+constexpr Command kOfferCommand = {"offer", "", "", add_target_flags, offer_command};
+
 constexpr Command kLogCommands[] = {
     {"show", "List the best schedule of each workload", "a.jsonl", nullptr, log_show_command},
     {"merge", "Join logs, without repeated or damaged lines", "a.jsonl b.jsonl -o all.jsonl",
@@ -216,6 +252,7 @@ void add_commands(CLI::App& app, Options& options, RawFlags& raw, const Command*
     add_model_flags(subcommand, options, raw);
   }
   add(app, kTargetsCommand, "targets");
+  kOfferCommand.add_flags(*add(app, kOfferCommand, "offer").group(""), options, raw);
   CLI::App& log = *app.add_subcommand("log", "Read and combine tuning logs")->require_subcommand(1);
   for (const Command& command : kLogCommands) {
     CLI::App& subcommand = add(log, command, fmt::format("log {}", command.name));
@@ -253,7 +290,9 @@ void check_distinct(std::string_view flag, const Strings& names) {
   }
 }
 
-void convert_image_flags(const RawFlags& raw, ImportOptions& options) {
+void convert_image_flags(const RawFlags& raw, bool has_photo, ImportOptions& options) {
+  if ((!raw.mean.empty() || !raw.deviation.empty()) && raw.images.empty() && !has_photo)
+    throw UsageError("--mean and --std need --image, or a photo for --feed");
   for (const std::string& text : raw.images) parse_image(text, options);
   if (!raw.mean.empty()) options.mean = parse_channel_values("--mean", raw.mean);
   if (!raw.deviation.empty()) options.deviation = parse_channel_values("--std", raw.deviation);
@@ -272,8 +311,9 @@ void convert(RawFlags& raw, Options& options) {
   if (raw.packaging != "static")
     options.packaging = raw.packaging == "shared" ? Packaging::Shared : Packaging::XcFramework;
   if (raw.weights == "external") options.weights = WeightsHome::External;
+  options.target_flags = raw.target;
   choose_targets(raw.target, options);
-  convert_image_flags(raw, options.import);
+  convert_image_flags(raw, feeds_photo(options.feeds), options.import);
   if (!raw.time.empty()) options.tuning_time = parse_duration(raw.time);
   options.goal = raw.goal == "size" ? Goal::Size : Goal::Speed;
   for (const std::string& text : raw.shapes) parse_shape(text, options.import);
@@ -283,14 +323,14 @@ void convert(RawFlags& raw, Options& options) {
     const ReadRecorder recorder(bound_files);
     parse_binding(text, options.import);
   }
-  options.bound_files = {bound_files.begin(), bound_files.end()};
+  options.other_sources = {bound_files.begin(), bound_files.end()};
   Strings starts = options.import.inputs;
   for (const auto& [name, value] : options.import.bindings) starts.push_back(name);
   check_distinct("--input or --bind", starts);
+}
 
-  // A folder may be given with a slash at its end.
-  const Path named = options.model.has_filename() ? options.model : options.model.parent_path();
-  if (options.name.empty()) options.name = library_name_from(named.stem().string());
+void name_library(Options& options) {
+  if (options.name.empty()) options.name = library_name_from(stem_of_model(options.models[0]));
   if (!is_valid_library_name(options.name)) {
     throw UsageError(
         fmt::format("--name {} cannot start a library's C symbols", in_quotes(options.name)),
@@ -300,6 +340,8 @@ void convert(RawFlags& raw, Options& options) {
 
 /// Comes last, since a remote device takes a while to answer.
 void connect_devices(RawFlags& raw, Options& options, bool takes_several) {
+  if (!options.cluster.empty() && !raw.devices.empty())
+    throw UsageError("--cluster takes no --device", "set NNCC_DEVICE for the worker that has it");
   if (raw.devices.empty()) raw.devices = {"local"};
   check_distinct("--device", raw.devices);
   if (raw.devices.size() > 1 && !takes_several)
@@ -339,6 +381,7 @@ std::optional<Invocation> parse_command_line(Strings arguments) {
 
   const std::string first = arguments.empty() ? "" : arguments[0];
   const bool is_command = std::ranges::count(names, first) > 0;
+  std::erase(names, kOfferCommand.name);
   if (!is_command && !first.starts_with('-')) {
     throw UsageError(
         fmt::format("{}; the commands are {}",
@@ -362,8 +405,15 @@ std::optional<Invocation> parse_command_line(Strings arguments) {
   }
   options.is_for_shipping = chosen->run == build_command || chosen->run == inspect_command;
   convert(raw, options);
-  connect_devices(raw, options, chosen->run == tune_command);
+  const bool tunes = chosen->run == tune_command;
+  if (options.models.size() > 1 && !tunes) {
+    throw UsageError(fmt::format("only tune takes several models, and {} would be a second",
+                                 in_quotes(options.models[1].string())));
+  }
+  if (chosen->run == build_command) name_library(options);
+  connect_devices(raw, options, tunes);
   if (!options.is_for_shipping) choose_target_to_run(options);
+  if (!options.models.empty() && !tunes) options = with_model(options, options.models[0]);
   return Invocation{chosen->run, std::move(options)};
 }
 

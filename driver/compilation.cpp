@@ -5,7 +5,6 @@
 #include "codegen/kernels/compile.h"
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
-#include "compiler/support/text.h"
 #include "driver/progress.h"
 #include "driver/tuning_logs.h"
 #include "schedules/shared_packing.h"
@@ -44,7 +43,7 @@ void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
 }
 
 Graph optimize_graph(Graph imported, const Options& options) {
-  Graph optimized = in_context(printable(options.model.string()), [&] {
+  Graph optimized = in_context(options.title(), [&] {
     return optimize(std::move(imported), [](std::string_view pass, const Graph& graph, auto time) {
       spdlog::debug("{}: {} nodes, {:.3f} s", pass, graph.size(), time.count());
     });
@@ -56,7 +55,7 @@ Graph optimize_graph(Graph imported, const Options& options) {
 
 ScheduledProgram schedule(const Graph& optimized, const Target& target, const Options& options,
                           const std::function<Plan(const Workload&)>& choose_plan) {
-  return in_context(printable(options.model.string()), [&] {
+  return in_context(options.title(), [&] {
     ScheduledProgram scheduled =
         schedule_program(make_program(optimized), target, [&](const Workload& workload) {
           Plan plan = choose_plan(workload);
@@ -84,7 +83,7 @@ class LibraryPlanner {
     ScheduledProgram scheduled =
         schedule(optimized, target, options_,
                  [&](const Workload& workload) { return plans_of(workload).at(index); });
-    in_context(printable(options_.model.string()), [&] {
+    in_context(options_.title(), [&] {
       check_size(scheduled, options_.weights);
       report_log_use(scheduled, history_, settings_[index], options_);
     });

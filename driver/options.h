@@ -8,7 +8,7 @@
 #include "codegen/device/device.h"
 #include "codegen/library/package.h"
 #include "compiler/ir/compare.h"
-#include "frontends/import_options.h"
+#include "frontends/model.h"
 #include "schedules/templates.h"
 
 namespace nncc {
@@ -17,15 +17,21 @@ namespace nncc {
 struct Options {
   /// As typed.
   std::vector<std::string> arguments;
+  /// As typed. Only `tune` takes more than one.
+  std::vector<Path> models;
+  /// The file to import, which `with_model` sets: one of those, or its export.
   Path model;
+  std::shared_ptr<TemporaryDirectory> export_folder;
+  bool trusts_model = false;
+  std::vector<std::string> examples;
   ImportOptions import;
   /// The CPUs of each library. Only an XCFramework has more than one library.
   std::vector<std::vector<Target>> platforms;
   /// The one of those that a command runs or describes.
   Target target;
   WeightsHome weights = WeightsHome::Embedded;
-  /// That --bind has read.
-  std::vector<Path> bound_files;
+  /// That --bind or an export has read.
+  std::vector<Path> other_sources;
 
   /// If a remote device has named the target, the flags that would.
   std::string devices_flags;
@@ -49,17 +55,28 @@ struct Options {
   Packaging packaging = Packaging::Static;
   Path depfile;
   std::vector<std::string> feeds;
+  /// The model takes a photo's channels as blue, green, red.
+  bool takes_bgr = false;
+  Path labels;
   Path save;
   Path expect;
   Tolerance tolerance;
   bool profile = false;
   bool json = false;
+  bool dot = false;
+  Path report;
   std::optional<std::chrono::duration<double>> tuning_time;
   std::optional<int64_t> tuning_trials;
   bool estimates = false;
+  /// The address of a Dask scheduler, whose workers resolve `target_flags` for themselves.
+  std::string cluster;
+  TargetFlags target_flags;
+  /// On such a worker, the routines to search for.
+  Ints share;
   /// Where `log merge` and `log prune` write; empty for the standard output.
   Path new_log;
 
+  std::string title() const { return title_of(model, import); }
   Device& device() const { return *devices.front(); }
 };
 

@@ -54,6 +54,10 @@ void choose_targets(const TargetFlags& flags, Options& options) {
     options.platforms = resolve_slices(flags);
   } else if (flags.triple.find(',') != std::string::npos) {
     throw UsageError("only --emit=xcframework takes several triples", "a build for each");
+  } else if (!options.cluster.empty()) {
+    // Each CPU is for other workers, so they need not suit one library.
+    for (const std::string& cpu : split(flags.cpu, ","))
+      options.platforms.push_back({resolve_target({flags.triple, cpu, flags.attributes})});
   } else {
     options.platforms = {resolve_targets(flags)};
   }

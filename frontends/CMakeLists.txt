@@ -28,14 +28,14 @@ add_library(nncc_frontends STATIC
   compose/attention.cpp
   compose/einsum.cpp
   compose/math.cpp
-    compose/sampling.cpp
+  compose/sampling.cpp
   compose/scatter.cpp
   compose/selection.cpp
   compose/shapes.cpp
   compose/windows.cpp
   declared.cpp
   file_format.cpp
-    images.cpp
+  images.cpp
   model.cpp
   onnx/functions.cpp
   onnx/node.cpp
@@ -81,7 +81,7 @@ add_library(nncc_frontends STATIC
   tensorflow/operators/products.cpp
   tensorflow/operators/reductions.cpp
   tensorflow/operators/resize.cpp
-    tensorflow/operators/scatters.cpp
+  tensorflow/operators/scatters.cpp
   tensorflow/operators/windows.cpp
   tensorflow/pipelines.cpp)
 target_link_libraries(nncc_frontends

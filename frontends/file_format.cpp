@@ -14,10 +14,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr const char* kFromPyTorch =
-    "load it in PyTorch and export the model with torch.onnx.export";
-constexpr const char* kFromKeras =
-    "in Keras, model.export('folder'), and give nncc that SavedModel";
+constexpr const char* kFromPyTorch = "load the weights into the module, and give nncc that";
 constexpr const char* kFromSource =
     "export the model to ONNX from the framework that it was made in";
 constexpr const char* kFromCheckpoint =
@@ -39,7 +36,6 @@ struct Signature {
 
 constexpr Signature kSignatures[] = {
     {0, "version https://git-lfs", "a Git LFS pointer, not the model itself", "git lfs pull"},
-    {0, "\x89HDF\r\n", "an HDF5 file, such as a Keras model, which nncc does not read", kFromKeras},
     {4, "ORTM", "a model in ONNX Runtime's own format",
      "give nncc the .onnx file that it was made from"},
     {0, "GGUF", "a GGUF file, which nncc does not read", kFromSource},
@@ -58,21 +54,6 @@ constexpr Signature kSignatures[] = {
 
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
-}
-
-[[noreturn]] void refuse_zip(std::string_view content) {
-  // The list of a ZIP file's members is at its end.
-  const std::string_view names =
-      content.substr(content.size() - std::min<size_t>(content.size(), 1U << 20U));
-  if (contains(names, "constants.pkl"))
-    refuse("a TorchScript file, which nncc does not read", kFromPyTorch);
-  if (contains(names, "archive_format"))
-    refuse("an exported PyTorch program, which nncc does not read", kFromPyTorch);
-  if (contains(names, "data.pkl"))
-    refuse("a PyTorch checkpoint or state dict, which nncc does not read", kFromPyTorch);
-  if (contains(names, "model.weights.h5"))
-    refuse("a Keras model, which nncc does not read", kFromKeras);
-  refuse("a ZIP archive", kUnpack);
 }
 
 FileFormat detect_text(std::string_view content) {
@@ -189,10 +170,7 @@ FileFormat detect_format(std::string_view content) {
       refuse(signature.what, signature.hint);
     }
   }
-  if (content.starts_with("PK\x03\x04"sv)) refuse_zip(content);
-  if (content.size() > 1 && content[0] == '\x80' && content[1] >= 2 && content[1] <= 5) {
-    refuse("a Python pickle, such as a PyTorch state dict, which nncc does not read", kFromPyTorch);
-  }
+  if (content.starts_with("PK\x03\x04"sv)) refuse("a ZIP archive", kUnpack);
   if (is_text(content)) return detect_text(content);
   refuse_protobuf(content, fields);
 }

@@ -10,6 +10,8 @@ namespace nncc {
 
 /// How to cut and size a model. An empty name in `shapes`, `fed` or `images` means the only input.
 struct ImportOptions {
+  /// What messages call the model, if not its path.
+  std::string title;
   std::map<std::string, Ints> shapes;
   std::map<std::string, int64_t> dims;
   /// The types of data that will be fed. They size the inputs that `shapes` does not.

@@ -72,10 +72,14 @@ Graph import_content(std::string content, const Path& folder, const ImportOption
 
 }  // namespace
 
+std::string title_of(const Path& path, const ImportOptions& options) {
+  return printable(options.title.empty() ? path.string() : options.title);
+}
+
 ModelSummary summarize_model(const Path& path, const ImportOptions& options) {
   const Path file = file_of(path);
   std::string content = read_file(file);
-  return in_context(printable(path.string()), [&] {
+  return in_context(title_of(path, options), [&] {
     const FileFormat format = detect_format(content);
     if (format == FileFormat::Onnx) return summarize_onnx(std::move(content));
     if (format == FileFormat::GraphText) return summarize_graph(parse_graph(content));
@@ -86,7 +90,7 @@ ModelSummary summarize_model(const Path& path, const ImportOptions& options) {
 Graph import_model(const Path& path, const ImportOptions& options) {
   const Path file = file_of(path);
   std::string content = read_file(file);
-  return in_context(printable(path.string()), [&] {
+  return in_context(title_of(path, options), [&] {
     Graph graph = import_content(std::move(content), file.parent_path(), options);
     return options.images.empty() ? std::move(graph) : take_pixels(graph, options);
   });

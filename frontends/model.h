@@ -20,8 +20,10 @@ struct ModelSummary {
   std::map<std::string, int64_t> unsupported;
 };
 
+std::string title_of(const Path& path, const ImportOptions& options);
+
 /// `path` is a file, or the folder of a SavedModel. Both throw a UserError that starts with the
-/// path.
+/// model's title.
 ModelSummary summarize_model(const Path& path, const ImportOptions& options = {});
 Graph import_model(const Path& path, const ImportOptions& options = {});
 

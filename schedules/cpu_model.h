@@ -45,5 +45,7 @@ struct CpuModel {
 };
 
 constexpr int64_t kCacheLine = 64;
+/// The clock at which estimated cycles are shown as times.
+constexpr double kNominalHertz = 2e9;
 
 }  // namespace nncc

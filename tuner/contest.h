@@ -19,6 +19,7 @@ class Contest : public Judge {
   const ScheduledProgram& untuned() const override { return course_.untuned; }
   std::vector<Verdict> time_untuned() override;
   Capacity capacity() const override;
+  double hertz() const override { return stations_.front().hertz(); }
   std::vector<std::optional<Verdict>> compare(std::span<const Plan> holders,
                                               std::span<const Trial> trials,
                                               double seconds) override;

@@ -7,7 +7,6 @@ namespace nncc {
 namespace {
 
 /// Only ratios count, but the log and the closing table speak of seconds.
-constexpr double kNominalHertz = 2e9;
 constexpr std::string_view kNoDevice = "none";
 
 }  // namespace

@@ -14,6 +14,7 @@ class Estimator : public Judge {
   const ScheduledProgram& untuned() const override { return untuned_; }
   std::vector<Verdict> time_untuned() override;
   Capacity capacity() const override;
+  double hertz() const override { return kNominalHertz; }
   std::vector<std::optional<Verdict>> compare(std::span<const Plan> holders,
                                               std::span<const Trial> trials,
                                               double seconds) override;

@@ -61,6 +61,8 @@ class Judge {
   /// For each routine, the untuned plan against itself.
   virtual std::vector<Verdict> time_untuned() = 0;
   virtual Capacity capacity() const = 0;
+  /// The clock that its times are for.
+  virtual double hertz() const = 0;
 
   /// Each trial against the plan that holds its routine. A measurement takes about `seconds`. A
   /// trial has no verdict if its device was lost, and can be tried again.

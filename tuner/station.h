@@ -41,6 +41,7 @@ class Station {
   void start();
   /// Of the untuned model.
   double run_seconds() const { return run_seconds_; }
+  double hertz() const { return throttle_.hertz(); }
 
   /// A RunnerFailure leaves the runner stopped, and does not tell which entrant is to blame.
   std::vector<Verdict> judge(std::span<const Entrant> holders, std::span<const Entrant> entrants,

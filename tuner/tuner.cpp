@@ -111,6 +111,7 @@ class Tuner {
                         verdict.timing.holder * task.speedup / kernels};
     log_.append(record);
     history_.add(record);
+    if (job_.observe) job_.observe(record);
   }
 
   void time_defaults() {
@@ -211,7 +212,7 @@ class Tuner {
   Round choose_round() {
     const double total = std::transform_reduce(tasks_.begin(), tasks_.end(), 0.0, std::plus(),
                                                [](const Task& task) { return task.seconds; });
-    Ints open = iota(0, std::ssize(tasks_));
+    Ints open = job_.routines.empty() ? iota(0, std::ssize(tasks_)) : job_.routines;
     std::erase_if(open, [&](int64_t i) { return tasks_[i].seconds < kLeastShare * total; });
     const Judge::Capacity capacity = judge_.capacity();
     const int64_t size = std::min(capacity.trials, job_.most_trials - result_.trials);

@@ -15,7 +15,11 @@ struct TuningJob {
   /// Tuning ends at whichever comes first.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
   int64_t most_trials = INT64_MAX;
+  /// The routines to search for; all, if there are none. The others keep what the history has.
+  Ints routines;
   std::function<void(int64_t trials)> progress;
+  /// Sees each record once it is in the log.
+  std::function<void(const Record&)> observe;
 };
 
 struct TuningResult {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "codegen/runner/protocol.h"
+
 namespace nncc {
 
 /// Notices that a device's clock has slowed down, from Connection::measure_pace. That works on any
@@ -18,6 +20,8 @@ class ThrottleWatch {
   bool is_throttled() const { return speed_ < kLeastSpeed; }
   /// The last speed, as a percentage of the best.
   double percent() const { return 100 * speed_; }
+  /// The clock at its best.
+  double hertz() const { return runner::kPaceCycles / best_pace_; }
 
  private:
   /// Boost clocks wander by less.

@@ -10,7 +10,7 @@ enum class Command : uint8_t {
   // Both runners.
   Write,  ///< (base, offset, length), then the bytes.
   Read,   ///< (base, offset, length). Answers the bytes.
-  Pace,   ///< Answers the nanoseconds of a fixed number of clock cycles.
+  Pace,   ///< Answers the nanoseconds of kPaceCycles clock cycles.
 
   // The model runner, which is linked with a library's objects.
   MapWeights,  ///< Makes room for a file of weights, at the base of the weights.
@@ -45,6 +45,8 @@ struct Pass {
 /// With guards, each tensor and the workspace touch an inaccessible page at one end, and start
 /// out full of NaNs, so that a stray access or a read of stale memory shows.
 enum class Guards : uint8_t { None, Before, After };
+
+constexpr int kPaceCycles = 320'000;
 
 /// The signal that ends a runner at its time limit: SIGPROF.
 constexpr int kTimeLimitSignal = 27;

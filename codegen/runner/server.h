@@ -64,17 +64,19 @@ class Stopwatch {
   int64_t last_ = 0;
 };
 
-/// Times a chain of multiplications, which follows the clock and nothing else. The fastest of many
+/// Times a chain of additions, which follows the clock and nothing else. The fastest of many
 /// has met no interrupt.
 inline int64_t measure_pace() {
   constexpr int kSamples = 50;
-  constexpr int kSteps = 100'000;
   int64_t least = INT64_MAX;
   for (int sample = 0; sample < kSamples; ++sample) {
     const int64_t start = system::now_in_nanoseconds();
     uint32_t value = 3;
-    for (int step = 0; step < kSteps; ++step) {
-      value *= value;
+    uint32_t term = 5;
+    __asm__ volatile("" : "+r"(term));
+#pragma unroll 16
+    for (int step = 0; step < kPaceCycles; ++step) {
+      value += term;
       __asm__ volatile("" : "+r"(value));
     }
     const int64_t time = system::now_in_nanoseconds() - start;

@@ -14,7 +14,8 @@
 ///     output "y" %2
 ///
 /// When parsing, any word may follow `%`, result types and `from` are optional, attributes that
-/// are left out keep their defaults, and `#` starts a comment.
+/// are left out keep their defaults, and `#` starts a comment. A large constant has a string
+/// of its bytes in place of the braces.
 namespace nncc {
 
 constexpr std::string_view kGraphTextHeader = "nncc-graph";

@@ -116,7 +116,9 @@ class LineReader {
 
   void read(Tensor& value) {
     const auto type = next<TensorType>();
-    if (type.dtype == DType::Float32) {
+    if (peek() == '"') {
+      value = Tensor(type.dtype, type.sizes(), next<std::string>());
+    } else if (type.dtype == DType::Float32) {
       value = Tensor::of_floats(type.sizes(), elements<float>());
     } else if (is_float(type.dtype)) {
       value = Tensor::of_reals(type.dtype, type.sizes(), elements<double>());

@@ -6,10 +6,16 @@ namespace nncc {
 namespace {
 
 std::string string_text(std::string_view value) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
   std::string text = "\"";
   for (const char c : value) {
     const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
-    text += plain ? std::string(1, c) : fmt::format("\\{:02x}", static_cast<unsigned char>(c));
+    const auto byte = static_cast<unsigned char>(c);
+    if (plain) {
+      text += c;
+    } else {
+      text += {'\\', kDigits[byte / 16], kDigits[byte % 16]};
+    }
   }
   return text + '"';
 }
@@ -17,6 +23,8 @@ std::string string_text(std::string_view value) {
 std::string tensor_text(const Tensor& tensor, int64_t longest) {
   const std::string type = to_string(tensor.type());
   if (tensor.count() > longest) return type + "{...}";
+  constexpr int64_t kMostNumbers = 1024;
+  if (tensor.count() > kMostNumbers) return type + string_text(tensor.bytes());
   const auto with = [&](const auto& elements) {
     return fmt::format("{}{{{}}}", type, fmt::join(elements, ", "));
   };

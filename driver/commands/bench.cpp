@@ -8,6 +8,7 @@
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/data/feeds.h"
+#include "driver/report/report.h"
 #include "driver/table.h"
 
 namespace nncc {
@@ -30,15 +31,19 @@ std::string milliseconds(double seconds) {
   return fmt::format("{:.{}f}", seconds * 1e3, seconds < 1e-5 ? 5 : 3);
 }
 
-void print_profile(ModelRunner& runner, const ScheduledProgram& scheduled, int64_t runs) {
-  const std::vector<Kernel>& kernels = scheduled.program.kernels;
-  std::vector<std::vector<double>> samples(kernels.size());
+std::vector<double> median_kernel_times(ModelRunner& runner, size_t kernels, int64_t runs) {
+  std::vector<std::vector<double>> samples(kernels);
   for (int64_t run = 0; run < runs; ++run) {
     const std::vector<double> times = runner.time_kernels();
-    for (size_t i = 0; i < kernels.size(); ++i) samples[i].push_back(times[i]);
+    for (size_t i = 0; i < kernels; ++i) samples[i].push_back(times[i]);
   }
   std::vector<double> medians;
   for (const std::vector<double>& times : samples) medians.push_back(percentile(times, 0.5));
+  return medians;
+}
+
+void print_profile(const ScheduledProgram& scheduled, const std::vector<double>& medians) {
+  const std::vector<Kernel>& kernels = scheduled.program.kernels;
   const double total = std::accumulate(medians.begin(), medians.end(), 0.0);
 
   Rows rows = {{"#", "ms", "%", "GFLOP/s", "kernel", "template", "nodes"}};
@@ -78,8 +83,16 @@ ExitStatus bench_command(const Options& options) {
     spdlog::warn("warning: {} throttles: its clock fell to {:.0f}% during the measurement",
                  options.device().name(), watch.percent());
   }
-  if (options.profile)
-    print_profile(runner, compilation.scheduled, runs_within(kMeasuredSeconds, warm, least, 1000));
+  if (options.profile || !options.report.empty()) {
+    const ScheduledProgram& scheduled = compilation.scheduled;
+    const std::vector<double> medians = median_kernel_times(
+        runner, scheduled.kernels.size(), runs_within(kMeasuredSeconds, warm, least, 1000));
+    if (options.profile) print_profile(scheduled, medians);
+    if (!options.report.empty()) {
+      write_report(options.report,
+                   {{options.title(), scheduled, {medians, threads, watch.hertz()}}});
+    }
+  }
   fmt::print("median {} ms, p99 {} ms, fastest {} ms ({} runs, {} thread{}, {})\n",
              milliseconds(percentile(times, 0.5)), milliseconds(percentile(times, 0.99)),
              milliseconds(std::ranges::min(times)), times.size(), threads, threads == 1 ? "" : "s",

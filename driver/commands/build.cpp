@@ -1,4 +1,5 @@
 #include "codegen/library/header.h"
+#include "codegen/library/manifest.h"
 #include "codegen/library/package.h"
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
@@ -22,7 +23,7 @@ std::string rule_word(const Path& path) {
 }
 
 void write_depfile(const Options& options, const Path& library, std::set<Path> sources) {
-  for (const std::vector<Path>& more : {logs_to_read(options), options.bound_files})
+  for (const std::vector<Path>& more : {logs_to_read(options), options.other_sources})
     sources.insert(more.begin(), more.end());
   std::string rule = rule_word(library) + ':';
   for (const Path& source : sources) rule += " \\\n  " + rule_word(source);
@@ -77,6 +78,16 @@ void print_summary(std::span<const Library> libraries, const PackageFiles& files
   print_table(rows, "<<");
 }
 
+void print_paths(const PackageFiles& files, const Path& folder) {
+  Json paths = {{"format", 1},
+                {"library", folder / files.library},
+                {"header", folder / files.header},
+                {"manifest", folder / files.manifest},
+                {"weights", Json::array()}};
+  for (const Path& weights : files.weights) paths["weights"].push_back(folder / weights);
+  fmt::print("{}", to_json_text(paths));
+}
+
 }  // namespace
 
 ExitStatus build_command(const Options& options) {
@@ -87,9 +98,14 @@ ExitStatus build_command(const Options& options) {
   }();
   const std::vector<Library> libraries = compile_libraries(std::move(graph), options);
   const PackageFiles files = write_package(libraries, options.packaging, options.output_folder);
+  if (options.export_folder) sources.clear();
   if (!options.depfile.empty())
     write_depfile(options, options.output_folder / files.library, sources);
-  print_summary(libraries, files, options.output_folder);
+  if (options.json) {
+    print_paths(files, options.output_folder);
+  } else {
+    print_summary(libraries, files, options.output_folder);
+  }
   return ExitStatus::Done;
 }
 

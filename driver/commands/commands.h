@@ -8,6 +8,8 @@ enum class ExitStatus : uint8_t { Done = 0, BadInput = 1, WrongUsage = 2, Differ
 
 ExitStatus build_command(const Options& options);
 ExitStatus tune_command(const Options& options);
+/// Says for which setting this machine or its device can measure, or fails with the reason.
+ExitStatus offer_command(const Options& options);
 ExitStatus run_command(const Options& options);
 ExitStatus bench_command(const Options& options);
 ExitStatus inspect_command(const Options& options);

@@ -2,6 +2,8 @@
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
+#include "driver/report/report.h"
+#include "driver/report/structure.h"
 #include "driver/table.h"
 #include "frontends/model.h"
 
@@ -132,7 +134,15 @@ void print_text(const Inspection& inspection) {
 }  // namespace
 
 ExitStatus inspect_command(const Options& options) {
-  (options.json ? print_json : print_text)(inspect(options));
+  const Inspection inspection = inspect(options);
+  const auto& scheduled = inspection.scheduled;
+  if (!options.dot) (options.json ? print_json : print_text)(inspection);
+  if (!options.dot && options.report.empty()) return ExitStatus::Done;
+  // There are no kernels to draw.
+  if (const auto& obstacle = inspection.obstacle) throw UserError(*obstacle);
+  if (scheduled && options.dot) fmt::print("{}", to_dot(scheduled->program));
+  if (scheduled && !options.report.empty())
+    write_report(options.report, {{options.title(), *scheduled, estimated_times(*scheduled)}});
   return ExitStatus::Done;
 }
 

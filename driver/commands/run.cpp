@@ -4,7 +4,9 @@
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
+#include "driver/data/classes.h"
 #include "driver/data/feeds.h"
+#include "driver/data/image_tensors.h"
 #include "driver/table.h"
 
 namespace nncc {
@@ -18,9 +20,33 @@ std::string preview(const Tensor& tensor) {
   return fmt::format("from {:.6g} to {:.6g}, largest at {}", *least, *most, most - values.begin());
 }
 
+/// Where --save says; or, if a photo has become one image, under a name made from the photo's.
+void save_picture(const NamedTensors& outputs, const Options& options) {
+  Path path = options.save;
+  const Tensor& image = outputs.begin()->second;
+  if (path.empty() && outputs.size() == 1 && looks_like_image(image)) {
+    for (const std::string& feed : options.feeds) {
+      const Path photo = name_and_path(feed).second;
+      if (is_photo(photo)) path = photo.stem().string() + "-nncc.png";
+    }
+  }
+  if (!names_picture(path)) return;
+  if (outputs.size() != 1) {
+    throw UserError(fmt::format("a picture shows one output, and there are {}", outputs.size()),
+                    "--output " + shell_word(outputs.begin()->first));
+  }
+  const Rendering rendering = in_context("output " + in_quotes(outputs.begin()->first), [&] {
+    return to_picture(image, {options.import.mean, options.import.deviation, options.takes_bgr});
+  });
+  write_picture(path, rendering.picture);
+  fmt::print("saved {}: {}\n", printable(path.string()), rendering.method);
+}
+
 }  // namespace
 
 ExitStatus run_command(const Options& options) {
+  const std::vector<std::string> labels =
+      options.labels.empty() ? std::vector<std::string>() : read_labels(options.labels);
   FedModel model = import_with_feeds(options, WithoutFeed::Refuse);
   const Compilation compilation = compile(std::move(model.graph), options);
   ModelRunner runner(compilation, options.device(), options.weights);
@@ -35,8 +61,10 @@ ExitStatus run_command(const Options& options) {
     named[name] = output;
     rows.push_back({printable(name), to_string(output.type()), preview(output)});
   }
-  if (!options.save.empty()) write_arrays(options.save, named);
+  if (!options.save.empty() && !names_picture(options.save)) write_arrays(options.save, named);
   print_table(rows, "<<<");
+  if (!options.labels.empty() || feeds_photo(options.feeds)) print_top_classes(named, labels);
+  save_picture(named, options);
   return ExitStatus::Done;
 }
 

@@ -5,27 +5,17 @@
 #include <random>
 
 #include "compiler/support/text.h"
+#include "driver/data/image_tensors.h"
 #include "frontends/model.h"
 
 namespace nncc {
 namespace {
 
-/// Both a name and a path may hold '=', so the cut is made where it leaves a file that exists.
-std::pair<std::string, Path> name_and_path(const std::string& feed) {
-  std::error_code ignored;
-  const size_t first = feed.find('=');
-  if (first == std::string::npos || std::filesystem::exists(feed, ignored)) return {"", feed};
-  size_t cut = first;
-  while (cut != std::string::npos && !std::filesystem::exists(feed.substr(cut + 1), ignored))
-    cut = feed.find('=', cut + 1);
-  if (cut == std::string::npos) cut = first;
-  return {feed.substr(0, cut), feed.substr(cut + 1)};
-}
-
 NamedTensors read_feeds(const std::vector<std::string>& feeds) {
   NamedTensors all;
   for (const std::string& feed : feeds) {
     const auto [given_name, path] = name_and_path(feed);
+    if (is_photo(path)) continue;
     const NamedTensors arrays = read_arrays(path);
     require(given_name.empty() || arrays.size() == 1,
             "{} holds {} arrays, so it cannot stand for {} alone", in_quotes(path.string()),
@@ -69,7 +59,62 @@ Tensor take_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input
   return tensor;
 }
 
+/// By the name that it was given.
+std::map<std::string, Picture> read_photos(const std::vector<std::string>& feeds) {
+  std::map<std::string, Picture> photos;
+  for (const std::string& feed : feeds) {
+    const auto [name, path] = name_and_path(feed);
+    if (is_photo(path) && !photos.emplace(name, read_photo(path)).second)
+      throw UsageError("--feed gives two photos for one input", "--feed NAME=photo.jpg");
+  }
+  return photos;
+}
+
+/// An empty name stands for the only input.
+bool names_input(const std::string& given, const std::string& input) {
+  return given.empty() || without_port_zero(given) == without_port_zero(input);
+}
+
+/// Where the model and the flags leave the height and width open, they are the photo's.
+void take_open_sizes(const std::string& name, const Picture& photo, const Options& options,
+                     ImportOptions& import) {
+  const std::vector<DeclaredTensor> inputs = summarize_model(options.model, options.import).inputs;
+  for (DeclaredTensor input : inputs) {
+    const bool has_shape = std::ranges::any_of(
+        import.shapes, [&](const auto& shape) { return names_input(shape.first, input.name); });
+    if (!names_input(name, input.name) || (name.empty() && inputs.size() > 1) || has_shape ||
+        !input.shape)
+      continue;
+    Ints sizes;
+    for (const DeclaredSize& size : *input.shape)
+      sizes.push_back(
+          size.value.value_or(import.dims.contains(size.name) ? import.dims[size.name] : -1));
+    const std::optional<ImageAxes> axes = image_axes(sizes);
+    if (!axes || (sizes[axes->height] >= 0 && sizes[axes->width] >= 0)) continue;
+    if (sizes[axes->height] < 0) sizes[axes->height] = photo.height;
+    if (sizes[axes->width] < 0) sizes[axes->width] = photo.width;
+    std::ranges::replace(sizes, -1, 1);
+    import.shapes[input.name] = sizes;
+  }
+}
+
 }  // namespace
+
+std::pair<std::string, Path> name_and_path(const std::string& feed) {
+  std::error_code ignored;
+  const size_t first = feed.find('=');
+  if (first == std::string::npos || std::filesystem::exists(feed, ignored)) return {"", feed};
+  size_t cut = first;
+  while (cut != std::string::npos && !std::filesystem::exists(feed.substr(cut + 1), ignored))
+    cut = feed.find('=', cut + 1);
+  if (cut == std::string::npos) cut = first;
+  return {feed.substr(0, cut), feed.substr(cut + 1)};
+}
+
+bool feeds_photo(const std::vector<std::string>& feeds) {
+  return std::ranges::any_of(
+      feeds, [](const std::string& feed) { return is_photo(name_and_path(feed).second); });
+}
 
 FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
   NamedTensors feeds = read_feeds(options.feeds);
@@ -77,14 +122,35 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
   for (const auto& [name, tensor] : feeds) {
     // Pixels do not have the layout in which the model declares its sizes.
     const bool are_pixels = std::ranges::any_of(import.images, [&, &fed = name](const auto& image) {
-      return fed.empty() || image.first.empty() ||
-             without_port_zero(image.first) == without_port_zero(fed);
+      return fed.empty() || names_input(image.first, fed);
     });
     if (!are_pixels) import.fed[name] = tensor.type();
   }
+  const std::map<std::string, Picture> photos = read_photos(options.feeds);
+  for (const auto& [name, photo] : photos) take_open_sizes(name, photo, options, import);
 
   FedModel model{import_model(options.model, import)};
   const std::vector<op::Input> inputs = model.graph.inputs();
+  for (const auto& [name, photo] : photos) {
+    const auto input = std::ranges::find_if(inputs, [&, &given = name](const op::Input& each) {
+      return names_input(given, each.name);
+    });
+    if (input == inputs.end() || (name.empty() && inputs.size() > 1)) {
+      std::vector<std::string> names;
+      for (const op::Input& each : inputs) names.push_back(each.name);
+      throw UserError("a photo needs the name of an input: " + list_names(names),
+                      "--feed NAME=photo.jpg");
+    }
+    PhotoConversion conversion{import.mean, import.deviation, options.takes_bgr};
+    for (const auto& [image, format] : import.images) {
+      if (names_input(image, input->name)) conversion.pixels = format;
+    }
+    const Tensor data = in_context("input " + in_quotes(input->name), [&, &fed = photo] {
+      return to_input(fed, input->type, conversion);
+    });
+    if (!feeds.emplace(input->name, data).second)
+      throw UsageError(fmt::format("--feed gives {} twice", in_quotes(input->name)));
+  }
   const bool makes_up_data = options.feeds.empty() && without_feed == WithoutFeed::UseRandomData;
   for (const op::Input& input : inputs) {
     model.inputs.push_back(makes_up_data ? random_tensor(input.type, model.inputs.size())

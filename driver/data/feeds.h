@@ -14,6 +14,11 @@ struct FedModel {
 
 enum class WithoutFeed : uint8_t { Refuse, UseRandomData };
 
+/// Of "NAME=FILE" or "FILE". Both may hold '=', so the cut is made where it leaves a file that
+/// exists.
+std::pair<std::string, Path> name_and_path(const std::string& feed);
+bool feeds_photo(const std::vector<std::string>& feeds);
+
 /// Reads the data of --feed, and imports the model at its sizes.
 FedModel import_with_feeds(const Options& options, WithoutFeed without_feed);
 

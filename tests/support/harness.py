@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("NNCC", ROOT / "build" / "nncc")).resolve()
+# For the Python package, which the tests take from the checkout.
+os.environ["NNCC_PROGRAM"] = str(PROGRAM)
 ARM = ["-mcpu=cortex-a72", "--device", "qemu"]
 
 
@@ -66,6 +69,8 @@ class Nncc:
             **os.environ,
             "PATH": f"{self.programs}:{os.environ['PATH']}",
             "XDG_CACHE_HOME": str(cache),
+            "NNCC_PYTHON": sys.executable,
+            "PYTHONPATH": str(ROOT / "python"),
             "TMPDIR": str(self.temporary),
         }
 

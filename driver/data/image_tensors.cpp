@@ -1,0 +1,178 @@
+#include "driver/data/image_tensors.h"
+
+#include <cmath>
+
+namespace nncc {
+namespace {
+
+constexpr double kWhite = 255;
+
+ImageAxes axes_with_channels(int64_t rank, bool are_last) {
+  return are_last ? ImageAxes{rank - 3, rank - 2, rank - 1}
+                  : ImageAxes{rank - 2, rank - 1, rank - 3};
+}
+
+/// Finds the elements of the first image in a dense tensor.
+struct ImageLayout {
+  ImageLayout(const Ints& sizes, ImageAxes axes)
+      : height(sizes[axes.height]),
+        width(sizes[axes.width]),
+        channels(sizes[axes.channels]),
+        is_planar(axes.channels < axes.height) {}
+
+  int64_t count() const { return height * width * channels; }
+  int64_t offset(int64_t y, int64_t x, int64_t channel) const {
+    return is_planar ? (channel * height + y) * width + x : (y * width + x) * channels + channel;
+  }
+
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+  bool is_planar;
+};
+
+double of_channel(const std::vector<double>& values, int64_t channel) {
+  return values[values.size() == 1 ? 0 : channel];
+}
+
+/// BT.601, as for camera frames.
+double brightness(const Picture& picture, int64_t y, int64_t x) {
+  return 0.299 * picture.at(y, x, 0) + 0.587 * picture.at(y, x, 1) + 0.114 * picture.at(y, x, 2);
+}
+
+/// What an input of integers holds for a pixel's `value`.
+double stored_value(double value, DType dtype) {
+  if (dtype == DType::Int8) return std::round(value) - 128;
+  return is_float(dtype) ? value : std::round(value);
+}
+
+std::array<double, Picture::kChannels> colour_of_class(int64_t index) {
+  if (index == 0) return {};
+  // The golden angle keeps the hues of neighbouring classes apart.
+  const double hue = 2.39996 * static_cast<double>(index);
+  return {150 + 100 * std::cos(hue), 150 + 100 * std::cos(hue - 2.094),
+          150 + 100 * std::cos(hue + 2.094)};
+}
+
+/// pixel = value * scale + offset, by channel.
+struct Scaling {
+  std::vector<double> scale;
+  std::vector<double> offset;
+  std::string method;
+};
+
+/// No file says what range an output has. Models overshoot theirs a little.
+Scaling guess_scaling(std::span<const double> values, const PhotoConversion& conversion) {
+  double least = 0;
+  double most = 0;
+  for (const double value : values) {
+    least = std::fmin(least, value);
+    most = std::fmax(most, value);
+  }
+  if (least > -0.3 && most < 1.5) return {{kWhite}, {0}, "values from 0 to 1"};
+  if (least > -1.3 && most < 1.3) return {{kWhite / 2}, {kWhite / 2}, "values from -1 to 1"};
+  if (most < 10 && std::ranges::min(conversion.deviation) > 1)
+    return {conversion.deviation, conversion.mean, "--mean and --std undone"};
+  return {{1}, {0}, "values from 0 to 255"};
+}
+
+}  // namespace
+
+std::optional<ImageAxes> image_axes(const Ints& sizes) {
+  const int64_t rank = std::ssize(sizes);
+  if (rank != 3 && rank != 4) return std::nullopt;
+  for (const int64_t channels : {3, 1}) {
+    if (sizes[rank - 3] == channels && sizes.back() != channels)
+      return axes_with_channels(rank, false);
+    if (sizes.back() == channels) return axes_with_channels(rank, true);
+  }
+  return std::nullopt;
+}
+
+Tensor to_input(const Picture& photo, const TensorType& type, const PhotoConversion& conversion) {
+  using op::PixelFormat;
+  const Ints sizes = type.sizes();
+  const auto axes = conversion.pixels ? axes_with_channels(type.rank(), true) : image_axes(sizes);
+  if (!axes || type.is_empty() || type.dtype == DType::Bool) {
+    fail("it is {}, and a photo needs 1 or 3 channels before or after a height and a width",
+         to_string(type));
+  }
+  const ImageLayout layout(sizes, *axes);
+  const bool scales = !conversion.pixels && (conversion.mean != std::vector{0.0} ||
+                                             conversion.deviation != std::vector{1.0});
+  require(!scales || is_float(type.dtype), "it is {}, which takes pixels without --mean and --std",
+          name_of(type.dtype));
+  require(
+      !scales || layout.channels > 1 || conversion.mean.size() + conversion.deviation.size() == 2,
+      "it has one channel, so --mean and --std take one value each");
+  const bool is_reversed = conversion.is_bgr != (conversion.pixels == PixelFormat::Bgr ||
+                                                 conversion.pixels == PixelFormat::Bgra);
+  const Picture fitted = resized(photo, layout.height, layout.width);
+  std::vector<double> values(product(sizes));
+  for (int64_t i = 0; i < layout.count(); ++i) {
+    const int64_t channel = i % layout.channels;
+    const int64_t x = i / layout.channels % layout.width;
+    const int64_t y = i / layout.channels / layout.width;
+    double value = kWhite;
+    if (layout.channels == 1) {
+      value = brightness(fitted, y, x);
+    } else if (channel < Picture::kChannels) {
+      value = fitted.at(y, x, is_reversed ? 2 - channel : channel);
+    }
+    if (scales) {
+      value = (value - of_channel(conversion.mean, channel)) /
+              of_channel(conversion.deviation, channel);
+    }
+    for (int64_t at = layout.offset(y, x, channel); at < std::ssize(values); at += layout.count())
+      values[at] = stored_value(value, type.dtype);
+  }
+  return Tensor::of_reals(type.dtype, sizes, values);
+}
+
+bool looks_like_image(const Tensor& output) {
+  constexpr int64_t kLeastSide = 16;
+  const Ints& sizes = output.sizes();
+  return sizes.size() == 4 && sizes[2] >= kLeastSide && std::max(sizes[1], sizes[3]) >= kLeastSide;
+}
+
+Rendering to_picture(const Tensor& output, const PhotoConversion& conversion) {
+  Ints sizes = output.sizes();
+  if (sizes.size() == 2) sizes.insert(sizes.begin(), 1);
+  const int64_t rank = std::ssize(sizes);
+  require((rank == 3 || rank == 4) && output.count() > 0, "it is {}, and not an image",
+          to_string(output.type()));
+  const ImageLayout layout(sizes, axes_with_channels(rank, sizes.back() < sizes[rank - 3]));
+  std::vector<double> values = output.reals();
+  const bool holds_classes =
+      layout.channels == 1 && !is_float(output.dtype()) && byte_size(output.dtype()) > 1;
+  const bool holds_scores = layout.channels != 1 && layout.channels != Picture::kChannels;
+  const Scaling scaling = output.dtype() == DType::Int8
+                              ? Scaling{{1}, {128}, "values from -128 to 127"}
+                              : guess_scaling(std::span(values).first(layout.count()), conversion);
+  Rendering rendering{{layout.height, layout.width},
+                      holds_classes || holds_scores ? "a colour for each class" : scaling.method};
+  for (int64_t y = 0; y < layout.height; ++y) {
+    for (int64_t x = 0; x < layout.width; ++x) {
+      const auto value = [&](int64_t channel) { return values[layout.offset(y, x, channel)]; };
+      std::array<double, Picture::kChannels> colour{};
+      if (holds_scores) {
+        colour = colour_of_class(std::ranges::max(iota(0, layout.channels), {}, value));
+      } else if (holds_classes) {
+        colour = colour_of_class(static_cast<int64_t>(value(0)));
+      } else {
+        for (int64_t i = 0; i < Picture::kChannels; ++i) {
+          const int64_t channel = (conversion.is_bgr ? 2 - i : i) % layout.channels;
+          colour[i] = value(channel) * of_channel(scaling.scale, channel) +
+                      of_channel(scaling.offset, channel);
+        }
+      }
+      for (const double part : colour) {
+        rendering.picture.bytes.push_back(
+            static_cast<uint8_t>(std::lround(std::fmin(std::fmax(part, 0), kWhite))));
+      }
+    }
+  }
+  return rendering;
+}
+
+}  // namespace nncc

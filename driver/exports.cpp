@@ -1,0 +1,141 @@
+#include "driver/exports.h"
+
+#include <spdlog/spdlog.h>
+
+#include "compiler/support/text.h"
+#include "driver/data/feeds.h"
+#include "driver/data/picture.h"
+#include "driver/python.h"
+#include "driver/resources.h"
+
+namespace nncc {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Kind {
+  /// As _export.py knows it.
+  std::string_view key;
+  std::string_view description;
+};
+
+constexpr Kind kSource = {"source", "Python source"};
+constexpr Kind kTorchScript = {"torchscript", "a TorchScript file"};
+constexpr Kind kExportedProgram = {"program", "an exported PyTorch program"};
+constexpr Kind kPickle = {
+    "pickle", "a PyTorch module, or else a state dict, which has no network to compile"};
+constexpr Kind kKeras = {"keras", "a Keras model"};
+constexpr Kind kHdf5 = {"keras", "an HDF5 file, such as a Keras model"};
+
+/// The file and the name of "FILE.py:NAME"; otherwise the name is empty.
+std::pair<Path, std::string> file_and_name(const Path& model) {
+  const std::string text = model.string();
+  const size_t at = text.rfind(".py:");
+  std::error_code ignored;
+  if (at == std::string::npos || fs::exists(model, ignored)) return {model, ""};
+  return {text.substr(0, at + 3), text.substr(at + 4)};
+}
+
+std::optional<Kind> kind_of_archive(const Path& file, int64_t size) {
+  // The list of a ZIP file's members is at its end.
+  const int64_t length = std::min<int64_t>(size, int64_t{4} << 20);
+  const std::string names = read_file_part(file, size - length, length);
+  constexpr std::pair<std::string_view, Kind> kMembers[] = {
+      {"constants.pkl", kTorchScript},
+      {"archive_format", kExportedProgram},
+      {"serialized_exported_program.json", kExportedProgram},
+      {"data.pkl", kPickle},
+      {"model.weights.h5", kKeras}};
+  for (const auto& [member, kind] : kMembers) {
+    if (names.find(member) != std::string::npos) return kind;
+  }
+  return std::nullopt;
+}
+
+std::optional<Kind> kind_of(const Path& file) {
+  constexpr int64_t kHeadBytes = 8;
+  std::error_code ignored;
+  if (!fs::is_regular_file(file, ignored) || size_of_file(file) < kHeadBytes) return std::nullopt;
+  const std::string head = read_file_part(file, 0, kHeadBytes);
+  if (head.ends_with("TFL3")) return std::nullopt;
+  if (head.starts_with("PK\x03\x04")) return kind_of_archive(file, size_of_file(file));
+  if (head.starts_with("\x89HDF\r\n")) return kHdf5;
+  if (head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) return kPickle;
+  if (file.extension() == ".py") return kSource;
+  return std::nullopt;
+}
+
+Path export_model(const Kind& kind, const Path& file, const std::string& name, Options& options) {
+  const TemporaryDirectory& folder = *options.export_folder;
+  Json request = {{"kind", kind.key},
+                  {"file", file},
+                  {"name", name},
+                  {"folder", folder.path()},
+                  {"shapes", options.import.shapes},
+                  {"examples", Json::array()},
+                  {"verbose", spdlog::should_log(spdlog::level::debug)}};
+  options.other_sources.push_back(file);
+  for (const std::string& example : options.examples.empty() ? options.feeds : options.examples) {
+    const auto [input, path] = name_and_path(example);
+    if (is_photo(path)) continue;
+    request["examples"].push_back(Json::array({input, path}));
+    options.other_sources.push_back(path);
+  }
+  spdlog::info("exporting {}", options.title());
+  write_file(folder / "nncc_export.py", resource("_export.py"));
+  Path exported;
+  ask_python({folder / "nncc_export.py"}, request, "the export",
+             [&](const Json& answer) { exported = answer.value("file", exported.string()); });
+  require(!exported.empty(), "the export gave no model");
+  return exported;
+}
+
+/// An array with no name of its own stands for the input at its position.
+void take_example_sizes(Options& options) {
+  if (options.examples.empty()) return;
+  const std::vector<DeclaredTensor> inputs = summarize_model(options.model, options.import).inputs;
+  for (const std::string& example : options.examples) {
+    const auto [given_name, path] = name_and_path(example);
+    options.other_sources.push_back(path);
+    for (const auto& [own_name, array] : read_arrays(path)) {
+      std::string name = given_name.empty() ? own_name : given_name;
+      const auto position = name.starts_with("arr_") ? parse_integer(name.substr(4)) : std::nullopt;
+      if (position && *position >= 0 && *position < std::ssize(inputs))
+        name = inputs[*position].name;
+      options.import.shapes.try_emplace(name, array.sizes());
+    }
+  }
+}
+
+}  // namespace
+
+Options with_model(Options options, const Path& model) {
+  options.model = model;
+  const auto [file, name] = file_and_name(model);
+  const std::optional<Kind> kind = name.empty() ? kind_of(file) : kSource;
+  if (!kind) {
+    take_example_sizes(options);
+    return options;
+  }
+  options.import.title = model.string();
+  if (!options.trusts_model) {
+    throw UserError(fmt::format("{}: this is {}. Loading it can run any code that is in it",
+                                options.title(), kind->description),
+                    "--trust, if you know where it comes from");
+  }
+  options.export_folder = std::make_shared<TemporaryDirectory>();
+  options.model = in_context(options.title(), [&, &source = file, &object = name] {
+    return export_model(*kind, source, object, options);
+  });
+  // The export of a module has the examples' sizes already.
+  if (kind->key == kExportedProgram.key || kind->key == kKeras.key) take_example_sizes(options);
+  return options;
+}
+
+std::string stem_of_model(const Path& model) {
+  if (std::string name = file_and_name(model).second; !name.empty()) return name;
+  // A folder may be given with a slash at its end.
+  return (model.has_filename() ? model : model.parent_path()).stem().string();
+}
+
+}  // namespace nncc

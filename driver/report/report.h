@@ -1,0 +1,37 @@
+#pragma once
+
+#include "codegen/scheduled_program.h"
+#include "compiler/support/files.h"
+
+namespace nncc {
+
+struct KernelTimes {
+  /// By kernel.
+  std::vector<double> seconds;
+  int64_t threads = 1;
+  double hertz = kNominalHertz;
+  bool are_estimates = false;
+};
+
+/// By the model of the CPU, on one thread.
+KernelTimes estimated_times(const ScheduledProgram& scheduled);
+
+/// The model's time by its best schedules, some seconds into tuning.
+struct CurvePoint {
+  double elapsed = 0;
+  double seconds = 0;
+};
+
+struct ReportedModel {
+  std::string title;
+  const ScheduledProgram& scheduled;
+  KernelTimes times;
+  /// Only after tuning. The times are by kernel.
+  std::vector<double> untuned_seconds;
+  std::vector<CurvePoint> curve;
+};
+
+/// One page that needs no other file and no network.
+void write_report(const Path& path, const std::vector<ReportedModel>& models);
+
+}  // namespace nncc

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "codegen/scheduled_program.h"
+#include "driver/data/feeds.h"
+
+namespace nncc {
+
+/// One of the models that a command tunes.
+struct ModelToTune {
+  Options options;
+  FedModel fed;
+  ScheduledProgram untuned;
+  /// The routines whose workloads no earlier model has, each with how much of the whole budget it
+  /// deserves. Every model counts alike, and within it each routine by its estimated time.
+  std::map<int64_t, double> shares;
+};
+
+/// Among several models, a flag that names an input or a dimension is for those that have it.
+std::vector<ModelToTune> import_portfolio(const Options& options);
+
+}  // namespace nncc

@@ -1,0 +1,153 @@
+"""build, tune, inspect and compile."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+from . import _flags, _program, _sources
+from ._flags import Flags, PathLike
+
+if TYPE_CHECKING:
+    from ._model import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library:
+    """What `build` has written. `manifest` is the content of NAME.json."""
+
+    library: Path
+    header: Path
+    weights: tuple[Path, ...]
+    manifest: Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TunedModel:
+    """The time of one run, on one CPU."""
+
+    model: str
+    cpu: str
+    threads: int
+    estimated: bool
+    seconds_before: float
+    seconds_after: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    log: Path
+    trials: int
+    failures: int
+    models: tuple[TunedModel, ...]
+
+
+@contextmanager
+def _command(
+    name: str, models: Sequence[Any], example_inputs: Any, flags: Flags, /, **more: Any
+) -> Iterator[list[str]]:
+    """The arguments, whose files last as long as the context."""
+    with tempfile.TemporaryDirectory(prefix="nncc-") as temporary:
+        folder, arguments = Path(temporary), [name, "--json"]
+        for i, model in enumerate(models):
+            arguments += _sources.model_arguments(model, example_inputs, flags, folder / str(i))
+        if more.get("feed") is not None and not isinstance(more["feed"], str | Path):
+            more["feed"] = _sources.save_arrays(more["feed"], folder / "feed.npz")
+        yield [*arguments, *_flags.to_arguments({**flags, **more}, folder)]
+
+
+def _library(answer: str) -> Library:
+    paths = json.loads(answer)
+    return Library(
+        library=Path(paths["library"]),
+        header=Path(paths["header"]),
+        weights=tuple(map(Path, paths["weights"])),
+        manifest=json.loads(Path(paths["manifest"]).read_bytes()),
+    )
+
+
+def build(
+    model: Any,
+    example_inputs: Any = None,
+    *,
+    output_dir: PathLike = "nncc-out",
+    name: str | None = None,
+    emit: Literal["static", "shared", "xcframework"] = "static",
+    **flags: Unpack[Flags],
+) -> Library:
+    """Writes a library, its C header and its description, as `nncc build` does."""
+    _flags.check("build", flags)
+    with _command("build", [model], example_inputs, flags, name=name, emit=emit) as arguments:
+        return _library(_program.run([*arguments, "-o", str(Path(output_dir).absolute())]))
+
+
+def compile(model: Any, example_inputs: Any = None, **flags: Unpack[Flags]) -> "Model":
+    """Builds the model and loads it into this process, to be called with arrays."""
+    from ._model import Model
+
+    _flags.check("compile", flags)
+    with (
+        tempfile.TemporaryDirectory(prefix="nncc-") as folder,
+        _command("build", [model], example_inputs, flags, name="net", emit="shared") as arguments,
+    ):
+        return Model(_library(_program.run([*arguments, "-o", folder])), flags.get("threads", 0))
+
+
+def inspect(
+    model: Any,
+    example_inputs: Any = None,
+    *,
+    report: PathLike | None = None,
+    **flags: Unpack[Flags],
+) -> dict[str, Any]:
+    """What `nncc inspect --json` prints."""
+    _flags.check("inspect", flags)
+    with _command("inspect", [model], example_inputs, flags, report=report) as arguments:
+        description: dict[str, Any] = json.loads(_program.run(arguments))
+    return description
+
+
+def tune(
+    model: Any,
+    example_inputs: Any = None,
+    *,
+    time: float | str | None = None,
+    trials: int | None = None,
+    device: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    estimate: bool = False,
+    feed: Any = None,
+    report: PathLike | None = None,
+    **flags: Unpack[Flags],
+) -> Tuning:
+    """Searches for faster schedules, and appends them to the log. `model` may be a list of models.
+
+    `time` is in seconds, or a text such as "2m".
+    """
+    _flags.check("tune", flags)
+    with _command(
+        "tune",
+        model if isinstance(model, list | tuple) else [model],
+        example_inputs,
+        flags,
+        time=time if time is None or isinstance(time, str) else f"{time:f}s",
+        trials=trials,
+        device=device,
+        cluster=cluster,
+        estimate=estimate,
+        feed=feed,
+        report=report,
+    ) as arguments:
+        found = json.loads(_program.run(arguments))
+    return Tuning(
+        log=Path(found["log"]),
+        trials=found["trials"],
+        failures=found["failures"],
+        models=tuple(
+            TunedModel(**{field: each[field] for field in TunedModel.__annotations__})
+            for each in found["models"]
+        ),
+    )

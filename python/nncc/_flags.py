@@ -1,0 +1,84 @@
+"""Keyword arguments as the command line's flags."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+PathLike = str | os.PathLike[str]
+
+
+class Flags(TypedDict, total=False):
+    """What every function takes. docs/commands.md describes the flags of the same names."""
+
+    target: str
+    mcpu: str | Sequence[str]
+    mtriple: str | Sequence[str]
+    mattr: str | Sequence[str]
+    optimize: Literal["speed", "size"]
+    weights: Literal["embedded", "external"]
+    threads: int
+    shape: Sequence[int] | Mapping[str, Sequence[int]]
+    dim: Mapping[str, int]
+    inputs: str | Sequence[str]
+    outputs: str | Sequence[str]
+    bind: Mapping[str, Any]
+    image: str | Mapping[str, str]
+    mean: float | Sequence[float]
+    std: float | Sequence[float]
+    signature: str
+    trust: bool
+    tuning_log: PathLike | Sequence[PathLike]
+    no_tuning_log: bool
+    require_tuned: bool
+    cache_dir: PathLike
+    jobs: int
+
+
+RENAMED = {"inputs": "input", "outputs": "output"}
+JOINED_BY_COMMAS = {"mcpu", "mtriple", "mattr", "mean", "std"}
+
+
+def _items(value: Any) -> list[Any]:
+    is_one = isinstance(value, str | os.PathLike) or not hasattr(value, "__iter__")
+    return [value] if is_one else list(value)
+
+
+def _text(keyword: str, value: Any, folder: Path) -> str:
+    if keyword == "shape" and not isinstance(value, str):
+        return "x".join(map(str, value))
+    if keyword == "bind" and not isinstance(value, str | os.PathLike):
+        import numpy as np
+
+        if isinstance(value, bool | int | float):
+            return str(value).lower()
+        file = folder / f"bound{len(list(folder.iterdir()))}.npy"
+        np.save(file, np.asarray(value))
+        return str(file)
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _values(keyword: str, value: Any, folder: Path) -> list[str]:
+    if isinstance(value, Mapping):
+        return [f"{name}={_text(keyword, each, folder)}" for name, each in value.items()]
+    if keyword == "shape":
+        return [_text(keyword, value, folder)]
+    texts = [_text(keyword, each, folder) for each in _items(value)]
+    return [",".join(texts)] if keyword in JOINED_BY_COMMAS else texts
+
+
+def to_arguments(keywords: Mapping[str, Any], folder: Path) -> Iterator[str]:
+    """None and False leave a flag out. Arrays are saved into `folder`."""
+    for keyword, value in keywords.items():
+        flag = "--" + RENAMED.get(keyword, keyword).replace("_", "-")
+        if value is True:
+            yield flag
+        elif value is not None and value is not False:
+            for text in _values(keyword, value, folder):
+                # After '=', a value may start with a dash, but may not end in another '='.
+                yield from [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+
+
+def check(function: str, flags: Mapping[str, object]) -> None:
+    for keyword in flags.keys() - Flags.__annotations__.keys():
+        raise TypeError(f"{function}() got an unexpected keyword argument {keyword!r}")

@@ -1,0 +1,170 @@
+"""A compiled model as a callable."""
+
+import ctypes
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from ._interface import Context, SharedLibrary
+
+if TYPE_CHECKING:
+    from ._api import Library
+
+Array = NDArray[Any]
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+# DLPack's DLDeviceType. The CPU can read memory that CUDA or ROCm has pinned.
+HOST_DEVICES = {1, 3, 11}
+DEVICE_NAMES = {2: "cuda", 4: "opencl", 7: "vulkan", 8: "metal", 10: "rocm", 13: "cuda"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorInfo:
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.dtype.name}{list(self.shape)}"
+
+
+def _describe(ports: Sequence[dict[str, Any]]) -> tuple[TensorInfo, ...]:
+    return tuple(
+        TensorInfo(name=port["name"], dtype=np.dtype(port["dtype"]), shape=tuple(port["shape"]))
+        for port in ports
+    )
+
+
+def _off_the_cpu(role: str, port: TensorInfo, device: object) -> ValueError:
+    return ValueError(f"{role} {port.name!r} is on {device}, and must be {port} on the CPU")
+
+
+def _view(value: Any, role: str, port: TensorInfo) -> Array:
+    """The same memory as a NumPy array."""
+    torch = sys.modules.get("torch")
+    array: Array
+    # This is several times quicker than PyTorch's DLPack, and takes tensors that need gradients.
+    if torch and isinstance(value, torch.Tensor):
+        if not value.is_cpu:
+            raise _off_the_cpu(role, port, value.device)
+        if value.dtype is torch.bfloat16:
+            array = value.detach().view(torch.uint16).numpy().view(BFLOAT16)
+        else:
+            array = (value.detach() if value.requires_grad else value).numpy()
+    elif isinstance(value, np.ndarray | np.generic):
+        array = np.asarray(value)
+    elif hasattr(value, "__dlpack__"):
+        device = int(value.__dlpack_device__()[0])
+        if device not in HOST_DEVICES:
+            raise _off_the_cpu(role, port, DEVICE_NAMES.get(device, f"DLPack's device {device}"))
+        array = np.from_dlpack(value)
+    elif isinstance(value, int | float) and role == "input" and not port.shape:
+        fits = np.can_cast(np.min_scalar_type(value), port.dtype, "same_kind")
+        array = np.asarray(value, port.dtype if fits else None)
+    else:
+        raise TypeError(
+            f"{role} {port.name!r} is a {type(value).__name__}, and must be a NumPy array or "
+            f"a DLPack tensor of {port}"
+        )
+    return array
+
+
+def _checked(value: Any, role: str, port: TensorInfo) -> Array:
+    array = value if type(value) is np.ndarray else _view(value, role, port)
+    if array.dtype != port.dtype:
+        raise TypeError(f"{role} {port.name!r} has type {array.dtype}, and must be {port}")
+    if array.shape != port.shape:
+        raise ValueError(f"{role} {port.name!r} has shape {list(array.shape)}, and must be {port}")
+    return array
+
+
+def _address(array: Any) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except (TypeError, ValueError):
+        # Slower, but it takes arrays that are read-only, empty or of bfloat16.
+        return int(array.ctypes.data)
+
+
+def _to_torch(array: Array) -> Any:
+    torch = sys.modules["torch"]
+    if array.dtype == BFLOAT16:
+        return torch.from_numpy(array.view(np.uint16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def _conversion_to_kind_of(value: Any) -> Callable[[Array], Any] | None:
+    torch = sys.modules.get("torch")
+    return _to_torch if torch and isinstance(value, torch.Tensor) else None
+
+
+class Model:
+    """What `compile` returns. Any number of threads may call it at once."""
+
+    def __init__(self, built: "Library", threads: int) -> None:
+        self.manifest = built.manifest
+        self.inputs = _describe(built.manifest["inputs"])
+        self.outputs = _describe(built.manifest["outputs"])
+        self._library = SharedLibrary(built.library, built.weights)
+        self._threads = threads
+        self._idle = [self._new_context()]
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(f"{port.name}: {port}" for port in self.inputs)
+        return f"<nncc.Model ({inputs}) -> {', '.join(map(str, self.outputs))}>"
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        """Returns the only output, or a tuple. They are PyTorch's tensors if the first input is."""
+        if named or len(inputs) != len(self.inputs):
+            inputs = self._in_order(inputs, named)
+        outputs = [np.empty(port.shape, port.dtype) for port in self.outputs]
+        self._run(inputs, outputs)
+        if inputs and (convert := _conversion_to_kind_of(inputs[0])):
+            outputs = list(map(convert, outputs))
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def run(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        """Writes into the caller's `outputs`, and allocates no array."""
+        if len(outputs) != len(self.outputs):
+            raise TypeError(f"the model has {len(self.outputs)} outputs, and not {len(outputs)}")
+        arrays = []
+        for value, port in zip(outputs, self.outputs, strict=True):
+            arrays.append(array := _checked(value, "output", port))
+            if not array.flags.carray:
+                raise ValueError(f"output {port.name!r} must be writable, aligned and in C order")
+        self._run(inputs if len(inputs) == len(self.inputs) else self._in_order(inputs, {}), arrays)
+
+    def _new_context(self) -> Context:
+        return Context(self._library, self._threads, self.inputs, self.outputs)
+
+    def _in_order(self, given: Sequence[Any], named: dict[str, Any]) -> tuple[Any, ...]:
+        names = [port.name for port in self.inputs]
+        rest = names[len(given) :]
+        if len(given) > len(names) or named.keys() != set(rest):
+            raise TypeError(
+                f"the model's inputs are {names}, but it got {len(given)} by position and "
+                f"{list(named)} by name"
+            )
+        return (*given, *(named[name] for name in rest))
+
+    def _run(self, inputs: Sequence[Any], outputs: Sequence[Array]) -> None:
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            context = self._new_context()
+        try:
+            alive = []
+            for value, port, tensor in zip(inputs, self.inputs, context.inputs, strict=True):
+                array = _checked(value, "input", port)
+                flags = array.flags
+                alive.append(array if flags.c_contiguous and flags.aligned else array.copy())
+                tensor.data = _address(alive[-1])
+            for array, tensor in zip(outputs, context.outputs, strict=True):
+                tensor.data = _address(array)
+            context.run()
+        finally:
+            self._idle.append(context)

@@ -1,0 +1,81 @@
+"""Turns whatever stands for a model in Python into arguments for the compiler."""
+
+import os
+import sys
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _export
+from ._program import Error
+
+
+def _is_instance(value: object, module: str, *path: str) -> bool:
+    """Imports nothing: a framework that is not loaded has made no object."""
+    kind: Any = sys.modules.get(module)
+    for name in path:
+        kind = getattr(kind, name, None)
+    return isinstance(kind, type) and isinstance(value, kind)
+
+
+def save_arrays(arrays: Any, file: Path) -> Path:
+    """One array, or a sequence or a mapping of them."""
+    import numpy as np
+
+    def to_numpy(value: Any) -> Any:
+        return value.numpy(force=True) if _is_instance(value, "torch", "Tensor") else value
+
+    positional, named = _export.split_examples(arrays)
+    named = {f"arr_{i}": value for i, value in enumerate(positional)} | named
+    # np.savez takes names as keywords, and has keywords of its own.
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, value in named.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, np.asarray(to_numpy(value)))
+    return file
+
+
+def _write(model: Any, folder: Path) -> Path:
+    """For all that needs no example inputs."""
+    file = folder / "model.onnx"
+    if isinstance(model, bytes | bytearray | memoryview):
+        file = file.with_suffix("")
+        file.write_bytes(model)
+    elif _is_instance(model, "onnx", "ModelProto"):
+        file.write_bytes(model.SerializeToString())
+    elif _is_instance(model, "torch", "onnx", "ONNXProgram"):
+        model.save(file, external_data=True)
+    elif _is_instance(model, "torch", "export", "ExportedProgram"):
+        return _export.export_program(model, folder)
+    elif _is_instance(model, "keras", "Model"):
+        return _export.export_keras(model, folder)
+    else:
+        raise TypeError(
+            "a model is a path, the bytes of a file, an onnx.ModelProto, a PyTorch module or "
+            f"exported program, or a Keras model, and not {type(model).__name__}"
+        )
+    return file
+
+
+def model_arguments(
+    model: Any, example_inputs: Any, flags: Mapping[str, Any], folder: Path
+) -> list[str]:
+    """`folder` is made, and takes what has to be written."""
+    folder.mkdir()
+    try:
+        is_module = _is_instance(model, "torch", "nn", "Module")
+        if is_module and not _is_instance(model, "keras", "Model"):
+            if example_inputs is None:
+                shapes = flags.get("shape", {})
+                example_inputs = _export.examples_of_shapes(
+                    shapes if isinstance(shapes, Mapping) else {"": shapes}
+                )
+            return [str(_export.export_module(model, example_inputs, folder))]
+        file = Path(model) if isinstance(model, str | os.PathLike) else _write(model, folder)
+    except _export.Refusal as refusal:
+        raise Error(*refusal.args) from refusal.__cause__
+    arguments = [f"./{file}" if str(file).startswith("-") else str(file)]
+    if example_inputs is not None:
+        arguments += ["--example", str(save_arrays(example_inputs, folder / "examples.npz"))]
+    return arguments

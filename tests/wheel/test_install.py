@@ -1,0 +1,70 @@
+"""The wheel in dist/, and an install from git, each in a new environment outside the checkout."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+
+RUNTIMES = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
+CALL = """
+import nncc, numpy as np
+model = nncc.compile("shapes.onnx", mcpu="native")
+print(f"{model(np.zeros(model.inputs[0].shape, 'f')).sum():.3f}", nncc.__file__)"""
+
+
+def wheel():
+    (found,) = (ROOT / "dist").glob("nncc-*.whl")
+    return found
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def shell(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(("NNCC", "PYTHON"))}
+    variables |= {"PATH": f"{folder}/venv/bin:/usr/bin:/bin", "XDG_CACHE_HOME": f"{folder}/cache"}
+
+    def run(*command):
+        result = subprocess.run(
+            command, cwd=folder, env=variables, capture_output=True, text=True, check=False
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    run(sys.executable, "-m", "venv", "venv")
+    run("pip", "install", wheel() if request.param == "wheel" else f"git+{ROOT.as_uri()}")
+    shutil.copy(ROOT / "examples/shapes/shapes.onnx", folder)
+    run.folder = folder
+    return run
+
+
+def test_the_command_and_the_api(shell):
+    assert "agrees" in shell("nncc", "verify", "shapes.onnx")
+    shell("nncc", "build", "shapes.onnx", "--target=llvm", "-mcpu=cortex-a72")
+    manifest = json.loads((shell.folder / "nncc-out/shapes.json").read_text())
+    assert manifest["target"]["cpu"] == "cortex-a72"
+    total, source = shell("python", "-c", CALL).split()
+    assert total == "1.000" and Path(source).is_relative_to(shell.folder)
+    assert (Path(source).parent / "py.typed").exists()
+
+
+def test_cmake_finds_the_package_by_the_path(shell):
+    cmake = Path(sys.executable).with_name("cmake")
+    shell(cmake, "-S", ROOT / "examples/cmake", "-B", "b")
+    shell(cmake, "--build", "b")
+    assert shell("b/classify") == "That is a square.\n"
+
+
+def test_it_loads_only_its_own_libraries_halide_s_and_the_runtimes(shell):
+    (packages,) = shell.folder.glob("venv/lib/*/site-packages")
+    listing = shell("ldd", packages / "nncc/bin/nncc")
+    assert "not found" not in listing
+    libraries = [Path(path).resolve() for path in re.findall(r"(/\S+) \(0x", listing)]
+    homes = {library.parents[1] for library in libraries if not RUNTIMES.match(library.name)}
+    assert homes == {packages / "nncc", packages / "halide"}

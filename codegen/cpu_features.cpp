@@ -39,6 +39,7 @@ constexpr CheckedFeature kX86Features[] = {
     {"avx512f", runtime::kX86SavedState, 0xe0},   {"avx512dq", runtime::kX86Leaf7Ebx, bit(17)},
     {"avx512cd", runtime::kX86Leaf7Ebx, bit(28)}, {"avx512bw", runtime::kX86Leaf7Ebx, bit(30)},
     {"avx512vl", runtime::kX86Leaf7Ebx, bit(31)}, {"lzcnt", runtime::kX86ExtendedEcx, bit(5)},
+ {"avx512vnni", runtime::kX86Leaf7Ecx, bit(11)}, {"avxvnni", runtime::kX86Leaf7Sub1Eax, bit(4)},
 };
 constexpr CheckedFeature kAArch64Features[] = {
     {"neon", runtime::kArmHwcap, runtime::kAArch64Neon},

@@ -84,6 +84,12 @@ void describe_x86(CpuModel& model, const Target& target) {
   if (has("avx")) model.halide_target += "-avx";
   if (has_haswell) model.halide_target += "-avx2-fma-f16c";
   if (has("avx512f")) model.halide_target += "-avx512-avx512_skylake";
+  // This is Halide's first target with VNNI. Its other instructions are chosen by nncc's LLVM.
+  if (has("avx512vnni")) model.halide_target += "-avx512_zen4";
+  model.widens_float16 = has_haswell;
+  model.has_pair_dots = true;
+  model.has_saturating_dots = has("sse4.1");
+  model.has_unsigned_dots = has("avx512vnni");
   model.lanes = 4;
   if (has("avx")) model.lanes = has("avx512f") ? 16 : 8;
   model.registers = has("avx512f") ? 32 : 16;
@@ -95,7 +101,10 @@ void describe_x86(CpuModel& model, const Target& target) {
 
 void describe_arm(CpuModel& model, const Target& target) {
   const bool is_armv7 = target.architecture == Architecture::Armv7;
-  model.halide_target = is_armv7 ? "arm-32-linux" : "arm-64-linux";
+  model.halide_target = is_armv7 ? "arm-32-linux" : "arm-64-linux-arm_fp16";
+  model.widens_float16 = !is_armv7;
+  model.has_signed_dots = std::ranges::count(target.features, "dotprod") > 0;
+  if (model.has_signed_dots) model.halide_target += "-arm_dot_prod";
   model.lanes = 4;
   model.registers = is_armv7 ? 16 : 32;
   model.has_rounding = !is_armv7;

@@ -10,15 +10,16 @@ add_library(nncc_compiler STATIC
   ir/tensor_type.cpp
   ir/text_parser.cpp
   ir/text_printer.cpp
-    irregular/irregular.cpp
+  irregular/irregular.cpp
   ops/conv.cpp
   ops/elementwise.cpp
   ops/irregular.cpp
   ops/matmul.cpp
   ops/movement.cpp
   ops/normalization.cpp
-    ops/pixels.cpp
+  ops/pixels.cpp
   ops/pool.cpp
+  ops/quantization.cpp
   ops/reduce.cpp
   ops/resampling.cpp
   ops/resize.cpp
@@ -28,6 +29,7 @@ add_library(nncc_compiler STATIC
   passes/fold_scales.cpp
   passes/hoist_pointwise.cpp
   passes/merge_projections.cpp
+  passes/narrow_weights.cpp
   passes/pipeline.cpp
   passes/raise_windows_to_2d.cpp
   passes/recognize_normalizations.cpp
@@ -40,6 +42,11 @@ add_library(nncc_compiler STATIC
   program/program.cpp
   program/view.cpp
   program/workload.cpp
+  quantization/float_arithmetic.cpp
+  quantization/knowledge.cpp
+  quantization/lite_arithmetic.cpp
+  quantization/lower.cpp
+  quantization/stored.cpp
   support/files.cpp
   support/text.cpp
   te/computation.cpp

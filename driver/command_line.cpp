@@ -33,6 +33,7 @@ struct RawFlags {
   std::string weights = "embedded";
   std::string packaging = "static";
   std::string goal = "speed";
+  std::string weight_type = "float32";
   std::string time;
   bool verbose = false;
   bool quiet = false;
@@ -57,6 +58,10 @@ void add_target_flags(CLI::App& app, Options& options, RawFlags& raw) {
                  "Features to add to the CPU's, or to take away");
   app.add_option("--optimize", raw.goal, "size keeps weights at their original size")
       ->check(CLI::IsMember({"speed", "size"}))
+      ->type_name("");
+  app.add_option("--weight-type", raw.weight_type,
+                 "Smaller weights for layers that wait for memory; verify shows the error")
+      ->check(CLI::IsMember({"float32", "float16", "int8"}))
       ->type_name("");
   app.add_option("--weights", raw.weights,
                  "external keeps them in a file that the caller passes in")
@@ -315,6 +320,7 @@ void convert(RawFlags& raw, Options& options) {
   choose_targets(raw.target, options);
   convert_image_flags(raw, feeds_photo(options.feeds), options.import);
   if (!raw.time.empty()) options.tuning_time = parse_duration(raw.time);
+  options.weight_type = dtype_named(raw.weight_type).value_or(DType::Float32);
   options.goal = raw.goal == "size" ? Goal::Size : Goal::Speed;
   for (const std::string& text : raw.shapes) parse_shape(text, options.import);
   for (const std::string& text : raw.dims) parse_dim(text, options.import);

@@ -4,7 +4,9 @@
 
 #include "codegen/kernels/compile.h"
 #include "compiler/ir/text.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/support/text.h"
 #include "driver/progress.h"
 #include "driver/tuning_logs.h"
 #include "schedules/shared_packing.h"
@@ -42,12 +44,30 @@ void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
   }
 }
 
+int64_t constant_bytes(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const Node& node : graph.nodes) bytes += node.as<op::Constant>() != nullptr ? node.type.bytes() : 0;
+  return bytes;
+}
+
+Graph with_narrow_weights(const Graph& graph, DType dtype) {
+  Graph narrowed = narrow_weights(graph, dtype);
+  if (constant_bytes(narrowed) == constant_bytes(graph)) {
+    spdlog::warn("warning: --weight-type changes nothing: it is for large lookup tables, and products with few rows");
+  } else {
+    spdlog::info("note: with {} where it saves time, {} of weights become {}", name_of(dtype),
+                 format_bytes(constant_bytes(graph)), format_bytes(constant_bytes(narrowed)));
+  }
+  return narrowed;
+}
+
 Graph optimize_graph(Graph imported, const Options& options) {
   Graph optimized = in_context(options.title(), [&] {
     return optimize(std::move(imported), [](std::string_view pass, const Graph& graph, auto time) {
       spdlog::debug("{}: {} nodes, {:.3f} s", pass, graph.size(), time.count());
     });
   });
+  if (options.weight_type != DType::Float32) optimized = with_narrow_weights(optimized, options.weight_type);
   constexpr int64_t kLongestDumpedConstant = 16;
   if (dumps(options, "ir")) fmt::print("{}", to_text(optimized, kLongestDumpedConstant));
   return optimized;

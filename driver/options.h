@@ -36,6 +36,8 @@ struct Options {
   /// If a remote device has named the target, the flags that would.
   std::string devices_flags;
   Goal goal = Goal::Speed;
+  /// For the weights of layers that wait for memory.
+  DType weight_type = DType::Float32;
   /// Never empty. Only `tune` takes more than one.
   std::vector<std::shared_ptr<Device>> devices;
   /// 0 for all that the device offers.

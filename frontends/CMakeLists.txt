@@ -49,14 +49,17 @@ add_library(nncc_frontends STATIC
   onnx/operators/indexing.cpp
   onnx/operators/losses.cpp
   onnx/operators/microsoft.cpp
+  onnx/operators/microsoft_quantization.cpp
   onnx/operators/movement.cpp
   onnx/operators/normalization.cpp
   onnx/operators/pooling.cpp
   onnx/operators/products.cpp
+  onnx/operators/quantization.cpp
   onnx/operators/reductions.cpp
   onnx/operators/resize.cpp
   onnx/operators/sampling.cpp
   onnx/operators/signals.cpp
+  onnx/quantized.cpp
   onnx/subgraph.cpp
   onnx/tensors.cpp
   onnx/windows.cpp
@@ -79,11 +82,13 @@ add_library(nncc_frontends STATIC
   tensorflow/operators/movement.cpp
   tensorflow/operators/normalization.cpp
   tensorflow/operators/products.cpp
+  tensorflow/operators/quantization.cpp
   tensorflow/operators/reductions.cpp
   tensorflow/operators/resize.cpp
   tensorflow/operators/scatters.cpp
   tensorflow/operators/windows.cpp
-  tensorflow/pipelines.cpp)
+  tensorflow/pipelines.cpp
+  tensorflow/quantized.cpp)
 target_link_libraries(nncc_frontends
   PUBLIC nncc_compiler
   PRIVATE nncc_onnx_proto nncc_tensorflow_schemas ${NNCC_LEVELDB} spdlog::spdlog)

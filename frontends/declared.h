@@ -21,6 +21,8 @@ struct DeclaredTensor {
   std::string type_name;
   /// Empty if even the rank is unknown.
   std::optional<std::vector<DeclaredSize>> shape;
+  /// Only TFLite has it on its tensors.
+  std::optional<Quantization> quantization;
 };
 
 DeclaredTensor declare(const std::string& name, const TensorType& type);

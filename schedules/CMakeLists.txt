@@ -2,6 +2,7 @@ add_library(nncc_schedules STATIC
   axes.cpp
   chooser.cpp
   factorization.cpp
+  halide/dots.cpp
   halide/emitter.cpp
   halide/math.cpp
   halide/nest.cpp
@@ -9,15 +10,17 @@ add_library(nncc_schedules STATIC
   halide/short_floats.cpp
   lowering.cpp
   plan.cpp
-    shared_packing.cpp
+  shared_packing.cpp
   templates.cpp
+  templates/block_matmul.cpp
   templates/chain.cpp
   templates/contraction.cpp
   templates/costs.cpp
   templates/direct.cpp
   templates/generic.cpp
   templates/generic_nest.cpp
-    templates/irregular.cpp
+  templates/integer_product.cpp
+  templates/irregular.cpp
   templates/narrow_conv.cpp
   templates/padded_copy.cpp
   templates/product_nest.cpp

@@ -19,6 +19,13 @@ struct CpuModel {
   bool unrolls_products = true;
   /// There are vector instructions for floor, ceil and round.
   bool has_rounding = true;
+  /// And for float16 to float32.
+  bool widens_float16 = false;
+  /// Instructions for a Dot: pmaddwd, pmaddubsw, vpdpbusd and sdot.
+  bool has_pair_dots = false;
+  bool has_saturating_dots = false;
+  bool has_unsigned_dots = false;
+  bool has_signed_dots = false;
 
   double fmas_per_cycle = 2;
   double fma_latency = 4;

@@ -73,6 +73,8 @@ struct Plan {
   int64_t scratch_bytes = 0;
   /// No element of the result is written twice.
   bool writes_once = true;
+  /// False where floats are rounded to integers, which must be the same with and without FMAs.
+  bool allows_fma = true;
 
   std::string template_name;
   int64_t template_version = 0;

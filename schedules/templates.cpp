@@ -15,11 +15,23 @@ bool has_stages(const Workload& workload, const CpuModel&) {
   return !workload.computation.stages.empty();
 }
 
+/// The order of such sums differs between targets anyway.
+bool multiplies_floats(const Workload& workload) {
+  return !workload.links.empty() || workload.anchor_as<op::MatMul>() != nullptr ||
+         workload.anchor_as<op::BlockMatMul>() != nullptr ||
+         (workload.anchor_as<op::Conv>() != nullptr && !workload.is_integer_product());
+}
+
 constexpr Template kTemplates[] = {
     {"matmul", 1, false, matmul_applies, plan_direct, true},
     {"direct_conv", 1, false, direct_conv_applies, plan_direct, true},
     {"narrow_conv", 1, false, narrow_conv_applies, plan_narrow_conv, true},
     {"winograd", 1, true, winograd_applies, plan_winograd},
+    {"dot_quads", 1, false, dot_quads_applies, plan_dot_quads},
+    {"dot_pairs", 1, false, dot_pairs_applies, plan_dot_pairs},
+    {"wide_dot_pairs", 1, true, wide_dot_pairs_applies, plan_wide_dot_pairs},
+    {"widening", 1, false, widening_applies, plan_widening},
+    {"block_matmul", 1, false, block_matmul_applies, plan_block_matmul},
     {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
     {"pool", 1, false, pool_applies, plan_sliding_window},
     {"pixels", 1, false, pixels_applies, plan_pixels, true},
@@ -61,6 +73,7 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
   plan.template_name = chosen.name;
   plan.template_version = chosen.version;
   plan.lanes = cpu.lanes;
+  plan.allows_fma = is_float(workload.result.dtype) || multiplies_floats(workload);
   plan.choices = chooser.choices();
   return plan;
 }

@@ -160,7 +160,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
     PhaseFunction(*module, phase).build(plan.phases[phase], steps);
   }
   keep_only_phases(*module);
-  allow_fused_multiply_adds(*module);
+  if (plan.allows_fma) allow_fused_multiply_adds(*module);
   const Backend backend(target, Backend::Level::TargetCpu);
   backend.retarget(*module);
   if (is_irregular) backend.optimize(*module);

@@ -58,7 +58,7 @@ class Tables {
   llvm::Constant* port_infos(const std::vector<Port>& ports) const {
     Constants infos;
     for (const Port& port : ports) {
-      const Quantization quantization = port.type.quantization.value_or(Quantization());
+      const Quantization quantization = port.quantization.value_or(Quantization());
       infos.push_back(sized_row(
           {text(port.name), int32(static_cast<int64_t>(port.type.dtype)), int32(port.type.rank()),
            array(port.type.sizes()), word(port.type.bytes()),

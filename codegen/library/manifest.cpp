@@ -9,6 +9,11 @@ Json describe_ports(const std::vector<Port>& ports) {
   for (const Port& port : ports) {
     list.push_back(
         {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", port.type.sizes()}});
+    if (const std::optional<Quantization>& quantization = port.quantization) {
+      Json& described = list.back()["quantization"];
+      described = {{"scales", quantization->scales}, {"zero_points", quantization->zero_points}};
+      if (quantization->axis) described["axis"] = *quantization->axis;
+    }
     if (port.pixel_format) list.back()["pixel_format"] = name_of(*port.pixel_format);
   }
   return list;

@@ -8,8 +8,8 @@ namespace nncc::runtime {
 #if defined(__x86_64__)
 
 struct CpuId {
-  explicit CpuId(uint32_t leaf) {
-    __asm__ volatile("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(leaf), "c"(0));
+  explicit CpuId(uint32_t leaf, uint32_t subleaf = 0) {
+    __asm__ volatile("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(leaf), "c"(subleaf));
   }
   uint32_t eax = 0, ebx = 0, ecx = 0, edx = 0;
 };
@@ -17,7 +17,10 @@ struct CpuId {
 inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
   constexpr uint32_t kOsSavesState = 1U << 27U;
   words[kX86Leaf1Ecx] = CpuId(1).ecx;
-  words[kX86Leaf7Ebx] = CpuId(0).eax >= 7 ? CpuId(7).ebx : 0;
+  const bool has_leaf_7 = CpuId(0).eax >= 7;
+  words[kX86Leaf7Ebx] = has_leaf_7 ? CpuId(7).ebx : 0;
+  words[kX86Leaf7Ecx] = has_leaf_7 ? CpuId(7).ecx : 0;
+  words[kX86Leaf7Sub1Eax] = has_leaf_7 && CpuId(7).eax >= 1 ? CpuId(7, 1).eax : 0;
   words[kX86ExtendedEcx] = CpuId(0x80000001).ecx;
   uint32_t saved = 0;
   if ((words[kX86Leaf1Ecx] & kOsSavesState) != 0)

@@ -37,6 +37,8 @@ struct Assertion {
 enum CpuWord : uint8_t {
   kX86Leaf1Ecx,
   kX86Leaf7Ebx,
+  kX86Leaf7Ecx,
+  kX86Leaf7Sub1Eax,
   kX86ExtendedEcx,
   kX86SavedState,
   kCpuWords,

@@ -47,7 +47,7 @@ Value Builder::add(Op op, Values inputs) {
   for (const Value input : node.inputs) {
     if (const std::optional<Tensor> value = constant_value(input)) known.push_back(*value);
   }
-  if (known.size() == node.inputs.size()) return constant(evaluate(node.op, known));
+  if (known.size() == node.inputs.size() && node.as<op::Dequantize>() == nullptr) return constant(evaluate(node.op, known));
   return intern(std::move(node));
 }
 
@@ -56,10 +56,6 @@ Value Builder::input(std::string name, TensorType type) {
 }
 
 Value Builder::constant(Tensor value) { return add(op::Constant{std::move(value)}, {}); }
-
-void Builder::output(std::string name, Value value) {
-  graph_.outputs.push_back({std::move(name), value});
-}
 
 void Builder::check(Value condition, std::string message) {
   require(type(condition) == TensorType{DType::Bool, {}}, "a check needs a rank-0 bool");
@@ -103,11 +99,11 @@ std::optional<Tensor> Builder::constant_value(Value value) const {
   return std::nullopt;
 }
 
-Value Builder::apply(ScalarOp op, Values operands) {
+Value Builder::pointwise(Op op, Values operands) {
   int64_t common_rank = 0;
   for (const Value operand : operands) common_rank = std::max(common_rank, rank(operand));
   for (Value& operand : operands) operand = raise_rank(operand, common_rank);
-  return add(op::Elementwise{op}, std::move(operands));
+  return add(std::move(op), std::move(operands));
 }
 
 Value Builder::raise_rank(Value x, int64_t rank) {

@@ -21,7 +21,8 @@ class Builder {
   Value add(Op op, Values inputs);
   Value input(std::string name, TensorType type);
   Value constant(Tensor value);
-  void output(std::string name, Value value);
+  void output(std::string name, Value value) { output({std::move(name), value}); }
+  void output(Output output) { graph_.outputs.push_back(std::move(output)); }
   /// A condition that is already known to be false is an error now, rather than at run time.
   void check(Value condition, std::string message);
   /// A check that all of `in_range` is true, about indices into an axis of `size`.
@@ -42,7 +43,8 @@ class Builder {
   /// A rank-0 constant with the element type of `like`.
   Value scalar(Value like, double value) { return constant(Tensor::scalar(dtype(like), value)); }
   /// Broadcasts as NumPy does.
-  Value apply(ScalarOp op, Values operands);
+  Value pointwise(Op op, Values operands);
+  Value apply(ScalarOp op, Values operands) { return pointwise(op::Elementwise{op}, std::move(operands)); }
   Value apply(ScalarOp op, Value left, double right) {
     return apply(op, {left, scalar(left, right)});
   }

@@ -9,6 +9,8 @@ struct Tolerance {
   double relative = 1e-3;
   /// If absent, a small fraction of the expected tensor's largest magnitude.
   std::optional<double> absolute;
+  /// By how much integers may differ.
+  double steps = 0;
 };
 
 struct Comparison {
@@ -18,7 +20,8 @@ struct Comparison {
   double error = 0;
 };
 
-/// Floats agree within the tolerance, with NaN and infinity in the same places. All else is exact.
+/// Floats agree within the tolerance, with NaN and infinity in the same places. All else is
+/// exact, but for `steps`.
 Comparison compare(const Tensor& got, const Tensor& expected, const Tolerance& tolerance);
 
 }  // namespace nncc

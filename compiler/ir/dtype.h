@@ -37,6 +37,7 @@ constexpr bool is_short_float(DType dtype) {
   return dtype == DType::Float16 || dtype == DType::BFloat16;
 }
 constexpr bool is_unsigned(DType dtype) { return dtype >= DType::UInt8 && dtype <= DType::UInt64; }
+constexpr bool is_byte(DType dtype) { return dtype == DType::Int8 || dtype == DType::UInt8; }
 constexpr bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::Bool; }
 
 /// Storage for the 16-bit floats, which C++20 lacks. Conversions round to nearest, ties to even.

@@ -35,6 +35,8 @@ struct Node {
 struct Output {
   std::string name;
   Value value;
+  /// Only for the caller's information, and not in the text form.
+  std::optional<Quantization> quantization;
 };
 
 /// A rank-0 bool that must be true, or the run fails with `message`.

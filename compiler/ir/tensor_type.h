@@ -41,7 +41,6 @@ struct Quantization {
 struct TensorType {
   DType dtype = DType::Float32;
   Shape shape;
-  std::optional<Quantization> quantization;
 
   int64_t rank() const { return std::ssize(shape); }
   Ints sizes() const { return to_sizes(shape); }

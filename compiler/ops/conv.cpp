@@ -5,12 +5,21 @@
 namespace nncc::op {
 namespace {
 
-void check_operands(TensorTypes inputs, int64_t groups) {
-  check_operand_count(inputs, 2);
+/// Returns the type of the sums.
+DType check_operands(TensorTypes inputs, int64_t groups) {
+  const bool is_quantized = inputs.size() == 3 && is_byte(inputs[0].dtype);
+  check_operand_count(inputs, is_quantized ? 3 : 2);
   const TensorType& input = inputs[0];
   const TensorType& weights = inputs[1];
-  check_float(input);
-  check_same_dtype(input, weights);
+  if (is_quantized) {
+    require(weights.dtype == DType::Int8 || weights.dtype == DType::Int16,
+            "expected weights of int8 or int16, and got {}", name_of(weights.dtype));
+    require(inputs[2] == TensorType{input.dtype, {}}, "expected one zero point of {}, and got {}",
+            name_of(input.dtype), to_string(inputs[2]));
+  } else {
+    check_float(input);
+    check_same_dtype(input, weights);
+  }
   require(input.rank() >= 3 && weights.rank() == input.rank(),
           "the input has rank {} and the weights {}; both need the same, of at least 3",
           input.rank(), weights.rank());
@@ -20,6 +29,13 @@ void check_operands(TensorTypes inputs, int64_t groups) {
   const Dim expected = weights.shape[weights.rank() - 2] * groups;
   require(input.shape.back() == expected, "the input has {} channels, and the weights expect {}",
           input.shape.back().to_string(), expected.to_string());
+  return is_quantized ? DType::Int32 : input.dtype;
+}
+
+/// The element of the input that stands for 0.
+te::Expr zero_of(TensorTypes inputs) {
+  return inputs.size() == 3 ? te::load(te::operand(2), inputs[0].dtype, {})
+                            : te::literal(inputs[0].dtype, 0);
 }
 
 /// The input channel that the last reduction axis stands for, within the output channel's group.
@@ -32,14 +48,16 @@ te::Expr input_channel(const TensorType& weights, int64_t groups) {
 }
 
 /// Sums `element` times its weight over the taps and the channels of a group.
-te::Computation weighted_sum(const te::Expr& element, const TensorType& weights,
-                             const TensorType& result) {
+te::Computation weighted_sum(te::Expr element, TensorTypes inputs, const TensorType& result) {
+  const TensorType& weights = inputs[1];
+  if (inputs.size() == 3)
+    element = te::cast(result.dtype, element) - te::cast(result.dtype, zero_of(inputs));
   const int64_t rank = result.rank();
   te::Exprs coordinates = te::axes(rank - 1, rank);
   coordinates.push_back(te::axis(rank - 1));
   Ints extents = weights.sizes();
   extents.pop_back();
-  const te::Expr term = element * te::load(te::operand(1), weights.dtype, coordinates);
+  const te::Expr term = element * te::cast(result.dtype, te::load(te::operand(1), weights.dtype, coordinates));
   return te::single_stage(
       {result.sizes(), te::reduced(result.dtype), {{ScalarOp::Add, extents, term}}});
 }
@@ -51,18 +69,18 @@ Ints kernel_of(const TensorType& weights) {
 }
 
 TensorType Conv::infer(TensorTypes inputs) const {
-  check_operands(inputs, groups);
-  return {inputs[0].dtype, window.slide(inputs[0], kernel_of(inputs[1]), inputs[1].shape.back())};
+  const DType dtype = check_operands(inputs, groups);
+  return {dtype, window.slide(inputs[0], kernel_of(inputs[1]), inputs[1].shape.back())};
 }
 
 te::Computation Conv::lower(TensorTypes inputs, const TensorType& result) const {
   const te::Expr element = window.load_tap(te::operand(0), input_channel(inputs[1], groups),
-                                           te::literal(result.dtype, 0));
-  return weighted_sum(element, inputs[1], result);
+                                           zero_of(inputs));
+  return weighted_sum(element, inputs, result);
 }
 
 TensorType TransposedConv::infer(TensorTypes inputs) const {
-  check_operands(inputs, groups);
+  const DType dtype = check_operands(inputs, groups);
   const Ints kernel = kernel_of(inputs[1]);
   window.check(inputs[0], kernel);
   Shape shape = inputs[0].shape;
@@ -71,7 +89,7 @@ TensorType TransposedConv::infer(TensorTypes inputs) const {
     shape[axis + 1] = full.plus(-window.pads_before[axis] - window.pads_after[axis]);
   }
   shape.back() = inputs[1].shape.back();
-  return {inputs[0].dtype, shape};
+  return {dtype, shape};
 }
 
 te::Computation TransposedConv::lower(TensorTypes inputs, const TensorType& result) const {
@@ -88,8 +106,8 @@ te::Computation TransposedConv::lower(TensorTypes inputs, const TensorType& resu
     coordinates.push_back(te::select(hits_input, position / stride - shift, -1));
   }
   coordinates.push_back(input_channel(inputs[1], groups));
-  return weighted_sum(te::load_or(te::operand(0), coordinates, te::literal(result.dtype, 0)),
-                      inputs[1], result);
+  return weighted_sum(te::load_or(te::operand(0), coordinates, zero_of(inputs)),
+                      inputs, result);
 }
 
 }  // namespace nncc::op

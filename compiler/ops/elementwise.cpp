@@ -4,24 +4,33 @@
 
 namespace nncc::op {
 
-TensorType Elementwise::infer(TensorTypes inputs) const {
-  std::vector<DType> dtypes;
+Shape pointwise_shape(TensorTypes inputs) {
   Shape shape;
   for (const TensorType& input : inputs) {
     require(input.rank() == inputs[0].rank(), "elementwise operands differ in rank");
-    dtypes.push_back(input.dtype);
     shape = broadcast_shapes(shape, input.shape);
   }
+  return shape;
+}
+
+te::Exprs pointwise_operands(TensorTypes inputs) {
+  te::Exprs operands;
+  for (int64_t i = 0; i < std::ssize(inputs); ++i) {
+    operands.push_back(te::load_broadcast(te::operand(i), inputs[i].dtype, inputs[i].sizes(),
+                                          te::axes(inputs[i].rank())));
+  }
+  return operands;
+}
+
+TensorType Elementwise::infer(TensorTypes inputs) const {
+  const Shape shape = pointwise_shape(inputs);
+  std::vector<DType> dtypes;
+  for (const TensorType& input : inputs) dtypes.push_back(input.dtype);
   return {result_type(op, dtypes), shape};
 }
 
 te::Computation Elementwise::lower(TensorTypes inputs, const TensorType& result) const {
-  te::Exprs args;
-  for (int64_t i = 0; i < std::ssize(inputs); ++i) {
-    args.push_back(te::load_broadcast(te::operand(i), inputs[i].dtype, inputs[i].sizes(),
-                                      te::axes(result.rank())));
-  }
-  return te::single_stage({result.sizes(), te::apply(op, args)});
+  return te::single_stage({result.sizes(), te::apply(op, pointwise_operands(inputs))});
 }
 
 TensorType Cast::infer(TensorTypes inputs) const {

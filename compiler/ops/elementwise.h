@@ -25,4 +25,8 @@ struct Cast {
   te::Computation lower(TensorTypes inputs, const TensorType& result) const;
 };
 
+/// For operands of one rank, which repeat along their axes of size 1.
+Shape pointwise_shape(TensorTypes inputs);
+te::Exprs pointwise_operands(TensorTypes inputs);
+
 }  // namespace nncc::op

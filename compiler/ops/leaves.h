@@ -11,6 +11,8 @@ struct Input {
   static constexpr std::string_view kName = "input";
   std::string name;
   TensorType type;
+  /// Only for the caller's information, and not in the text form.
+  std::optional<Quantization> quantization;
 
   static void fields(auto& self, auto&& visit) {
     visit("name", self.name);

@@ -6,7 +6,8 @@ namespace nncc::op {
 
 TensorType MatMul::infer(TensorTypes inputs) {
   check_operand_count(inputs, 2);
-  check_same_dtype(inputs[0], inputs[1]);
+  const bool is_narrow = inputs[1].dtype == DType::Float16 || inputs[1].dtype == DType::Int8;
+  if (inputs[0].dtype != DType::Float32 || !is_narrow) check_same_dtype(inputs[0], inputs[1]);
   const Shape& left = inputs[0].shape;
   const Shape& right = inputs[1].shape;
   const size_t rank = left.size();
@@ -25,8 +26,8 @@ te::Computation MatMul::lower(TensorTypes inputs, const TensorType& result) {
   const auto factor = [&](int64_t operand, int64_t depth_axis) {
     te::Exprs coordinates = te::axes(rank);
     coordinates[depth_axis] = te::axis(rank);
-    return te::load_broadcast(te::operand(operand), result.dtype, inputs[operand].sizes(),
-                              coordinates);
+    return te::cast(result.dtype, te::load_broadcast(te::operand(operand), inputs[operand].dtype,
+                                                     inputs[operand].sizes(), coordinates));
   };
   const te::Reduction sum{
       ScalarOp::Add, {inputs[0].shape.back().value()}, factor(0, rank - 1) * factor(1, rank - 2)};

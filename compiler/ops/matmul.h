@@ -6,6 +6,7 @@
 namespace nncc::op {
 
 /// [batch..., rows, depth] x [batch..., depth, columns]. The ranks are equal; batch axes broadcast.
+/// With float32 on the left, the right may be stored as float16 or int8.
 struct MatMul {
   static constexpr std::string_view kName = "matmul";
 

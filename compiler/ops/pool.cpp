@@ -27,20 +27,24 @@ te::Expr counted_taps(const Pool& pool, int64_t axis, int64_t size) {
 TensorType Pool::infer(TensorTypes inputs) const {
   check_operand_count(inputs, 1);
   const TensorType& input = inputs[0];
-  if (kind != PoolKind::Max) check_float(input);
+  if (kind == PoolKind::Sum) {
+    require(is_byte(input.dtype), "expected int8 or uint8, and got {}", name_of(input.dtype));
+  } else if (kind != PoolKind::Max) {
+    check_float(input);
+  }
   window.check(input, kernel);
   check_length("overhangs", overhang, window.rank());
-  return {input.dtype, window.slide(input, kernel, input.shape.back())};
+  return {kind == PoolKind::Sum ? DType::Int32 : input.dtype, window.slide(input, kernel, input.shape.back())};
 }
 
 te::Computation Pool::lower(TensorTypes inputs, const TensorType& result) const {
   const DType dtype = result.dtype;
   te::Reduction reduction{kind == PoolKind::Max ? ScalarOp::Max : ScalarOp::Add, kernel,
                           te::literal(dtype, 0)};
-  reduction.term =
-      window.load_tap(te::operand(0), te::axis(result.rank() - 1), reduction.identity());
+  const te::Expr outside = kind == PoolKind::Max ? reduction.identity() : te::literal(inputs[0].dtype, 0);
+  reduction.term = te::cast(dtype, window.load_tap(te::operand(0), te::axis(result.rank() - 1), outside));
   te::Expr value = te::reduced(dtype);
-  if (kind != PoolKind::Max) {
+  if (kind != PoolKind::Max && kind != PoolKind::Sum) {
     te::Expr count = counted_taps(*this, 0, inputs[0].shape[1].value());
     for (int64_t axis = 1; axis < window.rank(); ++axis) {
       count = count * counted_taps(*this, axis, inputs[0].shape[axis + 1].value());

@@ -71,15 +71,15 @@ Value interleave_phases(Builder& builder, Value phases, const op::TransposedConv
   return builder.reshape(builder.transpose(builder.reshape(phases, split), order), shape);
 }
 
-Value decompose(Builder& builder, const op::TransposedConv& transposed, const Values& inputs,
+Value decompose(Builder& builder, const op::TransposedConv& transposed, Values inputs,
                 const Ints& result_sizes) {
-  const Value weights = phase_weights(builder, inputs[1], transposed);
+  inputs[1] = phase_weights(builder, inputs[1], transposed);
   op::Conv conv{op::Window::plain(transposed.window.rank()), transposed.groups};
-  conv.window.pads_before = op::kernel_of(builder.type(weights));
+  conv.window.pads_before = op::kernel_of(builder.type(inputs[1]));
   for (int64_t& pad : conv.window.pads_before) --pad;
   conv.window.pads_after = conv.window.pads_before;
   const Value full =
-      interleave_phases(builder, builder.add(conv, {inputs[0], weights}), transposed);
+      interleave_phases(builder, builder.add(conv, inputs), transposed);
 
   Ints before(result_sizes.size(), 0);
   Ints after = before;

@@ -7,10 +7,10 @@ namespace nncc {
 namespace {
 
 /// The window of `op`, if padding it with `value` does what a Pad with that value would.
-op::Window* window_padded_with(Op& op, double value) {
+op::Window* window_padded_with(Op& op, double value, DType dtype) {
   if (auto* conv = std::get_if<op::Conv>(&op)) return value == 0 ? &conv->window : nullptr;
   auto* pool = std::get_if<op::Pool>(&op);
-  if (pool == nullptr) return nullptr;
+  if (pool == nullptr || !is_float(dtype)) return nullptr;
   if (pool->kind == op::PoolKind::Max) {
     return value == -std::numeric_limits<double>::infinity() ? &pool->window : nullptr;
   }
@@ -39,7 +39,10 @@ Graph fold_padding(const Graph& graph) {
     if (value == nullptr || !pads_only_spatial_axes(*pad)) return std::nullopt;
 
     Op padded = node.op;
-    op::Window* window = window_padded_with(padded, value->reals()[0]);
+    const Tensor* zero = node.inputs.size() == 3 ? graph.constant(node.inputs[2]) : nullptr;
+    if (node.inputs.size() == 3 && (zero == nullptr || zero->count() != 1)) return std::nullopt;
+    const double real = value->reals()[0] - (zero != nullptr ? zero->reals()[0] : 0);
+    op::Window* window = window_padded_with(padded, real, value->dtype());
     if (window == nullptr) return std::nullopt;
     for (int64_t axis = 0; axis < window->rank(); ++axis) {
       window->pads_before[axis] += pad->before[axis + 1];

@@ -34,4 +34,8 @@ Graph hoist_pointwise(const Graph& graph);
 /// Makes one matmul of the products that give queries, keys and values from the same tensor.
 Graph merge_projections(const Graph& graph);
 
+/// Stores as float16, or as int8 with scales, the float32 weights of lookup tables and of products
+/// with few rows. Unlike the others, this changes the results.
+Graph narrow_weights(const Graph& graph, DType dtype);
+
 }  // namespace nncc

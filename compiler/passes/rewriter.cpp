@@ -14,7 +14,7 @@ Graph Rewriter::run(const Graph& graph, const Rule& rule) {
     rewriter.mapped_.push_back(value);
   }
   for (const Output& output : graph.outputs)
-    builder.output(output.name, rewriter.mapped(output.value));
+    builder.output({output.name, rewriter.mapped(output.value), output.quantization});
   for (const Check& check : graph.checks)
     builder.check(rewriter.mapped(check.condition), check.message);
   return std::move(builder).finish();

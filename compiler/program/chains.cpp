@@ -33,7 +33,8 @@ class Chainer {
   bool is_matmul(int64_t kernel) const {
     const Workload& workload = program_.kernels[kernel].workload;
     return workload.anchor_as<op::MatMul>() != nullptr &&
-           workload.operands[0].layout.dtype == DType::Float32;
+           workload.operands[0].layout.dtype == DType::Float32 &&
+ workload.operands[1].layout.dtype == DType::Float32;
   }
 
   /// The kernel whose matrices are the first operand of `reader` and serve nothing else, or -1.

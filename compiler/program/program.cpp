@@ -12,9 +12,9 @@ namespace {
 bool wants_dense_copy(const Node& anchor, const Layout& layout) {
   if (is_irregular(anchor.op)) return !layout.is_dense();
   const bool sweeps_channels = anchor.as<op::Conv>() != nullptr ||
-                               anchor.as<op::MatMul>() != nullptr ||
+                               anchor.as<op::MatMul>() != nullptr || anchor.as<op::BlockMatMul>() != nullptr ||
                                anchor.as<op::Pool>() != nullptr || anchor.as<op::Lrn>() != nullptr;
-  return sweeps_channels && layout.sizes.back() >= 8 && layout.strides.back() > 1;
+  return sweeps_channels && layout.rank() > 0 && layout.sizes.back() >= 8 && layout.strides.back() > 1;
 }
 
 class ProgramBuilder {
@@ -32,7 +32,7 @@ class ProgramBuilder {
       const TensorType& type = graph_[output.value].type;
       output_views.push_back(
           new_buffer(type, {.home = Buffer::Home::Output, .port = std::ssize(program_.outputs)}));
-      program_.outputs.push_back({output.name, type});
+      program_.outputs.push_back({output.name, type, output.quantization});
       offer_destination(output.value, output_views.back());
     }
     for (Value value{graph_.size() - 1}; value.id >= 0; --value.id) pass_destination_on(value);
@@ -133,7 +133,7 @@ class ProgramBuilder {
   View make_view(Value value) {
     const Node& node = graph_[value];
     if (const auto* input = node.as<op::Input>()) {
-      program_.inputs.push_back({input->name, input->type});
+      program_.inputs.push_back({input->name, input->type, input->quantization});
       return new_buffer(node.type,
                         {.home = Buffer::Home::Input, .port = std::ssize(program_.inputs) - 1});
     }
@@ -235,9 +235,10 @@ class ProgramBuilder {
       const bool is_small =
           constant != nullptr && constant->bytes().size() <= kLargestMergedConstant;
       kernel.operands.push_back(is_small ? make_view(operand) : views_[operand.id]);
-
       workload.operands.push_back({views_[operand.id].layout, constant != nullptr});
     }
+    if (workload.is_integer_product() && workload.operands[1].is_constant)
+      workload.operands[1].bounds = WeightBounds::of(*graph_.constant(fused.operands[1]));
     if (group.anchor && program_.buffers[kernel.operands[0].buffer].home == Buffer::Home::Input) {
       if (const auto* conversion = graph_[fused.operands[0]].as<op::FromPixels>())
         convert_pixels_in(kernel, *conversion);

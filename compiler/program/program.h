@@ -30,6 +30,7 @@ struct Kernel {
 struct Port {
   std::string name;
   TensorType type;
+  std::optional<Quantization> quantization;
   /// Of an image, whose rows the caller may pad.
   std::optional<op::PixelFormat> pixel_format;
 };

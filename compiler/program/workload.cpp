@@ -1,5 +1,7 @@
 #include "compiler/program/workload.h"
 
+#include <algorithm>
+
 #include "compiler/ir/text.h"
 
 namespace nncc {
@@ -19,8 +21,33 @@ std::string window_text(const op::Window& window, const Ints& kernel) {
 
 }  // namespace
 
+WeightBounds WeightBounds::of(const Tensor& weights) {
+  Ints totals(weights.sizes().back(), 0);
+  int64_t largest = 0;
+  size_t column = 0;
+  for (const int64_t weight : weights.integers()) {
+    largest = std::max(largest, std::abs(weight));
+    totals[column] += std::abs(weight);
+    if (++column == totals.size()) column = 0;
+  }
+  const int64_t largest_sum = std::ranges::max(totals) * UINT8_MAX;
+  WeightBounds bounds;
+  for (const int64_t magnitude : {127, 64}) {
+    if (largest <= magnitude) bounds.magnitude = magnitude;
+  }
+  for (const int64_t bits : {29, 25}) {
+    if (largest_sum < int64_t{1} << bits) bounds.sum_bits = bits;
+  }
+  return bounds;
+}
+
 double count_operations(const Workload& workload) {
   double total = te::count_operations(workload.computation);
+  // What brings an operand to its value is no part of a product's work.
+  if (workload.is_integer_product() || workload.anchor_as<op::BlockMatMul>() != nullptr) {
+    const double terms = static_cast<double>(product(workload.computation.result().extents()));
+    total -= terms * (workload.is_integer_product() ? 1 : 3);
+  }
   for (const Workload& link : workload.links) total += count_operations(link);
   return total;
 }
@@ -36,10 +63,36 @@ std::string to_string(const Workload& workload) {
     const Operand& operand = workload.operands[i];
     text += fmt::format("in{} {}{}\n", i, to_string(operand.layout),
                         operand.is_constant ? " constant" : "");
+    if (operand.bounds != WeightBounds())
+      text += fmt::format("up to {}, sums of {} bits\n", operand.bounds.magnitude, operand.bounds.sum_bits);
   }
   if (workload.pixels) text += to_text(*workload.pixels) + '\n';
   return fmt::format("{}result {}\n{}", text, to_string(workload.result),
                      to_string(workload.computation));
+}
+
+bool computes_on_integers(const Workload& workload) {
+  const auto is_stored_as_floats = [](const Operand& operand) {
+    return is_float(operand.layout.dtype) && !operand.is_constant;
+  };
+  return workload.is_integer_product() ||
+         (!is_float(workload.result.dtype) && std::ranges::none_of(workload.operands, is_stored_as_floats));
+}
+
+bool rounds_inexact_floats(const Workload& workload) {
+  if (is_float(workload.result.dtype)) return false;
+  if (!workload.links.empty()) return true;
+  constexpr std::array kInexact = {ScalarOp::Exp,     ScalarOp::Log,      ScalarOp::Tanh, ScalarOp::Erf,
+                                   ScalarOp::Sigmoid, ScalarOp::Softplus, ScalarOp::Power};
+  bool is_inexact = workload.anchor && is_float(workload.operands[0].layout.dtype);
+  bool rounds = false;
+  for (const te::Stage& stage : workload.computation.stages) {
+    for (const te::Expr& node : stage.nodes()) {
+      is_inexact |= node->kind == te::Kind::Apply && std::ranges::count(kInexact, node->op) > 0;
+      rounds |= node->kind == te::Kind::Apply && node->op == ScalarOp::Nearest;
+    }
+  }
+  return is_inexact && rounds;
 }
 
 std::string summarize(const Workload& workload) {

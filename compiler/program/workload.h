@@ -9,10 +9,23 @@
 
 namespace nncc {
 
+/// What the values of integer weights prove, so that a schedule may use narrow arithmetic.
+struct WeightBounds {
+  /// No weight's magnitude is larger. One of 64, 127 and INT16_MAX.
+  int64_t magnitude = INT16_MAX;
+  /// For any input, the magnitude of a sum is below 2 to this power. One of 25, 29 and 32.
+  int64_t sum_bits = 32;
+
+  /// The last axis is that of the sums.
+  static WeightBounds of(const Tensor& weights);
+  bool operator==(const WeightBounds&) const = default;
+};
+
 struct Operand {
   Layout layout;
   /// Known at compile time and dense, so a schedule may pack it.
   bool is_constant = false;
+  WeightBounds bounds;
 };
 
 /// All that decides a kernel's code, and nothing else: no names, addresses or weight values.
@@ -33,6 +46,8 @@ struct Workload {
   std::vector<Workload> links;
 
   bool is_irregular() const { return anchor && nncc::is_irregular(*anchor); }
+  /// A convolution of 8-bit integers.
+  bool is_integer_product() const { return anchor_as<op::Conv>() != nullptr && anchor_operands == 3; }
   template <typename Kind>
   const Kind* anchor_as() const {
     return anchor ? std::get_if<Kind>(&*anchor) : nullptr;
@@ -43,6 +58,11 @@ struct Workload {
 std::string to_string(const Workload& workload);
 
 double count_operations(const Workload& workload);
+
+/// Whether its arithmetic is a quantized model's: it reads integers and makes integers, or multiplies them.
+bool computes_on_integers(const Workload& workload);
+/// Whether it rounds to integers what another order or precision of float arithmetic would change.
+bool rounds_inexact_floats(const Workload& workload);
 
 /// A few words for a table, such as "conv 3x3/2 64->128 on 56x56".
 std::string summarize(const Workload& workload);

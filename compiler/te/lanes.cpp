@@ -98,6 +98,8 @@ void apply_to_reals(ScalarOp op, const Operands<double>& x) {
       return x.unary([](double a) { return std::ceil(a); });
     case ScalarOp::Round:
       return x.unary([](double a) { return std::nearbyint(a); });
+    case ScalarOp::Nearest:
+      return x.unary([](double a) { return saturate_to_integer(std::nearbyint(a), DType::Int32); });
     case ScalarOp::Sqrt:
       return x.unary([](double a) { return std::sqrt(a); });
     case ScalarOp::Exp:
@@ -145,6 +147,8 @@ void apply_to_integers(ScalarOp op, const Operands<T>& x) {
       return x.binary(std::minus<uint64_t>());
     case ScalarOp::Multiply:
       return x.binary(std::multiplies<uint64_t>());
+    case ScalarOp::MultiplyHigh:
+      return x.binary([](int64_t a, int64_t b) { return (a * b + (int64_t{1} << 30)) >> 31; });
     case ScalarOp::Divide:
       return x.binary([&](T a, T b) -> T {
         if (is_minus_one(b)) return negated(a);

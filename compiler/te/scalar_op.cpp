@@ -6,7 +6,7 @@
 namespace nncc {
 namespace {
 
-enum class Domain : uint8_t { Floats, Integers, Numbers, Bools, Bits, Any };
+enum class Domain : uint8_t { Floats, Float32, Integers, Int32, Numbers, Bools, Bits, Any };
 
 struct Signature {
   std::string_view name;
@@ -22,6 +22,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"floor", 1, Domain::Floats},
     {"ceil", 1, Domain::Floats},
     {"round", 1, Domain::Floats},
+    {"nearest", 1, Domain::Float32},
     {"sqrt", 1, Domain::Floats},
     {"exp", 1, Domain::Floats},
     {"log", 1, Domain::Floats},
@@ -33,6 +34,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"add", 2, Domain::Numbers},
     {"subtract", 2, Domain::Numbers},
     {"multiply", 2, Domain::Numbers},
+    {"multiply_high", 2, Domain::Int32},
     {"divide", 2, Domain::Numbers},
     {"remainder", 2, Domain::Integers},
     {"min", 2, Domain::Any},
@@ -60,6 +62,10 @@ bool contains(Domain domain, DType dtype) {
   switch (domain) {
     case Domain::Floats:
       return is_float(dtype);
+    case Domain::Float32:
+      return dtype == DType::Float32;
+    case Domain::Int32:
+      return dtype == DType::Int32;
     case Domain::Integers:
       return is_integer(dtype);
     case Domain::Numbers:
@@ -93,6 +99,7 @@ DType result_type(ScalarOp op, std::span<const DType> operands) {
           signature.name, name_of(dtype), name_of(operands.back()));
   require(contains(signature.domain, dtype), "{} is not supported on {}", signature.name,
           name_of(dtype));
+  if (op == ScalarOp::Nearest) return DType::Int32;
   return signature.compares ? DType::Bool : dtype;
 }
 

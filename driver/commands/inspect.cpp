@@ -44,6 +44,28 @@ Inspection inspect(const Options& options) {
   return inspection;
 }
 
+std::string arithmetic_of(const Kernel& kernel) {
+  return computes_on_integers(kernel.workload) ? "integer" : "float";
+}
+
+bool is_quantized(const Program& program) {
+  return std::ranges::any_of(program.kernels, [](const Kernel& kernel) {
+    return is_byte(kernel.workload.result.dtype) || kernel.workload.is_integer_product();
+  });
+}
+
+std::string describe_quantization(const Inspection& inspection, const Program& program) {
+  double operations = 0;
+  int64_t float_layers = 0;
+  for (const Kernel& kernel : program.kernels) {
+    if (computes_on_integers(kernel.workload)) continue;
+    operations += count_operations(kernel.workload);
+    ++float_layers;
+  }
+  return fmt::format("{} of {} layers stay float, with {:.1f}% of the cost", float_layers,
+                     program.kernels.size(), 100 * operations / std::max(inspection.operations, 1.0));
+}
+
 Json tensors_as_json(const std::vector<DeclaredTensor>& tensors) {
   Json list = Json::array();
   for (const DeclaredTensor& tensor : tensors) {
@@ -78,6 +100,7 @@ void print_json(const Inspection& inspection) {
     for (const Kernel& kernel : inspection.scheduled->program.kernels) {
       layers.push_back({{"summary", summarize(kernel.workload)},
                         {"flops", static_cast<int64_t>(count_operations(kernel.workload))},
+                        {"arithmetic", arithmetic_of(kernel)},
                         {"nodes", kernel.sources}});
     }
   }
@@ -91,14 +114,17 @@ std::string counts_text(const std::map<std::string, int64_t>& counts) {
 }
 
 void print_layers(const ScheduledProgram& scheduled) {
-  Rows rows = {{"#", "layer", "cost", "nodes"}};
+  Rows rows = {{"#", "layer", "cost", "arithmetic", "nodes"}};
   for (const Kernel& kernel : scheduled.program.kernels) {
     rows.push_back({std::to_string(rows.size() - 1), summarize(kernel.workload),
-                    format_operations(count_operations(kernel.workload)),
+                    format_operations(count_operations(kernel.workload)), arithmetic_of(kernel),
                     format_sources(kernel.sources)});
   }
+  if (!is_quantized(scheduled.program)) {
+    for (std::vector<std::string>& row : rows) row.erase(row.end() - 2);
+  }
   fmt::print("\n");
-  print_table(rows, "><><");
+  print_table(rows, std::string_view("><><<").substr(0, rows[0].size()));
 }
 
 void print_text(const Inspection& inspection) {
@@ -126,6 +152,8 @@ void print_text(const Inspection& inspection) {
                                           format_bytes(scheduled->weights_bytes),
                                           format_bytes(scheduled->workspace_bytes(1)),
                                           scheduled->target.cpu)});
+    if (is_quantized(scheduled->program))
+      rows.push_back({"quantized", describe_quantization(inspection, scheduled->program)});
   }
   print_table(rows, "<<");
   if (inspection.scheduled) print_layers(*inspection.scheduled);

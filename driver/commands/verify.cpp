@@ -11,8 +11,9 @@ namespace {
 
 /// The evaluator continues from each kernel's compiled result, so rounding does not build up, and
 /// the first kernel that differs is the one at fault.
-bool verify_kernels(ModelRunner& runner, const Compilation& compilation,
-                    std::span<const Tensor> inputs, const Tolerance& tolerance) {
+/// Returns the largest error, or nothing if a kernel differs.
+std::optional<double> verify_kernels(ModelRunner& runner, const Compilation& compilation,
+                    std::span<const Tensor> inputs, Tolerance tolerance) {
   const std::vector<Kernel>& kernels = compilation.scheduled.program.kernels;
   GraphEvaluator evaluator(compilation.optimized, inputs);
   double worst = 0;
@@ -20,6 +21,7 @@ bool verify_kernels(ModelRunner& runner, const Compilation& compilation,
   for (int64_t i = 0; i < std::ssize(kernels); ++i) {
     Tensor& expected = evaluator.value(kernels[i].value);
     Tensor got = runner.run_kernel(i);
+    tolerance.steps = rounds_inexact_floats(kernels[i].workload) ? 1 : 0;
     const Comparison comparison = compare(got, expected, tolerance);
     if (!comparison.difference.empty()) {
       fmt::print(
@@ -27,14 +29,14 @@ bool verify_kernels(ModelRunner& runner, const Compilation& compilation,
           "{}\n",
           i, comparison.difference, summarize(kernels[i].workload), list_names(kernels[i].sources),
           describe_schedule(compilation.scheduled.plan_of(i)));
-      return false;
+      return std::nullopt;
     }
     worst = std::max(worst, comparison.error);
     expected = std::move(got);
     progress(i + 1, std::ssize(kernels));
   }
   fmt::print("{} kernels agree with the evaluator (largest error {:.1e})\n", kernels.size(), worst);
-  return true;
+  return worst;
 }
 
 /// In call order; an output that the file does not have is not compared.
@@ -80,6 +82,19 @@ bool verify_outputs(const std::vector<Port>& ports, const std::vector<Tensor>& g
   return all_agree;
 }
 
+/// Where the outputs are not meant to be the same.
+void report_errors(const std::vector<Port>& ports, const std::vector<Tensor>& got,
+                   const std::vector<Tensor>& exact, std::string_view cause) {
+  for (size_t i = 0; i < ports.size(); ++i) {
+    fmt::print("output {}: {} changes it by up to {:.1e} of its largest magnitude\n", in_quotes(ports[i].name),
+               cause, compare(got[i], exact[i], {}).error);
+  }
+}
+
+bool rounds_to_bytes(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) { return node.as<op::Quantize>() != nullptr; });
+}
+
 }  // namespace
 
 ExitStatus verify_command(const Options& options) {
@@ -93,15 +108,23 @@ ExitStatus verify_command(const Options& options) {
   runner.run();
   const std::vector<Tensor> outputs = runner.outputs();
 
+  const std::vector<Port>& ports = compilation.scheduled.program.outputs;
   if (options.expect.empty()) {
-    if (!verify_kernels(runner, compilation, model.inputs, options.tolerance))
-      return ExitStatus::Differs;
+    const std::optional<double> error = verify_kernels(runner, compilation, model.inputs, options.tolerance);
+    if (!error) return ExitStatus::Differs;
     // The graph as imported, so that the passes are checked too.
-    for (const Tensor& output : evaluate_outputs(model.graph, model.inputs))
-      expected.emplace_back(output);
+    const std::vector<Tensor> exact = evaluate_outputs(model.graph, model.inputs);
+    const bool has_narrow_weights = options.weight_type != DType::Float32;
+    // The last bit of a float can tip a rounding, and every later layer spreads that step.
+    if (has_narrow_weights || (*error > 0 && rounds_to_bytes(model.graph))) {
+      report_errors(ports, outputs, exact,
+                    has_narrow_weights ? fmt::format("--weight-type={}", name_of(options.weight_type))
+                                       : "the rounding of floats to integers");
+      return ExitStatus::Done;
+    }
+    expected = {exact.begin(), exact.end()};
   }
-  const bool agree =
-      verify_outputs(compilation.scheduled.program.outputs, outputs, expected, options.tolerance);
+  const bool agree = verify_outputs(ports, outputs, expected, options.tolerance);
   return agree ? ExitStatus::Done : ExitStatus::Differs;
 }
 

@@ -41,7 +41,8 @@ double brightness(const Picture& picture, int64_t y, int64_t x) {
 }
 
 /// What an input of integers holds for a pixel's `value`.
-double stored_value(double value, DType dtype) {
+double stored_value(double value, DType dtype, const std::optional<Quantization>& quantization) {
+  if (quantization) return std::round(value / quantization->scales[0]) + static_cast<double>(quantization->zero_points[0]);
   if (dtype == DType::Int8) return std::round(value) - 128;
   return is_float(dtype) ? value : std::round(value);
 }
@@ -89,7 +90,8 @@ std::optional<ImageAxes> image_axes(const Ints& sizes) {
   return std::nullopt;
 }
 
-Tensor to_input(const Picture& photo, const TensorType& type, const PhotoConversion& conversion) {
+Tensor to_input(const Picture& photo, const op::Input& input, const PhotoConversion& conversion) {
+  const TensorType& type = input.type;
   using op::PixelFormat;
   const Ints sizes = type.sizes();
   const auto axes = conversion.pixels ? axes_with_channels(type.rank(), true) : image_axes(sizes);
@@ -100,7 +102,9 @@ Tensor to_input(const Picture& photo, const TensorType& type, const PhotoConvers
   const ImageLayout layout(sizes, *axes);
   const bool scales = !conversion.pixels && (conversion.mean != std::vector{0.0} ||
                                              conversion.deviation != std::vector{1.0});
-  require(!scales || is_float(type.dtype), "it is {}, which takes pixels without --mean and --std",
+  std::optional<Quantization> quantization = scales ? input.quantization : std::nullopt;
+  if (quantization && quantization->axis) quantization.reset();
+  require(!scales || is_float(type.dtype) || quantization, "it is {}, which takes pixels without --mean and --std",
           name_of(type.dtype));
   require(
       !scales || layout.channels > 1 || conversion.mean.size() + conversion.deviation.size() == 2,
@@ -124,7 +128,7 @@ Tensor to_input(const Picture& photo, const TensorType& type, const PhotoConvers
               of_channel(conversion.deviation, channel);
     }
     for (int64_t at = layout.offset(y, x, channel); at < std::ssize(values); at += layout.count())
-      values[at] = stored_value(value, type.dtype);
+      values[at] = stored_value(value, type.dtype, quantization);
   }
   return Tensor::of_reals(type.dtype, sizes, values);
 }

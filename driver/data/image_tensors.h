@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/ops/leaves.h"
 #include "compiler/ops/pixels.h"
 #include "driver/data/picture.h"
 
@@ -25,7 +26,7 @@ struct PhotoConversion {
 };
 
 /// Stretches the photo to the input's size, and repeats it over a batch.
-Tensor to_input(const Picture& photo, const TensorType& type, const PhotoConversion& conversion);
+Tensor to_input(const Picture& photo, const op::Input& input, const PhotoConversion& conversion);
 
 struct Rendering {
   Picture picture;

@@ -32,6 +32,7 @@ Json flags_by_cpu(const Options& options) {
   for (const std::string& cpu : split(cpus, ",")) {
     std::vector<std::string> flags = {options.goal == Goal::Size ? "--optimize=size"
                                                                  : "--optimize=speed"};
+    flags.push_back(fmt::format("--weight-type={}", name_of(options.weight_type)));
     if (!cpu.empty()) flags.push_back("-mcpu=" + cpu);
     if (!triple.empty()) flags.push_back("-mtriple=" + triple);
     if (!attributes.empty()) flags.push_back("-mattr=" + attributes);

@@ -4,6 +4,7 @@
 
 #include "compiler/support/text.h"
 #include "frontends/onnx/onnx-ml.pb.h"
+#include "frontends/onnx/operators.h"
 #include "frontends/onnx/tensors.h"
 
 namespace nncc::onnx_import {
@@ -69,6 +70,13 @@ Values OnnxNode::import_branch(std::string_view name) {
   onnx::AttributeProto* const found = find(name);
   if (found == nullptr || !found->has_g()) fail("the attribute '{}' is missing", name);
   return import_graph_(*found->mutable_g());
+}
+
+Values OnnxNode::import_as(std::string_view name, std::vector<std::optional<Value>> inputs) {
+  OnnxNode inner(proto_, std::move(inputs), builder_, opset_, folder_, import_graph_);
+  Values results = find_operator("", name)->import(inner);
+  read_attributes_.merge(inner.read_attributes_);
+  return results;
 }
 
 DType OnnxNode::dtype(std::string_view name, DType absent) {

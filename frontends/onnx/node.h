@@ -44,6 +44,10 @@ class OnnxNode : public AttributeReader<OnnxNode> {
     return builder_.cast(value, builder_.dtype(input(index)));
   }
 
+  /// Imports the standard operator `name` with this node's attributes and other inputs.
+  Values import_as(std::string_view name, std::vector<std::optional<Value>> inputs);
+  size_t input_count() const { return inputs_.size(); }
+
   /// The outputs of the graph in the attribute `name`.
   Values import_branch(std::string_view name);
 

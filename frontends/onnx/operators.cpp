@@ -22,14 +22,16 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Sampling", sampling_operators()},
           {"Signals", signal_operators()},
           {"Losses", loss_operators()},
+          {"Quantization", quantization_operators()},
           {"Constants, shapes and conditions", constant_operators()},
-          {kMicrosoft, microsoft_operators()}};
+          {kMicrosoft, microsoft_operators()},
+ {"com.microsoft, quantized", microsoft_quantization_operators()}};
 }
 
 const Operator* find_operator(std::string_view domain, std::string_view name) {
   if (!is_standard(domain) && domain != kMicrosoft) return nullptr;
   for (const auto& group : operator_groups()) {
-    if ((group.kind == kMicrosoft) != (domain == kMicrosoft)) continue;
+    if (group.kind.starts_with(kMicrosoft) != (domain == kMicrosoft)) continue;
     for (const Operator& candidate : group.operators) {
       if (candidate.name == name) return &candidate;
     }

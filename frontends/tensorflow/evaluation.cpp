@@ -7,6 +7,7 @@
 #include "compiler/support/text.h"
 #include "frontends/tensorflow/operators.h"
 #include "frontends/tensorflow/pipelines.h"
+#include "frontends/tensorflow/quantized.h"
 
 namespace nncc::tensorflow {
 namespace {
@@ -129,8 +130,11 @@ Values Evaluation::import(const SourceNode& node, Builder& builder, std::optiona
     const bool is_random = !cuts_.contains(*edge) && outcomes_[edge->node].bounds;
     inputs.back() = is_random ? random : value_of(*edge);
   }
+  if (network_.is_lite) dequantize_inputs(network_, node, inputs, builder);
   Node view(node, network_.is_lite, std::move(inputs), builder, spaces_to_batch_);
-  return import_node(*known->second, view);
+  Values results = import_node(*known->second, view);
+  if (network_.is_lite) quantize_results(node, results, builder);
+  return results;
 }
 
 void Evaluation::evaluate_switch(const SourceNode& node, Outcome& outcome, Builder& builder) const {

@@ -45,6 +45,7 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Scatters and segments", scatter_operators()},
           {"Blocks of pixels", block_operators()},
           {"Resampling", resize_operators()},
+          {"Quantization", quantization_operators()},
           {"Constants and shapes", constant_operators()}};
 }
 

@@ -22,6 +22,7 @@ std::span<const Operator> indexing_operators();
 std::span<const Operator> movement_operators();
 std::span<const Operator> normalization_operators();
 std::span<const Operator> product_operators();
+std::span<const Operator> quantization_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> scatter_operators();

@@ -17,6 +17,7 @@ class Flags(TypedDict, total=False):
     mattr: str | Sequence[str]
     optimize: Literal["speed", "size"]
     weights: Literal["embedded", "external"]
+    weight_type: Literal["float32", "float16", "int8"]
     threads: int
     shape: Sequence[int] | Mapping[str, Sequence[int]]
     dim: Mapping[str, int]

@@ -1,5 +1,6 @@
 #include "schedules/halide/nest.h"
 
+#include "schedules/halide/dots.h"
 #include "schedules/halide/scalar.h"
 
 namespace nncc {
@@ -147,7 +148,7 @@ hi::LoweredFunc Nest::lower(const std::string& name, const Halide::Target& targe
                       Halide::ArgumentEstimates());
   }
   bare.insert(bare.end(), {task_, round_});
-  return {name, bare, UseBarePointers().mutate(module.get_function_by_name(name).body),
+  return {name, bare, expand_dots(UseBarePointers().mutate(module.get_function_by_name(name).body), cpu_),
           Halide::LinkageType::External};
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "schedules/halide/dots.h"
 #include "schedules/halide/math.h"
 #include "schedules/halide/short_floats.h"
 
@@ -27,6 +28,11 @@ Expr float_extreme(ScalarOp op, const Expr& a, const Expr& b) {
   return is_number(b) ? picked : select(is_nan(b), b, picked);
 }
 
+/// Beside 1.5 * 2^23 a float's last place is 1, so adding that rounds, and leaves the integer in the bits.
+Expr nearest_integer(const Expr& x) {
+  return Halide::reinterpret<int>(Halide::reinterpret<uint32_t>(x + 0x1.8p23F) - Expr(0x4b400000U));
+}
+
 Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
   const Expr& x = args.front();
   const Expr& y = args.back();
@@ -41,6 +47,8 @@ Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
       return cpu.has_rounding ? Halide::ceil(x) : math::negate(math::floor(math::negate(x)));
     case ScalarOp::Round:
       return cpu.has_rounding ? Halide::round(x) : math::round(x);
+    case ScalarOp::Nearest:
+      return nearest_integer(x);
     case ScalarOp::Sqrt:
       return sqrt(x);
     case ScalarOp::Exp:
@@ -108,6 +116,8 @@ Expr integer_op(ScalarOp op, DType dtype, const Exprs& args) {
       return cast(x.type(), cast(wrapping, x) - cast(wrapping, y));
     case ScalarOp::Multiply:
       return cast(x.type(), cast(wrapping, x) * cast(wrapping, y));
+    case ScalarOp::MultiplyHigh:
+      return multiply_high(x, y);
     case ScalarOp::Divide:
     case ScalarOp::Remainder:
       if (dtype == DType::Index) return op == ScalarOp::Divide ? x / y : x % y;
@@ -175,6 +185,11 @@ Expr emit_scalar_op(ScalarOp op, DType dtype, const Exprs& args, const CpuModel&
   if (is_bool)
     return op == ScalarOp::And || op == ScalarOp::Min ? args[0] && args[1] : args[0] || args[1];
   return is_float(dtype) ? float_op(op, args, cpu) : integer_op(op, dtype, args);
+}
+
+Expr saturate(DType to, const Expr& value) {
+  // CPUs narrow by halves.
+  return saturating_cast(halide_type(to), is_byte(to) ? Halide::saturating_cast<int16_t>(value) : value);
 }
 
 Expr emit_cast(DType from, DType to, const Expr& value) {

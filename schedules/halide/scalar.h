@@ -14,5 +14,7 @@ Halide::Expr emit_literal(const te::Expr& literal);
 Halide::Expr emit_scalar_op(ScalarOp op, DType dtype, const std::vector<Halide::Expr>& args,
                             const CpuModel& cpu);
 Halide::Expr emit_cast(DType from, DType to, const Halide::Expr& value);
+/// From int32, to the nearest value of a narrower integer type.
+Halide::Expr saturate(DType to, const Halide::Expr& value);
 
 }  // namespace nncc

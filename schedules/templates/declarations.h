@@ -17,6 +17,18 @@ Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& ch
 bool winograd_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
+bool dot_quads_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_dot_quads(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+bool dot_pairs_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_dot_pairs(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+bool wide_dot_pairs_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_wide_dot_pairs(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+bool widening_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_widening(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
+bool block_matmul_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
 bool depthwise_applies(const Workload& workload, const CpuModel& cpu);
 bool pool_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser);

@@ -16,19 +16,21 @@ struct RowCopy {
   std::optional<op::FromPixels> pixels;
   Region row_padding;
 
-  int64_t channels() const { return input.sizes.back(); }
+  int64_t channels() const { return padded.sizes.back(); }
+  int64_t lanes(const Nest& nest) const { return nest.cpu().lanes * 4 / byte_size(padded.dtype); }
   int64_t width() const { return input.sizes[input.rank() - 2]; }
   int64_t row_elements() const { return padded.sizes[input.rank() - 2] * channels(); }
 
   void fill_with_zeros(Nest& nest, int64_t first, int64_t count, const Expr& condition) const {
     if (count == 0) return;
-    const Split vectors = Split::of(count, nest.cpu().lanes, Tail::Overlap);
+    const Split vectors = Split::of(count, lanes(nest), Tail::Overlap);
     const Halide::RDom r = make_loops(
         {Range::upto(vectors.factor()), {0, select(condition, number(vectors.tiles()), 0)}});
     nest.store(
         r, 0, target,
         nest.task() * number(row_elements()) + number(first) + tile_start(vectors, r[1]) + r[0],
-        Halide::Internal::make_zero(halide_type(input.dtype)));
+        is_byte(padded.dtype) ? convert_integer(nest, input.dtype, padded.dtype, nest.load(Region::of_operand(2), input.dtype, 0))
+ : Halide::Internal::make_zero(halide_type(padded.dtype)));
   }
 
   /// `row` has the frame and the row within it.
@@ -58,31 +60,32 @@ struct RowCopy {
   }
 
   void copy(Nest& nest, const Exprs& row, const Expr& condition) const {
-    const int64_t lanes = nest.cpu().lanes;
+    const int64_t own = input.sizes.back();
     const int64_t pixel_stride = input.strides[input.rank() - 2];
     const bool is_one_run =
-        !pixels && channels() > 1 && input.strides.back() == 1 && pixel_stride == channels();
-    const int64_t run = is_one_run ? width() * channels() : channels();
+        !pixels && channels() > 1 && input.strides.back() == 1 && pixel_stride == channels() && own == channels();
+    const int64_t run = is_one_run ? width() * own : own;
     const int64_t runs = is_one_run ? 1 : width();
     // With a few channels, vectors of pixels are loaded and Halide interleaves them as it stores.
-    const bool across_pixels = run < lanes;
-    const Split vectors = Split::of(across_pixels ? runs : run, lanes, Tail::Overlap);
+    const bool across_pixels = run < nest.cpu().lanes;
+    const Split vectors = Split::of(across_pixels ? runs : run, lanes(nest), Tail::Overlap);
     const Halide::RDom r =
         make_loops({Range::upto(vectors.factor()),
-                    Range::upto(across_pixels ? run : 1),
+                    Range::upto(across_pixels ? run + channels() - own : 1),
                     Range::upto(vectors.tiles()),
                     {0, select(condition, number(across_pixels ? 1 : runs), 0)}});
     const Expr position = tile_start(vectors, r[2]) + r[0];
     const Expr pixel = across_pixels ? position : r[3];
     const Expr channel = across_pixels ? r[1] : position;
+    const Expr source_channel = across_pixels ? min(channel, number(run - 1)) : channel;
     const Expr element =
         pixels ? convert(nest, *pixels, row, pixel, channel)
                : nest.load(Region::of_operand(0), input.dtype,
                            offset_of(row, input.strides) + pixel * number(pixel_stride) +
-                               channel * number(input.strides.back()));
+                               source_channel * number(input.strides.back()));
     const Expr first =
         nest.task() * number(row_elements()) + number(window.pads_before.back() * channels());
-    nest.store(r, 1, target, first + pixel * number(channels()) + channel, element);
+    nest.store(r, 1, target, first + pixel * number(channels()) + channel, convert_integer(nest, input.dtype, padded.dtype, element));
   }
 
   void operator()(Nest& nest) const {
@@ -109,11 +112,24 @@ struct RowCopy {
 PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
                             Region target) {
   const Layout& input = workload.operands[0].layout;
+  return plan_padded_copy(workload, window, cpu, target, input.dtype, input.sizes.back());
+}
+
+Expr convert_integer(Nest& nest, DType from, DType to, const Expr& element) {
+  if (from == to) return element;
+  if (is_byte(to)) return reinterpret(halide_type(to), Halide::reinterpret<uint8_t>(element) ^ Expr(uint8_t{0x80}));
+  return Halide::cast<int16_t>(element) - Halide::cast<int16_t>(nest.load(Region::of_operand(2), from, 0));
+}
+
+PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
+                            Region target, DType dtype, int64_t channels) {
+  const Layout& input = workload.operands[0].layout;
   Ints sizes = input.sizes;
+  sizes.back() = channels;
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     sizes[axis + 1] += window.pads_before[axis] + window.pads_after[axis];
   }
-  const RowCopy row_copy{input,           Layout::dense(input.dtype, sizes),
+  const RowCopy row_copy{input,           Layout::dense(dtype, sizes),
                          window,          target,
                          workload.pixels, Region::of_operand(std::ssize(workload.operands) - 1)};
   const double cycles =

@@ -1,5 +1,6 @@
 #include "schedules/templates/product_nest.h"
 
+#include "schedules/halide/dots.h"
 #include "schedules/halide/scalar.h"
 
 namespace nncc {
@@ -21,6 +22,7 @@ class RegisterTile {
         first_tile_(std::move(first_tile)) {
     const int64_t lanes = tiling.vectors.factor();
     sums_(lane_, vector_, row_, tile_, panel_, batch_) =
+        access.initial_sum ? access.initial_sum(batch_, column(lane_, vector_, panel_)) :
         Halide::Internal::make_zero(halide_type(tiling.shape.sum));
     vectorized(sums_, lane_, lanes).unroll(vector_).unroll(row_);
     for (const Piece& steps : tiling.steps.pieces()) accumulate(steps);
@@ -48,6 +50,8 @@ class RegisterTile {
 
   Expr right_element(const Exprs& taps, const Piece& steps, const Expr& step,
                      const Expr& unrolled) const {
+    if (access_.right_value)
+      return access_.right_value({panel_, vector_ * number(tiling_.vectors.factor()) + lane_, taps, step, unrolled});
     const Expr k = step * number(tiling_.steps.factor()) + unrolled;
     const Expr packed =
         steps.size == tiling_.steps.factor() ? tiling_.packed_row(step, unrolled) : k;
@@ -58,6 +62,16 @@ class RegisterTile {
                   vector_ * number(tiling_.vectors.factor()) + lane_
             : access_.right_position(batch_, taps, k, column(lane_, vector_, panel_));
     return nest_.load(access_.right_region, tiling_.shape.right, position);
+  }
+
+  Expr multiply_add(const Expr& sum, const Expr& left, Expr right) const {
+    const ProductShape& shape = tiling_.shape;
+    if (shape.dot != Dot::Single) return add_dot(shape.dot, sum, left, right);
+    if (shape.right == DType::Float16) {
+      right = nest_.cpu().widens_float16 ? reinterpret(Halide::Float(16), right)
+                                         : emit_cast(shape.right, shape.sum, right);
+    }
+    return sum + cast(sum.type(), left) * cast(sum.type(), right);
   }
 
   /// Prefetches this step's share of the panel that comes next, one cache line per `line`.
@@ -94,9 +108,9 @@ class RegisterTile {
         access_.left_region, shape.left,
         access_.left_start(batch_, row(row_, tile_), {tap_vars.begin(), tap_vars.end()}) +
             (step * unroll + unrolled) * number(shape.left_step));
-    const Halide::Type type = halide_type(shape.sum);
-    Expr term = cast(type, left(with_taps(Exprs{r[0], row_, r[1], tile_, batch_}, taps))) *
-                cast(type, right_element(taps, steps, r[1], r[0]));
+    Expr total = multiply_add(sums_(lane_, vector_, row_, tile_, panel_, batch_),
+                              left(with_taps(Exprs{r[0], row_, r[1], tile_, batch_}, taps)),
+                              right_element(taps, steps, r[1], r[0]));
 
     std::optional<Func> hints;
     if (access_.prefetch_tiles > 0 && steps.first_tile == 0) {
@@ -108,11 +122,11 @@ class RegisterTile {
       for (const int64_t line : {int64_t{0}, lines - 1}) {
         const Expr hint =
             (*hints)(with_taps(Exprs{number(line), r[1], tile_, panel_, batch_}, taps));
-        term = Halide::Internal::Call::make(type, Halide::Internal::Call::return_second,
-                                            {hint, term}, Halide::Internal::Call::PureIntrinsic);
+        total = Halide::Internal::Call::make(total.type(), Halide::Internal::Call::return_second,
+                                            {hint, total}, Halide::Internal::Call::PureIntrinsic);
       }
     }
-    sums_(lane_, vector_, row_, tile_, panel_, batch_) += term;
+    sums_(lane_, vector_, row_, tile_, panel_, batch_) = total;
 
     std::vector<Halide::VarOrRVar> order = {lane_, vector_, row_};
     for (int i = 0; i < r.dimensions(); ++i) order.emplace_back(r[i]);
@@ -127,10 +141,11 @@ class RegisterTile {
     if (hints)
       hints->compute_at(sums_, r[1]).store_in(Halide::MemoryType::Register).unroll(unrolled);
     // One load then brings a row's elements for several steps, and each FMA picks its lane.
-    if (nest_.cpu().has_lane_fma && shape.left_step == 1 && steps.size % nest_.cpu().lanes == 0) {
+    const bool picks_lanes = shape.dot == Dot::Single || nest_.cpu().has_signed_dots;
+    if (nest_.cpu().has_lane_fma && picks_lanes && shape.left_step == 1 && steps.size % kPickedLanes == 0) {
       left.compute_at(sums_, r[1])
           .store_in(Halide::MemoryType::Register)
-          .vectorize(unrolled, static_cast<int>(nest_.cpu().lanes))
+          .vectorize(unrolled, number(kPickedLanes))
           .unroll(unrolled)
           .unroll(row_);
     }

@@ -22,6 +22,15 @@ struct TapLoops {
   Exprs taps;
 };
 
+/// An element of the right matrix: row `unrolled` of a step at some taps, in one panel.
+struct RightElement {
+  Expr panel;
+  Expr within_panel;
+  Exprs taps;
+  Expr step;
+  Expr unrolled;
+};
+
 /// Where a product's matrices are, and what becomes of its sums. Positions count elements.
 struct ProductAccess {
   Region left_region;
@@ -34,9 +43,13 @@ struct ProductAccess {
   /// Otherwise, the position of an element.
   std::function<Expr(const Expr& batch, const Exprs& taps, const Expr& k, const Expr& column)>
       right_position;
+  /// Or else, for one that has to be computed, its value.
+  std::function<Expr(const RightElement&)> right_value;
   /// Fetches the next packed panel into cache, spread over this many tiles; 0 does not prefetch.
   int64_t prefetch_tiles = 0;
 
+  /// 0 if there is none.
+  std::function<Expr(const Expr& batch, const Expr& column)> initial_sum;
   /// Calls Nest::store on `loops`, with two unrolled loops.
   std::function<void(const Halide::RDom& loops, const Expr& batch, const TileRow& row,
                      const Expr& column, const Expr& sum)>

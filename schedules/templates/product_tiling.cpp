@@ -23,7 +23,7 @@ int64_t most_rows(const ProductShape& shape, int64_t vectors, const CpuModel& cp
 /// One step along the depth of one tile.
 double step_cycles(int64_t rows, int64_t vectors, const CpuModel& cpu) {
   const double left_loads =
-      static_cast<double>(rows) / static_cast<double>(cpu.has_lane_fma ? cpu.lanes : 1);
+      static_cast<double>(rows) / static_cast<double>(cpu.has_lane_fma ? kPickedLanes : 1);
   const double loads = (left_loads + static_cast<double>(vectors)) / cpu.loads_per_cycle;
   const double fmas = static_cast<double>(rows * vectors) / cpu.fmas_per_cycle;
   const double from_l2 =
@@ -51,7 +51,7 @@ Split best_tiles(const ProductShape& shape, const Split& panels, const CpuModel&
 
 int64_t preferred_unroll(int64_t depth, const CpuModel& cpu) {
   if (!cpu.unrolls_products) return 1;
-  if (cpu.has_lane_fma) return cpu.lanes;
+  if (cpu.has_lane_fma) return kPickedLanes;
   if (depth <= 9) return depth;
   for (const int64_t divisor : {4, 3, 5, 7, 2}) {
     if (depth % divisor == 0) return divisor;
@@ -59,9 +59,41 @@ int64_t preferred_unroll(int64_t depth, const CpuModel& cpu) {
   return 4;
 }
 
+CpuModel as_integer_multiplier(CpuModel cpu, Dot dot) {
+  const bool is_one_instruction =
+      dot == Dot::UnsignedQuads || (dot == Dot::SignedQuads && cpu.has_signed_dots) ||
+      (dot == Dot::Single && !cpu.has_pair_dots) || (dot == Dot::Pairs && cpu.has_unsigned_dots);
+  if (is_one_instruction) return cpu;
+  // A product needs a register of its own until it is added, and an addition has no latency to hide.
+  cpu.has_fma = cpu.has_lane_fma = cpu.unrolls_products = false;
+  cpu.fma_latency = 2;
+  if (dot == Dot::SmallQuads) cpu.registers -= 1;
+  if (dot == Dot::SignedQuads || dot == Dot::SymmetricQuads) cpu.registers -= 6;
+  // Against FMAs. The first three were measured on a Zen 3, and the others count instructions.
+  constexpr std::pair<Dot, double> kRates[] = {
+      {Dot::Pairs, 0.8},          {Dot::NarrowPairs, 0.7},  {Dot::SmallQuads, 0.47},
+      {Dot::SymmetricQuads, 0.5}, {Dot::SignedQuads, 0.35}, {Dot::Single, 0.5}};
+  cpu.fmas_per_cycle *= std::ranges::find(kRates, dot, &std::pair<Dot, double>::first)->second;
+  return cpu;
+}
+
 }  // namespace
 
-ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
+CpuModel choose_integer_vectors(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
+  const CpuModel multiplier = as_integer_multiplier(cpu, shape.dot);
+  const auto cycles = [&](int64_t lanes) {
+    const CpuModel wide = multiplier.with_lanes(lanes);
+    Chooser defaults;
+    const ProductTiling tiling = choose_tiles(shape, wide, defaults);
+    constexpr double kCyclesToStore = 1.5;
+    return product_cycles(tiling, wide) +
+           kCyclesToStore * static_cast<double>(shape.batches * shape.rows * tiling.vectors.tiles());
+  };
+  const Ints widths = {cpu.lanes, 2 * cpu.lanes};
+  return multiplier.with_lanes(chooser.choose("vector_width", widths, std::ranges::min(widths, {}, cycles)));
+}
+
+ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
   ProductTiling tiling{shape, Split::of(shape.columns, cpu.lanes, Tail::Overlap)};
   const int64_t vectors = tiling.vectors.tiles();
   const FactorRange widths{1, kMostVectors};
@@ -73,6 +105,11 @@ ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Choo
   tiling.tiles =
       chooser.split("rows", shape.rows, {1, most_rows(shape, tiling.panels.factor(), cpu)},
                     best_tiles(shape, tiling.panels, cpu).factor());
+  return tiling;
+}
+
+ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
+  ProductTiling tiling = choose_tiles(shape, cpu, chooser);
   tiling.steps = chooser.split("unroll", shape.depth, {1, 9}, preferred_unroll(shape.depth, cpu));
   tiling.has_streams = shape.is_right_packed &&
                        chooser.flag("streams", tiling.tiles.tiles() == 1 &&

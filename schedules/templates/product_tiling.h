@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include "schedules/dot.h"
 #include "schedules/plan.h"
 
 namespace nncc {
+
+/// The elements of a register, where an FMA can take one of them.
+constexpr int64_t kPickedLanes = 4;
 
 /// `batches` matrix products, each summed over `taps` (outermost first) and then over `depth`.
 struct ProductShape {
@@ -21,6 +25,7 @@ struct ProductShape {
   DType left = DType::Float32;
   DType right = DType::Float32;
   DType sum = DType::Float32;
+  Dot dot = Dot::Single;
 
   int64_t reduction() const { return product(taps) * depth; }
 };
@@ -57,7 +62,13 @@ struct ProductTiling {
   int64_t packed_bytes() const { return shape.batches * panels.tiles() * panel_bytes(); }
 };
 
-/// Asks for "vectors", "rows", "unroll" and, if the right matrix is packed, "streams".
+/// Asks for "vector_width", and gives the CPU as it multiplies integers in vectors of that many lanes.
+/// Several registers to a vector let their results be narrowed and stored together.
+CpuModel choose_integer_vectors(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser);
+
+/// Asks for "vectors" and "rows", and leaves the steps to the caller.
+ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser);
+/// Also asks for "unroll" and, if the right matrix is packed, "streams".
 ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser);
 
 /// With both matrices in cache.

@@ -3,6 +3,7 @@
 // borders have code of their own, and rows at the top and bottom simply visit fewer kernel rows,
 // so the input needs no padded copy.
 
+#include "schedules/halide/dots.h"
 #include "schedules/halide/emitter.h"
 #include "schedules/halide/scalar.h"
 #include "schedules/templates/costs.h"
@@ -45,10 +46,18 @@ Geometry geometry_of(const Workload& workload) {
 }
 
 bool window_applies(const Workload& workload) {
-  if (workload.result.rank() != 4 || workload.operands[0].layout.dtype != DType::Float32)
-    return false;
+  const DType dtype = workload.operands[0].layout.dtype;
+  if (workload.result.rank() != 4 || (dtype != DType::Float32 && !is_byte(dtype))) return false;
   const Geometry geometry = geometry_of(workload);
   return geometry.kernel[1] <= kWidestKernel && geometry.border() <= kWidestTile;
+}
+
+/// The type in which a window is combined.
+DType total_type(const Workload& workload) {
+  const auto* pool = workload.anchor_as<op::Pool>();
+  const bool is_small_sum = pool != nullptr && pool->kind == op::PoolKind::Sum &&
+                            product(pool->kernel) <= INT16_MAX / UINT8_MAX;
+  return is_small_sum ? DType::Int16 : workload.computation.result().reduction.value().term->dtype;
 }
 
 /// A task is one row of the result, for one block of channels.
@@ -59,6 +68,8 @@ struct SlidingWindow {
   Split tiles;
   Split channel_blocks;
   bool is_packed = false;
+  /// As they are packed. Integer weights in an int32 fill its lower half, for a Dot of pairs.
+  DType weight_type = DType::Float32;
 
   /// Runs of tiles that can share their code.
   std::vector<Piece> pieces() const {
@@ -80,8 +91,8 @@ struct SlidingWindow {
   Expr combine(Nest& nest, const Expr& total, const Expr& element, const Expr& ky, int64_t kx,
                const Expr& vector, const Expr& lane) const {
     if (const auto* pool = workload.anchor_as<op::Pool>()) {
-      return pool->kind == op::PoolKind::Max ? select(total < element, element, total)
-                                             : total + element;
+      if (pool->kind != op::PoolKind::Max) return total + cast(total.type(), element);
+      return total.type().is_float() ? select(total < element, element, total) : max(total, element);
     }
     const Expr tap = ky * number(geometry.kernel[1]) + number(kx);
     const Expr position =
@@ -89,7 +100,12 @@ struct SlidingWindow {
             ? (vector * number(product(geometry.kernel)) + tap) * number(vectors.factor()) + lane
             : offset_of({ky, number(kx), 0, tile_start(vectors, vector) + lane},
                         workload.operands[1].layout.strides);
-    return total + element * nest.load(Region::of_operand(1), DType::Float32, position);
+    const Expr weight = nest.load(Region::of_operand(1), weight_type, position);
+    if (weight_type == DType::Float32) return total + element * weight;
+    const Expr zero = nest.load(Region::of_operand(2), workload.operands[0].layout.dtype, 0);
+    const Expr centred = cast(weight.type(), element) - cast(weight.type(), zero);
+    return weight_type == DType::Int32 ? add_dot(Dot::Pairs, total, centred, weight)
+                                       : total + widening_mul(centred, weight);
   }
 
   Halide::Func totals(Nest& nest, const Piece& piece, const Expr& image, const Expr& y) const {
@@ -107,8 +123,8 @@ struct SlidingWindow {
 
     const Halide::Var lane("lane"), x("x"), vector("vector"), tile("tile");
     Halide::Func result("totals");
-    result(lane, x, vector, tile) =
-        emit_literal(workload.computation.result().reduction.value().identity());
+    result(lane, x, vector, tile) = cast(halide_type(total_type(workload)),
+        emit_literal(workload.computation.result().reduction.value().identity()));
     vectorized(result, lane, vectors.factor()).unroll(x);
     Exprs updated;
     bool reads_input = false;
@@ -124,7 +140,7 @@ struct SlidingWindow {
         const Exprs at = {image, top + ky * number(window.dilations[0]), moved + number(column),
                           tile_start(vectors, vector) + lane};
         const Expr element =
-            nest.load(Region::of_operand(0), DType::Float32, offset_of(at, input.strides));
+            nest.load(Region::of_operand(0), input.dtype, offset_of(at, input.strides));
         total = combine(nest, total, element, ky, kx, vector, lane);
       }
       updated.push_back(Halide::Internal::common_subexpression_elimination(total));
@@ -142,6 +158,7 @@ struct SlidingWindow {
     const Ints& sizes = workload.result.sizes;
     Exprs task(3, 0);
     unflatten(nest.task(), {{{0, sizes[0]}, {1, channel_blocks.tiles()}, {2, sizes[1]}}}, task);
+    const Halide::Type reduced = halide_type(workload.computation.result().reduction.value().term->dtype);
     for (const Piece& piece : pieces()) {
       const Halide::RDom r =
           make_loops({Range::upto(vectors.factor()), Range::upto(piece.size),
@@ -149,19 +166,24 @@ struct SlidingWindow {
       const Halide::Func sums = totals(nest, piece, task[0], task[2]);
       const Exprs at = {task[0], task[2], r[3] * number(tiles.factor()) + r[1],
                         tile_start(vectors, r[2]) + r[0]};
-      Emitter(nest, workload).store(r, 1, at, sums(r[0], r[1], r[2], r[3]));
+      Emitter(nest, workload).store(r, 1, at, cast(reduced, sums(r[0], r[1], r[2], r[3])));
       nest.compute_in_registers(sums, r[2]);
     }
   }
 
   /// Gives [vector][tap][lane].
-  std::string pack(const Tensor& weights) const {
+  std::string pack(Tensor weights) const {
+    if (weight_type != DType::Float32) {
+      Ints values = weights.integers();
+      for (int64_t& value : values) value = static_cast<uint16_t>(value);
+      weights = Tensor::of_integers(weight_type, weights.sizes(), values);
+    }
+    const int64_t width = byte_size(weight_type);
     std::string bytes;
     for (int64_t vector = 0; vector < vectors.tiles(); ++vector) {
       for (int64_t tap = 0; tap < product(geometry.kernel); ++tap) {
-        bytes +=
-            weights.bytes().substr((tap * vectors.extent() + vectors.start(vector)) * sizeof(float),
-                                   vectors.factor() * sizeof(float));
+        bytes += weights.bytes().substr((tap * vectors.extent() + vectors.start(vector)) * width,
+                                        vectors.factor() * width);
       }
     }
     return bytes;
@@ -173,7 +195,8 @@ struct SlidingWindow {
 bool depthwise_applies(const Workload& workload, const CpuModel&) {
   const auto* conv = workload.anchor_as<op::Conv>();
   return conv != nullptr && conv->groups == workload.result.sizes.back() &&
-         conv->groups == workload.operands[0].layout.sizes.back() && window_applies(workload);
+         conv->groups == workload.operands[0].layout.sizes.back() && window_applies(workload) &&
+ (workload.operands[1].is_constant || !workload.is_integer_product());
 }
 
 bool pool_applies(const Workload& workload, const CpuModel&) {
@@ -182,20 +205,28 @@ bool pool_applies(const Workload& workload, const CpuModel&) {
 
 Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const Ints& sizes = workload.result.sizes;
-  SlidingWindow sliding{workload, geometry_of(workload),
-                        Split::of(sizes[3], cpu.lanes, Tail::Overlap)};
+  int64_t lanes = cpu.lanes * 4 / byte_size(total_type(workload));
+  int64_t registers = cpu.registers;
+  DType weight_type = DType::Float32;
+  if (workload.is_integer_product()) {
+    weight_type = cpu.has_pair_dots ? DType::Int32 : DType::Int16;
+    lanes = chooser.choose("vector_width", {lanes, 2 * lanes}, cpu.has_pair_dots ? lanes : 2 * lanes);
+    registers = registers * cpu.lanes / lanes - 2;
+  }
+  SlidingWindow sliding{workload, geometry_of(workload), Split::of(sizes[3], lanes, Tail::Overlap)};
+  sliding.weight_type = weight_type;
   const Geometry& geometry = sliding.geometry;
   const bool has_weights = workload.anchor_as<op::Conv>() != nullptr;
   sliding.is_packed = has_weights && workload.operands[1].is_constant;
 
   // Beside the totals, registers hold a row of weights and the inputs under it.
   const int64_t fitting =
-      std::clamp<int64_t>(cpu.registers - (has_weights ? 2 : 1) * geometry.kernel[1], 4, 8);
+      std::clamp<int64_t>(registers - (has_weights ? 2 : 1) * geometry.kernel[1], 4, 8);
   sliding.tiles = chooser.split("pixels", sizes[2], {geometry.border(), kWidestTile},
                                 Split::balanced(sizes[2], fitting).factor());
   // The input rows of a block should still be in cache for the next row of the result.
   const int64_t vector_bytes =
-      geometry.kernel[0] * geometry.input_width * cpu.lanes * byte_size(DType::Float32);
+      geometry.kernel[0] * geometry.input_width * lanes * byte_size(workload.operands[0].layout.dtype);
   constexpr int64_t kLeastTasks = 16;
   const int64_t for_threads =
       round_up(ceil_div(sliding.vectors.tiles(), ceil_div(kLeastTasks, sizes[0] * sizes[1])), 2);
@@ -211,7 +242,7 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
       .writes_once = sliding.vectors.tail() == Tail::None};
   if (sliding.is_packed) {
     plan.packings[1] = {
-        sliding.vectors.tiles() * taps * sliding.vectors.factor() * byte_size(DType::Float32),
+        sliding.vectors.tiles() * taps * sliding.vectors.factor() * byte_size(weight_type),
         [sliding](const Tensor& weights) { return sliding.pack(weights); }};
   }
   return plan;

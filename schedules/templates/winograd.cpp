@@ -25,19 +25,29 @@ WinogradAxis describe_axis(const Workload& workload, int64_t axis, int64_t tile)
 
 FactorRange tile_range(const Workload& workload, int64_t axis) {
   const int64_t taps = describe_axis(workload, axis, 1).taps();
-  return {1, taps == 1 ? 1 : kLargestWinogradTile + 1 - taps};
+  int64_t points = kLargestWinogradTile;
+  // The division loses three bits for each axis of six points, and one for a smaller.
+  if (workload.is_integer_product())
+    points = workload.operands[1].bounds.sum_bits <= 25 ? kLargestIntegerTile : kLargestIntegerTile - 1;
+  return {1, taps == 1 ? 1 : points + 1 - taps};
 }
 
 Winograd with_tile(const Workload& workload, int64_t height, int64_t width, const CpuModel& cpu,
                    Chooser& chooser) {
   Winograd winograd{workload, describe_axis(workload, 0, height), describe_axis(workload, 1, width),
                     workload.anchor_as<op::Conv>()->groups};
-  const ProductShape shape{
+  ProductShape shape{
       .batches = winograd.points(),
       .rows = workload.result.sizes[0] * winograd.y.tiles.tiles() * winograd.x.tiles.tiles(),
       .columns = workload.result.sizes.back() / winograd.groups,
-      .depth = winograd.y.phases() * winograd.x.phases() * winograd.channels()};
-  winograd.tiling = choose_tiling(shape, cpu, chooser);
+      .depth = winograd.y.phases() * winograd.x.phases() * winograd.channels() / winograd.elements_per_word()};
+  winograd.multiplier = cpu;
+  if (winograd.is_integer()) {
+    shape.left = shape.right = shape.sum = DType::Int32;
+    shape.dot = Dot::Pairs;
+    winograd.multiplier = choose_integer_vectors(shape, cpu, chooser);
+  }
+  winograd.tiling = choose_tiling(shape, winograd.multiplier, chooser);
   return winograd;
 }
 
@@ -71,7 +81,7 @@ void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
 
 double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
   const int64_t vectors =
-      winograd.y.phases() * winograd.x.phases() * ceil_div(winograd.channels(), cpu.lanes);
+      winograd.y.phases() * winograd.x.phases() * ceil_div(winograd.channels(), cpu.lanes * winograd.elements_per_word());
   const int64_t elements = winograd.groups * winograd.tiling.shape.rows * winograd.points();
   const double per_vector =
       4 + 0.3 * static_cast<double>(winograd.y.points() + winograd.x.points());
@@ -81,9 +91,9 @@ double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
 
 double product_and_output_cycles(const Winograd& winograd, const CpuModel& cpu) {
   const ProductTiling& tiling = winograd.tiling;
-  const int64_t vectors = winograd.groups * tiling.shape.rows * tiling.vectors.tiles();
+  const int64_t vectors = winograd.groups * tiling.shape.rows * tiling.vectors.tiles() * ceil_div(tiling.vectors.factor(), cpu.lanes);
   const double output = static_cast<double>(vectors * winograd.points()) * 8 / cpu.fmas_per_cycle;
-  const double products = static_cast<double>(winograd.groups) * product_cycles(tiling, cpu);
+  const double products = static_cast<double>(winograd.groups) * product_cycles(tiling, winograd.multiplier);
   return with_cold_weights(products, winograd.groups * tiling.packed_bytes(), cpu) + output +
          epilogue_cycles(winograd.workload, cpu);
 }
@@ -179,15 +189,21 @@ Range Winograd::rows_of(const Expr& block) const {
 
 bool winograd_applies(const Workload& workload, const CpuModel& cpu) {
   const auto* conv = workload.anchor_as<op::Conv>();
-  if (!direct_conv_applies(workload, cpu) || conv->window.dilations != Ints{1, 1}) return false;
+  const bool is_integer = dot_pairs_applies(workload, cpu);
+  if (!(is_integer || direct_conv_applies(workload, cpu)) || conv->window.dilations != Ints{1, 1})
+    return false;
   const Layout& input = workload.operands[0].layout;
   const int64_t taps =
       std::max(describe_axis(workload, 0, 1).taps(), describe_axis(workload, 1, 1).taps());
+  // With up to four taps, transformed weights are at most 256 times as large, and fit an int16.
+  const auto& [weights, is_constant, bounds] = workload.operands[1];
+  if (is_integer && (taps > 4 || bounds.magnitude > 127 || bounds.sum_bits > 29 || weights.sizes[2] % 2 != 0))
+    return false;
   // The bounds keep the transformed input and weights within 32-bit indices.
   constexpr int64_t kMostGrowth = kLargestWinogradTile * kLargestWinogradTile;
-  return workload.operands[1].is_constant && taps > 1 && taps < kLargestWinogradTile &&
+  return is_constant && taps > 1 && taps < kLargestWinogradTile &&
          input.strides.back() == 1 &&
-         workload.operands[1].layout.count() < kMaxElements / kMostGrowth &&
+         weights.count() < kMaxElements / kMostGrowth &&
          input.count() < kMaxElements / 8;
 }
 

@@ -20,12 +20,14 @@ struct WinogradAxis {
   int64_t taps() const { return ceil_div(kernel, stride); }
   /// The size of a transformed tile.
   int64_t points() const { return tiles.factor() + taps() - 1; }
-  WinogradMatrices matrices() const { return winograd_matrices(tiles.factor(), taps()); }
 };
 
 /// A convolution as one matrix product per point of a tile, whose rows are the image's tiles.
 /// A task takes a block of rows and some groups of panels. For each group in turn it multiplies
 /// at every point into scratch, and transforms that into the result while it is still in cache.
+///
+/// Integers are transformed into int16, and multiplied in pairs. With the weights scaled to integers, the
+/// result is a multiple of the true one modulo 2^32, and the weights' bounds prove that it can be divided.
 struct Winograd {
   Workload workload;
   WinogradAxis y;
@@ -41,7 +43,12 @@ struct Winograd {
   /// Otherwise a task transforms its block into scratch, and takes all groups.
   bool shares_input = false;
   bool prefetches = false;
+  /// The CPU as it multiplies.
+  CpuModel multiplier;
 
+  bool is_integer() const { return workload.is_integer_product(); }
+  /// The transformed input is addressed in words of four bytes.
+  int64_t elements_per_word() const { return is_integer() ? 2 : 1; }
   int64_t channels() const { return workload.operands[0].layout.sizes.back() / groups; }
   int64_t points() const { return y.points() * x.points(); }
   int64_t block_rows() const { return blocks.factor() * tiling.tiles.factor(); }

@@ -26,6 +26,11 @@ std::vector<double> vanishing_polynomial(std::span<const double> points, size_t 
 
 }  // namespace
 
+int64_t winograd_denominator(int64_t points) {
+  constexpr std::array<int64_t, kLargestIntegerTile> kDenominators = {1, 1, 1, 2, 6, 24};
+  return kDenominators.at(points - 1);
+}
+
 WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
   const int64_t size = outputs + taps - 1;
   ensure(outputs >= 1 && taps >= 1 && size <= kLargestWinogradTile, "no such Winograd tile");

@@ -22,4 +22,10 @@ struct WinogradMatrices {
 /// By the Toom-Cook construction, at 0, then +-1, +-2 and +-1/2, and at infinity.
 WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
 
+/// The largest tile whose transforms of 8-bit integers fit an int16.
+constexpr int64_t kLargestIntegerTile = 6;
+
+/// The least factor that makes integers of the weights' matrix, for a tile of at most that size.
+int64_t winograd_denominator(int64_t points);
+
 }  // namespace nncc

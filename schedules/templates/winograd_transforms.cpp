@@ -1,9 +1,11 @@
 // Each two-dimensional transform is two passes through a small buffer on the stack. Only the axis
 // being transformed is unrolled: a whole tile would not fit the registers anyway.
 
+#include <bit>
 #include <cmath>
 
 #include "schedules/halide/emitter.h"
+#include "schedules/templates/padded_copy.h"
 #include "schedules/templates/winograd.h"
 
 namespace nncc {
@@ -13,6 +15,13 @@ using Halide::Func;
 using Halide::RDom;
 using Halide::Var;
 using Data = std::function<Expr(int)>;
+
+Expr times(const Expr& x, double factor) {
+  if (x.type().is_float()) return x * static_cast<float>(factor);
+  ensure(factor == std::trunc(factor), "an integer transform has a fraction");
+  const Expr magnitude = Halide::Internal::make_const(x.type(), std::abs(factor));
+  return factor < 0 ? Halide::Internal::make_zero(x.type()) - x * magnitude : x * magnitude;
+}
 
 /// A sum of multiples, kept as `scale * value` so that equal sums at other scales share their code.
 struct ScaledSum {
@@ -26,7 +35,7 @@ struct ScaledSum {
     } else if (std::abs(coefficient) == std::abs(scale)) {
       value = coefficient == scale ? value + term : value - term;
     } else {
-      value = value + term * static_cast<float>(coefficient / scale);
+      value = value + times(term, coefficient / scale);
     }
   }
 };
@@ -36,7 +45,7 @@ Expr sum_of(std::vector<ScaledSum> terms) {
   std::ranges::stable_partition(terms, [](const ScaledSum& term) { return term.scale == 1; });
   ScaledSum total;
   for (const ScaledSum& term : terms) total.add(term.scale, term.value);
-  return total.scale == 1 ? total.value : total.value * static_cast<float>(total.scale);
+  return total.scale == 1 ? total.value : times(total.value, total.scale);
 }
 
 /// Row `which` of the input transform. The rows of points p and -p share their even and odd parts.
@@ -65,6 +74,29 @@ Expr output_transform(const Matrix& matrix, const Expr& which, const Data& data)
   return mux(which, rows);
 }
 
+/// For integers, the weights at the last point are not scaled like the others, since an int16 could not
+/// hold them. Their products are, in the output's matrix.
+WinogradMatrices matrices_of(const Winograd& winograd, const WinogradAxis& axis) {
+  WinogradMatrices matrices = winograd_matrices(axis.tiles.factor(), axis.taps());
+  if (!winograd.is_integer()) return matrices;
+  const auto denominator = static_cast<double>(winograd_denominator(axis.points()));
+  for (std::vector<double>& row : std::span(matrices.weights).first(axis.points() - 1)) {
+    for (double& coefficient : row) coefficient = std::round(coefficient * denominator);
+  }
+  matrices.output.back().back() *= denominator;
+  return matrices;
+}
+
+/// The int32 whose product with `divisor` is the uint32 `multiple`, modulo 2^32.
+Expr divide_exactly(const Expr& multiple, uint32_t divisor) {
+  const int twos = std::countr_zero(divisor);
+  const uint32_t odd = divisor >> twos;
+  // Newton's iteration doubles the right bits of the inverse, from three.
+  uint32_t inverse = odd;
+  for (int i = 0; i < 4; ++i) inverse *= 2 - odd * inverse;
+  return Halide::reinterpret<int>(multiple * Expr(inverse)) >> twos;
+}
+
 /// The image, the tile's row and the tile's column.
 Exprs tile_coordinates(const Winograd& winograd, const Expr& row) {
   Exprs coordinates(3, 0);
@@ -83,6 +115,37 @@ Split chunks_of(int64_t vectors, const Winograd& winograd, int64_t lanes) {
                          kBufferBytes / (winograd.points() * lanes * byte_size(DType::Float32)));
 }
 
+/// [point][output], for one channel of one phase.
+Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_t k) {
+  const WinogradAxis& y = winograd.y;
+  const WinogradAxis& x = winograd.x;
+  const Matrix along_y = matrices_of(winograd, y).weights;
+  const Matrix along_x = matrices_of(winograd, x).weights;
+  const int64_t outputs = weights.sizes().back();
+  const int64_t phase = k / winograd.channels();
+  const auto add_multiple = [&](std::vector<double>& sums, double coefficient, const auto* values) {
+    for (int64_t column = 0; column < outputs; ++column)
+      sums[column] += coefficient * static_cast<double>(values[column]);
+  };
+  Matrix result(winograd.points(), std::vector(outputs, 0.0));
+  for (int64_t i = 0; i < y.points(); ++i) {
+    Matrix half(x.taps(), std::vector(outputs, 0.0));
+    for (int64_t ky = phase / x.phases(); ky < y.kernel; ky += y.stride) {
+      for (int64_t kx = phase % x.phases(); kx < x.kernel; kx += x.stride) {
+        const int64_t tap = (ky * x.kernel + kx) * winograd.channels() + k % winograd.channels();
+        with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
+          add_multiple(half[kx / x.stride], along_y[i][ky / y.stride], &weights.elements<T>()[tap * outputs]);
+        });
+      }
+    }
+    for (int64_t j = 0; j < x.points(); ++j) {
+      for (int64_t tap = 0; tap < x.taps(); ++tap)
+        add_multiple(result[i * x.points() + j], along_x[j][tap], half[tap].data());
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& group,
@@ -90,8 +153,8 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
   const WinogradAxis& y = winograd.y;
   const WinogradAxis& x = winograd.x;
   const Layout& input = winograd.workload.operands[0].layout;
-  const Split vectors = Split::of(winograd.channels(), nest.cpu().lanes, Tail::Overlap);
-  const Split chunks = chunks_of(vectors.tiles(), winograd, vectors.factor());
+  const Split vectors = Split::of(winograd.channels(), nest.cpu().lanes * winograd.elements_per_word(), Tail::Overlap);
+  const Split chunks = chunks_of(vectors.tiles(), winograd, ceil_div(vectors.factor(), winograd.elements_per_word()));
 
   for (const Piece& piece : chunks.pieces()) {
     const Var lane("lane"), i("i"), vector("vector"), j("j"), chunk("chunk"), phase("phase"),
@@ -114,21 +177,23 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
                         group * number(winograd.channels()) + channel(chunk, vector, lane)};
       const Expr mask = Halide::cast<int>(at[1] != at_y || at[2] != at_x) - 1;
       const Expr element =
-          nest.load(Region::of_operand(0), DType::Float32, offset_of(at, input.strides));
+          nest.load(Region::of_operand(0), input.dtype, offset_of(at, input.strides));
+      if (winograd.is_integer())
+        return convert_integer(nest, input.dtype, DType::Int16, element) & Halide::cast<int16_t>(mask);
       return Halide::reinterpret<float>(Halide::reinterpret<int>(element) & mask);
     };
     Func columns("columns");
-    columns(lane, i, vector, j, chunk, phase, row) = input_transform(y.matrices().input, i, pixel);
+    columns(lane, i, vector, j, chunk, phase, row) = input_transform(matrices_of(winograd, y).input, i, pixel);
 
     const RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.points()),
                                Range::upto(piece.size), Range::upto(y.points()),
                                Range::of_piece(piece), Range::upto(y.phases() * x.phases()), rows});
-    const Expr value = input_transform(x.matrices().input, r[1], [&](int point) -> Expr {
+    const Expr value = input_transform(matrices_of(winograd, x).input, r[1], [&](int point) -> Expr {
       return columns(r[0], r[3], r[2], point, r[4], r[5], r[6]);
     });
     nest.store(r, 1, winograd.input_region(),
-               winograd.input_row(group, block, r[6]) +
-                   (r[3] * number(x.points()) + r[1]) * number(winograd.input_point_stride()) +
+               (winograd.input_row(group, block, r[6]) +
+                   (r[3] * number(x.points()) + r[1]) * number(winograd.input_point_stride())) * number(winograd.elements_per_word()) +
                    r[5] * number(winograd.channels()) + channel(r[4], r[2], r[0]),
                value);
     nest.compute_on_stack(columns, r[4]);
@@ -147,8 +212,8 @@ void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr&
 
   const Var lane("lane"), i("i"), j("j"), vector("vector"), row("row");
   Func columns("columns");
-  columns(lane, i, j, vector, row) = output_transform(y.matrices().output, i, [&](int point) {
-    return nest.load(Winograd::product_region(), DType::Float32,
+  columns(lane, i, j, vector, row) = output_transform(matrices_of(winograd, y).output, i, [&](int point) {
+    return nest.load(Winograd::product_region(), winograd.is_integer() ? DType::UInt32 : DType::Float32,
                      (point * number(x.points()) + j) * number(winograd.product_point_stride()) +
                          (row - winograd.first_row(block)) * number(winograd.group_width()) +
                          vector * number(vectors.factor()) + lane);
@@ -163,9 +228,11 @@ void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr&
   if (y.tiles.tail() != Tail::None) r.where(at[1] < number(y.tiles.extent()));
   if (x.tiles.tail() != Tail::None)
     r.where(r[1] < number(x.tiles.pieces().back().size) || at[2] < number(x.tiles.extent()));
-  const Expr sum = output_transform(x.matrices().output, r[1], [&](int point) -> Expr {
+  Expr sum = output_transform(matrices_of(winograd, x).output, r[1], [&](int point) -> Expr {
     return columns(r[0], r[2], point, r[3], r[4]);
   });
+  if (winograd.is_integer())
+    sum = divide_exactly(sum, winograd_denominator(y.points()) * winograd_denominator(x.points()));
   Emitter(nest, winograd.workload).store(r, 1, at, sum);
   nest.compute_on_stack(columns, r[3]);
   columns.bound(i, 0, number(y.tiles.factor()));
@@ -173,48 +240,33 @@ void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr&
 }
 
 std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights) {
-  const WinogradAxis& y = winograd.y;
-  const WinogradAxis& x = winograd.x;
   const ProductTiling& tiling = winograd.tiling;
-  const Matrix along_y = y.matrices().weights;
-  const Matrix along_x = x.matrices().weights;
   const int64_t outputs = weights.sizes().back();
-  const int64_t panel_elements = tiling.panel_elements();
-  const int64_t group_elements = tiling.packed_bytes() / byte_size(DType::Float32);
+  const int64_t per_word = winograd.elements_per_word();
+  const int64_t group_words = tiling.packed_bytes() / byte_size(DType::UInt32);
   std::string bytes(winograd.groups * tiling.packed_bytes(), '\0');
-  const auto add_multiple = [&](std::vector<double>& sums, double coefficient, const auto* values) {
-    for (int64_t column = 0; column < outputs; ++column)
-      sums[column] += coefficient * values[column];
-  };
-
+  std::vector<uint32_t> words(outputs);
   for (int64_t k = 0; k < tiling.shape.depth; ++k) {
-    const int64_t phase = k / winograd.channels();
+    const Matrix first = transform_kernels(winograd, weights, k * per_word);
+    const Matrix second = per_word > 1 ? transform_kernels(winograd, weights, k * per_word + 1) : Matrix();
     const int64_t row_start = tiling.packed_row_start(k);
-    for (int64_t i = 0; i < y.points(); ++i) {
-      Matrix half(x.taps(), std::vector(outputs, 0.0));
-      for (int64_t ky = phase / x.phases(); ky < y.kernel; ky += y.stride) {
-        for (int64_t kx = phase % x.phases(); kx < x.kernel; kx += x.stride) {
-          const int64_t tap = (ky * x.kernel + kx) * winograd.channels() + k % winograd.channels();
-          add_multiple(half[kx / x.stride], along_y[i][ky / y.stride],
-                       &weights.elements<float>()[tap * outputs]);
-        }
+    for (int64_t point = 0; point < winograd.points(); ++point) {
+      const auto half = [&](const Matrix& values, int64_t column) -> uint32_t {
+        return static_cast<uint16_t>(static_cast<int16_t>(values[point][column]));
+      };
+      for (int64_t column = 0; column < outputs; ++column) {
+        words[column] = per_word > 1 ? half(first, column) | half(second, column) << 16U
+                                     : std::bit_cast<uint32_t>(static_cast<float>(first[point][column]));
       }
-      for (int64_t j = 0; j < x.points(); ++j) {
-        std::vector sums(outputs, 0.0);
-        for (int64_t tap = 0; tap < x.taps(); ++tap)
-          add_multiple(sums, along_x[j][tap], half[tap].data());
-        const std::vector<float> row(sums.begin(), sums.end());
-        for (int64_t group = 0; group < winograd.groups; ++group) {
-          pack_row(tiling, &row[group * tiling.shape.columns], 1, [&](int64_t panel) {
-            const int64_t panel_group = panel / winograd.panel_groups.factor();
-            const int64_t first = winograd.panel_groups.start(panel_group);
-            const int64_t index = first * winograd.points() +
-                                  (i * x.points() + j) * winograd.panel_groups.size(panel_group) +
-                                  panel - first;
-            return reinterpret_cast<float*>(bytes.data()) + group * group_elements +
-                   index * panel_elements + row_start;
-          });
-        }
+      for (int64_t group = 0; group < winograd.groups; ++group) {
+        pack_row(tiling, &words[group * tiling.shape.columns], 1, [&](int64_t panel) {
+          const int64_t panel_group = panel / winograd.panel_groups.factor();
+          const int64_t start = winograd.panel_groups.start(panel_group);
+          const int64_t index = start * winograd.points() +
+                                point * winograd.panel_groups.size(panel_group) + panel - start;
+          return reinterpret_cast<uint32_t*>(bytes.data()) + group * group_words +
+                 index * tiling.panel_elements() + row_start;
+        });
       }
     }
   }

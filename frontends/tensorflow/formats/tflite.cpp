@@ -144,19 +144,13 @@ class Reader {
 
   void add_operator(const lite::Operator& op) {
     std::vector<std::optional<Edge>> inputs;
-    Ints tensors = to_ints(op.inputs());
-    for (const int64_t tensor : tensors)
+    for (const int64_t tensor : to_ints(op.inputs()))
       inputs.push_back(tensor == -1 ? std::nullopt : std::optional(edge_of(tensor)));
     const Ints outputs = to_ints(op.outputs());
     SourceNode& node = add_node(name_of_code(element_of(model_.codes(), op.code())), outputs);
     node.inputs = std::move(inputs);
     node.attributes = node.op == "Convolution2DTransposeBias" ? decode_transposed_conv_with_bias(op)
                                                               : decode_options(op);
-    tensors.insert(tensors.end(), outputs.begin(), outputs.end());
-    if (std::ranges::any_of(tensors, [&](int64_t tensor) {
-          return tensor != -1 && is_quantized(tensor_at(tensor));
-        }))
-      node.obstacle = "it is quantized, and nncc compiles only float models";
   }
 
   std::shared_ptr<const std::string> content_;

@@ -83,6 +83,31 @@ Ints positions_of_values(const std::vector<Level>& levels) {
   return positions;
 }
 
+std::optional<Quantization> quantization_of(const lite::Tensor& tensor) {
+  const lite::Quantization* stated = tensor.quantization();
+  const auto* scales = stated != nullptr ? stated->scale() : nullptr;
+  // Converters leave scales of 0 on plain integers.
+  if (scales == nullptr || std::ranges::all_of(*scales, [](float scale) { return scale == 0; }))
+    return std::nullopt;
+  Quantization quantization{{scales->begin(), scales->end()}, to_ints(stated->zero_point())};
+  Ints& zeros = quantization.zero_points;
+  if (zeros.size() <= 1) zeros.assign(scales->size(), zeros.empty() ? 0 : zeros[0]);
+  // Some files give a bias the axis of its weights.
+  if (scales->size() > 1) quantization.axis = to_ints(tensor.shape()).size() == 1 ? 0 : stated->axis();
+  return quantization;
+}
+
+/// Two to a byte, the first in the low half.
+std::string widen_nibbles(std::string_view data, int64_t count) {
+  require(std::ssize(data) == ceil_div(count, 2), "its int4 data has the wrong length");
+  std::string bytes;
+  for (int64_t i = 0; i < count; ++i) {
+    const int nibble = static_cast<uint8_t>(data[i / 2]) / (i % 2 == 0 ? 1 : 16) % 16;
+    bytes += static_cast<char>(nibble < 8 ? nibble : nibble - 16);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 DeclaredTensor declare_lite_tensor(const lite::Tensor& tensor) {
@@ -91,22 +116,20 @@ DeclaredTensor declare_lite_tensor(const lite::Tensor& tensor) {
                                : fmt::format("number {}", tensor.type());
   // The signature has -1 for a size that is open, where the shape has 1.
   const Ints signature = to_ints(tensor.shape_signature());
-  return {flatbuffers::GetString(tensor.name()), dtype_named(type), type,
-          declare_sizes(signature.empty() ? to_ints(tensor.shape()) : signature)};
-}
-
-bool is_quantized(const lite::Tensor& tensor) {
-  const std::optional<DType> dtype = declare_lite_tensor(tensor).dtype;
-  const auto* scales = tensor.quantization() != nullptr ? tensor.quantization()->scale() : nullptr;
-  // Converters leave scales of 0 on plain integers, and any on floats.
-  return scales != nullptr && scales->size() > 0 && scales->Get(0) != 0 &&
-         !(dtype && is_float(*dtype));
+  const std::optional<DType> dtype = dtype_named(type);
+  return {flatbuffers::GetString(tensor.name()), dtype, type,
+          declare_sizes(signature.empty() ? to_ints(tensor.shape()) : signature),
+          dtype && is_float(*dtype) ? std::nullopt : quantization_of(tensor)};
 }
 
 Tensor decode_lite_tensor(const lite::Tensor& tensor, std::string_view data) {
   const DeclaredTensor declared = declare_lite_tensor(tensor);
-  if (!declared.dtype) fail("the type {} is not supported", declared.type_name);
   const Ints sizes = to_ints(tensor.shape());
+  if (declared.type_name == "int4" && tensor.sparsity() == nullptr) {
+    check_limits({DType::Int8, to_shape(sizes)});
+    return {DType::Int8, sizes, widen_nibbles(data, product(sizes))};
+  }
+  if (!declared.dtype) fail("the type {} is not supported", declared.type_name);
   check_limits({*declared.dtype, to_shape(sizes)});
   if (tensor.sparsity() == nullptr) return {*declared.dtype, sizes, std::string(data)};
   const int64_t width = byte_size(*declared.dtype);

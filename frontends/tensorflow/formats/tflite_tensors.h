@@ -12,7 +12,6 @@ Ints to_ints(const flatbuffers::Vector<T>* values) {
 }
 
 DeclaredTensor declare_lite_tensor(const lite::Tensor& tensor);
-bool is_quantized(const lite::Tensor& tensor);
 /// A sparse one is made dense.
 Tensor decode_lite_tensor(const lite::Tensor& tensor, std::string_view data);
 

@@ -153,7 +153,6 @@ constexpr Operator kOperators[] = {
     {"Atan2", "ATAN2", binary<compose::atan2>},
     {"Atanh", "", unary<compose::atanh>},
     {"BiasAdd BiasAddV1", "", add_bias},
-    // A DEQUANTIZE that is not from float16 has an obstacle, like all that is quantized.
     {"Cast", "CAST DEQUANTIZE", cast},
     {"BitwiseAnd", "", direct<And>},
     {"BitwiseOr", "", direct<Or>},

@@ -1,0 +1,121 @@
+#include "compiler/ops/quantization.h"
+
+#include "compiler/ops/checks.h"
+#include "compiler/ops/elementwise.h"
+
+namespace nncc::op {
+namespace {
+
+te::Expr int32(int64_t value) { return te::integer_literal(DType::Int32, value); }
+
+/// `x` is small enough for Nearest.
+te::Expr rounded(const te::Expr& x, Rounding rounding) {
+  const auto real = [&](double value) { return te::literal(x->dtype, value); };
+  const te::Expr even = x->dtype == DType::Float32
+                            ? te::apply(ScalarOp::Nearest, {x})
+                            : te::cast(DType::Int32, te::apply(ScalarOp::Round, {x}));
+  if (rounding == Rounding::Even) return even;
+  const te::Expr rest = x - te::cast(x->dtype, even);
+  const te::Expr went_down = te::apply(ScalarOp::Equal, {rest, real(0.5)});
+  const te::Expr up = te::select(went_down, even + int32(1), even);
+  if (rounding == Rounding::Up) return up;
+  const te::Expr went_up = te::apply(ScalarOp::Equal, {rest, real(-0.5)});
+  return te::select(te::less(x, real(0)), te::select(went_up, even - int32(1), even), up);
+}
+
+}  // namespace
+
+TensorType Quantize::infer(TensorTypes inputs) {
+  check_operand_count(inputs, 3);
+  check_float(inputs[0]);
+  check_same_dtype(inputs[0], inputs[1]);
+  const DType dtype = inputs[2].dtype;
+  require(is_integer(dtype) && byte_size(dtype) <= 2, "cannot quantize to {}", name_of(dtype));
+  return {dtype, pointwise_shape(inputs)};
+}
+
+te::Computation Quantize::lower(TensorTypes inputs, const TensorType& result) const {
+  const te::Exprs operands = pointwise_operands(inputs);
+  const te::Expr& scale = operands[1];
+  const te::Expr steps = multiplies ? operands[0] * scale : operands[0] / scale;
+  // Beyond these bounds, every type saturates.
+  const te::Expr low = te::literal(steps->dtype, -0x1p17);
+  const te::Expr high = te::literal(steps->dtype, 0x1p17);
+  const te::Expr above = te::select(te::less(low, steps), steps, low);
+  const te::Expr bounded = te::select(te::less(above, high), above, high);
+  const te::Expr shifted = rounded(bounded, rounding) + te::cast(DType::Int32, operands[2]);
+  const te::Expr saturated = te::clamp(shifted, int32(lowest_integer(result.dtype)),
+                                       int32(highest_integer(result.dtype)));
+  return te::single_stage({result.sizes(), te::cast(result.dtype, saturated)});
+}
+
+TensorType Dequantize::infer(TensorTypes inputs) {
+  check_operand_count(inputs, 3);
+  check_same_dtype(inputs[0], inputs[2]);
+  require(is_integer(inputs[0].dtype) && inputs[1].dtype == DType::Float32,
+          "cannot dequantize {} with a scale of {}", name_of(inputs[0].dtype),
+          name_of(inputs[1].dtype));
+  return {DType::Float32, pointwise_shape(inputs)};
+}
+
+te::Computation Dequantize::lower(TensorTypes inputs, const TensorType& result) {
+  const te::Exprs operands = pointwise_operands(inputs);
+  const DType stored = inputs[0].dtype;
+  const DType wide = byte_size(stored) < 4 || stored == DType::Int32 ? DType::Int32 : DType::Int64;
+  const te::Expr steps = te::cast(wide, operands[0]) - te::cast(wide, operands[2]);
+  return te::single_stage({result.sizes(), te::cast(DType::Float32, steps) * operands[1]});
+}
+
+TensorType Rescale::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 3);
+  for (const TensorType& input : inputs) check_same_dtype(input, {DType::Int32});
+  require(rounding != Rounding::Even, "a fixed-point product does not round to even");
+  return {DType::Int32, pointwise_shape(inputs)};
+}
+
+te::Computation Rescale::lower(TensorTypes inputs, const TensorType& result) const {
+  const te::Exprs operands = pointwise_operands(inputs);
+  const te::Expr high = te::apply(ScalarOp::MultiplyHigh, {operands[0], operands[1]});
+  const te::Expr shift = te::apply(ScalarOp::And, {operands[2], int32(31)});
+  const te::Expr half = te::apply(
+      ScalarOp::ShiftRight, {int32(int64_t{1} << 30), int32(31) - shift});
+  te::Expr nudged = high + half;
+  if (rounding == Rounding::Away) {
+    const te::Expr sign = te::apply(ScalarOp::ShiftRight, {high, int32(31)});
+    nudged = nudged - te::apply(ScalarOp::And, {sign, te::min(shift, int32(1))});
+  }
+  return te::single_stage({result.sizes(), te::apply(ScalarOp::ShiftRight, {nudged, shift})});
+}
+
+TensorType BlockMatMul::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 4);
+  for (const TensorType& input : inputs) require(input.rank() == 2, "expected matrices");
+  check_same_dtype(inputs[0], {DType::Float32});
+  check_same_dtype(inputs[1], {DType::UInt8});
+  check_same_dtype(inputs[2], {DType::Float32});
+  const Ints codes = inputs[1].sizes();
+  const Ints scales = inputs[2].sizes();
+  require(inputs[0].shape[1] == codes[0] && inputs[3] == inputs[2] && scales[1] == codes[1] &&
+              scales[0] > 0 && codes[0] % (2 * scales[0]) == 0 && bits >= 1 && bits <= 8,
+          "cannot multiply {} by codes {} of {} bits with scales {}", to_string(inputs[0]), codes,
+          bits, scales);
+  return {DType::Float32, {inputs[0].shape[0], codes[1]}};
+}
+
+te::Computation BlockMatMul::lower(TensorTypes inputs, const TensorType& result) const {
+  const int64_t blocks = inputs[2].sizes()[0];
+  const int64_t block = inputs[1].sizes()[0] / blocks;
+  const te::Expr k = te::axis(2) * block + te::axis(3);
+  const auto of_block = [](int64_t operand) {
+    return te::load(te::operand(operand), DType::Float32, {te::axis(2), te::axis(1)});
+  };
+  const te::Expr code =
+      te::apply(ScalarOp::And, {te::load(te::operand(1), DType::UInt8, {k, te::axis(1)}),
+                                te::integer_literal(DType::UInt8, (int64_t{1} << bits) - 1)});
+  const te::Expr term = te::load(te::operand(0), DType::Float32, {te::axis(0), k}) *
+                        (te::cast(DType::Float32, code) * of_block(2) + of_block(3));
+  return te::single_stage(
+      {result.sizes(), te::reduced(result.dtype), {{ScalarOp::Add, {blocks, block}, term}}});
+}
+
+}  // namespace nncc::op

@@ -1,0 +1,107 @@
+#include "schedules/halide/dots.h"
+
+namespace nncc {
+namespace {
+
+namespace hi = Halide::Internal;
+using Halide::Expr;
+using Halide::Int;
+using Halide::UInt;
+
+constexpr std::string_view kPrefix = "nncc_dot";
+constexpr std::string_view kMultiplyHigh = "nncc_multiply_high";
+
+Expr parts_of(const Expr& words, Halide::Type part) {
+  const int lanes = words.type().lanes() * words.type().bits() / part.bits();
+  return hi::Reinterpret::make(part.with_lanes(lanes), words);
+}
+
+Expr widened(const Expr& x) { return hi::Cast::make(x.type().widen(), x); }
+
+Expr add_neighbours(const Expr& x, int count, hi::VectorReduce::Operator op = hi::VectorReduce::Add) {
+  return hi::VectorReduce::make(op, x, x.type().lanes() / count);
+}
+
+/// Winograd's products may wrap around, which Halide allows only unsigned types.
+Expr add_wrapping(const Expr& a, const Expr& b) {
+  const Halide::Type bits = UInt(32, a.type().lanes());
+  return reinterpret(a.type(), reinterpret(bits, a) + reinterpret(bits, b));
+}
+
+Expr pair_products(const Expr& a, const Expr& b) { return add_neighbours(widening_mul(a, b), 2); }
+
+Expr spell_out(Dot dot, const Expr& sum, const Expr& left, const Expr& right) {
+  if (dot == Dot::Pairs || dot == Dot::NarrowPairs) {
+    const Expr weights = dot == Dot::Pairs ? parts_of(right, Int(16)) : widened(parts_of(right, Int(8)));
+    return add_wrapping(sum, pair_products(parts_of(left, Int(16)), weights));
+  }
+  const bool is_unsigned = dot == Dot::UnsignedQuads || dot == Dot::SmallQuads;
+  const Expr a = parts_of(left, is_unsigned ? UInt(8) : Int(8));
+  const Expr b = parts_of(right, Int(8));
+  const Expr products = is_unsigned ? widening_mul(a, b) : widening_mul(b, a);
+  if (dot == Dot::SmallQuads) {
+    const Expr pairs = add_neighbours(products, 2, hi::VectorReduce::SaturatingAdd);
+    return sum + pair_products(pairs, hi::make_one(pairs.type()));
+  }
+  if (dot == Dot::SymmetricQuads) return sum + add_neighbours(widened(add_neighbours(products, 2)), 2);
+  return sum + add_neighbours(widened(products), 4);
+}
+
+/// x86 multiplies the even lanes into 64 bits. Taking the even and the odd ones where they lie saves
+/// the shuffles that widening them all would need.
+Expr multiply_high_in_place(const Expr& a, const Expr& b) {
+  const int lanes = a.type().lanes();
+  const Halide::Type wide = Int(64, lanes / 2);
+  const Halide::Type bits = UInt(64, lanes / 2);
+  const auto amount = [&](uint64_t value) { return hi::make_const(bits, value); };
+  const auto product = [&](const auto& half) {
+    const Expr rounded = half(a) * half(b) + hi::make_const(wide, int64_t{1} << 30);
+    return hi::Reinterpret::make(bits, rounded);
+  };
+  const Expr even = product([&](const Expr& x) {
+    return hi::Reinterpret::make(wide, hi::Reinterpret::make(bits, x) << amount(32)) >> amount(32);
+  });
+  const Expr odd = product([&](const Expr& x) { return hi::Reinterpret::make(wide, x) >> amount(32); });
+  std::vector<int> picks;
+  for (int lane = 0; lane < lanes; ++lane) picks.push_back(lane % 2 == 0 ? lane : lanes + lane);
+  return hi::Shuffle::make({parts_of(even >> amount(31), Int(32)), parts_of(odd << amount(1), Int(32))}, picks);
+}
+
+class ExpandDots : public hi::IRMutator {
+ public:
+  explicit ExpandDots(const CpuModel& cpu) : cpu_(cpu) {}
+
+ protected:
+  using IRMutator::visit;
+
+  Expr visit(const hi::Call* call) override {
+    if (!call->name.starts_with(kPrefix) && call->name != kMultiplyHigh) return IRMutator::visit(call);
+    const int lanes = call->type.lanes();
+    std::vector<Expr> args;
+    for (const Expr& arg : call->args)
+      args.push_back(arg.type().lanes() == lanes ? mutate(arg) : hi::Broadcast::make(mutate(arg), lanes));
+    if (call->name != kMultiplyHigh)
+      return spell_out(static_cast<Dot>(call->name.back() - '0'), args[0], args[1], args[2]);
+    if (!cpu_.has_pair_dots || lanes % 2 != 0) return rounding_mul_shift_right(args[0], args[1], 31);
+    const std::string name = hi::unique_name("factor");
+    return hi::Let::make(name, args[0], multiply_high_in_place(hi::Variable::make(call->type, name), args[1]));
+  }
+
+ private:
+  const CpuModel& cpu_;
+};
+
+}  // namespace
+
+Expr add_dot(Dot dot, const Expr& sum, const Expr& left, const Expr& right) {
+  return hi::Call::make(Int(32), std::string(kPrefix) + std::to_string(static_cast<int>(dot)),
+                        {sum, left, right}, hi::Call::PureExtern);
+}
+
+Expr multiply_high(const Expr& a, const Expr& b) {
+  return hi::Call::make(Int(32), std::string(kMultiplyHigh), {a, b}, hi::Call::PureExtern);
+}
+
+hi::Stmt expand_dots(const hi::Stmt& body, const CpuModel& cpu) { return ExpandDots(cpu).mutate(body); }
+
+}  // namespace nncc

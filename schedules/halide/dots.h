@@ -1,0 +1,21 @@
+#pragma once
+
+#include <Halide.h>
+
+#include "schedules/cpu_model.h"
+#include "schedules/dot.h"
+
+namespace nncc {
+
+/// `sum` plus the dot product of one lane. It stays opaque while Halide vectorizes and simplifies.
+Halide::Expr add_dot(Dot dot, const Halide::Expr& sum, const Halide::Expr& left,
+                     const Halide::Expr& right);
+
+/// ScalarOp::MultiplyHigh, likewise.
+Halide::Expr multiply_high(const Halide::Expr& a, const Halide::Expr& b);
+
+/// Spells those out in a lowered pipeline, in the forms that Halide has instructions for. They are
+/// right on any CPU.
+Halide::Internal::Stmt expand_dots(const Halide::Internal::Stmt& body, const CpuModel& cpu);
+
+}  // namespace nncc

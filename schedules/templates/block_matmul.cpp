@@ -1,0 +1,122 @@
+// A matmul whose weights are codes of a few bits. They become floats in the register tile.
+
+#include "schedules/halide/emitter.h"
+#include "schedules/templates/costs.h"
+#include "schedules/templates/declarations.h"
+#include "schedules/templates/product_nest.h"
+
+namespace nncc {
+namespace {
+
+/// A task multiplies one block of tiles by one panel. The blocks of the depth are the taps.
+struct BlockProduct {
+  Workload workload;
+  ProductTiling tiling;
+  Split tile_blocks;
+  int64_t bits = 4;
+
+  /// Neighbours along the depth share a byte.
+  int64_t codes_per_byte() const { return tiling.steps.factor(); }
+  int64_t panel_bytes() const { return tiling.panel_elements() / codes_per_byte(); }
+
+  Expr weight(Nest& nest, const RightElement& at) const {
+    const int64_t steps = tiling.steps.tiles();
+    const Expr byte = nest.load(Region::of_operand(1), DType::UInt8,
+                                at.panel * number(panel_bytes()) +
+                                    (at.taps[0] * number(steps) + at.step) * number(tiling.panel_width()) +
+                                    at.within_panel);
+    const Expr code = (Halide::cast<int>(byte) >> (at.unrolled * number(8 / codes_per_byte()))) &
+                      number((int64_t{1} << bits) - 1);
+    const auto of_block = [&](int64_t operand) {
+      return nest.load(Region::of_operand(operand), DType::Float32,
+                       (at.panel * number(tiling.shape.taps[0]) + at.taps[0]) * number(tiling.panel_width()) +
+                           at.within_panel);
+    };
+    return Halide::cast<float>(code) * of_block(2) + of_block(3);
+  }
+
+  void operator()(Nest& nest) const {
+    const Ints& strides = workload.operands[0].layout.strides;
+    ProductAccess access{.left_region = Region::of_operand(0)};
+    access.left_start = [&](const Expr&, const TileRow& row, const Exprs& taps) {
+      return offset_of({row.index(), taps[0] * number(tiling.shape.depth)}, strides);
+    };
+    access.right_value = [&](const RightElement& at) { return weight(nest, at); };
+    access.store = [&](const Halide::RDom& loops, const Expr&, const TileRow& row, const Expr& column,
+                       const Expr& sum) {
+      Emitter(nest, workload).store(loops, 2, {row.index(), column}, sum);
+    };
+    const Expr panels = number(tiling.panels.tiles());
+    add_product(nest, tiling, access, Range::upto(1), Range::only(nest.task() % panels),
+                Range::of_tile(tile_blocks, nest.task() / panels));
+  }
+
+  /// Gives [panel][row][column].
+  template <typename T>
+  std::string in_panels(std::span<const T> matrix) const {
+    const int64_t rows = std::ssize(matrix) / tiling.shape.columns;
+    std::string bytes(tiling.panels.tiles() * rows * tiling.panel_width() * sizeof(T), '\0');
+    for (int64_t row = 0; row < rows; ++row) {
+      pack_row(tiling, &matrix[row * tiling.shape.columns], 1, [&](int64_t panel) {
+        return reinterpret_cast<T*>(bytes.data()) + (panel * rows + row) * tiling.panel_width();
+      });
+    }
+    return bytes;
+  }
+
+  std::string pack_codes(const Tensor& codes) const {
+    const int64_t columns = tiling.shape.columns;
+    const std::span<const uint8_t> single = codes.elements<uint8_t>();
+    std::vector<uint8_t> shared(single.size() / codes_per_byte());
+    for (int64_t k = 0; k < tiling.shape.reduction(); ++k) {
+      const int64_t shift = k % codes_per_byte() * 8 / codes_per_byte();
+      for (int64_t column = 0; column < columns; ++column)
+        shared[k / codes_per_byte() * columns + column] += single[k * columns + column] % (1U << bits) << shift;
+    }
+    return in_panels<uint8_t>(shared);
+  }
+};
+
+}  // namespace
+
+bool block_matmul_applies(const Workload& workload, const CpuModel&) {
+  return workload.anchor_as<op::BlockMatMul>() != nullptr &&
+         std::ranges::all_of(std::span(workload.operands).subspan(1, 3), &Operand::is_constant);
+}
+
+Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  const Layout& left = workload.operands[0].layout;
+  const int64_t blocks = workload.operands[2].layout.sizes[0];
+  const ProductShape shape{.rows = left.sizes[0],
+                           .columns = workload.result.sizes[1],
+                           .taps = {blocks},
+                           .depth = left.sizes[1] / blocks,
+                           .left_step = left.strides[1],
+                           .is_right_packed = false};
+  BlockProduct product{workload, {}, {}, workload.anchor_as<op::BlockMatMul>()->bits};
+  // Making a weight takes registers too.
+  CpuModel crowded = cpu;
+  crowded.registers -= 2;
+  product.tiling = choose_tiles(shape, crowded, chooser);
+  product.tiling.steps = Split::of(shape.depth, product.bits <= 4 ? 2 : 1);
+  const ProductTiling& tiling = product.tiling;
+  const int64_t tiles = tiling.tiles.tiles();
+  const int64_t tile_bytes = tiling.tiles.factor() * shape.reduction() * byte_size(shape.left);
+  product.tile_blocks =
+      chooser.split("row_block", tiles, {}, Split::balanced(tiles, cpu.l2_bytes / 2 / tile_bytes).factor());
+
+  const int64_t code_bytes = tiling.panels.tiles() * product.panel_bytes();
+  const double unpacking = static_cast<double>(tiles * shape.reduction() * tiling.vectors.tiles());
+  const double cycles = product_cycles(tiling, cpu) + unpacking + epilogue_cycles(workload, cpu);
+  Plan plan{.phases = {{product.tile_blocks.tiles() * tiling.panels.tiles(),
+                        {{{product}}},
+                        with_cold_weights(cycles, code_bytes, cpu)}},
+            .writes_once = tiling.vectors.tail() == Tail::None};
+  plan.packings[1] = {code_bytes, [product](const Tensor& codes) { return product.pack_codes(codes); }};
+  plan.packings[2] = plan.packings[3] = {
+      tiling.panels.tiles() * blocks * tiling.panel_width() * byte_size(DType::Float32),
+      [product](const Tensor& values) { return product.in_panels(values.elements<float>()); }};
+  return plan;
+}
+
+}  // namespace nncc

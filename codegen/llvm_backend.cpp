@@ -39,8 +39,6 @@ Backend::Backend(const Target& target, Level level, Comments comments) {
   const char* const baseline_features =
       target.architecture == Architecture::Armv7 ? "-neon,+vfp3d16" : "";
   llvm::TargetOptions options;
-  // On Armv7 this would rule out vmla, which multiplies and adds without fusing.
-  if (target.architecture != Architecture::Armv7) options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
   options.MCOptions.AsmVerbose = comments == Comments::With;
   const bool passes_floats_in_core_registers =
       target.architecture == Architecture::Armv7 && target.system == System::Android;

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from harness import ARM, ROOT, noise
+from harness import ARM, EVERY_CPU, ROOT, noise
 
 SHARED = ROOT.parent / "shared"
 
@@ -34,12 +34,21 @@ def check_case(nncc, path, flags=()):
         got = outputs[name if name in outputs else name.removesuffix(":0")]
         allowed = case["tolerance"] * np.abs(expected[np.isfinite(expected)]).max(initial=0)
         np.testing.assert_allclose(got, expected, rtol=0, atol=allowed, strict=True)
+    return outputs
 
 
 @pytest.mark.parametrize("flags", [[], ARM], ids=["local", "cortex-a72"])
 @pytest.mark.parametrize("path", cases("onnx", "graphdef", "savedmodel", "tflite"))
 def test_model_agrees_with_its_reference(nncc, path, flags):
     check_case(nncc, path, flags)
+
+
+@pytest.mark.parametrize("path", cases("onnx_int8", "tflite_int8"))
+def test_quantized_model_agrees_with_its_reference_and_is_the_same_on_every_cpu(nncc, path):
+    here, *others = (check_case(nncc, path, flags) for flags in EVERY_CPU)
+    for outputs in others:
+        for name, values in outputs.items():
+            assert values.dtype.kind == "f" or np.array_equal(values, here[name])
 
 
 @pytest.mark.parametrize("path", cases("tf_ops", "tflite_ops"))

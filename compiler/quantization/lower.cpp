@@ -1,6 +1,7 @@
 #include "compiler/quantization/lower.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "compiler/quantization/knowledge.h"
@@ -162,15 +163,18 @@ class Lowering {
     return divisor == static_cast<double>(count) && count > 0 && count <= kMostTerms ? sum : nullptr;
   }
 
-  /// The powers are added as integers, so that the width of a CPU's vectors cannot change the sum.
+  /// The powers come from a table of integers, so that the width of a CPU's vectors cannot change the sum.
   std::optional<Value> softmax_in_any_order(const Stored& x, int64_t axis, const Destination& to) {
     const std::optional<Tensor> scale = builder_.constant_value(x.encoding.scale);
     if (!scale || scale->reals()[0] <= 0) return std::nullopt;
-    const Value below = dequantize(
-        builder_, {x.integers, {x.encoding.scale, builder_.reduce(Max, x.integers, {axis})}});
-    const Value powers =
-        builder_.cast(builder_.apply(Multiply, builder_.apply(Exp, {below}), 0x1p30), DType::Int32);
-    const Value total = builder_.reduce(Add, builder_.cast(powers, DType::Int64), {axis});
+    Ints table;
+    for (int distance = 0; distance <= UINT8_MAX; ++distance)
+      table.push_back(std::llround(0x1p30 * std::exp(-distance * scale->reals()[0])));
+    const Value largest = builder_.cast(builder_.reduce(Max, x.integers, {axis}), DType::Int32);
+    const Value distances = builder_.apply(Subtract, {largest, builder_.cast(x.integers, DType::Int32)});
+    const Value powers = builder_.add(
+        op::Gather{0}, {builder_.constant(Tensor::list(table)), distances});
+    const Value total = builder_.reduce(Add, powers, {axis});
     const Value step = builder_.apply(Multiply, {builder_.cast(total, DType::Float32), to.encoding.scale});
     return quantize(builder_, builder_.cast(powers, DType::Float32), {step, to.encoding.zero}, to.rounding);
   }

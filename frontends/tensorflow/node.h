@@ -30,6 +30,8 @@ class Node : public AttributeReader<Node> {
   Builder& builder() const { return builder_; }
   const std::string& name() const { return source_.name; }
   bool is_lite() const { return is_lite_; }
+  /// Its importer then sees floats, and its result is quantized afterwards.
+  bool is_quantized() const { return !source_.results.empty() && source_.results[0].quantization; }
   std::vector<SpaceToBatch>& spaces_to_batch() const { return spaces_to_batch_; }
 
   Value input(size_t index) const;

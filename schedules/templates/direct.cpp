@@ -135,7 +135,7 @@ bool direct_conv_applies(const Workload& workload, const CpuModel&) {
   return conv != nullptr && !is_pointwise_conv(workload, *conv) && computes_in_float32(workload);
 }
 
-Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, Chooser& chooser) {
+Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, const CpuModel& multiplier, Chooser& chooser) {
   const ProductTiling& tiling = direct.tiling;
   choose_blocks(direct, cpu, chooser);
 
@@ -146,7 +146,7 @@ Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, Chooser& ch
                            {{{[direct](Nest& nest) { direct.pack_panel(nest); }}}},
                            2 * static_cast<double>(plan.temporary_bytes) / cpu.l3_bytes_per_cycle});
   }
-  const double cycles = product_cycles(tiling, cpu) + epilogue_cycles(direct.workload, cpu);
+  const double cycles = product_cycles(tiling, multiplier) + epilogue_cycles(direct.workload, cpu);
   plan.phases.push_back(
       {direct.tasks(), {{{direct}}}, with_cold_weights(cycles, tiling.packed_bytes(), cpu)});
   plan.writes_once = tiling.vectors.tail() == Tail::None;
@@ -161,7 +161,7 @@ Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser
     tiling.shape.is_right_packed = direct.packs_at_run_time =
         chooser.flag("pack", tiling.shape.rows >= kRowsThatPayForPacking);
   }
-  Plan plan = plan_direct_product(direct, cpu, chooser);
+  Plan plan = plan_direct_product(direct, cpu, cpu, chooser);
   if (workload.operands[1].is_constant) {
     plan.packings[1] = {direct.tiling.packed_bytes(),
                         [direct](const Tensor& weights) { return direct.pack(weights); }};

@@ -33,6 +33,7 @@ struct DirectProduct {
 };
 
 /// Chooses the blocks of a product that has its tiling. Packing constant weights is left to the caller.
-Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, Chooser& chooser);
+/// `multiplier` is the CPU that the tiling was chosen for.
+Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, const CpuModel& multiplier, Chooser& chooser);
 
 }  // namespace nncc

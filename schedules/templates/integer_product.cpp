@@ -115,7 +115,7 @@ Plan plan_with(const Method& method, const Workload& workload, const CpuModel& c
              nest.load(Region::of_operand(1), DType::Int32, number(panels_bytes / 4) + column);
     };
   }
-  Plan plan = plan_direct_product(direct, multiplier, chooser);
+  Plan plan = plan_direct_product(direct, cpu, multiplier, chooser);
   plan.packings[1] = {panels_bytes + (has_zero_point ? 4 * workload.result.sizes.back() : 0),
                       [=](const Tensor& weights) {
                         std::string bytes = direct.pack(weights_in_words(weights, method));

@@ -68,7 +68,8 @@ CpuModel as_integer_multiplier(CpuModel cpu, Dot dot) {
   cpu.has_fma = cpu.has_lane_fma = cpu.unrolls_products = false;
   cpu.fma_latency = 2;
   if (dot == Dot::SmallQuads) cpu.registers -= 1;
-  if (dot == Dot::SignedQuads || dot == Dot::SymmetricQuads) cpu.registers -= 6;
+  // LLVM starts many of these long sequences at once.
+  if (dot == Dot::SignedQuads || dot == Dot::SymmetricQuads) cpu.registers -= 12;
   // Against FMAs. The first three were measured on a Zen 3, and the others count instructions.
   constexpr std::pair<Dot, double> kRates[] = {
       {Dot::Pairs, 0.8},          {Dot::NarrowPairs, 0.7},  {Dot::SmallQuads, 0.47},

@@ -21,8 +21,7 @@ DOCUMENTED = set(
 EXCLUDED = {
     "control flow": "Loop Scan",
     "recurrence": "GRU LSTM RNN",
-    "quantization": "ConvInteger DequantizeLinear DequantizePacked DynamicQuantizeLinear "
-    "MatMulInteger Pack QLinearConv QLinearMatMul QuantizeLinear Unpack",
+    "packed codes of a few bits": "DequantizePacked Pack Unpack",
     "randomness": "Bernoulli RandomUniformLike",
     "a size that depends on the data": "Compress NonMaxSuppression NonZero Unique",
     "text, pictures and optional values": "ImageDecoder OptionalGetElement OptionalHasElement "

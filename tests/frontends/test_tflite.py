@@ -1,42 +1,10 @@
-import json
 import random
 
 import numpy as np
 import pytest
 
-from harness import ROOT, assert_close, floats, noise
-
-SCHEMA = ROOT / "frontends" / "tensorflow" / "formats" / "tflite.fbs"
-TYPES = {"float32": 0, "float16": 1, "int32": 2, "int8": 9}
-
-
-def save_model(nncc, tensors, operators):
-    """The first tensor is the input, and the last the output. Each has `shape` or `data`."""
-    buffers, described = [{}], []
-    for i, tensor in enumerate(map(dict, tensors)):
-        if (data := tensor.pop("data", None)) is not None:
-            buffers.append({"data": list(data.tobytes())})
-            known = {
-                "shape": data.shape,
-                "type": TYPES[data.dtype.name],
-                "buffer": len(buffers) - 1,
-            }
-            tensor = known | tensor
-        described.append({"name": f"t{i}"} | tensor)
-    graph = {
-        "tensors": described,
-        "inputs": [0],
-        "outputs": [len(tensors) - 1],
-        "operators": [{"code": i, **fields} for i, (_, fields) in enumerate(operators)],
-    }
-    codes = [
-        {"builtin": name} if name.isupper() else {"builtin": "CUSTOM", "custom_name": name}
-        for name, _ in operators
-    ]
-    model = {"version": 3, "codes": codes, "subgraphs": [graph], "buffers": buffers}
-    (nncc.folder / "model.json").write_text(json.dumps(model))
-    nncc.tool("flatc", "--binary", SCHEMA, "model.json")
-    return "model.bin"
+from harness import assert_close, floats, noise
+from lite_models import TYPES, save_model
 
 
 def dense_layer(nncc, weights, before="DENSIFY", **input_fields):
@@ -96,7 +64,7 @@ def test_mediapipes_transposed_convolution(nncc):
 @pytest.mark.parametrize(
     ("name", "fields", "cause"),
     [
-        ("RELU", {"type": TYPES["int8"], "quantization": {"scale": [0.5]}}, "it is quantized"),
+        ("RELU", {"type": TYPES["int8"], "quantization": {"scale": [-0.5]}}, "the scale -0.5"),
         ("WHILE", {}, "WHILE (1 node). nncc does not compile loops"),
         ("FlexErf", {}, "FlexErf (1 node)"),
     ],

@@ -16,6 +16,8 @@ PROGRAM = Path(os.environ.get("NNCC", ROOT / "build" / "nncc")).resolve()
 # For the Python package, which the tests take from the checkout.
 os.environ["NNCC_PROGRAM"] = str(PROGRAM)
 ARM = ["-mcpu=cortex-a72", "--device", "qemu"]
+# Each multiplies integers in another way.
+EVERY_CPU = [[], ARM, *([f"-mcpu={cpu}", "--device=qemu"] for cpu in ("cortex-a76", "cortex-a7"))]
 
 
 def floats(values):
@@ -34,6 +36,8 @@ def declare(name, array):
 def make_model(body, inputs, weights=None, outputs=("y",), opset=13):
     """`body` is ONNX's text syntax. An input is an array, or the declared shape of a float."""
     header = f'<ir_version: 8, opset_import: ["": {opset}]>'
+    if "com.microsoft." in body:
+        header = header.replace("]>", ', "com.microsoft": 1]>')
     model = onnx.parser.parse_model(f"{header} graph () => () {{ {body} }}")
     for name, value in inputs.items():
         if isinstance(value, np.ndarray):

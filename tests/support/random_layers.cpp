@@ -111,39 +111,6 @@ class LayerBuilder {
   std::vector<Tensor> inputs_;
 };
 
-/// One, primes, and the edges of vectors and tiles.
-int64_t awkward_channels(Random& random) {
-  return random.pick({1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 23, 24, 31, 32, 33, 48, 58});
-}
-int64_t awkward_size(Random& random) {
-  return random.pick({1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 17, 23});
-}
-
-struct Sliding {
-  Ints input;
-  Ints kernel;
-  op::Window window;
-};
-
-Sliding random_sliding(Random& random, int64_t rank, int64_t channels, const Ints& kernels,
-                       bool may_dilate = true) {
-  Sliding sliding{{random.pick({1, 1, 1, 2})}, {}, op::Window::plain(rank)};
-  op::Window& window = sliding.window;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    sliding.kernel.push_back(random.pick(kernels));
-    window.strides[axis] = random.pick({1, 1, 1, 2, 2, 3});
-    if (may_dilate) window.dilations[axis] = random.pick({1, 1, 1, 2, 3});
-    const int64_t span = window.span(axis, sliding.kernel.back());
-    window.pads_before[axis] = random.between(0, span / 2 + (random.one_in(8) ? 2 : 0));
-    window.pads_after[axis] = random.between(0, span / 2);
-    const int64_t size = rank > 2 ? random.between(1, 5) : awkward_size(random);
-    sliding.input.push_back(
-        std::max(size, span - window.pads_before[axis] - window.pads_after[axis]));
-  }
-  sliding.input.push_back(channels);
-  return sliding;
-}
-
 Layer conv_layer(Random& random, const Sliding& sliding, int64_t groups, int64_t outputs,
                  bool weights_may_be_input = true) {
   LayerBuilder layer(random);
@@ -317,6 +284,32 @@ Layer transpose_and_pad(Random& random) {
 }
 
 }  // namespace
+
+int64_t awkward_channels(Random& random) {
+  return random.pick({1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 23, 24, 31, 32, 33, 48, 58});
+}
+int64_t awkward_size(Random& random) {
+  return random.pick({1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 17, 23});
+}
+
+Sliding random_sliding(Random& random, int64_t rank, int64_t channels, const Ints& kernels,
+                       bool may_dilate) {
+  Sliding sliding{{random.pick({1, 1, 1, 2})}, {}, op::Window::plain(rank)};
+  op::Window& window = sliding.window;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    sliding.kernel.push_back(random.pick(kernels));
+    window.strides[axis] = random.pick({1, 1, 1, 2, 2, 3});
+    if (may_dilate) window.dilations[axis] = random.pick({1, 1, 1, 2, 3});
+    const int64_t span = window.span(axis, sliding.kernel.back());
+    window.pads_before[axis] = random.between(0, span / 2 + (random.one_in(8) ? 2 : 0));
+    window.pads_after[axis] = random.between(0, span / 2);
+    const int64_t size = rank > 2 ? random.between(1, 5) : awkward_size(random);
+    sliding.input.push_back(
+        std::max(size, span - window.pads_before[axis] - window.pads_after[axis]));
+  }
+  sliding.input.push_back(channels);
+  return sliding;
+}
 
 std::vector<LayerKind> layer_kinds() {
   return {{"matmul", "matmul", matmul},

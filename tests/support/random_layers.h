@@ -28,4 +28,17 @@ inline std::ostream& operator<<(std::ostream& stream, const LayerKind& kind) {
 
 std::vector<LayerKind> layer_kinds();
 
+/// One, primes, and the edges of vectors and tiles.
+int64_t awkward_channels(Random& random);
+int64_t awkward_size(Random& random);
+
+struct Sliding {
+  Ints input;
+  Ints kernel;
+  op::Window window;
+};
+
+Sliding random_sliding(Random& random, int64_t rank, int64_t channels, const Ints& kernels,
+                       bool may_dilate = true);
+
 }  // namespace nncc::testing

@@ -27,6 +27,7 @@ class ScriptedJudge : public Judge {
 
   const ScheduledProgram& untuned() const override { return untuned_; }
   Capacity capacity() const override { return {4, 4}; }
+  double hertz() const override { return kNominalHertz; }
   std::vector<Verdict> time_untuned() override {
     return {{status::kOk, compare_with_untuned(untuned_.plans(), 0)[0]}};
   }

@@ -1,0 +1,205 @@
+#include <algorithm>
+
+#include "compiler/ir/builder.h"
+#include "compiler/ir/text.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/program/program.h"
+#include "tests/support/machines.h"
+#include "tests/support/random_layers.h"
+
+namespace nncc::testing {
+namespace {
+
+/// Mostly at the ends of the range, where narrow arithmetic would overflow.
+Tensor integers(Random& random, DType dtype, const Ints& sizes, int64_t least, int64_t most) {
+  Ints values(product(sizes));
+  const bool is_all_alike = random.one_in(5);
+  const int64_t end = random.pick({least, most});
+  for (int64_t& value : values)
+    value = is_all_alike ? end : random.pick({least, most, random.between(least, most)});
+  return Tensor::of_integers(dtype, sizes, values);
+}
+
+Tensor any_bytes(Random& random, DType dtype, const Ints& sizes) {
+  return integers(random, dtype, sizes, lowest_integer(dtype), highest_integer(dtype));
+}
+
+class QuantizedLayer {
+ public:
+  explicit QuantizedLayer(Random& random)
+      : random_(random), dtype_(random.one_in(2) ? DType::Int8 : DType::UInt8) {}
+
+  Layer conv(const Sliding& sliding, int64_t groups, int64_t outputs) && {
+    Ints sizes = sliding.kernel;
+    sizes.insert(sizes.end(), {sliding.input.back() / groups, outputs});
+    const int64_t magnitude = random_.pick({64, 64, 65, 127, 127, 128, 255});
+    const Tensor weights = integers(random_, magnitude > 128 ? DType::Int16 : DType::Int8, sizes,
+                                    -magnitude, magnitude == 128 ? 127 : magnitude);
+    return finish(builder_.add(op::Conv{sliding.window, groups},
+                               {activations(sliding.input), builder_.constant(weights), zero_point()}));
+  }
+
+  Layer pool(const Sliding& sliding) && {
+    const op::Pool pool{random_.one_in(2) ? op::PoolKind::Max : op::PoolKind::Sum, sliding.kernel,
+                        sliding.window, Ints(sliding.kernel.size(), 0)};
+    return finish(builder_.add(pool, {activations(sliding.input)}));
+  }
+
+  Layer narrow_matmul() && {
+    const int64_t depth = awkward_channels(random_);
+    const Ints sizes = {depth, awkward_channels(random_)};
+    const Value weights = random_.one_in(2)
+                              ? builder_.constant(any_bytes(random_, DType::Int8, sizes))
+                              : builder_.cast(builder_.constant(random_.tensor(sizes)), DType::Float16);
+    return finish(builder_.matmul(feed(random_.tensor({awkward_size(random_), depth})), weights));
+  }
+
+  Layer block_matmul() && {
+    const int64_t bits = random_.pick({2, 4, 4, 8});
+    const int64_t blocks = random_.between(1, 3);
+    const int64_t depth = blocks * random_.pick({2, 16, 32});
+    const int64_t columns = awkward_channels(random_);
+    return finish(builder_.add(
+        op::BlockMatMul{bits},
+        {feed(random_.tensor({awkward_size(random_), depth})),
+         builder_.constant(integers(random_, DType::UInt8, {depth, columns}, 0, (int64_t{1} << bits) - 1)),
+         builder_.constant(random_.tensor({blocks, columns})),
+         builder_.constant(random_.tensor({blocks, columns}))}));
+  }
+
+ private:
+  Value feed(const Tensor& tensor) {
+    inputs_.push_back(tensor);
+    return builder_.input(fmt::format("x{}", inputs_.size()), tensor.type());
+  }
+
+  Value zero_point() {
+    const Tensor zero = any_bytes(random_, dtype_, {});
+    return random_.one_in(4) ? feed(zero) : builder_.constant(zero);
+  }
+
+  /// An input, or some of the channels of a wider one, or one that is stored channels-first.
+  Value activations(Ints sizes) {
+    const int64_t last = std::ssize(sizes) - 1;
+    const int64_t channels = sizes.back();
+    Ints order = iota(0, last + 1);
+    if (random_.one_in(5)) std::rotate(order.begin(), order.end() - 1, order.end());
+    sizes.back() += random_.pick({0, 0, 0, 1, 4});
+    const Value whole = feed(any_bytes(random_, dtype_, permuted(sizes, order)));
+    return builder_.slice(builder_.transpose(whole, inverse_permutation(order)), last,
+                          sizes.back() - channels, channels);
+  }
+
+  Value requantized(Value sums) {
+    const Ints channels = {builder_.sizes(sums).back()};
+    const auto each = [&](int64_t least, int64_t most) {
+      return builder_.constant(integers(random_, DType::Int32, channels, least, most));
+    };
+    if (random_.one_in(2)) {
+      const auto rounding = static_cast<op::Rounding>(random_.between(0, 2));
+      const Value scales = builder_.apply(ScalarOp::Multiply, builder_.cast(each(1, 64), DType::Float32), 0x1p-14);
+      return builder_.pointwise(op::Quantize{rounding, true}, {builder_.cast(sums, DType::Float32), scales, zero_point()});
+    }
+    return builder_.pointwise(op::Rescale{random_.one_in(2) ? op::Rounding::Away : op::Rounding::Up},
+                              {sums, each(1 << 30, INT32_MAX), each(0, 9)});
+  }
+
+  Layer finish(Value result) {
+    if (builder_.dtype(result) == DType::Int32 && random_.one_in(2)) result = requantized(result);
+    builder_.output("y", result);
+    Graph graph = std::move(builder_).finish();
+    const Tensor expected = evaluate_outputs(graph, inputs_)[0];
+    return {std::move(graph), inputs_, expected};
+  }
+
+  Random& random_;
+  DType dtype_;
+  Builder builder_;
+  std::vector<Tensor> inputs_;
+};
+
+Layer any_conv(Random& random) {
+  const int64_t groups = random.pick({1, 1, 1, 2});
+  const Ints kernels = random.one_in(3) ? Ints{1} : Ints{1, 2, 3, 3, 4};
+  const Sliding sliding = random_sliding(random, random.pick({1, 2, 2, 2, 2, 3}),
+                                         groups * awkward_channels(random), kernels, random.one_in(2));
+  return QuantizedLayer(random).conv(sliding, groups, groups * awkward_channels(random));
+}
+
+Layer depthwise_conv(Random& random) {
+  const int64_t channels = awkward_channels(random);
+  return QuantizedLayer(random).conv(random_sliding(random, 2, channels, {1, 2, 3, 3, 5}), channels, channels);
+}
+
+Layer pool(Random& random) {
+  return QuantizedLayer(random).pool(random_sliding(random, 2, awkward_channels(random), {1, 2, 3, 3, 12}));
+}
+
+/// The usual ones, one with sdot, and VNNI's arrangement on a CPU without its instruction.
+std::vector<Machine> integer_machines() {
+  std::vector<Machine> all = machines();
+  std::ranges::find(all, "avx512", &Machine::name)->target.model.has_unsigned_dots = true;
+  all.push_back({"sdot", resolve_target({.cpu = "cortex-a76"}), true});
+  return all;
+}
+
+std::vector<std::tuple<LayerKind, Machine>> pairings() {
+  const std::vector<LayerKind> everywhere = {
+      {"depthwise", "depthwise", depthwise_conv},
+      {"pool", "pool", pool},
+      {"widening", "widening", any_conv},
+      {"narrow_matmul", "matmul", [](Random& random) { return QuantizedLayer(random).narrow_matmul(); }},
+      {"block_matmul", "block_matmul", [](Random& random) { return QuantizedLayer(random).block_matmul(); }}};
+  std::vector<std::tuple<LayerKind, Machine>> all;
+  for (const Machine& machine : integer_machines()) {
+    const CpuModel& cpu = machine.target.model;
+    std::vector<LayerKind> kinds = everywhere;
+    if (cpu.has_saturating_dots || cpu.has_lane_fma) kinds.push_back({"dot_quads", "dot_quads", any_conv});
+    for (const char* name : {"dot_pairs", "wide_dot_pairs", "winograd", "generic"}) {
+      if (cpu.has_pair_dots) kinds.push_back({name, name, any_conv});
+    }
+    for (const LayerKind& kind : kinds) all.emplace_back(kind, machine);
+  }
+  return all;
+}
+
+class QuantizedTemplates : public ::testing::TestWithParam<std::tuple<LayerKind, Machine>> {};
+
+TEST_P(QuantizedTemplates, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
+  const auto& [kind, machine] = GetParam();
+  const CpuModel& cpu = machine.target.model;
+  const auto under_test = [&](const Workload& workload) -> const Template* {
+    const std::vector<const Template*> applicable = applicable_templates(workload, cpu);
+    const auto found = std::ranges::find(applicable, kind.template_name, &Template::name);
+    return workload.anchor && found != applicable.end() ? *found : nullptr;
+  };
+  Random random;
+  int64_t tried = 0;
+  for (int64_t draw = 0; tried < rounds(6) && !HasFailure(); ++draw) {
+    ASSERT_LT(draw, 100 * rounds(6)) << "the template applies to too few of these layers";
+    const Layer layer = kind.make(random);
+    if (std::ranges::none_of(make_program(optimize(layer.graph)).kernels, under_test, &Kernel::workload))
+      continue;
+    std::string plans;
+    const auto random_plan = [&](const Workload& workload) {
+      if (under_test(workload) == nullptr) return default_plan(workload, cpu);
+      Plan plan = make_plan(*under_test(workload), workload, cpu, Chooser([&](const Choice& choice) {
+        return tried % 3 == 0 ? choice.preferred : random.pick(choice.options);
+      }));
+      plans += fmt::format("{} for {}\n", describe_schedule(plan), to_string(workload));
+      return plan;
+    };
+    Tensor got;
+    EXPECT_NO_THROW(got = run_compiled(layer.graph, layer.inputs, machine, random_plan)[0]);
+    EXPECT_TRUE(is_close(got, layer.expected, is_float(got.dtype()) ? 1e-5 : 0));
+    if (HasFailure()) ADD_FAILURE() << plans << to_text(layer.graph, 0);
+    ++tried;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, QuantizedTemplates, ::testing::ValuesIn(pairings()), [](const auto& info) {
+  return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
+});
+
+}  // namespace
+}  // namespace nncc::testing

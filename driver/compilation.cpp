@@ -46,14 +46,17 @@ void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
 
 int64_t constant_bytes(const Graph& graph) {
   int64_t bytes = 0;
-  for (const Node& node : graph.nodes) bytes += node.as<op::Constant>() != nullptr ? node.type.bytes() : 0;
+  for (const Node& node : graph.nodes)
+    bytes += node.as<op::Constant>() != nullptr ? node.type.bytes() : 0;
   return bytes;
 }
 
 Graph with_narrow_weights(const Graph& graph, DType dtype) {
   Graph narrowed = narrow_weights(graph, dtype);
   if (constant_bytes(narrowed) == constant_bytes(graph)) {
-    spdlog::warn("warning: --weight-type changes nothing: it is for large lookup tables, and products with few rows");
+    spdlog::warn(
+        "warning: --weight-type changes nothing: it is for large lookup tables, and products with "
+        "few rows");
   } else {
     spdlog::info("note: with {} where it saves time, {} of weights become {}", name_of(dtype),
                  format_bytes(constant_bytes(graph)), format_bytes(constant_bytes(narrowed)));
@@ -67,7 +70,8 @@ Graph optimize_graph(Graph imported, const Options& options) {
       spdlog::debug("{}: {} nodes, {:.3f} s", pass, graph.size(), time.count());
     });
   });
-  if (options.weight_type != DType::Float32) optimized = with_narrow_weights(optimized, options.weight_type);
+  if (options.weight_type != DType::Float32)
+    optimized = with_narrow_weights(optimized, options.weight_type);
   constexpr int64_t kLongestDumpedConstant = 16;
   if (dumps(options, "ir")) fmt::print("{}", to_text(optimized, kLongestDumpedConstant));
   return optimized;

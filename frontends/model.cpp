@@ -92,7 +92,8 @@ Graph import_model(const Path& path, const ImportOptions& options) {
   const Path file = file_of(path);
   std::string content = read_file(file);
   return in_context(title_of(path, options), [&] {
-    Graph graph = lower_quantization(import_content(std::move(content), file.parent_path(), options));
+    Graph graph =
+        lower_quantization(import_content(std::move(content), file.parent_path(), options));
     return options.images.empty() ? std::move(graph) : take_pixels(graph, options);
   });
 }

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from harness import ARM, EVERY_CPU, ROOT, noise
 
@@ -77,3 +78,15 @@ def test_model_zoo_graph_builds_and_runs(nncc, path):
     outputs = nncc.run(path, {source["name"]: noise(*source["shape"])})
     assert outputs[result["name"]].size == 1000
     assert np.isfinite(outputs[result["name"]]).all()
+
+
+@pytest.mark.parametrize(
+    "path", each(SHARED.glob("corpus/tflite-micro/**/*person.bmp"), lambda p: p.stem)
+)
+def test_a_file_that_litert_rejects_for_its_axes_finds_the_person(nncc, path):
+    # Its pictures hold int8.
+    pixels = np.asarray(Image.open(path)).view(np.int8).reshape(1, 96, 96, 1)
+    (scores,) = nncc.run(
+        SHARED / "corpus/tflite-micro/models/person_detect.tflite", {"arr_0": pixels}
+    ).values()
+    assert scores.argmax() == (path.stem == "person")

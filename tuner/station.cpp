@@ -103,13 +103,17 @@ Station::Lineup Station::load_checked(std::span<const Entrant> holders,
     const int64_t routine = routines[i];
     // Rounding from all earlier layers has built up in a kernel's input, so this is a wide bound.
     const Tolerance tolerance{
-        .relative = 1e-2, .steps = rounds_inexact_floats(course_.untuned.routines[routine].workload) ? 1.0 : 0.0};
+        .relative = 1e-2,
+        .steps = rounds_inexact_floats(course_.untuned.routines[routine].workload) ? 1.0 : 0.0};
     if (compare(results[i], expected_[routine], tolerance).difference.empty()) continue;
-    // Where floats are quantized on the way, even that is too narrow. Alone, it has the untuned inputs.
+    // Where floats are quantized on the way, even that is too narrow. Alone, it has the untuned
+    // inputs.
     std::vector<Entrant> alone = course_.defaults;
     alone[routine] = by_routine[routine];
     const std::string difference =
-        compare(runner_->results_of(load(alone), first_kernels({routine}))[0], expected_[routine], tolerance).difference;
+        compare(runner_->results_of(load(alone), first_kernels({routine}))[0], expected_[routine],
+                tolerance)
+            .difference;
     if (difference.empty()) continue;
     verdicts[entrants[i]] = {status::kWrongResult, {}, difference, description()};
     // Those after it were given wrong inputs.

@@ -9,7 +9,9 @@ namespace nncc::runtime {
 
 struct CpuId {
   explicit CpuId(uint32_t leaf, uint32_t subleaf = 0) {
-    __asm__ volatile("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(leaf), "c"(subleaf));
+    __asm__ volatile("cpuid"
+                     : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx)
+                     : "a"(leaf), "c"(subleaf));
   }
   uint32_t eax = 0, ebx = 0, ecx = 0, edx = 0;
 };

@@ -47,7 +47,8 @@ Value Builder::add(Op op, Values inputs) {
   for (const Value input : node.inputs) {
     if (const std::optional<Tensor> value = constant_value(input)) known.push_back(*value);
   }
-  if (known.size() == node.inputs.size() && node.as<op::Dequantize>() == nullptr) return constant(evaluate(node.op, known));
+  if (known.size() == node.inputs.size() && node.as<op::Dequantize>() == nullptr)
+    return constant(evaluate(node.op, known));
   return intern(std::move(node));
 }
 

@@ -44,7 +44,9 @@ class Builder {
   Value scalar(Value like, double value) { return constant(Tensor::scalar(dtype(like), value)); }
   /// Broadcasts as NumPy does.
   Value pointwise(Op op, Values operands);
-  Value apply(ScalarOp op, Values operands) { return pointwise(op::Elementwise{op}, std::move(operands)); }
+  Value apply(ScalarOp op, Values operands) {
+    return pointwise(op::Elementwise{op}, std::move(operands));
+  }
   Value apply(ScalarOp op, Value left, double right) {
     return apply(op, {left, scalar(left, right)});
   }

@@ -49,7 +49,7 @@ Comparison compare(const Tensor& got, const Tensor& expected, const Tolerance& t
         are_floats
             ? gap == kInfinity || gap > absolute + tolerance.relative * std::abs(wanted[i])
             : got.bytes().substr(i * width, width) != expected.bytes().substr(i * width, width) &&
- (tolerance.steps == 0 || gap > tolerance.steps);
+                  (tolerance.steps == 0 || gap > tolerance.steps);
     if (differs && (differing++ == 0 || gap > distance(values[worst], wanted[worst]))) worst = i;
   }
   if (differing > 0) {

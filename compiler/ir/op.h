@@ -20,11 +20,11 @@ namespace nncc {
 /// Every operator of the graph IR. Each has its name in the text form (`kName`), its attributes
 /// (`fields`), its type rule (`infer`) and, but for the leaves, its definition (`lower`, or
 /// `job` if it is irregular).
-using Op =
-    std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape, op::Transpose,
-                 op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::Reduce, op::Conv,
-                 op::TransposedConv, op::MatMul, op::Pool, op::Softmax, op::Lrn, op::Resize,
-                 op::TopK, op::Scatter, op::FromPixels, op::Normalize, op::BitCast, op::Quantize, op::Dequantize, op::Rescale, op::BlockMatMul>;
+using Op = std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape,
+                        op::Transpose, op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather,
+                        op::Reduce, op::Conv, op::TransposedConv, op::MatMul, op::Pool, op::Softmax,
+                        op::Lrn, op::Resize, op::TopK, op::Scatter, op::FromPixels, op::Normalize,
+                        op::BitCast, op::Quantize, op::Dequantize, op::Rescale, op::BlockMatMul>;
 
 /// For an elementwise operator, the name of its scalar operation.
 std::string_view name_of(const Op& op);
@@ -39,7 +39,9 @@ Tensor evaluate(const Op& op, std::span<const Tensor> inputs);
 
 /// Whether each element of the result depends on the operands' elements at its coordinates alone.
 inline bool is_pointwise(const Op& op) {
-  return std::holds_alternative<op::Elementwise>(op) || std::holds_alternative<op::Cast>(op) || std::holds_alternative<op::Quantize>(op) || std::holds_alternative<op::Dequantize>(op) || std::holds_alternative<op::Rescale>(op);
+  return std::holds_alternative<op::Elementwise>(op) || std::holds_alternative<op::Cast>(op) ||
+         std::holds_alternative<op::Quantize>(op) || std::holds_alternative<op::Dequantize>(op) ||
+         std::holds_alternative<op::Rescale>(op);
 }
 
 }  // namespace nncc

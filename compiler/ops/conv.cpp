@@ -57,7 +57,8 @@ te::Computation weighted_sum(te::Expr element, TensorTypes inputs, const TensorT
   coordinates.push_back(te::axis(rank - 1));
   Ints extents = weights.sizes();
   extents.pop_back();
-  const te::Expr term = element * te::cast(result.dtype, te::load(te::operand(1), weights.dtype, coordinates));
+  const te::Expr term =
+      element * te::cast(result.dtype, te::load(te::operand(1), weights.dtype, coordinates));
   return te::single_stage(
       {result.sizes(), te::reduced(result.dtype), {{ScalarOp::Add, extents, term}}});
 }
@@ -74,8 +75,8 @@ TensorType Conv::infer(TensorTypes inputs) const {
 }
 
 te::Computation Conv::lower(TensorTypes inputs, const TensorType& result) const {
-  const te::Expr element = window.load_tap(te::operand(0), input_channel(inputs[1], groups),
-                                           zero_of(inputs));
+  const te::Expr element =
+      window.load_tap(te::operand(0), input_channel(inputs[1], groups), zero_of(inputs));
   return weighted_sum(element, inputs, result);
 }
 
@@ -106,8 +107,7 @@ te::Computation TransposedConv::lower(TensorTypes inputs, const TensorType& resu
     coordinates.push_back(te::select(hits_input, position / stride - shift, -1));
   }
   coordinates.push_back(input_channel(inputs[1], groups));
-  return weighted_sum(te::load_or(te::operand(0), coordinates, zero_of(inputs)),
-                      inputs, result);
+  return weighted_sum(te::load_or(te::operand(0), coordinates, zero_of(inputs)), inputs, result);
 }
 
 }  // namespace nncc::op

@@ -34,15 +34,18 @@ TensorType Pool::infer(TensorTypes inputs) const {
   }
   window.check(input, kernel);
   check_length("overhangs", overhang, window.rank());
-  return {kind == PoolKind::Sum ? DType::Int32 : input.dtype, window.slide(input, kernel, input.shape.back())};
+  return {kind == PoolKind::Sum ? DType::Int32 : input.dtype,
+          window.slide(input, kernel, input.shape.back())};
 }
 
 te::Computation Pool::lower(TensorTypes inputs, const TensorType& result) const {
   const DType dtype = result.dtype;
   te::Reduction reduction{kind == PoolKind::Max ? ScalarOp::Max : ScalarOp::Add, kernel,
                           te::literal(dtype, 0)};
-  const te::Expr outside = kind == PoolKind::Max ? reduction.identity() : te::literal(inputs[0].dtype, 0);
-  reduction.term = te::cast(dtype, window.load_tap(te::operand(0), te::axis(result.rank() - 1), outside));
+  const te::Expr outside =
+      kind == PoolKind::Max ? reduction.identity() : te::literal(inputs[0].dtype, 0);
+  reduction.term =
+      te::cast(dtype, window.load_tap(te::operand(0), te::axis(result.rank() - 1), outside));
   te::Expr value = te::reduced(dtype);
   if (kind != PoolKind::Max && kind != PoolKind::Sum) {
     te::Expr count = counted_taps(*this, 0, inputs[0].shape[1].value());

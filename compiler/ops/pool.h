@@ -8,14 +8,15 @@
 namespace nncc::op {
 
 enum class PoolKind : uint8_t {
-  Max,                ///< Padding is ignored. What a NaN in the window gives is unspecified.
-  Average,            ///< Divides by the number of taps on the input.
+  Max,                 ///< Padding is ignored. What a NaN in the window gives is unspecified.
+  Average,             ///< Divides by the number of taps on the input.
   AverageWithPadding,  ///< Divides by the number of taps on the input or its padding.
   Sum,                 ///< Of 8-bit integers, as int32.
 };
 
 inline std::span<const std::string_view> names_of(PoolKind) {
-  static constexpr std::array<std::string_view, 4> kNames = {"max", "average", "average_with_padding", "sum"};
+  static constexpr std::array<std::string_view, 4> kNames = {"max", "average",
+                                                             "average_with_padding", "sum"};
   return kNames;
 }
 

@@ -44,8 +44,8 @@ te::Computation Quantize::lower(TensorTypes inputs, const TensorType& result) co
   const te::Expr above = te::select(te::less(low, steps), steps, low);
   const te::Expr bounded = te::select(te::less(above, high), above, high);
   const te::Expr shifted = rounded(bounded, rounding) + te::cast(DType::Int32, operands[2]);
-  const te::Expr saturated = te::clamp(shifted, int32(lowest_integer(result.dtype)),
-                                       int32(highest_integer(result.dtype)));
+  const te::Expr saturated =
+      te::clamp(shifted, int32(lowest_integer(result.dtype)), int32(highest_integer(result.dtype)));
   return te::single_stage({result.sizes(), te::cast(result.dtype, saturated)});
 }
 
@@ -77,8 +77,8 @@ te::Computation Rescale::lower(TensorTypes inputs, const TensorType& result) con
   const te::Exprs operands = pointwise_operands(inputs);
   const te::Expr high = te::apply(ScalarOp::MultiplyHigh, {operands[0], operands[1]});
   const te::Expr shift = te::apply(ScalarOp::And, {operands[2], int32(31)});
-  const te::Expr half = te::apply(
-      ScalarOp::ShiftRight, {int32(int64_t{1} << 30), int32(31) - shift});
+  const te::Expr half =
+      te::apply(ScalarOp::ShiftRight, {int32(int64_t{1} << 30), int32(31) - shift});
   te::Expr nudged = high + half;
   if (rounding == Rounding::Away) {
     const te::Expr sign = te::apply(ScalarOp::ShiftRight, {high, int32(31)});

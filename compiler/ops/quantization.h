@@ -54,7 +54,8 @@ struct Rescale {
 };
 
 /// Float32 [rows, depth] times weights of `code * scale + offset`. The uint8 codes [depth, columns]
-/// have `bits` bits. Each block of the depth has its own scales and offsets, both [blocks, columns].
+/// have `bits` bits. Each block of the depth has its own scales and offsets, both [blocks,
+/// columns].
 struct BlockMatMul {
   static constexpr std::string_view kName = "block_matmul";
   int64_t bits = 4;

@@ -78,8 +78,7 @@ Value decompose(Builder& builder, const op::TransposedConv& transposed, Values i
   conv.window.pads_before = op::kernel_of(builder.type(inputs[1]));
   for (int64_t& pad : conv.window.pads_before) --pad;
   conv.window.pads_after = conv.window.pads_before;
-  const Value full =
-      interleave_phases(builder, builder.add(conv, inputs), transposed);
+  const Value full = interleave_phases(builder, builder.add(conv, inputs), transposed);
 
   Ints before(result_sizes.size(), 0);
   Ints after = before;

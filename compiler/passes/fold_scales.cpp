@@ -19,7 +19,8 @@ bool has_constant_weights(const Graph& graph, const Node& node) {
   const bool is_product = node.as<op::Conv>() != nullptr ||
                           node.as<op::TransposedConv>() != nullptr ||
                           node.as<op::MatMul>() != nullptr;
-  return is_product && is_float(node.type.dtype) && graph.constant(node.inputs[1]) != nullptr && graph[node.inputs[1]].type.dtype == node.type.dtype;
+  return is_product && is_float(node.type.dtype) && graph.constant(node.inputs[1]) != nullptr &&
+         graph[node.inputs[1]].type.dtype == node.type.dtype;
 }
 
 /// Appends `next` to the chain, if it scales or shifts the chain's result by finite constants.

@@ -18,7 +18,8 @@ std::optional<Projection> projection_at(const Graph& graph, const Uses& uses, Va
   const Node& node = graph[value];
   const Tensor* weights =
       node.as<op::MatMul>() != nullptr ? graph.constant(node.inputs[1]) : nullptr;
-  if (weights == nullptr || weights->dtype() != node.type.dtype || weights->count() != product(std::span(weights->sizes()).last(2)))
+  if (weights == nullptr || weights->dtype() != node.type.dtype ||
+      weights->count() != product(std::span(weights->sizes()).last(2)))
     return std::nullopt;
   Projection projection{value, std::nullopt, value};
   if (const std::optional<Value> next = uses.only_consumer(value);

@@ -21,9 +21,11 @@ struct Narrowed {
 };
 
 /// Empty if they are not constant, are few, or do not fit.
-std::optional<Narrowed> narrow(Builder& builder, Value weights, const Ints& shared_axes, DType dtype) {
+std::optional<Narrowed> narrow(Builder& builder, Value weights, const Ints& shared_axes,
+                               DType dtype) {
   const std::optional<Tensor> known = builder.constant_value(weights);
-  if (!known || known->dtype() != DType::Float32 || known->count() < kLeastWeights) return std::nullopt;
+  if (!known || known->dtype() != DType::Float32 || known->count() < kLeastWeights)
+    return std::nullopt;
   const float limit = dtype == DType::Float16 ? 65504 : std::numeric_limits<float>::max();
   if (!std::ranges::all_of(known->elements<float>(), [&](float x) { return std::abs(x) <= limit; }))
     return std::nullopt;
@@ -35,13 +37,14 @@ std::optional<Narrowed> narrow(Builder& builder, Value weights, const Ints& shar
   return Narrowed{builder.pointwise(op::Quantize{}, {weights, scales, zero}), scales};
 }
 
-std::optional<Value> narrow_product(Builder& builder, const Node& node, const Values& inputs, DType dtype) {
+std::optional<Value> narrow_product(Builder& builder, const Node& node, const Values& inputs,
+                                    DType dtype) {
   const int64_t rank = node.type.rank();
   const Ints sizes = builder.sizes(inputs[1]);
   const int64_t matrices = product(std::span(sizes).first(rank - 2));
   if (const auto* conv = node.as<op::Conv>();
-      conv != nullptr && (matrices > 1 || conv->groups > 1 ||
-                          conv->window.has_padding() || conv->window.strides != Ints(rank - 2, 1)))
+      conv != nullptr && (matrices > 1 || conv->groups > 1 || conv->window.has_padding() ||
+                          conv->window.strides != Ints(rank - 2, 1)))
     return std::nullopt;
   if (product(node.type.sizes()) / sizes.back() / matrices > kMostRows) return std::nullopt;
   const std::optional<Narrowed> narrowed = narrow(builder, inputs[1], {rank - 2}, dtype);
@@ -50,13 +53,15 @@ std::optional<Value> narrow_product(Builder& builder, const Node& node, const Va
   return narrowed->scales ? builder.apply(Multiply, {result, *narrowed->scales}) : result;
 }
 
-std::optional<Value> narrow_table(Builder& builder, const op::Gather& gather, const Values& inputs, DType dtype) {
+std::optional<Value> narrow_table(Builder& builder, const op::Gather& gather, const Values& inputs,
+                                  DType dtype) {
   Ints others = iota(0, builder.rank(inputs[0]));
   std::erase(others, gather.axis);
   if (others.empty()) return std::nullopt;
   const std::optional<Narrowed> narrowed = narrow(builder, inputs[0], others, dtype);
   if (!narrowed) return std::nullopt;
-  const Value rows = builder.cast(builder.add(gather, {narrowed->weights, inputs[1]}), DType::Float32);
+  const Value rows =
+      builder.cast(builder.add(gather, {narrowed->weights, inputs[1]}), DType::Float32);
   if (!narrowed->scales) return rows;
   return builder.apply(Multiply, {rows, builder.add(gather, {*narrowed->scales, inputs[1]})});
 }

@@ -34,7 +34,7 @@ class Chainer {
     const Workload& workload = program_.kernels[kernel].workload;
     return workload.anchor_as<op::MatMul>() != nullptr &&
            workload.operands[0].layout.dtype == DType::Float32 &&
- workload.operands[1].layout.dtype == DType::Float32;
+           workload.operands[1].layout.dtype == DType::Float32;
   }
 
   /// The kernel whose matrices are the first operand of `reader` and serve nothing else, or -1.

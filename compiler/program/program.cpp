@@ -12,9 +12,11 @@ namespace {
 bool wants_dense_copy(const Node& anchor, const Layout& layout) {
   if (is_irregular(anchor.op)) return !layout.is_dense();
   const bool sweeps_channels = anchor.as<op::Conv>() != nullptr ||
-                               anchor.as<op::MatMul>() != nullptr || anchor.as<op::BlockMatMul>() != nullptr ||
+                               anchor.as<op::MatMul>() != nullptr ||
+                               anchor.as<op::BlockMatMul>() != nullptr ||
                                anchor.as<op::Pool>() != nullptr || anchor.as<op::Lrn>() != nullptr;
-  return sweeps_channels && layout.rank() > 0 && layout.sizes.back() >= 8 && layout.strides.back() > 1;
+  return sweeps_channels && layout.rank() > 0 && layout.sizes.back() >= 8 &&
+         layout.strides.back() > 1;
 }
 
 class ProgramBuilder {

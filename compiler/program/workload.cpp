@@ -64,7 +64,8 @@ std::string to_string(const Workload& workload) {
     text += fmt::format("in{} {}{}\n", i, to_string(operand.layout),
                         operand.is_constant ? " constant" : "");
     if (operand.bounds != WeightBounds())
-      text += fmt::format("up to {}, sums of {} bits\n", operand.bounds.magnitude, operand.bounds.sum_bits);
+      text += fmt::format("up to {}, sums of {} bits\n", operand.bounds.magnitude,
+                          operand.bounds.sum_bits);
   }
   if (workload.pixels) text += to_text(*workload.pixels) + '\n';
   return fmt::format("{}result {}\n{}", text, to_string(workload.result),
@@ -76,14 +77,16 @@ bool computes_on_integers(const Workload& workload) {
     return is_float(operand.layout.dtype) && !operand.is_constant;
   };
   return workload.is_integer_product() ||
-         (!is_float(workload.result.dtype) && std::ranges::none_of(workload.operands, is_stored_as_floats));
+         (!is_float(workload.result.dtype) &&
+          std::ranges::none_of(workload.operands, is_stored_as_floats));
 }
 
 bool rounds_inexact_floats(const Workload& workload) {
   if (is_float(workload.result.dtype)) return false;
   if (!workload.links.empty()) return true;
-  constexpr std::array kInexact = {ScalarOp::Exp,     ScalarOp::Log,      ScalarOp::Tanh, ScalarOp::Erf,
-                                   ScalarOp::Sigmoid, ScalarOp::Softplus, ScalarOp::Power};
+  constexpr std::array kInexact = {ScalarOp::Exp,  ScalarOp::Log,     ScalarOp::Tanh,
+                                   ScalarOp::Erf,  ScalarOp::Sigmoid, ScalarOp::Softplus,
+                                   ScalarOp::Power};
   bool is_inexact = workload.anchor && is_float(workload.operands[0].layout.dtype);
   bool rounds = false;
   for (const te::Stage& stage : workload.computation.stages) {

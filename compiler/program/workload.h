@@ -47,7 +47,9 @@ struct Workload {
 
   bool is_irregular() const { return anchor && nncc::is_irregular(*anchor); }
   /// A convolution of 8-bit integers.
-  bool is_integer_product() const { return anchor_as<op::Conv>() != nullptr && anchor_operands == 3; }
+  bool is_integer_product() const {
+    return anchor_as<op::Conv>() != nullptr && anchor_operands == 3;
+  }
   template <typename Kind>
   const Kind* anchor_as() const {
     return anchor ? std::get_if<Kind>(&*anchor) : nullptr;
@@ -59,7 +61,8 @@ std::string to_string(const Workload& workload);
 
 double count_operations(const Workload& workload);
 
-/// Whether its arithmetic is a quantized model's: it reads integers and makes integers, or multiplies them.
+/// Whether its arithmetic is a quantized model's: it reads integers and makes integers, or
+/// multiplies them.
 bool computes_on_integers(const Workload& workload);
 /// Whether it rounds to integers what another order or precision of float arithmetic would change.
 bool rounds_inexact_floats(const Workload& workload);

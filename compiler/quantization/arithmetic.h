@@ -22,8 +22,8 @@ struct Sums {
   enum class Origin : uint8_t { Convolution, FullyConnected, MatMul } origin = Origin::Convolution;
 };
 
-/// A framework's way from integers to integers. All encodings are uniform, but for the right scale of
-/// sums, which may vary along the last axis.
+/// A framework's way from integers to integers. All encodings are uniform, but for the right scale
+/// of sums, which may vary along the last axis.
 struct Arithmetic {
   Value (*requantize)(Builder&, const Stored&, const Destination&);
   Value (*finish_product)(Builder&, const Sums&, const Destination&);

@@ -43,19 +43,22 @@ Value combine(Builder& builder, ScalarOp op, const Stored& a, const Stored& b,
 
 Value average_pool(Builder& builder, const op::Pool& pool, const Stored& x, const Destination& to) {
   const auto [sums, counts] = sum_windows(builder, pool, x.integers);
-  const Value zeros = builder.apply(Multiply, {counts, builder.cast(x.encoding.zero, DType::Int32)});
+  const Value zeros =
+      builder.apply(Multiply, {counts, builder.cast(x.encoding.zero, DType::Int32)});
   // The average of ones is the taps on the input over the taps that count.
   const Value share = builder.add(pool, {ones_like_image(builder, x.integers, DType::Float64)});
-  const Value weight = builder.apply(
-      Divide, {share, builder.cast(builder.apply(Max, counts, 1), DType::Float64)});
-  const Value scale = builder.apply(Multiply, {x.encoding.scale, builder.cast(weight, DType::Float32)});
+  const Value weight =
+      builder.apply(Divide, {share, builder.cast(builder.apply(Max, counts, 1), DType::Float64)});
+  const Value scale =
+      builder.apply(Multiply, {x.encoding.scale, builder.cast(weight, DType::Float32)});
   const Encoding simplified = Encoding::of(builder, scale, zeros);
   return finish(builder, builder.apply(Subtract, {sums, simplified.zero}), simplified.scale, to);
 }
 
 Value mean(Builder& builder, const Stored& x, const Ints& axes, const Destination& to) {
   const auto count = static_cast<double>(product(permuted(builder.sizes(x.integers), axes)));
-  return finish(builder, sum_centred(builder, x, axes), builder.apply(Divide, x.encoding.scale, count), to);
+  return finish(builder, sum_centred(builder, x, axes),
+                builder.apply(Divide, x.encoding.scale, count), to);
 }
 
 }  // namespace
@@ -73,11 +76,12 @@ Value sum_centred(Builder& builder, const Stored& x, const Ints& axes) {
   const int64_t rank = std::ssize(sizes);
   // A pooling reads the bytes as they are, where a reduction needs them widened first.
   const bool is_pooling = rank > 2 && std::ranges::is_permutation(axes, iota(1, rank - 1));
-  const Value sum = is_pooling
-                        ? builder.add(op::Pool{op::PoolKind::Sum, {sizes.begin() + 1, sizes.end() - 1},
-                                               op::Window::plain(rank - 2), Ints(rank - 2, 0)},
-                                      {x.integers})
-                        : builder.reduce(Add, builder.cast(x.integers, DType::Int32), axes);
+  const Value sum = is_pooling ? builder.add(op::Pool{op::PoolKind::Sum,
+                                                      {sizes.begin() + 1, sizes.end() - 1},
+                                                      op::Window::plain(rank - 2),
+                                                      Ints(rank - 2, 0)},
+                                             {x.integers})
+                               : builder.reduce(Add, builder.cast(x.integers, DType::Int32), axes);
   const auto count = static_cast<double>(product(permuted(sizes, axes)));
   return builder.apply(
       Subtract, {sum, builder.apply(Multiply, builder.cast(x.encoding.zero, DType::Int32), count)});

@@ -83,8 +83,9 @@ Value Knowledge::rebuild(Value old) {
                                      found->encoding.scale});
   }
   if (const std::optional<Sums>& found = sums(old)) {
-    return builder_.apply(Multiply, {builder_.cast(found->integers, DType::Float32),
-                                     builder_.apply(Multiply, {found->left_scale, found->right_scale})});
+    return builder_.apply(Multiply,
+                          {builder_.cast(found->integers, DType::Float32),
+                           builder_.apply(Multiply, {found->left_scale, found->right_scale})});
   }
   if (const std::optional<Value> product = multiply_by_integers(node)) return *product;
   Values inputs;
@@ -102,7 +103,8 @@ std::optional<Stored> Knowledge::find_stored(const Node& node) {
   if (!first) return std::nullopt;
   if (node.as<op::Concat>() != nullptr) return join(node);
   if (only_selects(node)) return move(node, *first);
-  const bool pads_with_zero = node.as<op::Pad>() != nullptr && first->encoding.is_uniform(builder_) &&
+  const bool pads_with_zero = node.as<op::Pad>() != nullptr &&
+                              first->encoding.is_uniform(builder_) &&
                               is_zero(builder_, value(node.inputs[1]));
   if (!pads_with_zero) return std::nullopt;
   return Stored{builder_.add(node.op, {first->integers, first->encoding.zero}), first->encoding};
@@ -117,7 +119,8 @@ std::optional<Stored> Knowledge::move(const Node& node, const Stored& source) {
     if (builder_.rank(parameter) == 0) return parameter;
     if (node.as<op::Transpose>() != nullptr) return builder_.add(node.op, {parameter});
     if (node.as<op::Reshape>() != nullptr)
-      return reshape_parameter(builder_, parameter, builder_.sizes(source.integers), node.type.sizes());
+      return reshape_parameter(builder_, parameter, builder_.sizes(source.integers),
+                               node.type.sizes());
     // A table with a scale for each row.
     const auto* gather = node.as<op::Gather>();
     if (gather == nullptr || builder_.shape(parameter)[gather->axis] == 1) return std::nullopt;
@@ -163,27 +166,23 @@ std::optional<Sums> Knowledge::find_sums(const Node& node) {
   Sums found{integer_product(builder_, node.op, *left, *right), left->encoding.scale,
              right->encoding.scale};
   if (is_matmul) {
-    found.origin = facts_[node.inputs[1].id].is_weight ? Sums::Origin::FullyConnected
-                                                       : Sums::Origin::MatMul;
+    found.origin =
+        facts_[node.inputs[1].id].is_weight ? Sums::Origin::FullyConnected : Sums::Origin::MatMul;
   }
   return found;
 }
 
-/// A bias that is stored in other steps than the sums, or as floats, is rounded to theirs.
+/// Any other bias than one in the steps of the sums is added as a float.
 std::optional<Sums> Knowledge::add_bias(Sums sums, Value bias) {
   const std::optional<Stored> found = stored(bias);
-  const bool is_integral = found && builder_.dtype(found->integers) == DType::Int32;
-  if (!is_integral && graph_.constant(bias) == nullptr) return std::nullopt;
+  if (!found || builder_.dtype(found->integers) != DType::Int32) return std::nullopt;
   const Value step = builder_.apply(Multiply, {sums.left_scale, sums.right_scale});
-  const auto is_one = [](double ratio) { return std::abs(ratio - 1) < 1e-5; };
-  if (is_integral && (found->encoding.scale == step ||
-                      all_of(builder_, builder_.apply(Divide, {found->encoding.scale, step}), is_one))) {
-    sums.integers = builder_.apply(Add, {sums.integers, centred(builder_, *found, DType::Int32)});
-    return sums;
-  }
-  const Value steps = builder_.apply(Round, {builder_.apply(Divide, {value(bias), step})});
-  if (!all_of(builder_, steps, [](double x) { return std::abs(x) < 0x1p30; })) return std::nullopt;
-  sums.integers = builder_.apply(Add, {sums.integers, builder_.cast(steps, DType::Int32)});
+  // A channel that training has left dead may have a scale of 0.
+  const auto is_one = [](double ratio) { return std::isnan(ratio) || std::abs(ratio - 1) < 1e-6; };
+  if (found->encoding.scale != step &&
+      !all_of(builder_, builder_.apply(Divide, {found->encoding.scale, step}), is_one))
+    return std::nullopt;
+  sums.integers = builder_.apply(Add, {sums.integers, centred(builder_, *found, DType::Int32)});
   return sums;
 }
 
@@ -195,8 +194,9 @@ std::optional<Value> Knowledge::multiply_by_integers(const Node& node) {
       !is_zero(builder_, weights->encoding.zero) ||
       !varies_only_along_last_axis(builder_, weights->encoding.scale))
     return std::nullopt;
-  return builder_.apply(Multiply, {builder_.add(node.op, {value(node.inputs[0]), weights->integers}),
-                                   weights->encoding.scale});
+  return builder_.apply(
+      Multiply,
+      {builder_.add(node.op, {value(node.inputs[0]), weights->integers}), weights->encoding.scale});
 }
 
 }  // namespace nncc::quantization

@@ -4,8 +4,8 @@
 
 namespace nncc::quantization {
 
-/// The nodes of a graph as they are rebuilt: as what they were, and as integers where those are known.
-/// A float that follows from quantized weights alone is made only if something asks for it.
+/// The nodes of a graph as they are rebuilt: as what they were, and as integers where those are
+/// known. A float that follows from quantized weights alone is made only if something asks for it.
 class Knowledge {
  public:
   Knowledge(const Graph& graph, Builder& builder) : graph_(graph), builder_(builder) {}

@@ -17,7 +17,8 @@ struct FixedPoint {
   int exponent = 0;
 
   static FixedPoint of(double real) {
-    require(real >= 0 && real < 0x1p30, "its scales give the factor {}, which is out of range", real);
+    require(real >= 0 && real < 0x1p30, "its scales give the factor {}, which is out of range",
+            real);
     FixedPoint fixed;
     fixed.multiplier = std::llround(std::frexp(real, &fixed.exponent) * 0x1p31);
     if (fixed.multiplier > INT32_MAX) fixed = {fixed.multiplier / 2, fixed.exponent + 1};
@@ -45,10 +46,10 @@ Value rescale(Builder& builder, Value x, const std::vector<FixedPoint>& factors,
         DType::Int32, values.size() > 1 ? Ints{std::ssize(values)} : Ints(), values));
   };
   const Value growth = each([](FixedPoint f) { return int64_t{1} << std::max(f.exponent, 0); });
-  return builder.pointwise(op::Rescale{rounding},
-                           {builder.apply(Multiply, {x, growth}),
-                            each([](FixedPoint f) { return f.multiplier; }),
-                            each([](FixedPoint f) { return std::max(-f.exponent, 0); })});
+  return builder.pointwise(
+      op::Rescale{rounding},
+      {builder.apply(Multiply, {x, growth}), each([](FixedPoint f) { return f.multiplier; }),
+       each([](FixedPoint f) { return std::max(-f.exponent, 0); })});
 }
 
 Value finish(Builder& builder, Value x, const std::vector<FixedPoint>& factors,
@@ -59,7 +60,8 @@ Value finish(Builder& builder, Value x, const std::vector<FixedPoint>& factors,
   const bool drops_negatives = to.is_rectified || reals_of(builder, to.encoding.zero)[0] == lowest;
   Value y = rescale(builder, x, factors, drops_negatives ? Rounding::Up : Rounding::Away);
   y = builder.apply(Add, {y, builder.cast(to.encoding.zero, DType::Int32)});
-  y = builder.apply(Min, builder.apply(Max, y, lowest), static_cast<double>(highest_integer(dtype)));
+  y = builder.apply(Min, builder.apply(Max, y, lowest),
+                    static_cast<double>(highest_integer(dtype)));
   return builder.cast(y, dtype);
 }
 
@@ -97,16 +99,18 @@ Value combine(Builder& builder, ScalarOp op, const Stored& a, const Stored& b,
   const double result = scale_of(builder, to.encoding);
   if (op == Multiply) {
     const float factor = static_cast<float>(left * right) / static_cast<float>(result);
-    return finish(builder,
-                  builder.apply(op, {centred(builder, a, DType::Int32), centred(builder, b, DType::Int32)}),
-                  {FixedPoint::of(factor)}, to);
+    return finish(
+        builder,
+        builder.apply(op, {centred(builder, a, DType::Int32), centred(builder, b, DType::Int32)}),
+        {FixedPoint::of(factor)}, to);
   }
   constexpr double kHeadroom = 1 << 20;
   const double common = 2 * std::max(left, right);
   const auto aligned = [&](const Stored& x, double scale) {
     const Value steps = centred(builder, x, DType::Int32);
     if (2 * scale == common) return builder.apply(Multiply, steps, kHeadroom / 2);
-    return rescale(builder, builder.apply(Multiply, steps, kHeadroom), {FixedPoint::of(scale / common)});
+    return rescale(builder, builder.apply(Multiply, steps, kHeadroom),
+                   {FixedPoint::of(scale / common)});
   };
   return finish(builder, builder.apply(op, {aligned(a, left), aligned(b, right)}),
                 {FixedPoint::of(common / (kHeadroom * result))}, to);
@@ -124,7 +128,8 @@ Value average_pool(Builder& builder, const op::Pool& pool, const Stored& x, cons
   constexpr double kNudge = 1 + 0x1p-20;
   constexpr int64_t kMostNudgedTaps = 1024;
   if (product(pool.kernel) > kMostNudgedTaps)
-    return quantize(builder, builder.cast(sums, DType::Float64), {wide_counts, zero}, Rounding::Away);
+    return quantize(builder, builder.cast(sums, DType::Float64), {wide_counts, zero},
+                    Rounding::Away);
   const Value factors = builder.apply(Divide, {builder.scalar(wide_counts, kNudge), wide_counts});
   return builder.pointwise(
       op::Quantize{Rounding::Even, true},
@@ -133,7 +138,8 @@ Value average_pool(Builder& builder, const op::Pool& pool, const Stored& x, cons
 
 Value mean(Builder& builder, const Stored& x, const Ints& axes, const Destination& to) {
   const int64_t count = product(permuted(builder.sizes(x.integers), axes));
-  FixedPoint factor = FixedPoint::of(scale_of(builder, x.encoding) / scale_of(builder, to.encoding));
+  FixedPoint factor =
+      FixedPoint::of(scale_of(builder, x.encoding) / scale_of(builder, to.encoding));
   const int shift = std::min(static_cast<int>(std::bit_width(static_cast<uint64_t>(count))) - 1,
                              31 + factor.exponent);
   factor = {(factor.multiplier << shift) / count, factor.exponent - shift};

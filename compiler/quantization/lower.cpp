@@ -38,7 +38,8 @@ class Lowering {
   /// Of the integers that a Quantize makes, or that a Dequantize reads.
   std::optional<Quantization> quantization_of(Value old) const {
     const Node& node = graph_[old];
-    if (node.as<op::Quantize>() == nullptr && node.as<op::Dequantize>() == nullptr) return std::nullopt;
+    if (node.as<op::Quantize>() == nullptr && node.as<op::Dequantize>() == nullptr)
+      return std::nullopt;
     const Tensor* scales = graph_.constant(node.inputs[1]);
     const Tensor* zeros = graph_.constant(node.inputs[2]);
     const auto* quantize = node.as<op::Quantize>();
@@ -50,7 +51,8 @@ class Lowering {
     if (zeros->count() == 1) found.zero_points.assign(reals.size(), int64_t{found.zero_points[0]});
     const Ints& sizes = scales->sizes();
     if (reals.size() > 1) found.axis = std::ranges::find(sizes, scales->count()) - sizes.begin();
-    const bool has_one_axis = found.axis != std::ssize(sizes) && found.zero_points.size() == reals.size();
+    const bool has_one_axis =
+        found.axis != std::ssize(sizes) && found.zero_points.size() == reals.size();
     return has_one_axis ? std::optional(found) : std::nullopt;
   }
 
@@ -84,7 +86,8 @@ class Lowering {
     std::vector<std::string> all = node.sources;
     merge_sources(all, sources);
     builder_.set_sources(all);
-    if (const std::optional<Stored> stored = known_.bytes(old); stored && stored->encoding == to.encoding)
+    if (const std::optional<Stored> stored = known_.bytes(old);
+        stored && stored->encoding == to.encoding)
       return entry->second = stored->integers;
     const std::optional<Value> selected = select_on_integers(node, to, all, depth);
     builder_.set_sources(all);
@@ -128,9 +131,11 @@ class Lowering {
   }
 
   std::optional<Value> compute_on_integers(Value old, const Destination& to) {
-    const Arithmetic& arithmetic = to.rounding == op::Rounding::Away ? kLiteArithmetic : kFloatArithmetic;
+    const Arithmetic& arithmetic =
+        to.rounding == op::Rounding::Away ? kLiteArithmetic : kFloatArithmetic;
     const Node& node = graph_[old];
-    if (const std::optional<Stored> x = known_.bytes(old)) return arithmetic.requantize(builder_, *x, to);
+    if (const std::optional<Stored> x = known_.bytes(old))
+      return arithmetic.requantize(builder_, *x, to);
     if (const std::optional<Sums>& sums = known_.sums(old))
       return arithmetic.finish_product(builder_, *sums, to);
     if (node.inputs.empty()) return std::nullopt;
@@ -157,13 +162,16 @@ class Lowering {
     const Node& summed = graph_[node.inputs[0]];
     const auto* sum = summed.as<op::Reduce>();
     const Tensor* factor = graph_.constant(node.inputs[1]);
-    if (sum == nullptr || sum->combine != Add || factor == nullptr || factor->count() != 1) return nullptr;
+    if (sum == nullptr || sum->combine != Add || factor == nullptr || factor->count() != 1)
+      return nullptr;
     const int64_t count = product(permuted(graph_[summed.inputs[0]].type.sizes(), sum->axes));
     const double divisor = node.applies(Divide) ? factor->reals()[0] : 1 / factor->reals()[0];
-    return divisor == static_cast<double>(count) && count > 0 && count <= kMostTerms ? sum : nullptr;
+    return divisor == static_cast<double>(count) && count > 0 && count <= kMostTerms ? sum
+                                                                                     : nullptr;
   }
 
-  /// The powers come from a table of integers, so that the width of a CPU's vectors cannot change the sum.
+  /// The powers come from a table of integers, so that the width of a CPU's vectors cannot change
+  /// the sum.
   std::optional<Value> softmax_in_any_order(const Stored& x, int64_t axis, const Destination& to) {
     const std::optional<Tensor> scale = builder_.constant_value(x.encoding.scale);
     if (!scale || scale->reals()[0] <= 0) return std::nullopt;
@@ -171,12 +179,15 @@ class Lowering {
     for (int distance = 0; distance <= UINT8_MAX; ++distance)
       table.push_back(std::llround(0x1p30 * std::exp(-distance * scale->reals()[0])));
     const Value largest = builder_.cast(builder_.reduce(Max, x.integers, {axis}), DType::Int32);
-    const Value distances = builder_.apply(Subtract, {largest, builder_.cast(x.integers, DType::Int32)});
-    const Value powers = builder_.add(
-        op::Gather{0}, {builder_.constant(Tensor::list(table)), distances});
+    const Value distances =
+        builder_.apply(Subtract, {largest, builder_.cast(x.integers, DType::Int32)});
+    const Value powers =
+        builder_.add(op::Gather{0}, {builder_.constant(Tensor::list(table)), distances});
     const Value total = builder_.reduce(Add, powers, {axis});
-    const Value step = builder_.apply(Multiply, {builder_.cast(total, DType::Float32), to.encoding.scale});
-    return quantize(builder_, builder_.cast(powers, DType::Float32), {step, to.encoding.zero}, to.rounding);
+    const Value step =
+        builder_.apply(Multiply, {builder_.cast(total, DType::Float32), to.encoding.scale});
+    return quantize(builder_, builder_.cast(powers, DType::Float32), {step, to.encoding.zero},
+                    to.rounding);
   }
 
   /// That int32 can add up.

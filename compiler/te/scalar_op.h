@@ -15,7 +15,7 @@ enum class ScalarOp : uint8_t {
   Abs,
   Floor,
   Ceil,
-  Round,  ///< Ties go to the even neighbour.
+  Round,    ///< Ties go to the even neighbour.
   Nearest,  ///< The same from float32 to int32, for magnitudes below 2^22 only.
   Sqrt,
   Exp,
@@ -29,8 +29,8 @@ enum class ScalarOp : uint8_t {
   Subtract,
   Multiply,
   MultiplyHigh,  ///< Of int32: a * b / 2^31, with ties rounded up. b must not be negative.
-  Divide,     ///< Integers round towards zero, and x / 0 is 0. Indices must not be negative.
-  Remainder,  ///< Of Divide, so it has the sign of the dividend; x % 0 is 0.
+  Divide,        ///< Integers round towards zero, and x / 0 is 0. Indices must not be negative.
+  Remainder,     ///< Of Divide, so it has the sign of the dividend; x % 0 is 0.
   Min,
   Max,
   Power,

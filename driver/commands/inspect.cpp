@@ -63,7 +63,8 @@ std::string describe_quantization(const Inspection& inspection, const Program& p
     ++float_layers;
   }
   return fmt::format("{} of {} layers stay float, with {:.1f}% of the cost", float_layers,
-                     program.kernels.size(), 100 * operations / std::max(inspection.operations, 1.0));
+                     program.kernels.size(),
+                     100 * operations / std::max(inspection.operations, 1.0));
 }
 
 Json tensors_as_json(const std::vector<DeclaredTensor>& tensors) {

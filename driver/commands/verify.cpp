@@ -13,7 +13,7 @@ namespace {
 /// the first kernel that differs is the one at fault.
 /// Returns the largest error, or nothing if a kernel differs.
 std::optional<double> verify_kernels(ModelRunner& runner, const Compilation& compilation,
-                    std::span<const Tensor> inputs, Tolerance tolerance) {
+                                     std::span<const Tensor> inputs, Tolerance tolerance) {
   const std::vector<Kernel>& kernels = compilation.scheduled.program.kernels;
   GraphEvaluator evaluator(compilation.optimized, inputs);
   double worst = 0;
@@ -86,13 +86,14 @@ bool verify_outputs(const std::vector<Port>& ports, const std::vector<Tensor>& g
 void report_errors(const std::vector<Port>& ports, const std::vector<Tensor>& got,
                    const std::vector<Tensor>& exact, std::string_view cause) {
   for (size_t i = 0; i < ports.size(); ++i) {
-    fmt::print("output {}: {} changes it by up to {:.1e} of its largest magnitude\n", in_quotes(ports[i].name),
-               cause, compare(got[i], exact[i], {}).error);
+    fmt::print("output {}: {} changes it by up to {:.1e} of its largest magnitude\n",
+               in_quotes(ports[i].name), cause, compare(got[i], exact[i], {}).error);
   }
 }
 
 bool rounds_to_bytes(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) { return node.as<op::Quantize>() != nullptr; });
+  return std::ranges::any_of(graph.nodes,
+                             [](const Node& node) { return node.as<op::Quantize>() != nullptr; });
 }
 
 }  // namespace
@@ -110,7 +111,8 @@ ExitStatus verify_command(const Options& options) {
 
   const std::vector<Port>& ports = compilation.scheduled.program.outputs;
   if (options.expect.empty()) {
-    const std::optional<double> error = verify_kernels(runner, compilation, model.inputs, options.tolerance);
+    const std::optional<double> error =
+        verify_kernels(runner, compilation, model.inputs, options.tolerance);
     if (!error) return ExitStatus::Differs;
     // The graph as imported, so that the passes are checked too.
     const std::vector<Tensor> exact = evaluate_outputs(model.graph, model.inputs);
@@ -118,8 +120,9 @@ ExitStatus verify_command(const Options& options) {
     // The last bit of a float can tip a rounding, and every later layer spreads that step.
     if (has_narrow_weights || (*error > 0 && rounds_to_bytes(model.graph))) {
       report_errors(ports, outputs, exact,
-                    has_narrow_weights ? fmt::format("--weight-type={}", name_of(options.weight_type))
-                                       : "the rounding of floats to integers");
+                    has_narrow_weights
+                        ? fmt::format("--weight-type={}", name_of(options.weight_type))
+                        : "the rounding of floats to integers");
       return ExitStatus::Done;
     }
     expected = {exact.begin(), exact.end()};

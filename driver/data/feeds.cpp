@@ -145,9 +145,8 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
     for (const auto& [image, format] : import.images) {
       if (names_input(image, input->name)) conversion.pixels = format;
     }
-    const Tensor data = in_context("input " + in_quotes(input->name), [&, &fed = photo] {
-      return to_input(fed, *input, conversion);
-    });
+    const Tensor data = in_context("input " + in_quotes(input->name),
+                                   [&, &fed = photo] { return to_input(fed, *input, conversion); });
     if (!feeds.emplace(input->name, data).second)
       throw UsageError(fmt::format("--feed gives {} twice", in_quotes(input->name)));
   }

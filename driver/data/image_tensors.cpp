@@ -42,7 +42,9 @@ double brightness(const Picture& picture, int64_t y, int64_t x) {
 
 /// What an input of integers holds for a pixel's `value`.
 double stored_value(double value, DType dtype, const std::optional<Quantization>& quantization) {
-  if (quantization) return std::round(value / quantization->scales[0]) + static_cast<double>(quantization->zero_points[0]);
+  if (quantization)
+    return std::round(value / quantization->scales[0]) +
+           static_cast<double>(quantization->zero_points[0]);
   if (dtype == DType::Int8) return std::round(value) - 128;
   return is_float(dtype) ? value : std::round(value);
 }
@@ -104,8 +106,8 @@ Tensor to_input(const Picture& photo, const op::Input& input, const PhotoConvers
                                              conversion.deviation != std::vector{1.0});
   std::optional<Quantization> quantization = scales ? input.quantization : std::nullopt;
   if (quantization && quantization->axis) quantization.reset();
-  require(!scales || is_float(type.dtype) || quantization, "it is {}, which takes pixels without --mean and --std",
-          name_of(type.dtype));
+  require(!scales || is_float(type.dtype) || quantization,
+          "it is {}, which takes pixels without --mean and --std", name_of(type.dtype));
   require(
       !scales || layout.channels > 1 || conversion.mean.size() + conversion.deviation.size() == 2,
       "it has one channel, so --mean and --std take one value each");

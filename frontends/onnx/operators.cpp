@@ -25,7 +25,7 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Quantization", quantization_operators()},
           {"Constants, shapes and conditions", constant_operators()},
           {kMicrosoft, microsoft_operators()},
- {"com.microsoft, quantized", microsoft_quantization_operators()}};
+          {"com.microsoft, quantized", microsoft_quantization_operators()}};
 }
 
 const Operator* find_operator(std::string_view domain, std::string_view name) {

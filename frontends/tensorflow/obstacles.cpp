@@ -57,7 +57,8 @@ std::string explain(const Counts& operators) {
   };
   if (has({"Enter", "While", "WHILE", "LSTM", "RNN"}))
     return ". nncc does not compile loops or recurrent layers";
-  if (has({"Quant", "quant"})) return ". Of quantized models, nncc compiles TFLite's and those with FakeQuant";
+  if (has({"Quant", "quant"}))
+    return ". Of quantized models, nncc compiles TFLite's and those with FakeQuant";
   if (has({"Random"})) return ". If that is dropout, --bind the input that switches it off";
   return "";
 }

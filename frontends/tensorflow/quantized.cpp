@@ -10,7 +10,8 @@ namespace {
 
 using quantization::Encoding;
 
-Encoding encoding_of(Builder& builder, const Quantization& stated, DType dtype, const Shape& shape) {
+Encoding encoding_of(Builder& builder, const Quantization& stated, DType dtype,
+                     const Shape& shape) {
   const int64_t count = std::ssize(stated.scales);
   Ints sizes(stated.axis ? shape.size() : 0, 1);
   if (const std::optional<int64_t> axis = stated.axis) {
@@ -28,12 +29,20 @@ Encoding encoding_of(Builder& builder, const Quantization& stated, DType dtype, 
                       builder.constant(Tensor::of_integers(dtype, sizes, stated.zero_points)));
 }
 
-/// LiteRT takes the integers of these operators' first input for those of their result, even in a file
-/// that gives the two different scales.
+/// LiteRT takes the integers of these operators' first input for those of their result, even in a
+/// file that gives the two different scales.
 bool keeps_integers(const SourceNode& node) {
-  static const std::set<std::string> kOperators = {
-      "AVERAGE_POOL_2D", "EXPAND_DIMS", "MAX_POOL_2D", "PAD", "RESHAPE", "RESIZE_BILINEAR",
-      "RESIZE_NEAREST_NEIGHBOR", "SLICE", "SQUEEZE", "STRIDED_SLICE", "TRANSPOSE"};
+  static const std::set<std::string> kOperators = {"AVERAGE_POOL_2D",
+                                                   "EXPAND_DIMS",
+                                                   "MAX_POOL_2D",
+                                                   "PAD",
+                                                   "RESHAPE",
+                                                   "RESIZE_BILINEAR",
+                                                   "RESIZE_NEAREST_NEIGHBOR",
+                                                   "SLICE",
+                                                   "SQUEEZE",
+                                                   "STRIDED_SLICE",
+                                                   "TRANSPOSE"};
   return kOperators.contains(node.op);
 }
 
@@ -59,8 +68,9 @@ void dequantize_inputs(const Network& network, const SourceNode& node,
       // A bias is in the steps of its sums, whatever scale the file gives it.
       const Value step = builder.apply(ScalarOp::Multiply, scales);
       input = quantization::dequantize(
-          builder, {*input, {builder.reshape(step, {element_count(builder.shape(step))}),
-                             builder.scalar(*input, 0)}});
+          builder, {*input,
+                    {builder.reshape(step, {element_count(builder.shape(step))}),
+                     builder.scalar(*input, 0)}});
       continue;
     }
     std::optional<Quantization> stated = network[*edge].results.at(edge->output).quantization;
@@ -81,9 +91,9 @@ void quantize_results(const SourceNode& node, Values& results, Builder& builder)
     if (!dtype || !is_integer(*dtype) || !is_float(builder.dtype(results[i]))) continue;
     if (!stated) fail("its result is {}, and has no scale", type_name);
     require(std::ranges::min(stated->scales) > 0, "its result has a scale of 0");
-    results[i] = quantization::quantize(builder, results[i],
-                                        encoding_of(builder, *stated, *dtype, builder.shape(results[i])),
-                                        op::Rounding::Away);
+    results[i] = quantization::quantize(
+        builder, results[i], encoding_of(builder, *stated, *dtype, builder.shape(results[i])),
+        op::Rounding::Away);
   }
 }
 

@@ -18,7 +18,8 @@ Expr parts_of(const Expr& words, Halide::Type part) {
 
 Expr widened(const Expr& x) { return hi::Cast::make(x.type().widen(), x); }
 
-Expr add_neighbours(const Expr& x, int count, hi::VectorReduce::Operator op = hi::VectorReduce::Add) {
+Expr add_neighbours(const Expr& x, int count,
+                    hi::VectorReduce::Operator op = hi::VectorReduce::Add) {
   return hi::VectorReduce::make(op, x, x.type().lanes() / count);
 }
 
@@ -32,7 +33,8 @@ Expr pair_products(const Expr& a, const Expr& b) { return add_neighbours(widenin
 
 Expr spell_out(Dot dot, const Expr& sum, const Expr& left, const Expr& right) {
   if (dot == Dot::Pairs || dot == Dot::NarrowPairs) {
-    const Expr weights = dot == Dot::Pairs ? parts_of(right, Int(16)) : widened(parts_of(right, Int(8)));
+    const Expr weights =
+        dot == Dot::Pairs ? parts_of(right, Int(16)) : widened(parts_of(right, Int(8)));
     return add_wrapping(sum, pair_products(parts_of(left, Int(16)), weights));
   }
   const bool is_unsigned = dot == Dot::UnsignedQuads || dot == Dot::SmallQuads;
@@ -43,12 +45,13 @@ Expr spell_out(Dot dot, const Expr& sum, const Expr& left, const Expr& right) {
     const Expr pairs = add_neighbours(products, 2, hi::VectorReduce::SaturatingAdd);
     return sum + pair_products(pairs, hi::make_one(pairs.type()));
   }
-  if (dot == Dot::SymmetricQuads) return sum + add_neighbours(widened(add_neighbours(products, 2)), 2);
+  if (dot == Dot::SymmetricQuads)
+    return sum + add_neighbours(widened(add_neighbours(products, 2)), 2);
   return sum + add_neighbours(widened(products), 4);
 }
 
-/// x86 multiplies the even lanes into 64 bits. Taking the even and the odd ones where they lie saves
-/// the shuffles that widening them all would need.
+/// x86 multiplies the even lanes into 64 bits. Taking the even and the odd ones where they lie
+/// saves the shuffles that widening them all would need.
 Expr multiply_high_in_place(const Expr& a, const Expr& b) {
   const int lanes = a.type().lanes();
   const Halide::Type wide = Int(64, lanes / 2);
@@ -61,10 +64,12 @@ Expr multiply_high_in_place(const Expr& a, const Expr& b) {
   const Expr even = product([&](const Expr& x) {
     return hi::Reinterpret::make(wide, hi::Reinterpret::make(bits, x) << amount(32)) >> amount(32);
   });
-  const Expr odd = product([&](const Expr& x) { return hi::Reinterpret::make(wide, x) >> amount(32); });
+  const Expr odd =
+      product([&](const Expr& x) { return hi::Reinterpret::make(wide, x) >> amount(32); });
   std::vector<int> picks;
   for (int lane = 0; lane < lanes; ++lane) picks.push_back(lane % 2 == 0 ? lane : lanes + lane);
-  return hi::Shuffle::make({parts_of(even >> amount(31), Int(32)), parts_of(odd << amount(1), Int(32))}, picks);
+  return hi::Shuffle::make(
+      {parts_of(even >> amount(31), Int(32)), parts_of(odd << amount(1), Int(32))}, picks);
 }
 
 class ExpandDots : public hi::IRMutator {
@@ -75,16 +80,20 @@ class ExpandDots : public hi::IRMutator {
   using IRMutator::visit;
 
   Expr visit(const hi::Call* call) override {
-    if (!call->name.starts_with(kPrefix) && call->name != kMultiplyHigh) return IRMutator::visit(call);
+    if (!call->name.starts_with(kPrefix) && call->name != kMultiplyHigh)
+      return IRMutator::visit(call);
     const int lanes = call->type.lanes();
     std::vector<Expr> args;
     for (const Expr& arg : call->args)
-      args.push_back(arg.type().lanes() == lanes ? mutate(arg) : hi::Broadcast::make(mutate(arg), lanes));
+      args.push_back(arg.type().lanes() == lanes ? mutate(arg)
+                                                 : hi::Broadcast::make(mutate(arg), lanes));
     if (call->name != kMultiplyHigh)
       return spell_out(static_cast<Dot>(call->name.back() - '0'), args[0], args[1], args[2]);
-    if (!cpu_.has_pair_dots || lanes % 2 != 0) return rounding_mul_shift_right(args[0], args[1], 31);
+    if (!cpu_.has_pair_dots || lanes % 2 != 0)
+      return rounding_mul_shift_right(args[0], args[1], 31);
     const std::string name = hi::unique_name("factor");
-    return hi::Let::make(name, args[0], multiply_high_in_place(hi::Variable::make(call->type, name), args[1]));
+    return hi::Let::make(name, args[0],
+                         multiply_high_in_place(hi::Variable::make(call->type, name), args[1]));
   }
 
  private:
@@ -102,6 +111,8 @@ Expr multiply_high(const Expr& a, const Expr& b) {
   return hi::Call::make(Int(32), std::string(kMultiplyHigh), {a, b}, hi::Call::PureExtern);
 }
 
-hi::Stmt expand_dots(const hi::Stmt& body, const CpuModel& cpu) { return ExpandDots(cpu).mutate(body); }
+hi::Stmt expand_dots(const hi::Stmt& body, const CpuModel& cpu) {
+  return ExpandDots(cpu).mutate(body);
+}
 
 }  // namespace nncc

@@ -7,14 +7,16 @@
 namespace nncc {
 namespace {
 
-/// If `cast` narrows an int32 that has been clamped to its type's range: that int32 before the clamp.
+/// If `cast` narrows an int32 that has been clamped to its type's range: that int32 before the
+/// clamp.
 const te::Node* saturated_operand(const te::Node& cast) {
-  if (cast.kind != te::Kind::Cast || !is_integer(cast.dtype) || cast.args[0]->dtype != DType::Int32 ||
-      byte_size(cast.dtype) >= 4)
+  if (cast.kind != te::Kind::Cast || !is_integer(cast.dtype) ||
+      cast.args[0]->dtype != DType::Int32 || byte_size(cast.dtype) >= 4)
     return nullptr;
   const auto unbounded = [](const te::Node* node, ScalarOp op, int64_t bound) {
     const bool matches = node != nullptr && node->kind == te::Kind::Apply && node->op == op &&
-                         node->args[1]->kind == te::Kind::Literal && node->args[1]->integer == bound;
+                         node->args[1]->kind == te::Kind::Literal &&
+                         node->args[1]->integer == bound;
     return matches ? node->args[0].get() : nullptr;
   };
   return unbounded(unbounded(cast.args[0].get(), ScalarOp::Min, highest_integer(cast.dtype)),
@@ -73,7 +75,8 @@ Expr Emitter::emit(const te::Expr& root, const Exprs& coordinates, const Expr& r
       case te::Kind::Cast:
         if (const te::Node* wide = saturated_operand(*node.get())) {
           result = saturate(node->dtype, emitted.at(wide));
-        } else if (node->dtype == DType::Int32 && saturated_operand(*node->args[0].get()) != nullptr) {
+        } else if (node->dtype == DType::Int32 &&
+                   saturated_operand(*node->args[0].get()) != nullptr) {
           result = emitted.at(node->args[0]->args[0].get());
         } else {
           result = emit_cast(node->args[0]->dtype, node->dtype, args[0]);

@@ -148,7 +148,8 @@ hi::LoweredFunc Nest::lower(const std::string& name, const Halide::Target& targe
                       Halide::ArgumentEstimates());
   }
   bare.insert(bare.end(), {task_, round_});
-  return {name, bare, expand_dots(UseBarePointers().mutate(module.get_function_by_name(name).body), cpu_),
+  return {name, bare,
+          expand_dots(UseBarePointers().mutate(module.get_function_by_name(name).body), cpu_),
           Halide::LinkageType::External};
 }
 

@@ -28,7 +28,8 @@ Expr float_extreme(ScalarOp op, const Expr& a, const Expr& b) {
   return is_number(b) ? picked : select(is_nan(b), b, picked);
 }
 
-/// Beside 1.5 * 2^23 a float's last place is 1, so adding that rounds, and leaves the integer in the bits.
+/// Beside 1.5 * 2^23 a float's last place is 1, so adding that rounds, and leaves the integer in
+/// the bits.
 Expr nearest_integer(const Expr& x) {
   return Halide::reinterpret<int>(Halide::reinterpret<uint32_t>(x + 0x1.8p23F) - Expr(0x4b400000U));
 }
@@ -189,7 +190,8 @@ Expr emit_scalar_op(ScalarOp op, DType dtype, const Exprs& args, const CpuModel&
 
 Expr saturate(DType to, const Expr& value) {
   // CPUs narrow by halves.
-  return saturating_cast(halide_type(to), is_byte(to) ? Halide::saturating_cast<int16_t>(value) : value);
+  return saturating_cast(halide_type(to),
+                         is_byte(to) ? Halide::saturating_cast<int16_t>(value) : value);
 }
 
 Expr emit_cast(DType from, DType to, const Expr& value) {

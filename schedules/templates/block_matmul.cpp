@@ -1,4 +1,5 @@
-// A matmul whose weights are codes of a few bits. They become floats in the register tile.
+// A matmul whose weights are codes of a few bits. They become floats in the register tile, or where
+// many tiles would each do that again, a panel at a time in scratch.
 
 #include "schedules/halide/emitter.h"
 #include "schedules/templates/costs.h"
@@ -14,6 +15,7 @@ struct BlockProduct {
   ProductTiling tiling;
   Split tile_blocks;
   int64_t bits = 4;
+  bool unpacks_first = false;
 
   /// Neighbours along the depth share a byte.
   int64_t codes_per_byte() const { return tiling.steps.factor(); }
@@ -21,18 +23,38 @@ struct BlockProduct {
 
   Expr weight(Nest& nest, const RightElement& at) const {
     const int64_t steps = tiling.steps.tiles();
-    const Expr byte = nest.load(Region::of_operand(1), DType::UInt8,
-                                at.panel * number(panel_bytes()) +
-                                    (at.taps[0] * number(steps) + at.step) * number(tiling.panel_width()) +
-                                    at.within_panel);
+    const Expr byte =
+        nest.load(Region::of_operand(1), DType::UInt8,
+                  at.panel * number(panel_bytes()) +
+                      (at.taps[0] * number(steps) + at.step) * number(tiling.panel_width()) +
+                      at.within_panel);
     const Expr code = (Halide::cast<int>(byte) >> (at.unrolled * number(8 / codes_per_byte()))) &
                       number((int64_t{1} << bits) - 1);
     const auto of_block = [&](int64_t operand) {
-      return nest.load(Region::of_operand(operand), DType::Float32,
-                       (at.panel * number(tiling.shape.taps[0]) + at.taps[0]) * number(tiling.panel_width()) +
-                           at.within_panel);
+      return nest.load(
+          Region::of_operand(operand), DType::Float32,
+          (at.panel * number(tiling.shape.taps[0]) + at.taps[0]) * number(tiling.panel_width()) +
+              at.within_panel);
     };
     return Halide::cast<float>(code) * of_block(2) + of_block(3);
+  }
+
+  Expr panel_of(const Nest& nest) const { return nest.task() % number(tiling.panels.tiles()); }
+
+  Expr place_in_scratch(const RightElement& at) const {
+    const Expr row =
+        (at.taps[0] * number(tiling.steps.tiles()) + at.step) * number(codes_per_byte()) +
+        at.unrolled;
+    return row * number(tiling.panel_width()) + at.within_panel;
+  }
+
+  void unpack_panel(Nest& nest) const {
+    const int64_t lanes = tiling.vectors.factor();
+    const Halide::RDom r = make_loops(
+        {Range::upto(lanes), Range::upto(tiling.panels.factor()), Range::upto(codes_per_byte()),
+         Range::upto(tiling.steps.tiles()), Range::upto(tiling.shape.taps[0])});
+    const RightElement at{panel_of(nest), r[1] * number(lanes) + r[0], {r[4]}, r[3], r[2]};
+    nest.store(r, 2, Region::scratch(), place_in_scratch(at), weight(nest, at));
   }
 
   void operator()(Nest& nest) const {
@@ -41,14 +63,16 @@ struct BlockProduct {
     access.left_start = [&](const Expr&, const TileRow& row, const Exprs& taps) {
       return offset_of({row.index(), taps[0] * number(tiling.shape.depth)}, strides);
     };
-    access.right_value = [&](const RightElement& at) { return weight(nest, at); };
-    access.store = [&](const Halide::RDom& loops, const Expr&, const TileRow& row, const Expr& column,
-                       const Expr& sum) {
+    access.right_value = [&](const RightElement& at) {
+      return unpacks_first ? nest.load(Region::scratch(), DType::Float32, place_in_scratch(at))
+                           : weight(nest, at);
+    };
+    access.store = [&](const Halide::RDom& loops, const Expr&, const TileRow& row,
+                       const Expr& column, const Expr& sum) {
       Emitter(nest, workload).store(loops, 2, {row.index(), column}, sum);
     };
-    const Expr panels = number(tiling.panels.tiles());
-    add_product(nest, tiling, access, Range::upto(1), Range::only(nest.task() % panels),
-                Range::of_tile(tile_blocks, nest.task() / panels));
+    add_product(nest, tiling, access, Range::upto(1), Range::only(panel_of(nest)),
+                Range::of_tile(tile_blocks, nest.task() / number(tiling.panels.tiles())));
   }
 
   /// Gives [panel][row][column].
@@ -71,7 +95,8 @@ struct BlockProduct {
     for (int64_t k = 0; k < tiling.shape.reduction(); ++k) {
       const int64_t shift = k % codes_per_byte() * 8 / codes_per_byte();
       for (int64_t column = 0; column < columns; ++column)
-        shared[k / codes_per_byte() * columns + column] += single[k * columns + column] % (1U << bits) << shift;
+        shared[k / codes_per_byte() * columns + column] +=
+            single[k * columns + column] % (1U << bits) << shift;
     }
     return in_panels<uint8_t>(shared);
   }
@@ -87,32 +112,42 @@ bool block_matmul_applies(const Workload& workload, const CpuModel&) {
 Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const Layout& left = workload.operands[0].layout;
   const int64_t blocks = workload.operands[2].layout.sizes[0];
-  const ProductShape shape{.rows = left.sizes[0],
-                           .columns = workload.result.sizes[1],
-                           .taps = {blocks},
-                           .depth = left.sizes[1] / blocks,
-                           .left_step = left.strides[1],
-                           .is_right_packed = false};
+  ProductShape shape{.rows = left.sizes[0],
+                     .columns = workload.result.sizes[1],
+                     .taps = {blocks},
+                     .depth = left.sizes[1] / blocks,
+                     .left_step = left.strides[1],
+                     .is_right_packed = false};
   BlockProduct product{workload, {}, {}, workload.anchor_as<op::BlockMatMul>()->bits};
-  // Making a weight takes registers too.
-  CpuModel crowded = cpu;
-  crowded.registers -= 2;
-  product.tiling = choose_tiles(shape, crowded, chooser);
+  constexpr int64_t kRowsThatPayForUnpacking = 5;
+  product.unpacks_first = chooser.flag("unpack_first", shape.rows >= kRowsThatPayForUnpacking);
+  // A block's scales and offsets should stay in registers.
+  shape.most_vectors =
+      product.unpacks_first ? 4 : std::clamp<int64_t>((cpu.registers - 4) / (shape.rows + 2), 1, 4);
+  product.tiling = choose_tiles(shape, cpu, chooser);
   product.tiling.steps = Split::of(shape.depth, product.bits <= 4 ? 2 : 1);
   const ProductTiling& tiling = product.tiling;
   const int64_t tiles = tiling.tiles.tiles();
   const int64_t tile_bytes = tiling.tiles.factor() * shape.reduction() * byte_size(shape.left);
-  product.tile_blocks =
-      chooser.split("row_block", tiles, {}, Split::balanced(tiles, cpu.l2_bytes / 2 / tile_bytes).factor());
+  product.tile_blocks = chooser.split(
+      "row_block", tiles, {}, Split::balanced(tiles, 4 * cpu.l2_bytes / tile_bytes).factor());
 
   const int64_t code_bytes = tiling.panels.tiles() * product.panel_bytes();
-  const double unpacking = static_cast<double>(tiles * shape.reduction() * tiling.vectors.tiles());
+  const double unpacking =
+      static_cast<double>((product.unpacks_first ? product.tile_blocks.tiles() : tiles) *
+                          shape.reduction() * tiling.vectors.tiles());
   const double cycles = product_cycles(tiling, cpu) + unpacking + epilogue_cycles(workload, cpu);
   Plan plan{.phases = {{product.tile_blocks.tiles() * tiling.panels.tiles(),
                         {{{product}}},
                         with_cold_weights(cycles, code_bytes, cpu)}},
             .writes_once = tiling.vectors.tail() == Tail::None};
-  plan.packings[1] = {code_bytes, [product](const Tensor& codes) { return product.pack_codes(codes); }};
+  if (product.unpacks_first) {
+    plan.phases[0].loops[0].steps = {[product](Nest& nest) { product.unpack_panel(nest); },
+                                     product};
+    plan.scratch_bytes = tiling.panel_bytes();
+  }
+  plan.packings[1] = {code_bytes,
+                      [product](const Tensor& codes) { return product.pack_codes(codes); }};
   plan.packings[2] = plan.packings[3] = {
       tiling.panels.tiles() * blocks * tiling.panel_width() * byte_size(DType::Float32),
       [product](const Tensor& values) { return product.in_panels(values.elements<float>()); }};

@@ -44,84 +44,83 @@ bool is_pointwise_conv(const Workload& workload, const op::Conv& conv) {
 
 }  // namespace
 
-  void DirectProduct::operator()(Nest& nest) const {
-    ProductAccess access{
-        .left_region = contraction.left_region,
-        .right_region = packs_at_run_time ? Region::temporary() : Region::of_operand(1)};
-    access.left_start = [&](const Expr& batch, const TileRow& row, const Exprs& taps) {
-      return contraction.start(contraction.left, batch, coordinates(batch, row), taps);
+void DirectProduct::operator()(Nest& nest) const {
+  ProductAccess access{
+      .left_region = contraction.left_region,
+      .right_region = packs_at_run_time ? Region::temporary() : Region::of_operand(1)};
+  access.left_start = [&](const Expr& batch, const TileRow& row, const Exprs& taps) {
+    return contraction.start(contraction.left, batch, coordinates(batch, row), taps);
+  };
+  if (tiling.shape.is_right_packed) {
+    access.panel_start = [&](const Expr& batch, const Expr& panel) {
+      return (batch * number(tiling.panels.tiles()) + panel) * number(tiling.panel_elements());
     };
-    if (tiling.shape.is_right_packed) {
-      access.panel_start = [&](const Expr& batch, const Expr& panel) {
-        return (batch * number(tiling.panels.tiles()) + panel) * number(tiling.panel_elements());
-      };
-      access.prefetch_tiles = prefetches ? tile_blocks.factor() : 0;
-    } else {
-      access.right_position = [&](const Expr& batch, const Exprs& taps, const Expr& k,
-                                  const Expr& column) {
-        return contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), taps) +
-               k * number(contraction.right.depth) +
-               column * number(contraction.right_column_stride);
-      };
-    }
-    const auto result_column = [&](const Expr& batch, const Expr& column) {
-      return contraction.group_of(batch) * number(tiling.shape.columns) + column;
+    access.prefetch_tiles = prefetches ? tile_blocks.factor() : 0;
+  } else {
+    access.right_position = [&](const Expr& batch, const Exprs& taps, const Expr& k,
+                                const Expr& column) {
+      return contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), taps) +
+             k * number(contraction.right.depth) + column * number(contraction.right_column_stride);
     };
-    if (initial_sum) {
-      access.initial_sum = [&](const Expr& batch, const Expr& column) {
-        return initial_sum(nest, result_column(batch, column));
-      };
-    }
-    access.store = [&](const Halide::RDom& loops, const Expr& batch, const TileRow& row,
-                       const Expr& column, const Expr& sum) {
-      Exprs at = coordinates(batch, row);
-      at.back() = result_column(batch, column);
-      Emitter(nest, workload).store(loops, 2, at, sum);
-    };
-    Exprs task(3, 0);
-    std::array<LoopAxis, 3> loops = {
-        {{0, tiling.shape.batches}, {1, tile_blocks.tiles()}, {2, panel_blocks.tiles()}}};
-    if (has_panels_outside) std::swap(loops[1], loops[2]);
-    unflatten(nest.task(), loops, task);
-    add_product(nest, tiling, access, Range::only(task[0]), Range::of_tile(panel_blocks, task[2]),
-                Range::of_tile(tile_blocks, task[1]));
   }
+  const auto result_column = [&](const Expr& batch, const Expr& column) {
+    return contraction.group_of(batch) * number(tiling.shape.columns) + column;
+  };
+  if (initial_sum) {
+    access.initial_sum = [&](const Expr& batch, const Expr& column) {
+      return initial_sum(nest, result_column(batch, column));
+    };
+  }
+  access.store = [&](const Halide::RDom& loops, const Expr& batch, const TileRow& row,
+                     const Expr& column, const Expr& sum) {
+    Exprs at = coordinates(batch, row);
+    at.back() = result_column(batch, column);
+    Emitter(nest, workload).store(loops, 2, at, sum);
+  };
+  Exprs task(3, 0);
+  std::array<LoopAxis, 3> loops = {
+      {{0, tiling.shape.batches}, {1, tile_blocks.tiles()}, {2, panel_blocks.tiles()}}};
+  if (has_panels_outside) std::swap(loops[1], loops[2]);
+  unflatten(nest.task(), loops, task);
+  add_product(nest, tiling, access, Range::only(task[0]), Range::of_tile(panel_blocks, task[2]),
+              Range::of_tile(tile_blocks, task[1]));
+}
 
 void DirectProduct::pack_panel(Nest& nest) const {
-    const Expr panels = number(tiling.panels.tiles());
-    const Expr batch = nest.task() / panels;
-    const Halide::RDom r =
-        make_loops({Range::upto(tiling.vectors.factor()), Range::upto(tiling.panels.factor()),
-                    Range::upto(tiling.shape.depth)});
-    const Expr vector = min(nest.task() % panels * number(tiling.panels.factor()) + r[1],
-                            number(tiling.vectors.tiles() - 1));
-    const Expr source =
-        contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), {}) +
-        r[2] * number(contraction.right.depth) +
-        (tile_start(tiling.vectors, vector) + r[0]) * number(contraction.right_column_stride);
-    nest.store(r, 1, Region::temporary(),
-               nest.task() * number(tiling.panel_elements()) + r[2] * number(tiling.panel_width()) +
-                   r[1] * number(tiling.vectors.factor()) + r[0],
-               nest.load(Region::of_operand(1), tiling.shape.right, source));
-  }
+  const Expr panels = number(tiling.panels.tiles());
+  const Expr batch = nest.task() / panels;
+  const Halide::RDom r =
+      make_loops({Range::upto(tiling.vectors.factor()), Range::upto(tiling.panels.factor()),
+                  Range::upto(tiling.shape.depth)});
+  const Expr vector = min(nest.task() % panels * number(tiling.panels.factor()) + r[1],
+                          number(tiling.vectors.tiles() - 1));
+  const Expr source =
+      contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), {}) +
+      r[2] * number(contraction.right.depth) +
+      (tile_start(tiling.vectors, vector) + r[0]) * number(contraction.right_column_stride);
+  nest.store(r, 1, Region::temporary(),
+             nest.task() * number(tiling.panel_elements()) + r[2] * number(tiling.panel_width()) +
+                 r[1] * number(tiling.vectors.factor()) + r[0],
+             nest.load(Region::of_operand(1), tiling.shape.right, source));
+}
 
-  std::string DirectProduct::pack(const Tensor& weights) const {
-    std::string bytes(tiling.packed_bytes(), '\0');
-    with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
-      for (int64_t batch = 0; batch < tiling.shape.batches; ++batch) {
-        const int64_t panel_elements = tiling.panel_elements();
-        T* first_panel =
-            reinterpret_cast<T*>(bytes.data()) + batch * tiling.panels.tiles() * panel_elements;
-        for (int64_t k = 0; k < tiling.shape.reduction(); ++k) {
-          const int64_t row_start = tiling.packed_row_start(k);
-          pack_row(tiling, &weights.elements<T>()[contraction.right_row(batch, k)],
-                   contraction.right_column_stride,
-                   [&](int64_t panel) { return first_panel + panel * panel_elements + row_start; });
-        }
+std::string DirectProduct::pack(const Tensor& weights) const {
+  std::string bytes(tiling.packed_bytes(), '\0');
+  with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
+    for (int64_t batch = 0; batch < tiling.shape.batches; ++batch) {
+      const int64_t panel_elements = tiling.panel_elements();
+      T* first_panel =
+          reinterpret_cast<T*>(bytes.data()) + batch * tiling.panels.tiles() * panel_elements;
+      for (int64_t k = 0; k < tiling.shape.reduction(); ++k) {
+        const int64_t row_start = tiling.packed_row_start(k);
+        pack_row(tiling, &weights.elements<T>()[contraction.right_row(batch, k)],
+                 contraction.right_column_stride,
+                 [&](int64_t panel) { return first_panel + panel * panel_elements + row_start; });
       }
-    });
-    return bytes;
-  }
+    }
+  });
+  return bytes;
+}
 
 bool matmul_applies(const Workload& workload, const CpuModel&) {
   const auto* conv = workload.anchor_as<op::Conv>();
@@ -135,7 +134,8 @@ bool direct_conv_applies(const Workload& workload, const CpuModel&) {
   return conv != nullptr && !is_pointwise_conv(workload, *conv) && computes_in_float32(workload);
 }
 
-Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, const CpuModel& multiplier, Chooser& chooser) {
+Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, const CpuModel& multiplier,
+                         Chooser& chooser) {
   const ProductTiling& tiling = direct.tiling;
   choose_blocks(direct, cpu, chooser);
 

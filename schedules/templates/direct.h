@@ -32,8 +32,9 @@ struct DirectProduct {
   std::string pack(const Tensor& weights) const;
 };
 
-/// Chooses the blocks of a product that has its tiling. Packing constant weights is left to the caller.
-/// `multiplier` is the CPU that the tiling was chosen for.
-Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, const CpuModel& multiplier, Chooser& chooser);
+/// Chooses the blocks of a product that has its tiling. Packing constant weights is left to the
+/// caller. `multiplier` is the CPU that the tiling was chosen for.
+Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, const CpuModel& multiplier,
+                         Chooser& chooser);
 
 }  // namespace nncc

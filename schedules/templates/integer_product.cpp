@@ -1,5 +1,5 @@
-// Products of 8-bit integers. Neighbours along the depth are taken together as one word, so that the
-// direct product sees a shallower matrix of words and multiplies those with a Dot.
+// Products of 8-bit integers. Neighbours along the depth are taken together as one word, so that
+// the direct product sees a shallower matrix of words and multiplies those with a Dot.
 
 #include "schedules/halide/scalar.h"
 #include "schedules/templates/declarations.h"
@@ -28,7 +28,8 @@ const Layout& weights_of(const Workload& workload) { return workload.operands[1]
 /// Channels are padded to whole words at their end, and so not within groups.
 bool has_words_of(const Workload& workload, int64_t group) {
   return workload.is_integer_product() && workload.operands[1].is_constant &&
-         (workload.anchor_as<op::Conv>()->groups == 1 || weights_of(workload).sizes.end()[-2] % group == 0);
+         (workload.anchor_as<op::Conv>()->groups == 1 ||
+          weights_of(workload).sizes.end()[-2] % group == 0);
 }
 
 /// Empty unless the channels make whole words where they lie.
@@ -60,7 +61,8 @@ Tensor weights_in_words(const Tensor& weights, const Method& method) {
     const int64_t k = row % depth;
     const int64_t word_row = row / depth * sizes.end()[-2] + k / method.group;
     for (int64_t column = 0; column < columns; ++column)
-      parts[(word_row * columns + column) * method.group + k % method.group] = values[row * columns + column];
+      parts[(word_row * columns + column) * method.group + k % method.group] =
+          values[row * columns + column];
   }
   return {method.word_of(method.right), sizes,
           std::string(Tensor::of_integers(method.right, {std::ssize(parts)}, parts).bytes())};
@@ -77,14 +79,16 @@ Tensor column_sums(const Tensor& weights) {
 }
 
 /// The workload with operands of words. Its input is in the temporary if `preparation` has a phase.
-Workload to_words(const Workload& workload, const Method& method, const CpuModel& cpu, Plan& preparation) {
+Workload to_words(const Workload& workload, const Method& method, const CpuModel& cpu,
+                  Plan& preparation) {
   Workload words = workload;
   auto& conv = std::get<op::Conv>(words.anchor.value());
   const Layout& input = workload.operands[0].layout;
   std::optional<Layout> layout = in_words(input, method);
   if (!layout || input.dtype != method.left || conv.window.has_padding()) {
-    const PaddedCopy copy = plan_padded_copy(workload, conv.window, cpu, Region::temporary(),
-                                             method.left, round_up(input.sizes.back(), method.group));
+    const PaddedCopy copy =
+        plan_padded_copy(workload, conv.window, cpu, Region::temporary(), method.left,
+                         round_up(input.sizes.back(), method.group));
     preparation = {.phases = {copy.phase}, .temporary_bytes = copy.padded.span_bytes()};
     layout = in_words(copy.padded, method);
     conv.window.pads_before = conv.window.pads_after = Ints(conv.window.rank(), 0);
@@ -95,7 +99,8 @@ Workload to_words(const Workload& workload, const Method& method, const CpuModel
   return words;
 }
 
-Plan plan_with(const Method& method, const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+Plan plan_with(const Method& method, const Workload& workload, const CpuModel& cpu,
+               Chooser& chooser) {
   Plan preparation;
   DirectProduct direct{to_words(workload, method, cpu, preparation)};
   Contraction& contraction = direct.contraction = describe_contraction(direct.workload, cpu);
@@ -109,8 +114,10 @@ Plan plan_with(const Method& method, const Workload& workload, const CpuModel& c
   const bool has_zero_point = is_byte(method.left);
   if (has_zero_point) {
     // The sum of (x - zero) * w is that of x * w, less zero times the sum of the column's weights.
-    direct.initial_sum = [=, input = workload.operands[0].layout.dtype](Nest& nest, const Expr& column) {
-      const Expr zero = convert_integer(nest, input, method.left, nest.load(Region::of_operand(2), input, 0));
+    direct.initial_sum = [=, input = workload.operands[0].layout.dtype](Nest& nest,
+                                                                        const Expr& column) {
+      const Expr zero =
+          convert_integer(nest, input, method.left, nest.load(Region::of_operand(2), input, 0));
       return -Halide::cast<int>(zero) *
              nest.load(Region::of_operand(1), DType::Int32, number(panels_bytes / 4) + column);
     };
@@ -136,7 +143,8 @@ std::optional<Dot> quad_dot(const Workload& workload, const CpuModel& cpu) {
 }  // namespace
 
 bool dot_quads_applies(const Workload& workload, const CpuModel& cpu) {
-  return has_words_of(workload, 4) && weights_of(workload).dtype == DType::Int8 && quad_dot(workload, cpu);
+  return has_words_of(workload, 4) && weights_of(workload).dtype == DType::Int8 &&
+         quad_dot(workload, cpu);
 }
 
 Plan plan_dot_quads(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
@@ -162,10 +170,13 @@ Plan plan_wide_dot_pairs(const Workload& workload, const CpuModel& cpu, Chooser&
   return plan_with({Dot::Pairs, 2, DType::Int16, DType::Int16}, workload, cpu, chooser);
 }
 
-bool widening_applies(const Workload& workload, const CpuModel&) { return has_words_of(workload, 1); }
+bool widening_applies(const Workload& workload, const CpuModel&) {
+  return has_words_of(workload, 1);
+}
 
 Plan plan_widening(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
-  return plan_with({Dot::Single, 1, DType::Int16, weights_of(workload).dtype}, workload, cpu, chooser);
+  return plan_with({Dot::Single, 1, DType::Int16, weights_of(workload).dtype}, workload, cpu,
+                   chooser);
 }
 
 }  // namespace nncc

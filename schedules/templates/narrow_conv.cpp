@@ -88,8 +88,8 @@ struct NarrowProduct {
 bool narrow_conv_applies(const Workload& workload, const CpuModel& cpu) {
   if (!matmul_applies(workload, cpu) && !direct_conv_applies(workload, cpu)) return false;
   const ProductShape shape = describe_contraction(workload, cpu).shape;
-  return workload.operands[1].is_constant && shape.right == DType::Float32 && shape.batches == 1 && shape.left_step == 1 &&
-         shape.depth >= cpu.lanes && shape.columns < cpu.lanes &&
+  return workload.operands[1].is_constant && shape.right == DType::Float32 && shape.batches == 1 &&
+         shape.left_step == 1 && shape.depth >= cpu.lanes && shape.columns < cpu.lanes &&
          2 * shape.columns + 2 <= cpu.registers;
 }
 

@@ -29,8 +29,9 @@ struct RowCopy {
     nest.store(
         r, 0, target,
         nest.task() * number(row_elements()) + number(first) + tile_start(vectors, r[1]) + r[0],
-        is_byte(padded.dtype) ? convert_integer(nest, input.dtype, padded.dtype, nest.load(Region::of_operand(2), input.dtype, 0))
- : Halide::Internal::make_zero(halide_type(padded.dtype)));
+        is_byte(padded.dtype) ? convert_integer(nest, input.dtype, padded.dtype,
+                                                nest.load(Region::of_operand(2), input.dtype, 0))
+                              : Halide::Internal::make_zero(halide_type(padded.dtype)));
   }
 
   /// `row` has the frame and the row within it.
@@ -62,8 +63,8 @@ struct RowCopy {
   void copy(Nest& nest, const Exprs& row, const Expr& condition) const {
     const int64_t own = input.sizes.back();
     const int64_t pixel_stride = input.strides[input.rank() - 2];
-    const bool is_one_run =
-        !pixels && channels() > 1 && input.strides.back() == 1 && pixel_stride == channels() && own == channels();
+    const bool is_one_run = !pixels && channels() > 1 && input.strides.back() == 1 &&
+                            pixel_stride == channels() && own == channels();
     const int64_t run = is_one_run ? width() * own : own;
     const int64_t runs = is_one_run ? 1 : width();
     // With a few channels, vectors of pixels are loaded and Halide interleaves them as it stores.
@@ -85,7 +86,8 @@ struct RowCopy {
                                source_channel * number(input.strides.back()));
     const Expr first =
         nest.task() * number(row_elements()) + number(window.pads_before.back() * channels());
-    nest.store(r, 1, target, first + pixel * number(channels()) + channel, convert_integer(nest, input.dtype, padded.dtype, element));
+    nest.store(r, 1, target, first + pixel * number(channels()) + channel,
+               convert_integer(nest, input.dtype, padded.dtype, element));
   }
 
   void operator()(Nest& nest) const {
@@ -117,8 +119,11 @@ PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, 
 
 Expr convert_integer(Nest& nest, DType from, DType to, const Expr& element) {
   if (from == to) return element;
-  if (is_byte(to)) return reinterpret(halide_type(to), Halide::reinterpret<uint8_t>(element) ^ Expr(uint8_t{0x80}));
-  return Halide::cast<int16_t>(element) - Halide::cast<int16_t>(nest.load(Region::of_operand(2), from, 0));
+  if (is_byte(to))
+    return reinterpret(halide_type(to),
+                       Halide::reinterpret<uint8_t>(element) ^ Expr(uint8_t{0x80}));
+  return Halide::cast<int16_t>(element) -
+         Halide::cast<int16_t>(nest.load(Region::of_operand(2), from, 0));
 }
 
 PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,

@@ -22,8 +22,8 @@ class RegisterTile {
         first_tile_(std::move(first_tile)) {
     const int64_t lanes = tiling.vectors.factor();
     sums_(lane_, vector_, row_, tile_, panel_, batch_) =
-        access.initial_sum ? access.initial_sum(batch_, column(lane_, vector_, panel_)) :
-        Halide::Internal::make_zero(halide_type(tiling.shape.sum));
+        access.initial_sum ? access.initial_sum(batch_, column(lane_, vector_, panel_))
+                           : Halide::Internal::make_zero(halide_type(tiling.shape.sum));
     vectorized(sums_, lane_, lanes).unroll(vector_).unroll(row_);
     for (const Piece& steps : tiling.steps.pieces()) accumulate(steps);
   }
@@ -51,7 +51,8 @@ class RegisterTile {
   Expr right_element(const Exprs& taps, const Piece& steps, const Expr& step,
                      const Expr& unrolled) const {
     if (access_.right_value)
-      return access_.right_value({panel_, vector_ * number(tiling_.vectors.factor()) + lane_, taps, step, unrolled});
+      return access_.right_value(
+          {panel_, vector_ * number(tiling_.vectors.factor()) + lane_, taps, step, unrolled});
     const Expr k = step * number(tiling_.steps.factor()) + unrolled;
     const Expr packed =
         steps.size == tiling_.steps.factor() ? tiling_.packed_row(step, unrolled) : k;
@@ -123,7 +124,7 @@ class RegisterTile {
         const Expr hint =
             (*hints)(with_taps(Exprs{number(line), r[1], tile_, panel_, batch_}, taps));
         total = Halide::Internal::Call::make(total.type(), Halide::Internal::Call::return_second,
-                                            {hint, total}, Halide::Internal::Call::PureIntrinsic);
+                                             {hint, total}, Halide::Internal::Call::PureIntrinsic);
       }
     }
     sums_(lane_, vector_, row_, tile_, panel_, batch_) = total;
@@ -142,7 +143,8 @@ class RegisterTile {
       hints->compute_at(sums_, r[1]).store_in(Halide::MemoryType::Register).unroll(unrolled);
     // One load then brings a row's elements for several steps, and each FMA picks its lane.
     const bool picks_lanes = shape.dot == Dot::Single || nest_.cpu().has_signed_dots;
-    if (nest_.cpu().has_lane_fma && picks_lanes && shape.left_step == 1 && steps.size % kPickedLanes == 0) {
+    if (nest_.cpu().has_lane_fma && picks_lanes && shape.left_step == 1 &&
+        steps.size % kPickedLanes == 0) {
       left.compute_at(sums_, r[1])
           .store_in(Halide::MemoryType::Register)
           .vectorize(unrolled, number(kPickedLanes))

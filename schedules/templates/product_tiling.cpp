@@ -5,7 +5,6 @@
 namespace nncc {
 namespace {
 
-constexpr int64_t kMostVectors = 8;
 /// The hardware needs a few pages of each stream to pick it up.
 constexpr int64_t kLeastStreamedBytes = int64_t{32} << 10;
 
@@ -64,16 +63,17 @@ CpuModel as_integer_multiplier(CpuModel cpu, Dot dot) {
       dot == Dot::UnsignedQuads || (dot == Dot::SignedQuads && cpu.has_signed_dots) ||
       (dot == Dot::Single && !cpu.has_pair_dots) || (dot == Dot::Pairs && cpu.has_unsigned_dots);
   if (is_one_instruction) return cpu;
-  // A product needs a register of its own until it is added, and an addition has no latency to hide.
+  // A product needs a register of its own until it is added, and an addition has no latency to
+  // hide.
   cpu.has_fma = cpu.has_lane_fma = cpu.unrolls_products = false;
   cpu.fma_latency = 2;
   if (dot == Dot::SmallQuads) cpu.registers -= 1;
   // LLVM starts many of these long sequences at once.
   if (dot == Dot::SignedQuads || dot == Dot::SymmetricQuads) cpu.registers -= 12;
   // Against FMAs. The first three were measured on a Zen 3, and the others count instructions.
-  constexpr std::pair<Dot, double> kRates[] = {
-      {Dot::Pairs, 0.8},          {Dot::NarrowPairs, 0.7},  {Dot::SmallQuads, 0.47},
-      {Dot::SymmetricQuads, 0.5}, {Dot::SignedQuads, 0.35}, {Dot::Single, 0.5}};
+  constexpr std::pair<Dot, double> kRates[] = {{Dot::Pairs, 0.8},        {Dot::NarrowPairs, 0.7},
+                                               {Dot::SmallQuads, 0.47},  {Dot::SymmetricQuads, 0.5},
+                                               {Dot::SignedQuads, 0.35}, {Dot::Single, 0.5}};
   cpu.fmas_per_cycle *= std::ranges::find(kRates, dot, &std::pair<Dot, double>::first)->second;
   return cpu;
 }
@@ -88,16 +88,18 @@ CpuModel choose_integer_vectors(const ProductShape& shape, const CpuModel& cpu, 
     const ProductTiling tiling = choose_tiles(shape, wide, defaults);
     constexpr double kCyclesToStore = 1.5;
     return product_cycles(tiling, wide) +
-           kCyclesToStore * static_cast<double>(shape.batches * shape.rows * tiling.vectors.tiles());
+           kCyclesToStore *
+               static_cast<double>(shape.batches * shape.rows * tiling.vectors.tiles());
   };
   const Ints widths = {cpu.lanes, 2 * cpu.lanes};
-  return multiplier.with_lanes(chooser.choose("vector_width", widths, std::ranges::min(widths, {}, cycles)));
+  return multiplier.with_lanes(
+      chooser.choose("vector_width", widths, std::ranges::min(widths, {}, cycles)));
 }
 
 ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
   ProductTiling tiling{shape, Split::of(shape.columns, cpu.lanes, Tail::Overlap)};
   const int64_t vectors = tiling.vectors.tiles();
-  const FactorRange widths{1, kMostVectors};
+  const FactorRange widths{1, shape.most_vectors};
   const Split widest_useful =
       std::ranges::min(candidate_splits(vectors, widths), {}, [&](const Split& panels) {
         return tiled_step_cycles(best_tiles(shape, panels, cpu), panels, cpu);

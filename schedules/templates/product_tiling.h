@@ -26,6 +26,8 @@ struct ProductShape {
   DType right = DType::Float32;
   DType sum = DType::Float32;
   Dot dot = Dot::Single;
+  /// In a panel.
+  int64_t most_vectors = 8;
 
   int64_t reduction() const { return product(taps) * depth; }
 };
@@ -62,8 +64,8 @@ struct ProductTiling {
   int64_t packed_bytes() const { return shape.batches * panels.tiles() * panel_bytes(); }
 };
 
-/// Asks for "vector_width", and gives the CPU as it multiplies integers in vectors of that many lanes.
-/// Several registers to a vector let their results be narrowed and stored together.
+/// Asks for "vector_width", and gives the CPU as it multiplies integers in vectors of that many
+/// lanes. Several registers to a vector let their results be narrowed and stored together.
 CpuModel choose_integer_vectors(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser);
 
 /// Asks for "vectors" and "rows", and leaves the steps to the caller.

@@ -92,7 +92,8 @@ struct SlidingWindow {
                const Expr& vector, const Expr& lane) const {
     if (const auto* pool = workload.anchor_as<op::Pool>()) {
       if (pool->kind != op::PoolKind::Max) return total + cast(total.type(), element);
-      return total.type().is_float() ? select(total < element, element, total) : max(total, element);
+      return total.type().is_float() ? select(total < element, element, total)
+                                     : max(total, element);
     }
     const Expr tap = ky * number(geometry.kernel[1]) + number(kx);
     const Expr position =
@@ -123,8 +124,9 @@ struct SlidingWindow {
 
     const Halide::Var lane("lane"), x("x"), vector("vector"), tile("tile");
     Halide::Func result("totals");
-    result(lane, x, vector, tile) = cast(halide_type(total_type(workload)),
-        emit_literal(workload.computation.result().reduction.value().identity()));
+    result(lane, x, vector, tile) =
+        cast(halide_type(total_type(workload)),
+             emit_literal(workload.computation.result().reduction.value().identity()));
     vectorized(result, lane, vectors.factor()).unroll(x);
     Exprs updated;
     bool reads_input = false;
@@ -158,7 +160,8 @@ struct SlidingWindow {
     const Ints& sizes = workload.result.sizes;
     Exprs task(3, 0);
     unflatten(nest.task(), {{{0, sizes[0]}, {1, channel_blocks.tiles()}, {2, sizes[1]}}}, task);
-    const Halide::Type reduced = halide_type(workload.computation.result().reduction.value().term->dtype);
+    const Halide::Type reduced =
+        halide_type(workload.computation.result().reduction.value().term->dtype);
     for (const Piece& piece : pieces()) {
       const Halide::RDom r =
           make_loops({Range::upto(vectors.factor()), Range::upto(piece.size),
@@ -196,7 +199,7 @@ bool depthwise_applies(const Workload& workload, const CpuModel&) {
   const auto* conv = workload.anchor_as<op::Conv>();
   return conv != nullptr && conv->groups == workload.result.sizes.back() &&
          conv->groups == workload.operands[0].layout.sizes.back() && window_applies(workload) &&
- (workload.operands[1].is_constant || !workload.is_integer_product());
+         (workload.operands[1].is_constant || !workload.is_integer_product());
 }
 
 bool pool_applies(const Workload& workload, const CpuModel&) {
@@ -210,7 +213,8 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
   DType weight_type = DType::Float32;
   if (workload.is_integer_product()) {
     weight_type = cpu.has_pair_dots ? DType::Int32 : DType::Int16;
-    lanes = chooser.choose("vector_width", {lanes, 2 * lanes}, cpu.has_pair_dots ? lanes : 2 * lanes);
+    lanes =
+        chooser.choose("vector_width", {lanes, 2 * lanes}, cpu.has_pair_dots ? lanes : 2 * lanes);
     registers = registers * cpu.lanes / lanes - 2;
   }
   SlidingWindow sliding{workload, geometry_of(workload), Split::of(sizes[3], lanes, Tail::Overlap)};
@@ -225,8 +229,8 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
   sliding.tiles = chooser.split("pixels", sizes[2], {geometry.border(), kWidestTile},
                                 Split::balanced(sizes[2], fitting).factor());
   // The input rows of a block should still be in cache for the next row of the result.
-  const int64_t vector_bytes =
-      geometry.kernel[0] * geometry.input_width * lanes * byte_size(workload.operands[0].layout.dtype);
+  const int64_t vector_bytes = geometry.kernel[0] * geometry.input_width * lanes *
+                               byte_size(workload.operands[0].layout.dtype);
   constexpr int64_t kLeastTasks = 16;
   const int64_t for_threads =
       round_up(ceil_div(sliding.vectors.tiles(), ceil_div(kLeastTasks, sizes[0] * sizes[1])), 2);

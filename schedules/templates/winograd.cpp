@@ -28,7 +28,8 @@ FactorRange tile_range(const Workload& workload, int64_t axis) {
   int64_t points = kLargestWinogradTile;
   // The division loses three bits for each axis of six points, and one for a smaller.
   if (workload.is_integer_product())
-    points = workload.operands[1].bounds.sum_bits <= 25 ? kLargestIntegerTile : kLargestIntegerTile - 1;
+    points =
+        workload.operands[1].bounds.sum_bits <= 25 ? kLargestIntegerTile : kLargestIntegerTile - 1;
   return {1, taps == 1 ? 1 : points + 1 - taps};
 }
 
@@ -40,7 +41,8 @@ Winograd with_tile(const Workload& workload, int64_t height, int64_t width, cons
       .batches = winograd.points(),
       .rows = workload.result.sizes[0] * winograd.y.tiles.tiles() * winograd.x.tiles.tiles(),
       .columns = workload.result.sizes.back() / winograd.groups,
-      .depth = winograd.y.phases() * winograd.x.phases() * winograd.channels() / winograd.elements_per_word()};
+      .depth = winograd.y.phases() * winograd.x.phases() * winograd.channels() /
+               winograd.elements_per_word()};
   winograd.multiplier = cpu;
   if (winograd.is_integer()) {
     shape.left = shape.right = shape.sum = DType::Int32;
@@ -80,8 +82,8 @@ void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
 }
 
 double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
-  const int64_t vectors =
-      winograd.y.phases() * winograd.x.phases() * ceil_div(winograd.channels(), cpu.lanes * winograd.elements_per_word());
+  const int64_t vectors = winograd.y.phases() * winograd.x.phases() *
+                          ceil_div(winograd.channels(), cpu.lanes * winograd.elements_per_word());
   const int64_t elements = winograd.groups * winograd.tiling.shape.rows * winograd.points();
   const double per_vector =
       4 + 0.3 * static_cast<double>(winograd.y.points() + winograd.x.points());
@@ -91,9 +93,11 @@ double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
 
 double product_and_output_cycles(const Winograd& winograd, const CpuModel& cpu) {
   const ProductTiling& tiling = winograd.tiling;
-  const int64_t vectors = winograd.groups * tiling.shape.rows * tiling.vectors.tiles() * ceil_div(tiling.vectors.factor(), cpu.lanes);
+  const int64_t vectors = winograd.groups * tiling.shape.rows * tiling.vectors.tiles() *
+                          ceil_div(tiling.vectors.factor(), cpu.lanes);
   const double output = static_cast<double>(vectors * winograd.points()) * 8 / cpu.fmas_per_cycle;
-  const double products = static_cast<double>(winograd.groups) * product_cycles(tiling, winograd.multiplier);
+  const double products =
+      static_cast<double>(winograd.groups) * product_cycles(tiling, winograd.multiplier);
   return with_cold_weights(products, winograd.groups * tiling.packed_bytes(), cpu) + output +
          epilogue_cycles(winograd.workload, cpu);
 }
@@ -197,14 +201,13 @@ bool winograd_applies(const Workload& workload, const CpuModel& cpu) {
       std::max(describe_axis(workload, 0, 1).taps(), describe_axis(workload, 1, 1).taps());
   // With up to four taps, transformed weights are at most 256 times as large, and fit an int16.
   const auto& [weights, is_constant, bounds] = workload.operands[1];
-  if (is_integer && (taps > 4 || bounds.magnitude > 127 || bounds.sum_bits > 29 || weights.sizes[2] % 2 != 0))
+  if (is_integer &&
+      (taps > 4 || bounds.magnitude > 127 || bounds.sum_bits > 29 || weights.sizes[2] % 2 != 0))
     return false;
   // The bounds keep the transformed input and weights within 32-bit indices.
   constexpr int64_t kMostGrowth = kLargestWinogradTile * kLargestWinogradTile;
-  return is_constant && taps > 1 && taps < kLargestWinogradTile &&
-         input.strides.back() == 1 &&
-         weights.count() < kMaxElements / kMostGrowth &&
-         input.count() < kMaxElements / 8;
+  return is_constant && taps > 1 && taps < kLargestWinogradTile && input.strides.back() == 1 &&
+         weights.count() < kMaxElements / kMostGrowth && input.count() < kMaxElements / 8;
 }
 
 Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {

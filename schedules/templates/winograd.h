@@ -26,8 +26,9 @@ struct WinogradAxis {
 /// A task takes a block of rows and some groups of panels. For each group in turn it multiplies
 /// at every point into scratch, and transforms that into the result while it is still in cache.
 ///
-/// Integers are transformed into int16, and multiplied in pairs. With the weights scaled to integers, the
-/// result is a multiple of the true one modulo 2^32, and the weights' bounds prove that it can be divided.
+/// Integers are transformed into int16, and multiplied in pairs. With the weights scaled to
+/// integers, the result is a multiple of the true one modulo 2^32, and the weights' bounds prove
+/// that it can be divided.
 struct Winograd {
   Workload workload;
   WinogradAxis y;

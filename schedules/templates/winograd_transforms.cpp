@@ -74,8 +74,8 @@ Expr output_transform(const Matrix& matrix, const Expr& which, const Data& data)
   return mux(which, rows);
 }
 
-/// For integers, the weights at the last point are not scaled like the others, since an int16 could not
-/// hold them. Their products are, in the output's matrix.
+/// For integers, the weights at the last point are not scaled like the others, since an int16 could
+/// not hold them. Their products are, in the output's matrix.
 WinogradMatrices matrices_of(const Winograd& winograd, const WinogradAxis& axis) {
   WinogradMatrices matrices = winograd_matrices(axis.tiles.factor(), axis.taps());
   if (!winograd.is_integer()) return matrices;
@@ -134,7 +134,8 @@ Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_
       for (int64_t kx = phase % x.phases(); kx < x.kernel; kx += x.stride) {
         const int64_t tap = (ky * x.kernel + kx) * winograd.channels() + k % winograd.channels();
         with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
-          add_multiple(half[kx / x.stride], along_y[i][ky / y.stride], &weights.elements<T>()[tap * outputs]);
+          add_multiple(half[kx / x.stride], along_y[i][ky / y.stride],
+                       &weights.elements<T>()[tap * outputs]);
         });
       }
     }
@@ -153,8 +154,10 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
   const WinogradAxis& y = winograd.y;
   const WinogradAxis& x = winograd.x;
   const Layout& input = winograd.workload.operands[0].layout;
-  const Split vectors = Split::of(winograd.channels(), nest.cpu().lanes * winograd.elements_per_word(), Tail::Overlap);
-  const Split chunks = chunks_of(vectors.tiles(), winograd, ceil_div(vectors.factor(), winograd.elements_per_word()));
+  const Split vectors = Split::of(winograd.channels(),
+                                  nest.cpu().lanes * winograd.elements_per_word(), Tail::Overlap);
+  const Split chunks = chunks_of(vectors.tiles(), winograd,
+                                 ceil_div(vectors.factor(), winograd.elements_per_word()));
 
   for (const Piece& piece : chunks.pieces()) {
     const Var lane("lane"), i("i"), vector("vector"), j("j"), chunk("chunk"), phase("phase"),
@@ -179,21 +182,24 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
       const Expr element =
           nest.load(Region::of_operand(0), input.dtype, offset_of(at, input.strides));
       if (winograd.is_integer())
-        return convert_integer(nest, input.dtype, DType::Int16, element) & Halide::cast<int16_t>(mask);
+        return convert_integer(nest, input.dtype, DType::Int16, element) &
+               Halide::cast<int16_t>(mask);
       return Halide::reinterpret<float>(Halide::reinterpret<int>(element) & mask);
     };
     Func columns("columns");
-    columns(lane, i, vector, j, chunk, phase, row) = input_transform(matrices_of(winograd, y).input, i, pixel);
+    columns(lane, i, vector, j, chunk, phase, row) =
+        input_transform(matrices_of(winograd, y).input, i, pixel);
 
     const RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.points()),
                                Range::upto(piece.size), Range::upto(y.points()),
                                Range::of_piece(piece), Range::upto(y.phases() * x.phases()), rows});
-    const Expr value = input_transform(matrices_of(winograd, x).input, r[1], [&](int point) -> Expr {
-      return columns(r[0], r[3], r[2], point, r[4], r[5], r[6]);
-    });
+    const Expr value = input_transform(
+        matrices_of(winograd, x).input, r[1],
+        [&](int point) -> Expr { return columns(r[0], r[3], r[2], point, r[4], r[5], r[6]); });
     nest.store(r, 1, winograd.input_region(),
                (winograd.input_row(group, block, r[6]) +
-                   (r[3] * number(x.points()) + r[1]) * number(winograd.input_point_stride())) * number(winograd.elements_per_word()) +
+                (r[3] * number(x.points()) + r[1]) * number(winograd.input_point_stride())) *
+                       number(winograd.elements_per_word()) +
                    r[5] * number(winograd.channels()) + channel(r[4], r[2], r[0]),
                value);
     nest.compute_on_stack(columns, r[4]);
@@ -212,12 +218,14 @@ void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr&
 
   const Var lane("lane"), i("i"), j("j"), vector("vector"), row("row");
   Func columns("columns");
-  columns(lane, i, j, vector, row) = output_transform(matrices_of(winograd, y).output, i, [&](int point) {
-    return nest.load(Winograd::product_region(), winograd.is_integer() ? DType::UInt32 : DType::Float32,
-                     (point * number(x.points()) + j) * number(winograd.product_point_stride()) +
-                         (row - winograd.first_row(block)) * number(winograd.group_width()) +
-                         vector * number(vectors.factor()) + lane);
-  });
+  columns(lane, i, j, vector, row) =
+      output_transform(matrices_of(winograd, y).output, i, [&](int point) {
+        return nest.load(
+            Winograd::product_region(), winograd.is_integer() ? DType::UInt32 : DType::Float32,
+            (point * number(x.points()) + j) * number(winograd.product_point_stride()) +
+                (row - winograd.first_row(block)) * number(winograd.group_width()) +
+                vector * number(vectors.factor()) + lane);
+      });
 
   RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.tiles.factor()),
                        Range::upto(y.tiles.factor()), own_vectors, winograd.rows_of(block)});
@@ -248,15 +256,17 @@ std::string transform_winograd_weights(const Winograd& winograd, const Tensor& w
   std::vector<uint32_t> words(outputs);
   for (int64_t k = 0; k < tiling.shape.depth; ++k) {
     const Matrix first = transform_kernels(winograd, weights, k * per_word);
-    const Matrix second = per_word > 1 ? transform_kernels(winograd, weights, k * per_word + 1) : Matrix();
+    const Matrix second =
+        per_word > 1 ? transform_kernels(winograd, weights, k * per_word + 1) : Matrix();
     const int64_t row_start = tiling.packed_row_start(k);
     for (int64_t point = 0; point < winograd.points(); ++point) {
       const auto half = [&](const Matrix& values, int64_t column) -> uint32_t {
         return static_cast<uint16_t>(static_cast<int16_t>(values[point][column]));
       };
       for (int64_t column = 0; column < outputs; ++column) {
-        words[column] = per_word > 1 ? half(first, column) | half(second, column) << 16U
-                                     : std::bit_cast<uint32_t>(static_cast<float>(first[point][column]));
+        words[column] = per_word > 1
+                            ? half(first, column) | half(second, column) << 16U
+                            : std::bit_cast<uint32_t>(static_cast<float>(first[point][column]));
       }
       for (int64_t group = 0; group < winograd.groups; ++group) {
         pack_row(tiling, &words[group * tiling.shape.columns], 1, [&](int64_t panel) {

@@ -40,7 +40,9 @@ def test_products_never_saturate(nncc, flags, weight):
 def test_quantizing_rounds_to_even_and_saturates_in_body_and_tail(nncc, flags):
     inputs = {"x": np.resize(floats([0.5, 1.5, 2.5, -2.5, 300, -np.inf, np.nan]), 67)}
     for zero in (0, 1):
-        model = make_model("y = QuantizeLinear(x, s, z)", inputs, {"s": floats(1), "z": np.int8(zero)})
+        model = make_model(
+            "y = QuantizeLinear(x, s, z)", inputs, {"s": floats(1), "z": np.int8(zero)}
+        )
         expected = [*np.add([0, 2, 2, -2], zero), 127, -128, -128]
         assert np.array_equal(nncc.run(model, inputs, *flags)["y"], np.resize(expected, 67))
 
@@ -68,7 +70,8 @@ def test_scales_follow_their_axis(nncc, body, shape, axis, arithmetic):
     inputs = {"x": integers(np.uint8, 1, 6, 6, 6, most=15)}
     weights = {"w": integers(np.int8, *shape), "s": floats(1), "each": 2 ** floats(range(6))}
     model = make_model(
-        f"a = DequantizeLinear(x, s)  b = DequantizeLinear<axis = {axis}>(w, each)  {body}  y = Neg(c)",
+        f"""a = DequantizeLinear(x, s)  b = DequantizeLinear<axis = {axis}>(w, each)
+            {body}  y = Neg(c)""",
         inputs,
         weights,
     )
@@ -76,10 +79,20 @@ def test_scales_follow_their_axis(nncc, body, shape, axis, arithmetic):
     assert max(layers_of(nncc, model), key=lambda layer: layer["flops"])["arithmetic"] == arithmetic
 
 
+def test_a_float_bias_is_not_rounded_to_the_steps_of_the_sums(nncc):
+    inputs = {"x": integers(np.uint8, 3, 4, most=3)}
+    weights = {"w": integers(np.int8, 4, 5), "s": floats(1), "bias": noise(5)}
+    body = (
+        "a = DequantizeLinear(x, s)  b = DequantizeLinear(w, s)  c = MatMul(a, b)  y = Add(c, bias)"
+    )
+    assert_agrees_with_onnx_runtime(nncc, make_model(body, inputs, weights), inputs, tolerance=1e-7)
+
+
 def float_network():
     return make_model(
         """a = Conv<pads = [1, 1, 1, 1]>(x, w1, b1)  b = Relu(a)
-           c = Conv<pads = [1, 1, 1, 1], group = 16>(b, w2)  d = Add(c, b)  e = Sigmoid(d)  f = Mul(d, e)
+           c = Conv<pads = [1, 1, 1, 1], group = 16>(b, w2)
+           d = Add(c, b)  e = Sigmoid(d)  f = Mul(d, e)
            g = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(f)
            h = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(g)  i = LeakyRelu(h)
            j = Concat<axis = 1>(g, i)  k = GlobalAveragePool(j)  l = Flatten(k)
@@ -137,7 +150,9 @@ def test_a_dynamically_quantized_network(nncc, fuses):
     )
     path = nncc.folder / nncc.save(model)
     options = {"DefaultTensorType": 1}
-    quantization.quantize_dynamic(path, path, per_channel=True, reduce_range=True, extra_options=options)
+    quantization.quantize_dynamic(
+        path, path, per_channel=True, reduce_range=True, extra_options=options
+    )
     if fuses:
         settings = onnxruntime.SessionOptions()
         settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
@@ -171,22 +186,30 @@ def test_blocks_of_few_bits(nncc, zeros, bits, depth, rows):
     model = make_model(body, inputs, weights)
     real = (codes - offsets.repeat(32, 1).astype("d")) * weights["s"].repeat(32, 1)
     expected = inputs["x"] @ real[:, :depth].T
-    np.testing.assert_allclose(nncc.run(model, inputs)["y"], expected, atol=1e-5 * abs(expected).max())
+    np.testing.assert_allclose(
+        nncc.run(model, inputs)["y"], expected, atol=1e-5 * abs(expected).max()
+    )
     if zeros == "packed":
         assert_agrees_with_onnx_runtime(nncc, model, inputs)
         assert nncc.build(model)["weights_bytes"] < 1.5 * codes.size * (bits + 2) / 8
 
 
-@pytest.mark.parametrize(("dtype", "share", "error"), [("float16", 0.5, 1e-3), ("int8", 0.25, 2e-2)])
+@pytest.mark.parametrize(
+    ("dtype", "share", "error"), [("float16", 0.5, 1e-3), ("int8", 0.25, 2e-2)]
+)
 def test_narrow_weights_are_smaller_and_verify_says_what_they_cost(nncc, dtype, share, error):
     inputs = {"i": np.array([5, 299])}
     weights = {"table": noise(300, 128), "w": noise(128, 256) * np.geomspace(1, 9, 256, dtype="f")}
     model = make_model("a = Gather(table, i)  y = MatMul(a, w)", inputs, weights)
     flag, expected = f"--weight-type={dtype}", weights["table"][inputs["i"]] @ weights["w"]
-    assert nncc.build(model, flag)["weights_bytes"] < 1.05 * share * nncc.build(model)["weights_bytes"]
+    assert (
+        nncc.build(model, flag)["weights_bytes"] < 1.05 * share * nncc.build(model)["weights_bytes"]
+    )
     found = abs(nncc.run(model, inputs, flag)["y"] - expected).max() / abs(expected).max()
     assert error / 30 < found < error
-    said = re.search(r"changes it by up to (\S+)", nncc("verify", "model.onnx", flag, "--feed=in.npz").stdout)
+    said = re.search(
+        r"changes it by up to (\S+)", nncc("verify", "model.onnx", flag, "--feed=in.npz").stdout
+    )
     assert float(said[1]) == pytest.approx(found, 0.06)
 
 

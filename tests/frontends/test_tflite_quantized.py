@@ -45,15 +45,22 @@ class Case:
             scales = self.random.uniform(0.001, 0.003, shape[axis]).tolist()
             encoding = {"scale": scales, "zero_point": [0] * shape[axis], "axis": axis}
             data = np.maximum(data, -127)
-        steps = np.float32(self.tensors[-1]["quantization"]["scale"]) * np.float32(encoding["scale"])
+        steps = np.float32(self.tensors[-1]["quantization"]["scale"]) * np.float32(
+            encoding["scale"]
+        )
         bias = self.random.integers(-9999, 9999, shape[axis], np.int32)
         stored = {"scale": steps.tolist(), "zero_point": [0] * len(steps)}
-        return [self.add(data=data, quantization=encoding), self.add(data=bias, quantization=stored)]
+        return [
+            self.add(data=data, quantization=encoding),
+            self.add(data=bias, quantization=stored),
+        ]
 
     def constant(self, *values):
         return self.add(data=np.array(values, np.int32))
 
-    def check(self, name, inputs, kind=None, result=0.08, steps=0, dtype=None, cpus=((),), **options):
+    def check(
+        self, name, inputs, kind=None, result=0.08, steps=0, dtype=None, cpus=((),), **options
+    ):
         """`result` is its scale, or its encoding. It may differ by `steps`."""
         encoding = result if isinstance(result, dict) else self.encoding(result, dtype)
         output = self.add(shape=[], type=TYPES[dtype or self.dtype], quantization=encoding)
@@ -116,7 +123,9 @@ def test_fully_connected(nncc, dtype, activation):
     case = Case(nncc, dtype)
     inputs = [case.input(), *case.weights_and_bias([70, 24], 0)]
     cpus = EVERY_CPU if activation == "NONE" else [[]]
-    case.check("FULLY_CONNECTED", inputs, "FullyConnectedOptions", cpus=cpus, fused_activation=activation)
+    case.check(
+        "FULLY_CONNECTED", inputs, "FullyConnectedOptions", cpus=cpus, fused_activation=activation
+    )
 
 
 def test_batch_matmul(nncc):
@@ -212,7 +221,11 @@ def test_padding_is_the_zero_point_and_the_ports_are_described(nncc, dtype):
 
 def test_int8_weights_of_a_float_model_stay_int8(nncc):
     weights = Case(nncc, "int8").values([64, 128])
-    tensors = [{"shape": [1, 128]}, {"data": weights, "quantization": {"scale": [0.25]}}, {"shape": [1, 64]}]
+    tensors = [
+        {"shape": [1, 128]},
+        {"data": weights, "quantization": {"scale": [0.25]}},
+        {"shape": [1, 64]},
+    ]
     path = save_model(nncc, tensors, [("FULLY_CONNECTED", {"inputs": [0, 1, -1], "outputs": [2]})])
     x = np.arange(128, dtype="f")[None]
     assert np.array_equal(nncc.run(path, {"t0": x})["t2"], x @ weights.T / 4)

@@ -35,8 +35,9 @@ class QuantizedLayer {
     const int64_t magnitude = random_.pick({64, 64, 65, 127, 127, 128, 255});
     const Tensor weights = integers(random_, magnitude > 128 ? DType::Int16 : DType::Int8, sizes,
                                     -magnitude, magnitude == 128 ? 127 : magnitude);
-    return finish(builder_.add(op::Conv{sliding.window, groups},
-                               {activations(sliding.input), builder_.constant(weights), zero_point()}));
+    return finish(
+        builder_.add(op::Conv{sliding.window, groups},
+                     {activations(sliding.input), builder_.constant(weights), zero_point()}));
   }
 
   Layer pool(const Sliding& sliding) && {
@@ -48,9 +49,9 @@ class QuantizedLayer {
   Layer narrow_matmul() && {
     const int64_t depth = awkward_channels(random_);
     const Ints sizes = {depth, awkward_channels(random_)};
-    const Value weights = random_.one_in(2)
-                              ? builder_.constant(any_bytes(random_, DType::Int8, sizes))
-                              : builder_.cast(builder_.constant(random_.tensor(sizes)), DType::Float16);
+    const Value weights =
+        random_.one_in(2) ? builder_.constant(any_bytes(random_, DType::Int8, sizes))
+                          : builder_.cast(builder_.constant(random_.tensor(sizes)), DType::Float16);
     return finish(builder_.matmul(feed(random_.tensor({awkward_size(random_), depth})), weights));
   }
 
@@ -59,12 +60,12 @@ class QuantizedLayer {
     const int64_t blocks = random_.between(1, 3);
     const int64_t depth = blocks * random_.pick({2, 16, 32});
     const int64_t columns = awkward_channels(random_);
-    return finish(builder_.add(
-        op::BlockMatMul{bits},
-        {feed(random_.tensor({awkward_size(random_), depth})),
-         builder_.constant(integers(random_, DType::UInt8, {depth, columns}, 0, (int64_t{1} << bits) - 1)),
-         builder_.constant(random_.tensor({blocks, columns})),
-         builder_.constant(random_.tensor({blocks, columns}))}));
+    return finish(builder_.add(op::BlockMatMul{bits},
+                               {feed(random_.tensor({awkward_size(random_), depth})),
+                                builder_.constant(integers(random_, DType::UInt8, {depth, columns},
+                                                           0, (int64_t{1} << bits) - 1)),
+                                builder_.constant(random_.tensor({blocks, columns})),
+                                builder_.constant(random_.tensor({blocks, columns}))}));
   }
 
  private:
@@ -97,11 +98,14 @@ class QuantizedLayer {
     };
     if (random_.one_in(2)) {
       const auto rounding = static_cast<op::Rounding>(random_.between(0, 2));
-      const Value scales = builder_.apply(ScalarOp::Multiply, builder_.cast(each(1, 64), DType::Float32), 0x1p-14);
-      return builder_.pointwise(op::Quantize{rounding, true}, {builder_.cast(sums, DType::Float32), scales, zero_point()});
+      const Value scales =
+          builder_.apply(ScalarOp::Multiply, builder_.cast(each(1, 64), DType::Float32), 0x1p-14);
+      return builder_.pointwise(op::Quantize{rounding, true},
+                                {builder_.cast(sums, DType::Float32), scales, zero_point()});
     }
-    return builder_.pointwise(op::Rescale{random_.one_in(2) ? op::Rounding::Away : op::Rounding::Up},
-                              {sums, each(1 << 30, INT32_MAX), each(0, 9)});
+    return builder_.pointwise(
+        op::Rescale{random_.one_in(2) ? op::Rounding::Away : op::Rounding::Up},
+        {sums, each(1 << 30, INT32_MAX), each(0, 9)});
   }
 
   Layer finish(Value result) {
@@ -121,18 +125,21 @@ class QuantizedLayer {
 Layer any_conv(Random& random) {
   const int64_t groups = random.pick({1, 1, 1, 2});
   const Ints kernels = random.one_in(3) ? Ints{1} : Ints{1, 2, 3, 3, 4};
-  const Sliding sliding = random_sliding(random, random.pick({1, 2, 2, 2, 2, 3}),
-                                         groups * awkward_channels(random), kernels, random.one_in(2));
+  const Sliding sliding =
+      random_sliding(random, random.pick({1, 2, 2, 2, 2, 3}), groups * awkward_channels(random),
+                     kernels, random.one_in(2));
   return QuantizedLayer(random).conv(sliding, groups, groups * awkward_channels(random));
 }
 
 Layer depthwise_conv(Random& random) {
   const int64_t channels = awkward_channels(random);
-  return QuantizedLayer(random).conv(random_sliding(random, 2, channels, {1, 2, 3, 3, 5}), channels, channels);
+  return QuantizedLayer(random).conv(random_sliding(random, 2, channels, {1, 2, 3, 3, 5}), channels,
+                                     channels);
 }
 
 Layer pool(Random& random) {
-  return QuantizedLayer(random).pool(random_sliding(random, 2, awkward_channels(random), {1, 2, 3, 3, 12}));
+  return QuantizedLayer(random).pool(
+      random_sliding(random, 2, awkward_channels(random), {1, 2, 3, 3, 12}));
 }
 
 /// The usual ones, one with sdot, and VNNI's arrangement on a CPU without its instruction.
@@ -148,13 +155,16 @@ std::vector<std::tuple<LayerKind, Machine>> pairings() {
       {"depthwise", "depthwise", depthwise_conv},
       {"pool", "pool", pool},
       {"widening", "widening", any_conv},
-      {"narrow_matmul", "matmul", [](Random& random) { return QuantizedLayer(random).narrow_matmul(); }},
-      {"block_matmul", "block_matmul", [](Random& random) { return QuantizedLayer(random).block_matmul(); }}};
+      {"narrow_matmul", "matmul",
+       [](Random& random) { return QuantizedLayer(random).narrow_matmul(); }},
+      {"block_matmul", "block_matmul",
+       [](Random& random) { return QuantizedLayer(random).block_matmul(); }}};
   std::vector<std::tuple<LayerKind, Machine>> all;
   for (const Machine& machine : integer_machines()) {
     const CpuModel& cpu = machine.target.model;
     std::vector<LayerKind> kinds = everywhere;
-    if (cpu.has_saturating_dots || cpu.has_lane_fma) kinds.push_back({"dot_quads", "dot_quads", any_conv});
+    if (cpu.has_saturating_dots || cpu.has_lane_fma)
+      kinds.push_back({"dot_quads", "dot_quads", any_conv});
     for (const char* name : {"dot_pairs", "wide_dot_pairs", "winograd", "generic"}) {
       if (cpu.has_pair_dots) kinds.push_back({name, name, any_conv});
     }
@@ -178,14 +188,16 @@ TEST_P(QuantizedTemplates, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
   for (int64_t draw = 0; tried < rounds(6) && !HasFailure(); ++draw) {
     ASSERT_LT(draw, 100 * rounds(6)) << "the template applies to too few of these layers";
     const Layer layer = kind.make(random);
-    if (std::ranges::none_of(make_program(optimize(layer.graph)).kernels, under_test, &Kernel::workload))
+    if (std::ranges::none_of(make_program(optimize(layer.graph)).kernels, under_test,
+                             &Kernel::workload))
       continue;
     std::string plans;
     const auto random_plan = [&](const Workload& workload) {
       if (under_test(workload) == nullptr) return default_plan(workload, cpu);
-      Plan plan = make_plan(*under_test(workload), workload, cpu, Chooser([&](const Choice& choice) {
-        return tried % 3 == 0 ? choice.preferred : random.pick(choice.options);
-      }));
+      Plan plan =
+          make_plan(*under_test(workload), workload, cpu, Chooser([&](const Choice& choice) {
+            return tried % 3 == 0 ? choice.preferred : random.pick(choice.options);
+          }));
       plans += fmt::format("{} for {}\n", describe_schedule(plan), to_string(workload));
       return plan;
     };
@@ -197,9 +209,10 @@ TEST_P(QuantizedTemplates, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, QuantizedTemplates, ::testing::ValuesIn(pairings()), [](const auto& info) {
-  return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
-});
+INSTANTIATE_TEST_SUITE_P(, QuantizedTemplates, ::testing::ValuesIn(pairings()),
+                         [](const auto& info) {
+                           return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
+                         });
 
 }  // namespace
 }  // namespace nncc::testing

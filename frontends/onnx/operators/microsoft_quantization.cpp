@@ -48,7 +48,8 @@ Values concat(OnnxNode& node) {
 }
 
 Values where(OnnxNode& node) {
-  const Value y = node.builder().apply(Select, {node.input(0), read_real(node, 1), read_real(node, 4)});
+  const Value y =
+      node.builder().apply(Select, {node.input(0), read_real(node, 1), read_real(node, 4)});
   return {quantize_result(node, y, 7, DType::UInt8)};
 }
 
@@ -59,7 +60,8 @@ Values gemm(OnnxNode& node) {
     return node.flag(flag) ? compose::swap_last_axes(builder, x) : x;
   };
   Value y = builder.matmul(matrix(read_real(node, 0), "transA"), matrix(weights, "transB"));
-  if (const std::optional<Value> bias = read_bias(node, 6, 1, 4)) y = builder.apply(Add, {y, *bias});
+  if (const std::optional<Value> bias = read_bias(node, 6, 1, 4))
+    y = builder.apply(Add, {y, *bias});
   y = builder.apply(Multiply, y, node.real("alpha", 1));
   return node.optional_input(7) ? quantized(node, y, 7) : Values{y};
 }
@@ -74,7 +76,8 @@ Values scaled_product(OnnxNode& node, const Stored& left, const Stored& right, s
 }
 
 Values dynamic_matmul(OnnxNode& node) {
-  return scaled_product(node, quantize_dynamically(node.builder(), node.input(0)), read_stored(node, 1, 2, 3), 4);
+  return scaled_product(node, quantize_dynamically(node.builder(), node.input(0)),
+                        read_stored(node, 1, 2, 3), 4);
 }
 
 Values matmul_to_float(OnnxNode& node) {
@@ -85,7 +88,8 @@ Values matmul_to_float(OnnxNode& node) {
 Value unpack(Builder& builder, const Tensor& packed, int64_t columns, int64_t count, int64_t bits) {
   const int64_t row_bytes = ceil_div(checked_multiply(count, bits), 8);
   require(packed.dtype() == DType::UInt8 && packed.count() == checked_multiply(columns, row_bytes),
-          "expected {} bytes for each of {} columns, and got {}", row_bytes, columns, to_string(packed.type()));
+          "expected {} bytes for each of {} columns, and got {}", row_bytes, columns,
+          to_string(packed.type()));
   check_limits({DType::UInt8, {count, columns}});
   const std::span<const uint8_t> bytes = packed.elements<uint8_t>();
   std::string codes(count * columns, '\0');
@@ -105,18 +109,24 @@ Values matmul_n_bits(OnnxNode& node) {
   const auto block = node.required<int64_t>("block_size");
   const int64_t bits = node.integer("bits", 4);
   node.ignore("accuracy_level");
-  require(node.integer("weight_prepacked", 0) == 0, "weights that are packed for a GPU are not supported");
+  require(node.integer("weight_prepacked", 0) == 0,
+          "weights that are packed for a GPU are not supported");
   require(!node.optional_input(4), "g_idx is not supported");
-  require((bits == 2 || bits == 4 || bits == 8) && block >= 16 && block % 16 == 0 && depth > 0 && columns > 0,
-          "{} by {} weights of {} bits in blocks of {} are not supported", depth, columns, bits, block);
+  require((bits == 2 || bits == 4 || bits == 8) && block >= 16 && block % 16 == 0 && depth > 0 &&
+              columns > 0,
+          "{} by {} weights of {} bits in blocks of {} are not supported", depth, columns, bits,
+          block);
   const int64_t blocks = ceil_div(depth, block);
-  const auto by_block = [&](Value x) { return builder.transpose(builder.reshape(x, {columns, blocks}), {1, 0}); };
+  const auto by_block = [&](Value x) {
+    return builder.transpose(builder.reshape(x, {columns, blocks}), {1, 0});
+  };
   const Value scales = by_block(node.input(2));
   Value zeros = builder.scalar(scales, static_cast<double>(int64_t{1} << (bits - 1)));
   if (const std::optional<Value> given = node.optional_input(3)) {
     zeros = is_float(builder.dtype(*given))
                 ? by_block(*given)
-                : builder.cast(unpack(builder, node.constant_input(3), columns, blocks, bits), DType::Float32);
+                : builder.cast(unpack(builder, node.constant_input(3), columns, blocks, bits),
+                               DType::Float32);
   }
   const int64_t padded = checked_multiply(blocks, block);
   const Value rows = compose::reshape_inferring(builder, node.input(0), {-1, depth});
@@ -126,13 +136,15 @@ Values matmul_n_bits(OnnxNode& node) {
                          builder.apply(Negate, {builder.apply(Multiply, {zeros, scales})})});
   if (const std::optional<Value> bias = node.optional_input(5)) y = builder.apply(Add, {y, *bias});
   Shape shape = builder.shape(node.input(0));
-  require(!shape.empty() && shape.back() == depth, "K is {}, but the input has shape {}", depth, to_string(shape));
+  require(!shape.empty() && shape.back() == depth, "K is {}, but the input has shape {}", depth,
+          to_string(shape));
   shape.back() = columns;
   return {builder.reshape(y, shape)};
 }
 
 constexpr Operator kOperators[] = {
-    {"DequantizeLinear", [](OnnxNode& node) { return find_operator("", "DequantizeLinear")->import(node); }, kOwnTypes},
+    {"DequantizeLinear",
+     [](OnnxNode& node) { return find_operator("", "DequantizeLinear")->import(node); }, kOwnTypes},
     {"DynamicQuantizeMatMul", dynamic_matmul},
     {"MatMulIntegerToFloat", matmul_to_float, 2},
     {"MatMulNBits", matmul_n_bits},
@@ -146,7 +158,8 @@ constexpr Operator kOperators[] = {
     {"QLinearSigmoid", [](OnnxNode& node) { return unary(node, "Sigmoid"); }},
     {"QLinearSoftmax", softmax},
     {"QLinearWhere", where},
-    {"QuantizeLinear", [](OnnxNode& node) { return find_operator("", "QuantizeLinear")->import(node); }},
+    {"QuantizeLinear",
+     [](OnnxNode& node) { return find_operator("", "QuantizeLinear")->import(node); }},
 };
 
 }  // namespace

@@ -35,7 +35,8 @@ Values quantize_linear(OnnxNode& node) {
   node.ignore("saturate");
   node.ignore("precision");
   const Value x = builder.cast(node.input(0), DType::Float32);
-  const DType dtype = node.integer("output_dtype", 0) != 0 ? node.dtype("output_dtype", {}) : DType::UInt8;
+  const DType dtype =
+      node.integer("output_dtype", 0) != 0 ? node.dtype("output_dtype", {}) : DType::UInt8;
   return {quantization::quantize(builder, x, read_encoding(node, x, dtype), op::Rounding::Even)};
 }
 
@@ -44,7 +45,8 @@ Values dequantize_linear(OnnxNode& node) {
   const Value x = node.input(0);
   const DType dtype = node.integer("output_dtype", 0) != 0 ? node.dtype("output_dtype", {})
                                                            : builder.dtype(node.input(1));
-  return {builder.cast(quantization::dequantize(builder, {x, read_encoding(node, x, builder.dtype(x))}), dtype)};
+  return {builder.cast(
+      quantization::dequantize(builder, {x, read_encoding(node, x, builder.dtype(x))}), dtype)};
 }
 
 Values dynamic_quantize_linear(OnnxNode& node) {
@@ -53,7 +55,8 @@ Values dynamic_quantize_linear(OnnxNode& node) {
 }
 
 Values matmul_integer(OnnxNode& node) {
-  return {integer_matmul(node.builder(), read_stored(node, 0, {}, 2, -2), read_stored(node, 1, {}, 3))};
+  return {
+      integer_matmul(node.builder(), read_stored(node, 0, {}, 2, -2), read_stored(node, 1, {}, 3))};
 }
 
 Values conv_integer(OnnxNode& node) {
@@ -66,17 +69,21 @@ Values conv_integer(OnnxNode& node) {
   order.insert(order.end(), {1, 0});
   for (Value* value : {&weights.integers, &weights.encoding.zero})
     *value = builder.transpose(builder.raise_rank(*value, std::ssize(order)), order);
-  const op::Conv conv{read_sliding_window(node, builder.type(x.integers), kernel), node.integer("group", 1)};
-  return {compose::to_channels_first(builder, quantization::integer_product(builder, conv, x, weights))};
+  const op::Conv conv{read_sliding_window(node, builder.type(x.integers), kernel),
+                      node.integer("group", 1)};
+  return {compose::to_channels_first(builder,
+                                     quantization::integer_product(builder, conv, x, weights))};
 }
 
 Values linear_conv(OnnxNode& node) {
-  const Value y = node.import_as("Conv", {read_real(node, 0), read_real(node, 3, 0), read_bias(node, 8, 1, 4)})[0];
+  const Value y = node.import_as(
+      "Conv", {read_real(node, 0), read_real(node, 3, 0), read_bias(node, 8, 1, 4)})[0];
   return {quantize_result(node, y, 6, DType::UInt8)};
 }
 
 Values linear_matmul(OnnxNode& node) {
-  return {quantize_result(node, node.builder().matmul(read_real(node, 0, -2), read_real(node, 3)), 6, DType::UInt8)};
+  return {quantize_result(node, node.builder().matmul(read_real(node, 0, -2), read_real(node, 3)),
+                          6, DType::UInt8)};
 }
 
 constexpr Operator kOperators[] = {

@@ -93,7 +93,8 @@ std::optional<Quantization> quantization_of(const lite::Tensor& tensor) {
   Ints& zeros = quantization.zero_points;
   if (zeros.size() <= 1) zeros.assign(scales->size(), zeros.empty() ? 0 : zeros[0]);
   // Some files give a bias the axis of its weights.
-  if (scales->size() > 1) quantization.axis = to_ints(tensor.shape()).size() == 1 ? 0 : stated->axis();
+  if (scales->size() > 1)
+    quantization.axis = to_ints(tensor.shape()).size() == 1 ? 0 : stated->axis();
   return quantization;
 }
 

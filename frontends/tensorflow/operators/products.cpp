@@ -24,7 +24,8 @@ Values matmul(Node& node) {
 Values batch_matmul(Node& node) {
   const Value result = matrix_product(node, "adj_x", "adj_y");
   const DType dtype = node.builder().dtype(result);
-  require(node.is_quantized() || node.result_type("Tout", dtype) == dtype, "a result of a wider type is not supported");
+  require(node.is_quantized() || node.result_type("Tout", dtype) == dtype,
+          "a result of a wider type is not supported");
   return {result};
 }
 

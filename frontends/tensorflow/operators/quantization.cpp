@@ -15,22 +15,26 @@ Values fake_quantize(Node& node, Value least, Value most) {
   const auto highest = static_cast<double>((int64_t{1} << bits) - 1);
   const Value width = builder.apply(Subtract, {most, least});
   // A range that training has never seen is [0, 0], and gives zeros.
-  const Value is_unset = builder.apply(And, {builder.apply(Equal, least, 0), builder.apply(Equal, most, 0)});
+  const Value is_unset =
+      builder.apply(And, {builder.apply(Equal, least, 0), builder.apply(Equal, most, 0)});
   const Value scale = builder.apply(
       Select, {is_unset, builder.scalar(width, 1), builder.apply(Divide, width, highest - lowest)});
-  const Value exact_zero =
-      builder.apply(Subtract, {builder.scalar(scale, lowest), builder.apply(Divide, {least, scale})});
+  const Value exact_zero = builder.apply(
+      Subtract, {builder.scalar(scale, lowest), builder.apply(Divide, {least, scale})});
   const Value zero = builder.apply(
-      Floor, {builder.apply(Add, builder.apply(Min, builder.apply(Max, exact_zero, lowest), highest), 0.5)});
+      Floor, {builder.apply(
+                 Add, builder.apply(Min, builder.apply(Max, exact_zero, lowest), highest), 0.5)});
   const auto limit = [&](double step) {
-    const Value real = builder.apply(Multiply, {builder.apply(Subtract, {builder.scalar(zero, step), zero}), scale});
+    const Value real = builder.apply(
+        Multiply, {builder.apply(Subtract, {builder.scalar(zero, step), zero}), scale});
     return builder.apply(Select, {is_unset, builder.scalar(real, 0), real});
   };
   const Value clipped =
       builder.apply(Min, {builder.apply(Max, {node.input(0), limit(lowest)}), limit(highest)});
   const auto encoding = quantization::Encoding::of(
       builder, builder.raise_rank(scale, builder.rank(clipped)),
-      builder.raise_rank(builder.cast(zero, bits <= 8 ? DType::UInt8 : DType::UInt16), builder.rank(clipped)));
+      builder.raise_rank(builder.cast(zero, bits <= 8 ? DType::UInt8 : DType::UInt16),
+                         builder.rank(clipped)));
   return {quantization::dequantize(
       builder, {quantization::quantize(builder, clipped, encoding, op::Rounding::Up), encoding})};
 }

@@ -29,7 +29,8 @@ double centre_of(const Convention& convention, int64_t index, int64_t from, int6
 }
 
 /// LiteRT's bilinear resize of signed integers takes steps that are whole 1024ths of a pixel.
-double fixed_point_centre_of(const Convention& convention, int64_t index, int64_t from, int64_t to) {
+double fixed_point_centre_of(const Convention& convention, int64_t index, int64_t from,
+                             int64_t to) {
   constexpr int64_t kOne = 1024;
   const int64_t corner = convention.aligns_corners && to > 1 ? 1 : 0;
   const int64_t step = (kOne * (from - corner) + (to - corner) / 2) / (to - corner);

@@ -17,6 +17,7 @@ add_library(nncc_codegen STATIC
   estimate/memory_model.cpp
   estimate/trace.cpp
   freestanding.cpp
+  instructions.cpp
   kernels/cache.cpp
   kernels/compile.cpp
   kernels/routine_module.cpp

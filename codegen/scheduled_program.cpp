@@ -10,7 +10,6 @@ namespace nncc {
 namespace {
 
 /// Handing work to another core costs about a microsecond, and claiming more of it some cycles.
-constexpr double kLeastParallelCycles = 12000;
 constexpr double kLeastGrainCycles = 3000;
 
 void choose_plans(ScheduledProgram& scheduled,
@@ -38,32 +37,42 @@ class AddressBook {
  public:
   explicit AddressBook(ScheduledProgram& scheduled) : scheduled_(scheduled) {}
 
-  runtime::Address address_of(const View& view) {
-    const Buffer& buffer = scheduled_.program.buffers[view.buffer];
-    switch (buffer.home) {
-      case Buffer::Home::Input:
-        return {runtime::kFirstPortBase + buffer.port, view.byte_offset};
-      case Buffer::Home::Output:
-        return {runtime::kFirstPortBase + std::ssize(scheduled_.program.inputs) + buffer.port,
-                view.byte_offset};
-      case Buffer::Home::RowPadding:
-        return {runtime::kRowPaddingBase, buffer.port * buffer.bytes};
-      case Buffer::Home::Arena:
-        return {runtime::kArenaBase,
-                scheduled_.arena.buffer_offsets[view.buffer] + view.byte_offset};
-      case Buffer::Home::Constant:
-        break;
-    }
-    return {runtime::kWeightsBase,
-            place({view.buffer}, {buffer.bytes, nullptr}) + view.byte_offset};
+  Location location_of(const View& view) {
+    runtime::Address start = start_of(view.buffer);
+    if (!view.byte_offset.is_constant()) return {start, view.byte_offset};
+    start.offset += view.byte_offset.value();
+    return {start};
   }
 
-  runtime::Address packed_address(const View& view, int64_t routine, int64_t operand,
-                                  const Packing& packing) {
-    return {runtime::kWeightsBase, place({view.buffer, routine, operand}, packing)};
+  Location packed_location(const View& view, int64_t routine, int64_t operand,
+                           const Packing& packing) {
+    return {{runtime::kWeightsBase, place({view.buffer, routine, operand}, packing)}};
+  }
+
+  int64_t place_initial_value(const State& state) {
+    const std::optional<Tensor>& initial = state.input.initial;
+    return initial ? place({state.view.buffer}, {std::ssize(initial->bytes()), nullptr}) : 0;
   }
 
  private:
+  runtime::Address start_of(int64_t index) {
+    const Buffer& buffer = scheduled_.program.buffers[index];
+    switch (buffer.home) {
+      case Buffer::Home::Input:
+        return {runtime::kFirstPortBase + buffer.port, 0};
+      case Buffer::Home::Output:
+        return {runtime::kFirstPortBase + std::ssize(scheduled_.program.inputs) + buffer.port, 0};
+      case Buffer::Home::RowPadding:
+        return {runtime::kRowPaddingBase, buffer.port * buffer.bytes};
+      case Buffer::Home::Arena:
+      case Buffer::Home::State:
+        return {runtime::kArenaBase, scheduled_.arena.buffer_offsets[index]};
+      case Buffer::Home::Constant:
+        break;
+    }
+    return {runtime::kWeightsBase, place({index}, {buffer.bytes, nullptr})};
+  }
+
   int64_t place(const WeightBlock::Origin& origin, const Packing& packing) {
     const auto [entry, is_new] = offsets_.try_emplace(origin, scheduled_.weights_bytes);
     if (is_new) {
@@ -84,28 +93,35 @@ void assign_addresses(ScheduledProgram& scheduled) {
   for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i) {
     const Kernel& kernel = scheduled.program.kernels[i];
     const auto& packings = scheduled.plan_of(i).packings;
-    std::vector<runtime::Address>& addresses = scheduled.kernels[i].addresses;
-    addresses = {book.address_of(kernel.result),
-                 {runtime::kArenaBase, scheduled.arena.temporary_offsets[i]}};
+    std::vector<Location>& locations = scheduled.kernels[i].locations;
+    locations = {book.location_of(kernel.result),
+                 {{runtime::kArenaBase, scheduled.arena.temporary_offsets[i]}}};
     for (int64_t operand = 0; operand < std::ssize(kernel.operands); ++operand) {
       const View& view = kernel.operands[operand];
-      addresses.push_back(packings.contains(operand)
-                              ? book.packed_address(view, scheduled.kernels[i].routine, operand,
-                                                    packings.at(operand))
-                              : book.address_of(view));
+      locations.push_back(packings.contains(operand)
+                              ? book.packed_location(view, scheduled.kernels[i].routine, operand,
+                                                     packings.at(operand))
+                              : book.location_of(view));
     }
   }
-  for (const Assertion& assertion : scheduled.program.assertions) {
-    scheduled.assertion_addresses.push_back(book.address_of(assertion.condition));
+  for (const Statement& statement : scheduled.program.statements) {
+    const auto* measure = statement.as<statement::Measure>();
+    scheduled.measured.push_back(measure != nullptr ? book.location_of(measure->value)
+                                                    : Location());
   }
+  for (const State& state : scheduled.program.states)
+    scheduled.states.emplace_back(book.location_of(state.view).start,
+                                  book.place_initial_value(state));
 }
 
 }  // namespace
 
-int64_t grain_of(const Phase& phase) {
-  if (phase.estimated_cycles < kLeastParallelCycles) return phase.tasks;
-  return static_cast<int64_t>(
-      std::ceil(kLeastGrainCycles / phase.estimated_cycles * static_cast<double>(phase.tasks)));
+int64_t grain_of(const Phase& phase, int64_t tasks) {
+  const double task_cycles =
+      (phase.estimated_cycles + 1e-9) / static_cast<double>(Split::typical_extent(phase.tasks));
+  const double least_shared_cycles = runtime::kLeastSharedGrains * kLeastGrainCycles;
+  if (task_cycles * static_cast<double>(tasks) < least_shared_cycles) return tasks;
+  return static_cast<int64_t>(std::ceil(kLeastGrainCycles / task_cycles));
 }
 
 std::vector<Plan> ScheduledProgram::plans() const {
@@ -121,12 +137,6 @@ std::vector<double> ScheduledProgram::sum_by_kernel(std::span<const double> by_c
                                    by_call.begin() + end_call(kernel), 0.0));
   }
   return sums;
-}
-
-int64_t ScheduledProgram::workspace_bytes(int64_t threads) const {
-  return runtime::shared_workspace_bytes(std::ssize(program.inputs) + std::ssize(program.outputs),
-                                         arena.bytes) +
-         threads * runtime::thread_workspace_bytes(scratch_bytes);
 }
 
 ScheduledProgram schedule_program(Program program, const Target& target,

@@ -17,6 +17,16 @@ struct Routine {
   Plan plan;
 };
 
+/// An address, and what the sizes of a run add to it.
+struct Location {
+  runtime::Address start{};
+  Formula offset;
+
+  runtime::Address at(const SymbolValues& values) const {
+    return {start.base, start.offset + offset.evaluate(values)};
+  }
+};
+
 /// A constant in the library's weights.
 struct WeightBlock {
   /// The buffer, and the routine and operand that it is packed for, if it is packed.
@@ -38,8 +48,8 @@ struct WeightBlock {
 
 struct ScheduledKernel {
   int64_t routine = 0;
-  /// By runtime::OperandSlot.
-  std::vector<runtime::Address> addresses;
+  /// By runtime::OperandSlot, without the symbols.
+  std::vector<Location> locations;
   /// The program makes one call per phase, starting with this one.
   int64_t first_call = 0;
 };
@@ -51,7 +61,10 @@ struct ScheduledProgram {
   std::vector<Routine> routines;
   /// Beside `program.kernels`.
   std::vector<ScheduledKernel> kernels;
-  std::vector<runtime::Address> assertion_addresses;
+  /// Beside `program.statements`: where a Measure reads.
+  std::vector<Location> measured;
+  /// Beside `program.states`: where each is, and the offset of its initial value in the weights.
+  std::vector<std::pair<runtime::Address, int64_t>> states;
   /// In the order of their first use, so that prefetching runs on from one layer into the next.
   std::vector<WeightBlock> weights;
   int64_t weights_bytes = 0;
@@ -68,13 +81,17 @@ struct ScheduledProgram {
   int64_t end_call(int64_t kernel) const {
     return kernels[kernel].first_call + std::ssize(plan_of(kernel).phases);
   }
+  int64_t kernel_of_call(int64_t call) const {
+    return std::ranges::upper_bound(kernels, call, {}, &ScheduledKernel::first_call) -
+           kernels.begin() - 1;
+  }
   /// Adds up the values of each kernel's calls.
   std::vector<double> sum_by_kernel(std::span<const double> by_call) const;
-  int64_t workspace_bytes(int64_t threads) const;
 };
 
-/// How many of a phase's tasks a thread takes at a time: all of them, if it is too short to share.
-int64_t grain_of(const Phase& phase);
+/// How many of a phase's `tasks` a thread takes at a time: all of them, if it is too short to
+/// share.
+int64_t grain_of(const Phase& phase, int64_t tasks);
 
 /// `choose_plan` is asked once for each distinct workload.
 ScheduledProgram schedule_program(Program program, const Target& target,

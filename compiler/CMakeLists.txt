@@ -1,16 +1,21 @@
 add_library(nncc_compiler STATIC
   ir/builder.cpp
   ir/compare.cpp
-  ir/dim.cpp
   ir/dtype.cpp
+  ir/formula.cpp
   ir/graph.cpp
+  ir/graph_evaluator.cpp
+  ir/liveness.cpp
   ir/op.cpp
+  ir/regions.cpp
   ir/simplify.cpp
+  ir/size_folding.cpp
   ir/tensor.cpp
   ir/tensor_type.cpp
   ir/text_parser.cpp
   ir/text_printer.cpp
   irregular/irregular.cpp
+  ops/control.cpp
   ops/conv.cpp
   ops/elementwise.cpp
   ops/irregular.cpp
@@ -21,12 +26,12 @@ add_library(nncc_compiler STATIC
   ops/pool.cpp
   ops/quantization.cpp
   ops/reduce.cpp
-  ops/resampling.cpp
   ops/resize.cpp
   ops/window.cpp
   passes/decompose_transposed_convs.cpp
   passes/fold_padding.cpp
   passes/fold_scales.cpp
+  passes/hoist_input_products.cpp
   passes/hoist_pointwise.cpp
   passes/merge_projections.cpp
   passes/narrow_weights.cpp
@@ -37,9 +42,12 @@ add_library(nncc_compiler STATIC
   passes/sink_transposes.cpp
   program/arena.cpp
   program/chains.cpp
+  program/destinations.cpp
   program/fusion.cpp
+  program/in_place.cpp
   program/memory_plan.cpp
   program/program.cpp
+  program/program_builder.cpp
   program/view.cpp
   program/workload.cpp
   quantization/float_arithmetic.cpp

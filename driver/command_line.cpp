@@ -25,6 +25,8 @@ struct RawFlags {
   Strings attributes;
   Strings shapes;
   Strings dims;
+  Strings limits;
+  Strings states;
   Strings bindings;
   Strings images;
   std::string mean;
@@ -89,8 +91,14 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_flag("--require-tuned", options.requires_tuning, "Fail if a heavy kernel has no record");
 
   app.option_defaults()->group("Model");
-  add_repeatable(app, "--shape", raw.shapes, "[NAME=]1x3x224x224", "An input's sizes");
-  add_repeatable(app, "--dim", raw.dims, "NAME=N", "A named dimension's size");
+  add_repeatable(app, "--shape", raw.shapes, "[NAME=]1x3x224x224",
+                 "An input's sizes; each may be a range, as for --dim");
+  add_repeatable(app, "--dim", raw.dims, "NAME=N",
+                 "A named dimension's size, or its range LOW..HIGH[:TYPICAL]");
+  add_repeatable(app, "--limit", raw.limits, "NODE=N",
+                 "The most iterations of a loop, or the largest size that the data decide");
+  add_repeatable(app, "--state", raw.states, "OUTPUT=INPUT",
+                 "Keep an output in the context, as this input of the next run");
   add_repeatable(app, "--input", options.import.inputs, "NAME", "Start the graph at this tensor");
   add_repeatable(app, "--output", options.import.outputs, "NAME", "End the graph at this tensor");
   add_repeatable(app, "--bind", raw.bindings, "NAME=VALUE",
@@ -324,6 +332,8 @@ void convert(RawFlags& raw, Options& options) {
   options.goal = raw.goal == "size" ? Goal::Size : Goal::Speed;
   for (const std::string& text : raw.shapes) parse_shape(text, options.import);
   for (const std::string& text : raw.dims) parse_dim(text, options.import);
+  for (const std::string& text : raw.limits) parse_limit(text, options.import);
+  for (const std::string& text : raw.states) parse_state(text, options.import);
   std::set<Path> bound_files;
   for (const std::string& text : raw.bindings) {
     const ReadRecorder recorder(bound_files);

@@ -65,13 +65,25 @@ std::optional<Kind> kind_of(const Path& file) {
   return std::nullopt;
 }
 
+Json shapes_as_json(const ImportOptions& options) {
+  Json shapes = Json::object();
+  for (const auto& [name, sizes] : options.shapes) {
+    Json& list = shapes[name] = Json::array();
+    for (const SizeRange& size : sizes)
+      list.push_back(size.lowest == size.highest
+                         ? Json(size.lowest)
+                         : Json(fmt::format("{}..{}", size.lowest, size.highest)));
+  }
+  return shapes;
+}
+
 Path export_model(const Kind& kind, const Path& file, const std::string& name, Options& options) {
   const TemporaryDirectory& folder = *options.export_folder;
   Json request = {{"kind", kind.key},
                   {"file", file},
                   {"name", name},
                   {"folder", folder.path()},
-                  {"shapes", options.import.shapes},
+                  {"shapes", shapes_as_json(options.import)},
                   {"examples", Json::array()},
                   {"verbose", spdlog::should_log(spdlog::level::debug)}};
   options.other_sources.push_back(file);
@@ -102,7 +114,7 @@ void take_example_sizes(Options& options) {
       const auto position = name.starts_with("arr_") ? parse_integer(name.substr(4)) : std::nullopt;
       if (position && *position >= 0 && *position < std::ssize(inputs))
         name = inputs[*position].name;
-      options.import.shapes.try_emplace(name, array.sizes());
+      options.import.shapes.try_emplace(name, fixed_sizes(array.sizes()));
     }
   }
 }

@@ -22,13 +22,30 @@ std::pair<std::string, std::string> name_and_value(const std::string& text) {
   return {text.substr(0, cut), text.substr(cut + 1)};
 }
 
-int64_t parse_size(std::string_view flag, const std::string& text, const std::string& size,
-                   std::string_view example) {
-  if (size.find("..") != std::string::npos)
-    reject(flag, text, "sizes chosen at run time are not supported", example);
-  const int64_t value = parse_integer(size).value_or(-1);
-  if (value < 0) reject(flag, text, in_quotes(size) + " is not a size", example);
+int64_t parse_count(std::string_view flag, const std::string& text, const std::string& count,
+                    std::string_view example) {
+  const int64_t value = parse_integer(count).value_or(-1);
+  if (value < 0) reject(flag, text, in_quotes(count) + " is not a size", example);
   return value;
+}
+
+/// "8", "1..512", or "1..512:128" with a typical size.
+SizeRange parse_size(std::string_view flag, const std::string& text, const std::string& size,
+                     std::string_view example) {
+  const auto number = [&](const std::string& part) {
+    return parse_count(flag, text, part, example);
+  };
+  const size_t dots = size.find("..");
+  if (dots == std::string::npos) return {number(size)};
+  const size_t colon = size.find(':', dots);
+  SizeRange range{number(size.substr(0, dots)), number(size.substr(dots + 2, colon - dots - 2))};
+  if (colon != std::string::npos) range.typical = number(size.substr(colon + 1));
+  if (range.lowest > range.highest)
+    reject(flag, text, "a range must start with its least size", example);
+  if (range.highest > kMaxElements) reject(flag, text, "a range is too large", example);
+  if (range.typical && (*range.typical < range.lowest || *range.typical > range.highest))
+    reject(flag, text, "the typical size is outside its range", example);
+  return range;
 }
 
 std::optional<double> parse_real(const std::string& text) {
@@ -55,7 +72,7 @@ Tensor parse_bound_value(const std::string& text, const std::string& value) {
 void parse_shape(const std::string& text, ImportOptions& options) {
   constexpr std::string_view kExample = "NAME=1x3x224x224";
   const auto [name, value] = name_and_value(text);
-  Ints sizes;
+  std::vector<SizeRange> sizes;
   // "NAME=" is the shape of a scalar.
   if (name.empty() || !value.empty()) {
     for (const std::string& size : split(value, "x,"))
@@ -72,6 +89,24 @@ void parse_dim(const std::string& text, ImportOptions& options) {
   if (!options.dims.emplace(name, parse_size("--dim", text, value, kExample)).second) {
     reject("--dim", text, "that dimension has a size already", kExample);
   }
+}
+
+void parse_limit(const std::string& text, ImportOptions& options) {
+  constexpr std::string_view kExample = "NODE=100";
+  const auto [name, value] = name_and_value(text);
+  if (name.empty()) reject("--limit", text, "expected NODE=N", kExample);
+  if (!options.limits.emplace(name, parse_count("--limit", text, value, kExample)).second)
+    reject("--limit", text, "that node has a limit already", kExample);
+}
+
+void parse_state(const std::string& text, ImportOptions& options) {
+  constexpr std::string_view kExample = "'present.*=past.*'";
+  const auto [output, input] = name_and_value(text);
+  if (output.empty() || input.empty()) reject("--state", text, "expected OUTPUT=INPUT", kExample);
+  if (const auto stars = std::ranges::count(output, '*');
+      stars > 1 || stars != std::ranges::count(input, '*'))
+    reject("--state", text, "both names must have one '*', or neither", kExample);
+  options.states.emplace_back(output, input);
 }
 
 void parse_binding(const std::string& text, ImportOptions& options) {

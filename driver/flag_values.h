@@ -12,6 +12,8 @@ namespace nncc {
 
 void parse_shape(const std::string& text, ImportOptions& options);
 void parse_dim(const std::string& text, ImportOptions& options);
+void parse_limit(const std::string& text, ImportOptions& options);
+void parse_state(const std::string& text, ImportOptions& options);
 void parse_binding(const std::string& text, ImportOptions& options);
 void parse_image(const std::string& text, ImportOptions& options);
 /// For --mean and --std.

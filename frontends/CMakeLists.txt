@@ -21,17 +21,26 @@ add_custom_command(
 add_library(nncc_tensorflow_schemas STATIC
   ${tensorflow_generated}/tensorflow.pb.cc ${tensorflow_generated}/tflite_generated.h)
 target_include_directories(nncc_tensorflow_schemas SYSTEM PUBLIC ${NNCC_FLATBUFFERS_INCLUDE})
+# Keeps FlatBuffers a library of headers alone.
+target_compile_definitions(nncc_tensorflow_schemas PUBLIC FLATBUFFERS_LOCALE_INDEPENDENT=0)
 target_link_libraries(nncc_tensorflow_schemas PUBLIC protobuf::libprotobuf)
 
 add_library(nncc_frontends STATIC
   compose/activations.cpp
   compose/attention.cpp
+  compose/branches.cpp
   compose/einsum.cpp
+  compose/loop.cpp
   compose/math.cpp
+  compose/recurrence.cpp
+  compose/resampling.cpp
   compose/sampling.cpp
   compose/scatter.cpp
+  compose/search.cpp
   compose/selection.cpp
   compose/shapes.cpp
+  compose/sizes.cpp
+  compose/trip_count.cpp
   compose/windows.cpp
   declared.cpp
   file_format.cpp
@@ -45,6 +54,7 @@ add_library(nncc_frontends STATIC
   onnx/operators/arithmetic.cpp
   onnx/operators/attention.cpp
   onnx/operators/constants.cpp
+  onnx/operators/control.cpp
   onnx/operators/convolution.cpp
   onnx/operators/indexing.cpp
   onnx/operators/losses.cpp
@@ -55,16 +65,20 @@ add_library(nncc_frontends STATIC
   onnx/operators/pooling.cpp
   onnx/operators/products.cpp
   onnx/operators/quantization.cpp
+  onnx/operators/recurrent.cpp
   onnx/operators/reductions.cpp
   onnx/operators/resize.cpp
   onnx/operators/sampling.cpp
+  onnx/operators/search.cpp
   onnx/operators/signals.cpp
   onnx/quantized.cpp
   onnx/subgraph.cpp
   onnx/tensors.cpp
   onnx/windows.cpp
+  states.cpp
   tensorflow/evaluation.cpp
   tensorflow/formats/checkpoint.cpp
+  tensorflow/formats/frames.cpp
   tensorflow/formats/graph_def.cpp
   tensorflow/formats/protos.cpp
   tensorflow/formats/saved_model.cpp
@@ -78,14 +92,19 @@ add_library(nncc_frontends STATIC
   tensorflow/operators/arithmetic.cpp
   tensorflow/operators/blocks.cpp
   tensorflow/operators/constants.cpp
+  tensorflow/operators/control.cpp
   tensorflow/operators/indexing.cpp
+  tensorflow/operators/lists.cpp
+  tensorflow/operators/lite_recurrent.cpp
   tensorflow/operators/movement.cpp
   tensorflow/operators/normalization.cpp
   tensorflow/operators/products.cpp
   tensorflow/operators/quantization.cpp
+  tensorflow/operators/recurrent.cpp
   tensorflow/operators/reductions.cpp
   tensorflow/operators/resize.cpp
   tensorflow/operators/scatters.cpp
+  tensorflow/operators/search.cpp
   tensorflow/operators/windows.cpp
   tensorflow/pipelines.cpp
   tensorflow/quantized.cpp)

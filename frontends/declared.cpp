@@ -13,12 +13,28 @@ namespace nncc {
 namespace {
 
 using Sizes = std::vector<DeclaredSize>;
-using NamedSizes = std::map<std::string, int64_t>;
+using NamedSizes = std::map<std::string, Dim>;
 
-bool fits(const DeclaredTensor& input, const Ints& sizes) {
+/// Gives each range a symbol whose name is an identifier, and is its own.
+class SymbolNames {
+ public:
+  Dim size_of(const SizeRange& range, std::string name) {
+    if (range.lowest == range.highest) return range.lowest;
+    for (char& c : name) c = std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : '_';
+    if (name.empty() || std::isalpha(static_cast<unsigned char>(name[0])) == 0) name.insert(0, "n");
+    while (!taken_.insert(name).second) name += '_';
+    return Formula::of({name, range.lowest, range.highest, range.typical});
+  }
+
+ private:
+  std::set<std::string> taken_ = {"min", "max"};
+};
+
+bool fits(const DeclaredTensor& input, const Shape& sizes) {
   return !input.shape ||
-         std::ranges::equal(*input.shape, sizes, [](const DeclaredSize& declared, int64_t size) {
-           return declared.value.value_or(size) == size;
+         std::ranges::equal(*input.shape, sizes, [](const DeclaredSize& declared, const Dim& size) {
+           return !declared.value || *declared.value == size ||
+                  (size.is_constant() && equal(*declared.value, size) != 0);
          });
 }
 
@@ -60,19 +76,47 @@ const T* entry_for(const std::map<std::string, T>& entries, const std::string& n
   return found != entries.end() ? &found->second : nullptr;
 }
 
+/// Exporters also call a size "past + 1".
+std::optional<Dim> size_named(const std::string& name, const NamedSizes& named) {
+  if (named.contains(name)) return named.at(name);
+  if (name.find('+') == std::string::npos) return std::nullopt;
+  Formula sum;
+  for (const std::string& term : split(name, "+ ")) {
+    const std::optional<int64_t> number = term.empty() ? 0 : parse_integer(term);
+    if (!number && !named.contains(term)) return std::nullopt;
+    sum = sum + (number ? *number : Formula(named.at(term)));
+  }
+  return sum;
+}
+
 /// Takes sizes from --shape or from fed data, and learns from them what its names stand for.
 void apply_given_sizes(DeclaredTensor& input, const ImportOptions& options, bool is_only_input,
-                       NamedSizes& named) {
-  const Ints* flagged = entry_for(options.shapes, input.name, is_only_input);
+                       NamedSizes& named, SymbolNames& symbols) {
+  const std::vector<SizeRange>* flagged = entry_for(options.shapes, input.name, is_only_input);
   const TensorType* fed = entry_for(options.fed, input.name, is_only_input);
   if (flagged == nullptr && fed == nullptr) return;
-  const Ints sizes = flagged != nullptr ? *flagged : fed->sizes();
+  Shape sizes = flagged != nullptr ? Shape(flagged->size()) : fed->shape;
+  Sizes resolved = input.shape.value_or(Sizes());
+  resolved.resize(sizes.size());
+  for (size_t axis = 0; axis < sizes.size() && flagged != nullptr; ++axis) {
+    const std::string& name = resolved[axis].name;
+    const SizeRange& range = (*flagged)[axis];
+    const bool is_known = named.contains(name) && named[name].lowest() == range.lowest &&
+                          named[name].highest() == range.highest;
+    sizes[axis] =
+        is_known
+            ? named[name]
+            : symbols.size_of(range, name.empty() ? fmt::format("{}_{}", input.name, axis) : name);
+  }
   const char* origin = flagged != nullptr ? "--shape gives" : "the data has";
   require(fits(input, sizes), "input {} has shape {}, but {} {}", in_quotes(input.name),
           shape_text(input), origin, sizes);
-  Sizes resolved = input.shape.value_or(Sizes(sizes.size()));
+
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const std::string& name = resolved[axis].name;
+    // Data is one example of a range, and is checked as it runs.
+    const std::optional<Dim> meant = size_named(name, named);
+    if (flagged == nullptr && meant && !meant->is_constant()) continue;
     resolved[axis].value = sizes[axis];
     if (name.empty()) continue;
     named.try_emplace(name, sizes[axis]);
@@ -86,7 +130,7 @@ void apply_given_sizes(DeclaredTensor& input, const ImportOptions& options, bool
 void apply_named_sizes(DeclaredTensor& input, const NamedSizes& named) {
   if (!input.shape) return;
   for (DeclaredSize& size : *input.shape) {
-    if (!size.value && named.contains(size.name)) size.value = named.at(size.name);
+    if (!size.value) size.value = size_named(size.name, named);
   }
 }
 
@@ -118,31 +162,28 @@ TensorType resolved_type(const DeclaredTensor& input, const Ints& example) {
     throw UserError(fmt::format("input {} has no shape in the file", in_quotes(input.name)),
                     shape_flag(example));
   }
-  Ints sizes;
+  Shape shape;
   std::vector<std::string> missing;
   std::vector<std::string> flags;
   for (const DeclaredSize& size : *input.shape) {
-    sizes.push_back(size.value.value_or(sizes.empty() ? 1 : 224));
+    shape.push_back(size.value.value_or(shape.empty() ? 1 : 224));
     if (size.value || std::ranges::count(missing, size.name) > 0) continue;
     missing.push_back(size.name);
-    flags.push_back("--dim " + shell_word(fmt::format("{}={}", size.name, sizes.back())));
+    flags.push_back("--dim " + shell_word(fmt::format("{}={}", size.name, shape.back())));
   }
-  if (missing.empty()) return {dtype, to_shape(sizes)};
+  if (missing.empty()) return {dtype, shape};
   const bool all_named = std::ranges::count(missing, "") == 0;
   throw UserError(
       fmt::format("input {} has shape {}, and nncc needs sizes for {}", in_quotes(input.name),
                   shape_text(input), all_named ? list_names(missing) : "all of its axes"),
-      all_named ? fmt::format("{}", fmt::join(flags, " ")) : shape_flag(sizes));
+      all_named ? fmt::format("{}", fmt::join(flags, " ")) : shape_flag(highest_sizes(shape)));
 }
 
 }  // namespace
 
 DeclaredTensor declare(const std::string& name, const TensorType& type) {
   std::vector<DeclaredSize> shape;
-  for (const Dim& size : type.shape) {
-    shape.push_back(size.is_constant() ? DeclaredSize{size.value()}
-                                       : DeclaredSize{.name = size.to_string()});
-  }
+  for (const Dim& size : type.shape) shape.push_back({size});
   return {name, type.dtype, std::string(name_of(type.dtype)), shape};
 }
 
@@ -161,7 +202,7 @@ std::string shape_text(const DeclaredTensor& tensor) {
   std::vector<std::string> parts;
   for (const DeclaredSize& size : *tensor.shape) {
     const std::string unknown = size.name.empty() ? "?" : printable(size.name);
-    parts.push_back(size.value ? std::to_string(*size.value) : unknown);
+    parts.push_back(size.value ? size.value->to_string() : unknown);
   }
   return fmt::format("[{}]", fmt::join(parts, ", "));
 }
@@ -169,9 +210,12 @@ std::string shape_text(const DeclaredTensor& tensor) {
 std::vector<TensorType> resolve_input_types(const std::vector<DeclaredTensor>& inputs,
                                             const ImportOptions& options, const Ints& example) {
   check_names(inputs, options);
-  NamedSizes named = options.dims;
+  SymbolNames symbols;
+  NamedSizes named;
+  for (const auto& [name, range] : options.dims) named[name] = symbols.size_of(range, name);
   std::vector<DeclaredTensor> sized = inputs;
-  for (DeclaredTensor& input : sized) apply_given_sizes(input, options, inputs.size() == 1, named);
+  for (DeclaredTensor& input : sized)
+    apply_given_sizes(input, options, inputs.size() == 1, named, symbols);
   for (DeclaredTensor& input : sized) {
     apply_named_sizes(input, named);
     assume_batch_of_one(input, named);
@@ -197,7 +241,7 @@ Tensor fit_binding(const DeclaredTensor& input, const Tensor& value) {
     const Tensor element = fitted.reshaped(Ints(shape.size(), 1));
     return evaluate(op::Broadcast{shape}, {&element, 1});
   }
-  require(fits(input, value.sizes()), "input {} has shape {}, but --bind gives {}",
+  require(fits(input, value.type().shape), "input {} has shape {}, but --bind gives {}",
           in_quotes(input.name), shape_text(input), value.sizes());
   return fitted;
 }

@@ -10,7 +10,7 @@ namespace nncc {
 
 /// A size as a file states it: a number, a name, or neither.
 struct DeclaredSize {
-  std::optional<int64_t> value;
+  std::optional<Dim> value;
   std::string name;
 };
 
@@ -36,9 +36,9 @@ std::string without_port_zero(const std::string& name);
 /// "[1, 3, height, ?]".
 std::string shape_text(const DeclaredTensor& tensor);
 
-/// The type of each input, from what the file declares and the options add. An unknown batch
-/// becomes 1; any other unknown size is a UserError that shows the flag to add, with an image
-/// of the shape `example` where nothing is known.
+/// The type of each input, from what the file declares and the options add. A range becomes a
+/// symbol. An unknown batch becomes 1; any other unknown size is a UserError that shows the flag to
+/// add, with an image of the shape `example` where nothing is known.
 std::vector<TensorType> resolve_input_types(const std::vector<DeclaredTensor>& inputs,
                                             const ImportOptions& options,
                                             const Ints& example = {1, 3, 224, 224});

@@ -10,10 +10,10 @@
 namespace nncc {
 namespace {
 
-bool has_channels_first(const Ints& sizes) {
-  const auto could_be_channels = [](int64_t size) { return size == 1 || size == 3; };
+bool has_channels_first(const Shape& sizes) {
+  const auto could_be_channels = [](const Dim& size) { return size == 1 || size == 3; };
   require(sizes.size() == 4 && (could_be_channels(sizes[1]) || could_be_channels(sizes[3])) &&
-              product(sizes) > 0,
+              element_count(sizes).lowest() > 0,
           "its shape is {}, and an image needs four axes, with 1 or 3 channels second or last",
           sizes);
   require(could_be_channels(sizes[1]) != could_be_channels(sizes[3]),
@@ -35,13 +35,13 @@ Value convert(Builder& builder, const op::Input& input, op::PixelFormat format,
       options.mean == std::vector{0.0} && options.deviation == std::vector{1.0};
   require(is_float(dtype) || (dtype == DType::UInt8 && is_unscaled),
           "it is {}, and pixels become floats, or uint8 without --mean and --std", name_of(dtype));
-  Ints sizes = input.type.sizes();
+  Shape sizes = input.type.shape;
   const bool is_planar = has_channels_first(sizes);
   if (is_planar) sizes = permuted(sizes, {0, 2, 3, 1});
-  const int64_t channels = std::exchange(sizes[3], bytes_per_pixel(format));
+  const int64_t channels = std::exchange(sizes[3], bytes_per_pixel(format)).value();
   Value image = builder.add(op::FromPixels{format, per_channel("--mean", options.mean, channels),
                                            per_channel("--std", options.deviation, channels)},
-                            {builder.input(input.name, {DType::UInt8, to_shape(sizes)})});
+                            {builder.input(input.name, {DType::UInt8, sizes})});
   if (!is_float(dtype)) image = builder.apply(ScalarOp::Round, {image});
   image = builder.cast(image, dtype);
   return is_planar ? compose::to_channels_first(builder, image) : image;

@@ -8,12 +8,30 @@
 
 namespace nncc {
 
+/// What a flag says of a size.
+struct SizeRange {
+  int64_t lowest = 0;
+  int64_t highest = lowest;
+  std::optional<int64_t> typical;
+  bool operator==(const SizeRange&) const = default;
+};
+
+inline std::vector<SizeRange> fixed_sizes(const Ints& sizes) {
+  std::vector<SizeRange> ranges;
+  for (const int64_t size : sizes) ranges.push_back({size});
+  return ranges;
+}
+
 /// How to cut and size a model. An empty name in `shapes`, `fed` or `images` means the only input.
 struct ImportOptions {
   /// What messages call the model, if not its path.
   std::string title;
-  std::map<std::string, Ints> shapes;
-  std::map<std::string, int64_t> dims;
+  std::map<std::string, std::vector<SizeRange>> shapes;
+  std::map<std::string, SizeRange> dims;
+  /// By node: the most iterations of a loop, or the largest size where the data decide it.
+  std::map<std::string, int64_t> limits;
+  /// Outputs, and the inputs that they become in the next run. A '*' in both stands for any text.
+  std::vector<std::pair<std::string, std::string>> states;
   /// The types of data that will be fed. They size the inputs that `shapes` does not.
   std::map<std::string, TensorType> fed;
   std::vector<std::string> inputs;

@@ -6,6 +6,7 @@
 #include "frontends/file_format.h"
 #include "frontends/images.h"
 #include "frontends/onnx/onnx.h"
+#include "frontends/states.h"
 #include "frontends/tensorflow/formats/formats.h"
 #include "frontends/tensorflow/import.h"
 
@@ -54,8 +55,9 @@ ModelSummary summarize_graph(const Graph& graph) {
 }
 
 Graph import_graph_text(std::string_view text, const ImportOptions& options) {
-  require(options.inputs.empty() && options.outputs.empty() && options.bindings.empty(),
-          "--input, --output and --bind do not apply to graph text");
+  require(options.inputs.empty() && options.outputs.empty() && options.bindings.empty() &&
+              options.limits.empty(),
+          "--input, --output, --bind and --limit do not apply to graph text");
   Graph graph = parse_graph(text);
   require(!graph.outputs.empty(), "the graph has no outputs");
   resolve_input_types(summarize_graph(graph).inputs, options);
@@ -94,6 +96,7 @@ Graph import_model(const Path& path, const ImportOptions& options) {
   return in_context(title_of(path, options), [&] {
     Graph graph =
         lower_quantization(import_content(std::move(content), file.parent_path(), options));
+    connect_states(graph, options);
     return options.images.empty() ? std::move(graph) : take_pixels(graph, options);
   });
 }

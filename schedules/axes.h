@@ -12,16 +12,16 @@ namespace nncc {
 /// Then `axis` is the innermost of them, whose coordinate runs on past its size; the others stay 0.
 struct LoopAxis {
   int64_t axis = 0;
-  int64_t extent = 1;
+  Dim extent = 1;
 };
 
 /// How a stage's coordinates turn into addresses: this decides which axes can share a loop.
 class AxisUses {
  public:
-  explicit AxisUses(Ints extents) : extents_(std::move(extents)), pinned_(extents_.size()) {}
+  explicit AxisUses(Shape extents) : extents_(std::move(extents)), pinned_(extents_.size()) {}
 
   /// An access at `sum of coordinate * stride`. Axes past the end of `strides` have stride 0.
-  void add_strides(Ints strides);
+  void add_strides(Shape strides);
   /// The accesses of `root`, whose sources have these layouts.
   void add_expression(const te::Expr& root, const std::function<Layout(te::Source)>& layout_of);
   /// Adds what `other` knows of the first `count` axes.
@@ -37,12 +37,12 @@ class AxisUses {
   bool is_pinned(int64_t axis) const { return pinned_[axis]; }
 
  private:
-  Ints extents_;
+  Shape extents_;
   std::vector<bool> pinned_;
-  std::vector<Ints> accesses_;
+  std::vector<Shape> accesses_;
 };
 
 /// Whether a load's coordinate is an axis that stays within a source's `size`.
-bool is_plain_coordinate(const te::Expr& coordinate, const Ints& extents, int64_t size);
+bool is_plain_coordinate(const te::Expr& coordinate, const Shape& extents, const Dim& size);
 
 }  // namespace nncc

@@ -27,11 +27,12 @@ bool Chooser::flag(std::string name, bool preferred) {
   return choose(std::move(name), {0, 1}, preferred ? 1 : 0) != 0;
 }
 
-Split Chooser::split(std::string name, int64_t extent, FactorRange range, int64_t preferred) {
+Split Chooser::split(std::string name, const Dim& extent, FactorRange range, int64_t preferred) {
+  const int64_t typical = Split::typical_extent(extent);
   Ints factors;
-  for (const Split& candidate : candidate_splits(extent, range))
+  for (const Split& candidate : candidate_splits(typical, range))
     factors.push_back(candidate.factor());
-  return Split::of(extent, choose(std::move(name), factors, range.clamp(preferred, extent)));
+  return Split::of(extent, choose(std::move(name), factors, range.clamp(preferred, typical)));
 }
 
 }  // namespace nncc

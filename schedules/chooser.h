@@ -35,7 +35,7 @@ class Chooser {
   /// `preferred` is always among the options.
   int64_t choose(std::string name, Ints options, int64_t preferred);
   bool flag(std::string name, bool preferred);
-  Split split(std::string name, int64_t extent, FactorRange range, int64_t preferred);
+  Split split(std::string name, const Dim& extent, FactorRange range, int64_t preferred);
 
   const std::vector<Choice>& choices() const { return choices_; }
 

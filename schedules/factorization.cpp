@@ -1,35 +1,54 @@
 #include "schedules/factorization.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "compiler/support/integers.h"
 
 namespace nncc {
 
-Split Split::of(int64_t extent, int64_t factor, Tail tail) {
-  ensure(extent >= 1, "an empty loop cannot be split");
+Split Split::of(const Dim& extent, int64_t factor, Tail tail) {
+  ensure(extent.highest() >= 1, "an empty loop cannot be split");
   Split split;
   split.extent_ = extent;
-  split.factor_ = std::clamp<int64_t>(factor, 1, extent);
-  if (extent % split.factor_ != 0) split.tail_ = tail == Tail::Overlap ? tail : Tail::Remainder;
+  split.factor_ = std::clamp<int64_t>(factor, 1, extent.highest());
+  const bool is_legal =
+      tail == Tail::Mask || (tail == Tail::Overlap && extent.lowest() >= split.factor_);
+  if (!divide_exactly(extent, split.factor_)) split.tail_ = is_legal ? tail : Tail::Remainder;
   return split;
 }
 
-Split Split::balanced(int64_t extent, int64_t limit) {
-  return of(extent, ceil_div(extent, of(extent, limit).tiles()));
+Split Split::balanced(const Dim& extent, int64_t limit) {
+  const int64_t typical = typical_extent(extent);
+  return of(extent, ceil_div(typical, of(typical, limit).tiles().value()));
 }
 
-int64_t Split::tiles() const { return ceil_div(extent_, factor_); }
-
-int64_t Split::start(int64_t tile) const { return std::min(tile * factor_, extent_ - size(tile)); }
+int64_t Split::start(int64_t tile) const {
+  return std::min(tile * factor_, extent_.value() - size(tile));
+}
 
 int64_t Split::size(int64_t tile) const {
-  return tail_ == Tail::Remainder && tile == tiles() - 1 ? extent_ % factor_ : factor_;
+  return tail_ == Tail::Remainder && tile == tiles() - 1 ? extent_.value() % factor_ : factor_;
 }
 
 std::vector<Piece> Split::pieces() const {
-  if (tail_ != Tail::Remainder) return {{0, tiles(), factor_}};
-  return {{0, tiles() - 1, factor_}, {tiles() - 1, 1, extent_ % factor_}};
+  if (tail_ == Tail::None || tail_ == Tail::Overlap) return {{0, tiles(), factor_}};
+  const Formula whole = extent_ / factor_;
+  const Formula rest = extent_ % factor_;
+  std::vector<Piece> all = {{0, whole, factor_}};
+  if (tail_ == Tail::Mask) {
+    all.push_back({whole, min(rest, 1), factor_});
+  } else if (rest.is_constant()) {
+    all.push_back({whole, 1, rest.value()});
+  } else {
+    for (auto size = static_cast<int64_t>(std::bit_floor<uint64_t>(factor_ - 1)); size > 0;
+         size /= 2) {
+      const Formula offset = rest / (2 * size) * (2 * size);
+      const Formula digit = min((rest - offset) / size, 1);
+      if (digit.highest() > 0) all.push_back({whole, digit, size, offset});
+    }
+  }
+  return all;
 }
 
 int64_t FactorRange::clamp(int64_t factor, int64_t extent) const {

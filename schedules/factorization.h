@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "compiler/ir/dim.h"
+
 /// Guarded factorization: the only place where a loop is split.
 namespace nncc {
 
@@ -11,40 +13,51 @@ enum class Tail : uint8_t {
   None,       ///< The factor divides the extent.
   Remainder,  ///< A last, smaller tile. Legal everywhere.
   Overlap,    ///< The last tile moves inwards, so some elements are visited twice.
+  Mask,       ///< The last tile reaches past the extent, and its code leaves that part out.
 };
 
 /// Consecutive tiles of one size, which can share their code.
 struct Piece {
-  int64_t first_tile = 0;
-  int64_t tiles = 0;
+  Formula first_tile = 0;
+  Formula tiles = 0;
   int64_t size = 0;
+  /// Of a part of the last tile: where it starts within that.
+  Formula offset = 0;
 
-  int64_t end_tile() const { return first_tile + tiles; }
+  Formula end_tile() const { return first_tile + tiles; }
 };
 
-/// An extent cut into tiles. Whatever is asked for, 1 <= factor <= extent: there is at least one
-/// tile, none is empty, and none reaches past the extent.
+/// An extent cut into tiles. Whatever is asked for, the factor is at least 1, and at most what the
+/// extent can be. No tile is empty. An extent that is chosen at run time may be 0, and have none.
 class Split {
  public:
   /// One tile of one element.
   Split() = default;
   /// The legal split nearest to `factor`. `tail` applies if the factor does not divide the extent,
-  /// which must be positive: empty tensors never reach a schedule.
-  static Split of(int64_t extent, int64_t factor, Tail tail = Tail::Remainder);
-  /// The fewest tiles of at most `limit` elements, as even as they can be.
-  static Split balanced(int64_t extent, int64_t limit);
+  /// and if it is legal. Tensors that are always empty never reach a schedule.
+  static Split of(const Dim& extent, int64_t factor, Tail tail = Tail::Remainder);
+  /// The fewest tiles of at most `limit` elements, as even as they can be at the typical extent.
+  static Split balanced(const Dim& extent, int64_t limit);
 
-  int64_t extent() const { return extent_; }
+  const Dim& extent() const { return extent_; }
   int64_t factor() const { return factor_; }
   Tail tail() const { return tail_; }
-  int64_t tiles() const;
+  Dim tiles() const { return ceil_div(extent_, factor_); }
+  /// What costs are estimated with.
+  Split typical() const { return of(typical_extent(extent_), factor_, tail_); }
+  /// These two are for a fixed extent.
   int64_t start(int64_t tile) const;
   int64_t size(int64_t tile) const;
-  /// The whole tiles, then the remainder if there is one.
+  /// The whole tiles, then the remainder if there is one. A remainder that is known only at run
+  /// time has a piece for each of its binary digits, with one tile or none.
   std::vector<Piece> pieces() const;
 
+  static int64_t typical_extent(const Dim& extent) {
+    return std::max<int64_t>(extent.typical(), 1);
+  }
+
  private:
-  int64_t extent_ = 1;
+  Dim extent_ = 1;
   int64_t factor_ = 1;
   Tail tail_ = Tail::None;
 };

@@ -24,7 +24,7 @@ LoweredPlan lower_to_bitcode(const Plan& plan, const CpuModel& cpu, const Path& 
         Nest nest(cpu.with_lanes(plan.lanes));
         step(nest);
         StepFunction function{fmt::format("step{}", lowered.steps.size())};
-        module.append(nest.lower(function.name, target));
+        module.append(nest.lower(function.name, plan.symbols, target));
         for (const Nest::Argument& argument : nest.arguments())
           function.regions.push_back(argument.region);
         lowered.steps.push_back(std::move(function));

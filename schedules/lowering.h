@@ -8,7 +8,8 @@
 
 namespace nncc {
 
-/// A function in the bitcode: `int name(void* for each region..., int task, int round)`.
+/// A function in the bitcode: `int name(void* for each region..., int task, int round, int for each
+/// symbol...)`.
 struct StepFunction {
   std::string name;
   std::vector<Region> regions;

@@ -39,18 +39,17 @@ using Step = std::function<void(Nest&)>;
 /// Steps that run in order, `rounds` times over.
 struct StepLoop {
   std::vector<Step> steps;
-  int64_t rounds = 1;
+  Dim rounds = 1;
 };
 
 /// Independent tasks, each of which runs `loops` in order. A phase ends before the next begins.
 struct Phase {
-  int64_t tasks = 1;
+  Dim tasks = 1;
   std::vector<StepLoop> loops;
-  /// For all tasks together, on one core, by the model of the CPU.
+  /// For all tasks together, on one core and at typical sizes, by the model of the CPU.
   double estimated_cycles = 0;
-  /// What a task of an irregular kernel runs in place of loops, and on how many operands.
-  std::optional<irregular::Call> call;
-  int64_t call_operands = 0;
+  /// What a task of an irregular kernel runs in place of loops.
+  std::optional<irregular::Job> job;
 };
 
 /// Replaces a constant operand by bytes in the order in which the kernel reads them.
@@ -75,6 +74,10 @@ struct Plan {
   bool writes_once = true;
   /// False where floats are rounded to integers, which must be the same with and without FMAs.
   bool allows_fma = true;
+
+  /// The sizes that its code reads. Their addresses follow those of its `operands`.
+  std::vector<std::string> symbols;
+  int64_t operands = 0;
 
   std::string template_name;
   int64_t template_version = 0;

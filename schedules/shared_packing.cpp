@@ -52,7 +52,7 @@ Tensor made_up_weights(const Layout& layout) {
   std::string bytes(layout.type().bytes(), '\0');
   // Without the top two bits of any byte, a float is finite.
   for (char& byte : bytes) byte = static_cast<char>(random() % 64);
-  return {layout.dtype, layout.sizes, std::move(bytes)};
+  return {layout.dtype, to_sizes(layout.sizes), std::move(bytes)};
 }
 
 /// Shared weights must not rest on a list of names alone.

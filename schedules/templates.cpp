@@ -75,6 +75,8 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
   plan.lanes = cpu.lanes;
   plan.allows_fma = is_float(workload.result.dtype) || multiplies_floats(workload);
   plan.choices = chooser.choices();
+  plan.operands = std::ssize(workload.operands);
+  for (const auto& [name, symbol] : symbols_of(workload)) plan.symbols.push_back(name);
   return plan;
 }
 

@@ -14,6 +14,7 @@ add_executable(nncc_tests
   compiler/types_test.cpp
   frontends/operator_tables_test.cpp
   schedules/factorization_test.cpp
+  schedules/open_sizes_test.cpp
   schedules/quantized_templates_test.cpp
   schedules/scalar_test.cpp
   schedules/shared_packing_test.cpp

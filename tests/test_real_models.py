@@ -39,7 +39,7 @@ def check_case(nncc, path, flags=()):
 
 
 @pytest.mark.parametrize("flags", [[], ARM], ids=["local", "cortex-a72"])
-@pytest.mark.parametrize("path", cases("onnx", "graphdef", "savedmodel", "tflite"))
+@pytest.mark.parametrize("path", cases("onnx", "graphdef", "savedmodel", "tflite", "dynamic", "dynamic_int8"))
 def test_model_agrees_with_its_reference(nncc, path, flags):
     check_case(nncc, path, flags)
 
@@ -52,7 +52,7 @@ def test_quantized_model_agrees_with_its_reference_and_is_the_same_on_every_cpu(
             assert values.dtype.kind == "f" or np.array_equal(values, here[name])
 
 
-@pytest.mark.parametrize("path", cases("tf_ops", "tflite_ops"))
+@pytest.mark.parametrize("path", cases("tf_ops", "tflite_ops", "tf_loops"))
 def test_small_graph_agrees_with_its_reference(nncc, path):
     check_case(nncc, path)
 

@@ -29,6 +29,26 @@ Verdict judge_alone(Station& station, std::span<const Entrant> holders, const En
   }
 }
 
+/// Only a program with open sizes, loops or conditions has to run for this.
+std::vector<KernelCall> trace_of(const Course& course, Device& device,
+                                 const CompileOptions& compile) {
+  const ScheduledProgram& untuned = course.untuned;
+  std::vector<KernelCall> trace;
+  if (untuned.program.is_fixed()) {
+    for (const int64_t kernel : iota(0, std::ssize(untuned.kernels))) trace.push_back({kernel});
+    return trace;
+  }
+  ModelRunner runner({untuned, compile_routines(untuned.routines, untuned.target, compile)}, device,
+                     WeightsHome::External);
+  runner.open(course.threads);
+  runner.set_inputs(course.inputs);
+  runner.begin_run();
+  constexpr size_t kMostCalls = 100'000;
+  for (std::optional<KernelCall> call; trace.size() < kMostCalls && (call = runner.advance());)
+    trace.push_back(*std::move(call));
+  return trace;
+}
+
 }  // namespace
 
 Contest::Contest(ScheduledProgram untuned, std::vector<Tensor> inputs, int64_t threads,
@@ -36,6 +56,7 @@ Contest::Contest(ScheduledProgram untuned, std::vector<Tensor> inputs, int64_t t
     : compile_(std::move(compile)), course_{std::move(untuned), {}, std::move(inputs), threads} {
   course_.runner_program = link_trial_runner(course_.untuned.target, folder_.path());
   course_.defaults = build(trials_of(course_.untuned.plans()));
+  course_.trace = trace_of(course_, *devices.front(), compile_);
   // Nearly all candidates lose, and would only fill the cache.
   compile_ = {.jobs = compile_.jobs};
   for (const std::shared_ptr<Device>& device : devices)

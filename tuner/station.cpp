@@ -54,11 +54,11 @@ std::vector<Ints> deal_into_lineups(std::span<const Entrant> entrants) {
 
 void Station::start() {
   if (runner_) return;
-  runner_ =
-      std::make_unique<TrialRunner>(device_->start(course_.runner_program, course_.untuned.target),
-                                    course_.untuned.program, course_.inputs, course_.threads);
+  runner_ = std::make_unique<TrialRunner>(
+      device_->start(course_.runner_program, course_.untuned.target), course_.untuned.program,
+      course_.inputs, course_.trace, course_.threads);
   const Lineup& untuned = untuned_.emplace(load(course_.defaults));
-  expected_ = runner_->results_of(untuned, first_kernels(iota(0, std::ssize(course_.defaults))));
+  expected_ = runner_->results_of(untuned, iota(0, std::ssize(course_.defaults)));
   const std::vector<double> times = runner_->time(std::array{&untuned}, true)[0];
   run_seconds_ = std::accumulate(times.begin(), times.end(), 1e-6);
   runner_->set_time_limit(kMostSlowdown * run_seconds_);
@@ -69,15 +69,6 @@ void Station::stop() {
   last_raced_.clear();
   untuned_.reset();
   runner_.reset();
-}
-
-Ints Station::first_kernels(const Ints& routines) const {
-  const std::vector<ScheduledKernel>& kernels = course_.untuned.kernels;
-  Ints first;
-  for (const int64_t routine : routines)
-    first.push_back(std::ranges::find(kernels, routine, &ScheduledKernel::routine) -
-                    kernels.begin());
-  return first;
 }
 
 Station::Lineup Station::load(std::span<const Entrant> by_routine) {
@@ -98,7 +89,7 @@ Station::Lineup Station::load_checked(std::span<const Entrant> holders,
   Ints routines;
   for (const int64_t i : entrants) by_routine[routines.emplace_back(all[i].routine)] = all[i];
   Lineup lineup = load(by_routine);
-  const std::vector<Tensor> results = runner_->results_of(lineup, first_kernels(routines));
+  const std::vector<Tensor> results = runner_->results_of(lineup, routines);
   for (int64_t i = 0; i < std::ssize(entrants); ++i) {
     const int64_t routine = routines[i];
     // Rounding from all earlier layers has built up in a kernel's input, so this is a wide bound.
@@ -111,8 +102,7 @@ Station::Lineup Station::load_checked(std::span<const Entrant> holders,
     std::vector<Entrant> alone = course_.defaults;
     alone[routine] = by_routine[routine];
     const std::string difference =
-        compare(runner_->results_of(load(alone), first_kernels({routine}))[0], expected_[routine],
-                tolerance)
+        compare(runner_->results_of(load(alone), {routine})[0], expected_[routine], tolerance)
             .difference;
     if (difference.empty()) continue;
     verdicts[entrants[i]] = {status::kWrongResult, {}, difference, description()};

@@ -22,6 +22,8 @@ struct Course {
   std::vector<Tensor> inputs;
   int64_t threads = 1;
   Path runner_program;
+  /// What the untuned model does with the inputs.
+  std::vector<KernelCall> trace;
 };
 
 /// One device's part in a contest. Entrants are checked and timed inside the whole model, where
@@ -53,7 +55,6 @@ class Station {
   using Lineup = TrialRunner::Lineup;
 
   Lineup load(std::span<const Entrant> by_routine);
-  Ints first_kernels(const Ints& routines) const;
   /// Loads `holders` with `entrants` in their places. An entrant with a wrong result gets its
   /// verdict and leaves the list.
   Lineup load_checked(std::span<const Entrant> holders, std::span<const Entrant> all,
@@ -69,7 +70,7 @@ class Station {
   /// These keep their weights on the device, for whatever is raced next.
   std::optional<Lineup> untuned_;
   std::vector<Lineup> last_raced_;
-  /// By routine, the untuned result of its first kernel.
+  /// By routine, the untuned result of its first call.
   std::vector<Tensor> expected_;
   double run_seconds_ = 0;
   ThrottleWatch throttle_;

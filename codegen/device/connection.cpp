@@ -68,11 +68,25 @@ std::vector<double> Connection::receive_times(int64_t count) {
   return times;
 }
 
+void Connection::write(runtime::Address address, const Layout& layout, const Tensor& tensor) {
+  if (layout.is_dense() || tensor.count() == 0) return write(address, tensor.bytes());
+  const int64_t width = byte_size(layout.dtype);
+  const Ints strides = to_sizes(layout.strides);
+  std::string span(layout.span_bytes().value(), '\0');
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    int64_t position = 0;
+    for (int64_t axis = layout.rank() - 1, rest = i; axis >= 0; rest /= tensor.sizes()[axis--])
+      position += rest % tensor.sizes()[axis] * strides[axis];
+    tensor.bytes().copy(&span[position * width], width, i * width);
+  }
+  write(address, span);
+}
+
 Tensor Connection::read(runtime::Address address, const Layout& layout) {
-  request(Command::Read, address.base, address.offset, layout.span_bytes());
-  const Tensor span(layout.dtype, {layout.span_bytes() / byte_size(layout.dtype)},
-                    receive(layout.span_bytes()));
-  if (layout.is_dense()) return span.reshaped(layout.sizes);
+  const int64_t bytes = layout.span_bytes().value();
+  request(Command::Read, address.base, address.offset, bytes);
+  const Tensor span(layout.dtype, {bytes / byte_size(layout.dtype)}, receive(bytes));
+  if (layout.is_dense() || bytes == 0) return span.reshaped(to_sizes(layout.sizes));
   te::Expr position = 0;
   for (int64_t axis = 0; axis < layout.rank(); ++axis)
     position = position + te::axis(axis) * layout.strides[axis];

@@ -43,7 +43,9 @@ class Connection {
   std::string receive(int64_t length);
   int64_t receive_number();
   std::vector<double> receive_times(int64_t count);
+  /// The layouts of these two have fixed sizes. What lies between the written elements is zeroed.
   Tensor read(runtime::Address address, const Layout& layout);
+  void write(runtime::Address address, const Layout& layout, const Tensor& tensor);
   /// How long a fixed number of clock cycles takes now.
   double measure_pace();
 

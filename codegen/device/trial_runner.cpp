@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "compiler/ir/graph_evaluator.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
@@ -56,13 +57,20 @@ class TrialRunner::Memory {
 };
 
 TrialRunner::TrialRunner(std::unique_ptr<Connection> connection, const Program& program,
-                         std::span<const Tensor> inputs, int64_t threads)
-    : connection_(std::move(connection)), threads_(threads) {
+                         std::span<const Tensor> inputs, std::vector<KernelCall> trace,
+                         int64_t threads)
+    : connection_(std::move(connection)),
+      inputs_(inputs.begin(), inputs.end()),
+      trace_(std::move(trace)),
+      threads_(threads) {
   connection_->request(Command::Start, threads);
   require(connection_->receive_number() != 0, "{} cannot start {} threads",
           to_string(connection_->device()), threads);
   row_padding_ = allocate(std::ssize(inputs) * byte_size(DType::Int32), Use::Data);
-  for (const Tensor& input : inputs) ports_.push_back(upload(input.bytes(), Use::Constants));
+  for (int64_t i = 0; i < std::ssize(inputs); ++i) {
+    if (std::ranges::count(program.states, i, &State::input_index) == 0)
+      ports_.push_back(upload(inputs[i].bytes(), Use::Constants));
+  }
   for (const Port& port : program.outputs) ports_.push_back(allocate(port.type.bytes(), Use::Data));
 }
 
@@ -122,8 +130,9 @@ void TrialRunner::make_room_for(const ScheduledProgram& scheduled) {
   scratch_bytes_ = std::max(scratch_bytes_, scheduled.scratch_bytes);
   workspace_.reset();
   workspace_ = allocate(arena_bytes_ + threads_ * scratch_bytes_, Use::Workspace);
-  // The base of the weights is 0, since each block of them has an address of its own.
-  Ints bases = {0, workspace_->address, row_padding_->address};
+  // The base of the weights is 0, since each block of them has an address of its own. So have
+  // sizes.
+  Ints bases = {0, workspace_->address, row_padding_->address, 0};
   for (const SharedMemory& port : ports_) bases.push_back(port->address);
   bases_ = upload(words_of(bases, scheduled.target.word_bytes()), Use::Constants);
   connection_->request(Command::Attach, bases_->address, workspace_->address + arena_bytes_,
@@ -145,29 +154,64 @@ TrialRunner::Lineup TrialRunner::load(ScheduledProgram scheduled,
   for (const RoutineCode& routine : code)
     images.push_back(memory.emplace_back(image_of(routine))->address);
 
+  // The table has the calls, then the addresses of their operands, then the values of symbols.
   const int64_t word_bytes = scheduled.target.word_bytes();
-  int64_t words = scheduled.calls * kCallWords;
-  for (const ScheduledKernel& kernel : scheduled.kernels) words += 2 * std::ssize(kernel.addresses);
-  const Memory& table = *memory.emplace_back(allocate(words * word_bytes, Use::Constants));
+  Ints first_calls = {0};
+  int64_t operand_words = 0;
+  int64_t symbols = 0;
+  for (const auto& [kernel, sizes] : trace_) {
+    const Plan& plan = scheduled.plan_of(kernel);
+    first_calls.push_back(first_calls.back() +
+                          std::ranges::count_if(plan.phases, [&](const Phase& phase) {
+                            return phase.tasks.evaluate(sizes) > 0;
+                          }));
+    operand_words +=
+        2 * (std::ssize(scheduled.kernels[kernel].locations) + std::ssize(plan.symbols));
+    symbols += std::ssize(plan.symbols);
+  }
+  const int64_t call_words = first_calls.back() * kCallWords;
+  const Memory& table = *memory.emplace_back(
+      allocate((call_words + operand_words + symbols) * word_bytes, Use::Constants));
+  const auto address_of_word = [&](int64_t word) { return table.address + word * word_bytes; };
   Ints calls;
   Ints operands;
-  for (const ScheduledKernel& kernel : scheduled.kernels) {
-    const int64_t operands_address =
-        table.address + (scheduled.calls * kCallWords + std::ssize(operands)) * word_bytes;
-    for (auto [base, offset] : kernel.addresses) {
+  Ints values;
+  for (const auto& [index, sizes] : trace_) {
+    const ScheduledKernel& kernel = scheduled.kernels[index];
+    const int64_t operands_address = address_of_word(call_words + std::ssize(operands));
+    for (const Location& location : kernel.locations) {
+      auto [base, offset] = location.at(sizes);
       if (base == runtime::kWeightsBase)
-        offset += std::prev(displacements.upper_bound(offset))->second;
+        offset += std::prev(displacements.upper_bound(location.start.offset))->second;
       operands.insert(operands.end(), {base, offset});
     }
+    for (const std::string& symbol : scheduled.plan_of(index).symbols) {
+      operands.insert(
+          operands.end(),
+          {runtime::kSizesBase, address_of_word(call_words + operand_words + std::ssize(values))});
+      values.push_back(sizes.at(symbol));
+    }
     auto entry = code[kernel.routine].phases.begin();
-    for (const Phase& phase : scheduled.routines[kernel.routine].plan.phases) {
-      calls.insert(calls.end(), {images[kernel.routine] + *entry++, operands_address, phase.tasks,
-                                 grain_of(phase)});
+    for (const Phase& phase : scheduled.plan_of(index).phases) {
+      const int64_t function = images[kernel.routine] + *entry++;
+      if (const int64_t tasks = phase.tasks.evaluate(sizes); tasks > 0)
+        calls.insert(calls.end(), {function, operands_address, tasks, grain_of(phase, tasks)});
     }
   }
-  calls.insert(calls.end(), operands.begin(), operands.end());
-  fill(table, words_of(calls, word_bytes), Use::Constants);
-  return {std::move(scheduled), table.address, std::move(memory)};
+  fill(table,
+       words_of(calls, word_bytes) + words_of(operands, word_bytes) + words_of(values, word_bytes),
+       Use::Constants);
+  return {std::move(scheduled), table.address, std::move(first_calls), std::move(memory)};
+}
+
+void TrialRunner::write_states(const ScheduledProgram& scheduled) {
+  const Program& program = scheduled.program;
+  const SymbolValues sizes = symbol_values_of(program.graph_inputs(), inputs_);
+  for (size_t i = 0; i < program.states.size(); ++i) {
+    const State& state = program.states[i];
+    connection_->write(scheduled.states[i].first, state.view.layout.at(sizes),
+                       inputs_[state.input_index]);
+  }
 }
 
 std::vector<double> TrialRunner::execute(const std::vector<runner::Pass>& passes) {
@@ -182,19 +226,25 @@ std::vector<double> TrialRunner::execute(const std::vector<runner::Pass>& passes
   return connection_->receive_times(timed);
 }
 
-std::vector<Tensor> TrialRunner::results_of(const Lineup& lineup, const Ints& kernels) {
+std::vector<Tensor> TrialRunner::results_of(const Lineup& lineup, const Ints& routines) {
   const ScheduledProgram& scheduled = lineup.scheduled;
   // An element that a kernel fails to write must not hold what another lineup put there.
   connection_->request(Command::Spoil, workspace_->address, workspace_->bytes);
   for (const SharedMemory& port : std::span(ports_).last(scheduled.program.outputs.size()))
     connection_->request(Command::Spoil, port->address, port->bytes);
-  std::vector<Tensor> results;
+  write_states(scheduled);
+  std::vector<Tensor> results(routines.size());
+  std::set<int64_t> unseen(routines.begin(), routines.end());
   int64_t next_call = 0;
-  for (const int64_t kernel : kernels) {
-    execute({pass_over(lineup, next_call, scheduled.end_call(kernel), true)});
-    next_call = scheduled.end_call(kernel);
-    results.push_back(connection_->read(scheduled.kernels[kernel].addresses[runtime::kResultSlot],
-                                        scheduled.program.kernels[kernel].result.layout));
+  for (size_t i = 0; i < trace_.size(); ++i) {
+    const auto& [kernel, sizes] = trace_[i];
+    const int64_t routine = scheduled.kernels[kernel].routine;
+    if (unseen.erase(routine) == 0) continue;
+    execute({pass_over(lineup, next_call, lineup.first_calls[i + 1], true)});
+    next_call = lineup.first_calls[i + 1];
+    results[std::ranges::find(routines, routine) - routines.begin()] =
+        connection_->read(scheduled.kernels[kernel].locations[runtime::kResultSlot].at(sizes),
+                          scheduled.program.kernels[kernel].result.layout.at(sizes));
   }
   return results;
 }
@@ -203,15 +253,19 @@ std::vector<std::vector<double>> TrialRunner::time(std::span<const Lineup* const
                                                    bool warms_up) {
   std::vector<runner::Pass> passes;
   for (const Lineup* lineup : lineups) {
-    if (warms_up) passes.push_back(pass_over(*lineup, 0, lineup->scheduled.calls, false));
-    passes.push_back(pass_over(*lineup, 0, lineup->scheduled.calls, true));
+    if (warms_up) passes.push_back(pass_over(*lineup, 0, lineup->first_calls.back(), false));
+    passes.push_back(pass_over(*lineup, 0, lineup->first_calls.back(), true));
   }
   const std::vector<double> all = execute(passes);
   std::span<const double> calls = all;
   std::vector<std::vector<double>> times;
   for (const Lineup* lineup : lineups) {
-    times.push_back(lineup->scheduled.sum_by_kernel(calls));
-    calls = calls.subspan(lineup->scheduled.calls);
+    std::vector<double>& by_kernel = times.emplace_back(lineup->scheduled.kernels.size());
+    const Ints& first = lineup->first_calls;
+    for (size_t i = 0; i < trace_.size(); ++i)
+      by_kernel[trace_[i].kernel] +=
+          std::reduce(calls.begin() + first[i], calls.begin() + first[i + 1]);
+    calls = calls.subspan(first.back());
   }
   return times;
 }

@@ -23,7 +23,7 @@ void warm_inputs(MemoryModel& memory, const Workload& workload, int64_t threads)
     if (operand.is_constant) {
       memory.leave_in_memory(start, Trace::address_of(runtime::kFirstOperandSlot + i + 1));
     } else {
-      memory.warm(start, operand.layout.span_bytes() / threads);
+      memory.warm(start, operand.layout.span_bytes().typical() / threads);
     }
   }
 }
@@ -40,16 +40,21 @@ double estimate_cycles(const Routine& routine, const Target& target, int64_t thr
   MemoryModel memory(target.model, threads);
   warm_inputs(memory, routine.workload, threads);
   const std::vector<double> block_cycles = rate_blocks(*module, target);
+  Ints sizes;
+  for (const auto& [name, symbol] : symbols_of(routine.workload))
+    sizes.push_back(Formula::of(symbol).typical());
   Trace trace(std::move(context), std::move(module), block_cycles,
-              runtime::kFirstOperandSlot + std::ssize(routine.workload.operands), memory);
+              runtime::kFirstOperandSlot + std::ssize(routine.workload.operands), sizes, memory);
 
   double cycles = 0;
   for (int64_t i = 0; i < std::ssize(routine.plan.phases); ++i) {
     const Phase& phase = routine.plan.phases[i];
-    const bool is_shared = threads > 1 && grain_of(phase) < phase.tasks;
+    const int64_t tasks = phase.tasks.typical();
+    if (tasks == 0) continue;
+    const bool is_shared = threads > 1 && grain_of(phase, tasks) < tasks;
     // The first thread's share, which is the largest.
-    const int64_t share = is_shared ? ceil_div(phase.tasks, threads) : phase.tasks;
-    const double task_cycles = (phase.estimated_cycles + 1) / static_cast<double>(phase.tasks);
+    const int64_t share = is_shared ? ceil_div(tasks, threads) : tasks;
+    const double task_cycles = (phase.estimated_cycles + 1) / static_cast<double>(tasks);
     const int64_t played =
         std::clamp<int64_t>(std::llround(kMostPlayedCycles / task_cycles), 1, share);
     const double start = memory.now();

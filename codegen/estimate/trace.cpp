@@ -120,7 +120,9 @@ void remove_arithmetic(llvm::Function& function) {
 }  // namespace
 
 Trace::Trace(std::unique_ptr<llvm::LLVMContext> context, std::unique_ptr<llvm::Module> module,
-             std::span<const double> block_cycles, int64_t slots, MemoryModel& memory) {
+             std::span<const double> block_cycles, int64_t slots, std::vector<int64_t> sizes,
+             MemoryModel& memory)
+    : sizes_(std::move(sizes)) {
   Instrumenter instrumenter(*module, memory);
   auto cycles = block_cycles.begin();
   for (llvm::Function& function : *module) {
@@ -140,6 +142,7 @@ Trace::Trace(std::unique_ptr<llvm::LLVMContext> context, std::unique_ptr<llvm::M
   or_bug(jit_->addIRModule({std::move(module), std::move(context)}));
   for (int64_t slot = 0; slot < slots; ++slot)
     operands_.push_back({0, static_cast<intptr_t>(address_of(slot))});
+  for (const int64_t& size : sizes_) operands_.push_back({0, reinterpret_cast<intptr_t>(&size)});
 }
 
 Trace::~Trace() = default;

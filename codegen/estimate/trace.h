@@ -20,9 +20,11 @@ namespace nncc {
 /// computes nothing and touches no tensor: it tells a MemoryModel what the real code would do.
 class Trace {
  public:
-  /// `block_cycles` has an entry for each basic block, and `slots` counts runtime::OperandSlot.
+  /// `block_cycles` has an entry for each basic block, and `slots` counts runtime::OperandSlot up
+  /// to the symbols, whose values are `sizes`.
   Trace(std::unique_ptr<llvm::LLVMContext> context, std::unique_ptr<llvm::Module> module,
-        std::span<const double> block_cycles, int64_t slots, MemoryModel& memory);
+        std::span<const double> block_cycles, int64_t slots, std::vector<int64_t> sizes,
+        MemoryModel& memory);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   ~Trace();
@@ -35,6 +37,7 @@ class Trace {
 
  private:
   std::unique_ptr<llvm::orc::LLJIT> jit_;
+  std::vector<int64_t> sizes_;
   std::vector<runtime::Address> operands_;
 };
 

@@ -31,7 +31,14 @@ class PhaseFunction {
   }
 
   /// Takes this phase's steps off the front of `steps`.
-  void build(const Phase& phase, std::span<const StepFunction>& steps) {
+  void build(const Plan& plan, const Phase& phase, std::span<const StepFunction>& steps) {
+    std::vector<llvm::Value*> sizes;
+    for (const std::string& name : plan.symbols) {
+      // All targets are little-endian, so this is the lower half of the int64.
+      llvm::Value* const address =
+          pointer_to(Region::of_operand(plan.operands + std::ssize(sizes)));
+      sizes.push_back(symbols_[name] = builder_.CreateLoad(builder_.getInt32Ty(), address));
+    }
     std::map<Region, llvm::Value*> pointers;
     size_t count = 0;
     for (const StepLoop& loop : phase.loops) count += loop.steps.size();
@@ -40,15 +47,17 @@ class PhaseFunction {
         if (!pointers.contains(region)) pointers[region] = pointer_to(region);
       }
     }
-    llvm::Value* const memory = phase.call ? list_memory(phase.call_operands) : nullptr;
+    llvm::Value* const memory = phase.job ? list_memory(plan.operands) : nullptr;
+    llvm::Value* const extents = phase.job ? list_extents(*phase.job) : nullptr;
     repeat(function_->getArg(3), function_->getArg(4), [&](llvm::Value* task) {
-      if (phase.call) call_irregular(*phase.call, memory, task);
+      if (phase.job) call_irregular(phase.job->call, extents, memory, task);
       for (const StepLoop& loop : phase.loops) {
-        repeat(builder_.getInt32(0), builder_.getInt32(loop.rounds), [&](llvm::Value* round) {
+        repeat_up_to(loop.rounds, [&](llvm::Value* round) {
           for (const StepFunction& step : steps.first(loop.steps.size())) {
             std::vector<llvm::Value*> args;
             for (const Region& region : step.regions) args.push_back(pointers.at(region));
             args.insert(args.end(), {task, round});
+            args.insert(args.end(), sizes.begin(), sizes.end());
             builder_.CreateCall(module_.getFunction(step.name), args);
           }
         });
@@ -71,11 +80,40 @@ class PhaseFunction {
     return list;
   }
 
-  void call_irregular(const irregular::Call& call, llvm::Value* memory, llvm::Value* task) {
+  llvm::Value* list_extents(const irregular::Job& job) {
+    llvm::Type* const type = builder_.getInt32Ty();
+    llvm::Value* const list = builder_.CreateAlloca(llvm::ArrayType::get(type, job.extents.size()));
+    for (size_t i = 0; i < job.extents.size(); ++i)
+      builder_.CreateStore(compute(job.extents.at(i)), builder_.CreateConstGEP1_64(type, list, i));
+    return list;
+  }
+
+  llvm::Value* compute(const Formula& formula) {
+    const auto step = formula.outermost();
+    if (const auto* constant = std::get_if<int64_t>(&step))
+      return llvm::ConstantInt::getSigned(builder_.getInt32Ty(), *constant);
+    if (const auto* symbol = std::get_if<Symbol>(&step)) return symbols_.at(symbol->name);
+    const auto& [operation, first, second] = std::get<Formula::Parts>(step);
+    llvm::Value* const left = compute(first);
+    llvm::Value* const right = compute(second);
+    if (operation == Formula::Operation::Add) return builder_.CreateAdd(left, right);
+    if (operation == Formula::Operation::Multiply) return builder_.CreateMul(left, right);
+    if (operation != Formula::Operation::Divide) {
+      return builder_.CreateBinaryIntrinsic(
+          operation == Formula::Operation::Min ? llvm::Intrinsic::smin : llvm::Intrinsic::smax,
+          left, right);
+    }
+    // For a negative dividend, rounding down is dividing its complement.
+    llvm::Value* const sign = builder_.CreateAShr(left, 31);
+    return builder_.CreateXor(builder_.CreateUDiv(builder_.CreateXor(left, sign), right), sign);
+  }
+
+  void call_irregular(const irregular::Call& call, llvm::Value* extents, llvm::Value* memory,
+                      llvm::Value* task) {
     llvm::GlobalVariable* const constant = builder_.CreateGlobalString(
         {reinterpret_cast<const char*>(&call), sizeof(call)}, "", 0, &module_, /*AddNull=*/false);
     constant->setAlignment(llvm::Align(alignof(irregular::Call)));
-    builder_.CreateCall(module_.getFunction("nncc_irregular"), {constant, memory, task});
+    builder_.CreateCall(module_.getFunction("nncc_irregular"), {constant, extents, memory, task});
   }
 
   llvm::Value* pointer_to(const Region& region) {
@@ -97,6 +135,18 @@ class PhaseFunction {
     return builder_.CreateConstGEP1_64(builder_.getInt8Ty(), start, region.byte_offset);
   }
 
+  void repeat_up_to(const Dim& count, const std::function<void(llvm::Value*)>& body) {
+    llvm::Value* const end = compute(count);
+    if (count.lowest() > 0) return repeat(builder_.getInt32(0), end, body);
+    llvm::BasicBlock* const some = llvm::BasicBlock::Create(module_.getContext(), "", function_);
+    llvm::BasicBlock* const after = llvm::BasicBlock::Create(module_.getContext(), "", function_);
+    builder_.CreateCondBr(builder_.CreateIsNotNull(end), some, after);
+    builder_.SetInsertPoint(some);
+    repeat(builder_.getInt32(0), end, body);
+    builder_.CreateBr(after);
+    builder_.SetInsertPoint(after);
+  }
+
   /// A loop that runs at least once.
   void repeat(llvm::Value* begin, llvm::Value* end, const std::function<void(llvm::Value*)>& body) {
     llvm::BasicBlock* const before = builder_.GetInsertBlock();
@@ -116,6 +166,7 @@ class PhaseFunction {
   llvm::Module& module_;
   llvm::IRBuilder<> builder_;
   llvm::Function* function_;
+  std::map<std::string, llvm::Value*> symbols_;
 };
 
 /// Strict floating point keeps NaN and infinity right, but forbids FMAs. This allows only those.
@@ -149,7 +200,7 @@ std::string phase_symbol(int64_t phase) { return fmt::format("nncc_phase{}", pha
 std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target& target,
                                                   llvm::LLVMContext& context,
                                                   const Path& scratch_file) {
-  const bool is_irregular = plan.phases[0].call.has_value();
+  const bool is_irregular = plan.phases[0].job.has_value();
   const LoweredPlan lowered =
       is_irregular ? LoweredPlan() : lower_to_bitcode(plan, target.model, scratch_file);
   std::unique_ptr<llvm::Module> module = is_irregular
@@ -157,7 +208,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
                                              : parse_bitcode(read_file(scratch_file), context);
   std::span<const StepFunction> steps = lowered.steps;
   for (int64_t phase = 0; phase < std::ssize(plan.phases); ++phase) {
-    PhaseFunction(*module, phase).build(plan.phases[phase], steps);
+    PhaseFunction(*module, phase).build(plan, plan.phases[phase], steps);
   }
   keep_only_phases(*module);
   if (plan.allows_fma) allow_fused_multiply_adds(*module);
@@ -170,8 +221,8 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
 std::string generate_code(const Plan& plan, const Target& target, CodeForm form,
                           const Path& scratch_file) {
   if (form == CodeForm::HalideText)
-    return plan.phases[0].call ? "(not written in Halide)\n"
-                               : lower_to_bitcode(plan, target.model, scratch_file).halide_text;
+    return plan.phases[0].job ? "(not written in Halide)\n"
+                              : lower_to_bitcode(plan, target.model, scratch_file).halide_text;
   llvm::LLVMContext context;
   const auto module = make_routine_module(plan, target, context, scratch_file);
   const Backend backend(target, Backend::Level::TargetCpu);

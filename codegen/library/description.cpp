@@ -3,6 +3,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "codegen/instructions.h"
 #include "codegen/library/names.h"
 #include "codegen/library/weights.h"
 
@@ -26,12 +27,13 @@ class Tables {
         fmt::format("this CPU lacks instructions that the model was compiled for ({}: {})",
                     least.cpu, fmt::join(least.features, ", "));
     const bool is_external = library_.has_external_weights();
+    const auto [bases, sizes] = library_.table_lengths();
     return llvm::ConstantStruct::getAnon(
         context_,
         {network_info(), is_external ? text(weights_header(library_)) : embedded_weights(),
          word(is_external ? runtime::kWeightsHeaderBytes + library_.first().weights_bytes : 0),
-         variants(), word(std::ssize(library_.variants)), word(library_.arena_bytes()),
-         word(library_.scratch_bytes()), text(missing_cpu)});
+         variants(), word(std::ssize(library_.variants)), word(bases), word(sizes),
+         word(library_.arena_bytes()), word(library_.scratch_bytes()), text(missing_cpu)});
   }
 
  private:
@@ -59,12 +61,14 @@ class Tables {
     Constants infos;
     for (const Port& port : ports) {
       const Quantization quantization = port.quantization.value_or(Quantization());
+      llvm::Constant* const shape = array(highest_sizes(port.type.shape));
       infos.push_back(sized_row(
           {text(port.name), int32(static_cast<int64_t>(port.type.dtype)), int32(port.type.rank()),
-           array(port.type.sizes()), word(port.type.bytes()),
+           shape, word(product(highest_sizes(port.type.shape)) * byte_size(port.type.dtype)),
            int32(std::ssize(quantization.scales)), int32(quantization.axis.value_or(0)),
            array(quantization.scales), array(quantization.zero_points),
-           port.pixel_format ? text(std::string(name_of(*port.pixel_format))) : word(0)}));
+           port.pixel_format ? text(std::string(name_of(*port.pixel_format))) : word(0),
+           port.type.is_fixed() ? shape : array(lowest_sizes(port.type.shape))}));
     }
     return row(infos);
   }
@@ -98,10 +102,13 @@ class Tables {
     for (const CompiledProgram& variant : library_.variants) {
       const ScheduledProgram& scheduled = variant.scheduled;
       const Target& target = scheduled.target;
-      fields.insert(fields.end(),
-                    {text(target.cpu), calls(scheduled, routines), word(scheduled.calls),
-                     assertions(scheduled), word(std::ssize(scheduled.assertion_addresses)),
-                     word(target.is_for_in_order_cores() ? 1 : 0)});
+      const Instructions instructions = make_instructions(scheduled);
+      fields.insert(
+          fields.end(),
+          {text(target.cpu), calls(scheduled, instructions, routines), word(scheduled.calls),
+           instruction_table(instructions), word(instructions.end_of_reset),
+           word(instructions.end_of_sizing), word(std::ssize(instructions.list)),
+           word(target.is_for_in_order_cores() ? 1 : 0)});
       for (const uint64_t bits : target.required_cpu_bits)
         fields.push_back(word(static_cast<int64_t>(bits)));
       routines += std::ssize(scheduled.routines);
@@ -121,29 +128,31 @@ class Tables {
     return function;
   }
 
-  llvm::Constant* calls(const ScheduledProgram& scheduled, int64_t first_routine) const {
+  llvm::Constant* calls(const ScheduledProgram& scheduled, const Instructions& instructions,
+                        int64_t first_routine) const {
     Constants fields;
     for (const ScheduledKernel& kernel : scheduled.kernels) {
       Constants addresses;
-      for (const runtime::Address& address : kernel.addresses) {
+      for (const runtime::Address& address :
+           instructions.operands[&kernel - scheduled.kernels.data()]) {
         addresses.insert(addresses.end(), {word(address.base), word(address.offset)});
       }
       llvm::Constant* const operands = row(addresses);
       int64_t index = 0;
       for (const Phase& phase : scheduled.routines[kernel.routine].plan.phases) {
-        fields.insert(fields.end(), {kernel_function(first_routine + kernel.routine, index++),
-                                     operands, word(phase.tasks), word(grain_of(phase))});
+        fields.insert(fields.end(),
+                      {kernel_function(first_routine + kernel.routine, index++), operands,
+                       word(phase.tasks.highest()), word(grain_of(phase, phase.tasks.highest()))});
       }
     }
     return row(fields);
   }
 
-  llvm::Constant* assertions(const ScheduledProgram& scheduled) const {
+  llvm::Constant* instruction_table(const Instructions& instructions) const {
     Constants fields;
-    for (size_t i = 0; i < scheduled.assertion_addresses.size(); ++i) {
-      const runtime::Address& address = scheduled.assertion_addresses[i];
-      fields.insert(fields.end(), {word(address.base), word(address.offset),
-                                   text(scheduled.program.assertions[i].message)});
+    for (const auto& [opcode, target, left, right, message] : instructions.list) {
+      fields.insert(fields.end(), {word(opcode), word(target), word(left), word(right),
+                                   message.empty() ? word(0) : text(message)});
     }
     return row(fields);
   }
@@ -195,7 +204,7 @@ void add_run_function(llvm::Module& module, const Library& library) {
 }  // namespace
 
 void add_description(llvm::Module& module, const Library& library) {
-  add_run_function(module, library);
+  if (!library.first().program.has_open_ports()) add_run_function(module, library);
   llvm::Constant* const description = Tables(module, library).description();
   ensure(description->getNumOperands() == sizeof(runtime::Description) / sizeof(intptr_t),
          "the description does not have the size that the runtime expects");

@@ -68,6 +68,27 @@ std::vector<Parameter> parameters_of(const Program& program, const std::string& 
   return parameters;
 }
 
+/// "float32[1, 1..512]".
+std::string describe_type(const TensorType& type) {
+  std::vector<std::string> sizes;
+  for (const Dim& size : type.shape)
+    sizes.push_back(size.is_constant() ? size.to_string()
+                                       : fmt::format("{}..{}", size.lowest(), size.highest()));
+  return fmt::format("{}[{}]", name_of(type.dtype), fmt::join(sizes, ", "));
+}
+
+/// For the example of a model whose sizes are open.
+std::string tensor_arrays(const std::vector<Parameter>& parameters) {
+  std::string text = " *   nncc_tensor inputs[] = {   // with the shapes of this run\n";
+  for (bool is_input = true; const Parameter& parameter : parameters) {
+    if (std::exchange(is_input, parameter.is_input) != parameter.is_input)
+      text += " *   }, outputs[] = {   // which the run gives theirs\n";
+    text += fmt::format(" *       {{{0}, {1}_DTYPE, {1}_RANK, {1}_SHAPE}},\n", parameter.identifier,
+                        parameter.macro);
+  }
+  return text + " *   };\n";
+}
+
 std::string opening_comment(const std::vector<Parameter>& parameters, const Library& library) {
   const std::string& name = library.name;
   std::string tensors;
@@ -75,10 +96,17 @@ std::string opening_comment(const std::vector<Parameter>& parameters, const Libr
   std::string arguments;
   for (const Parameter& parameter : parameters) {
     tensors += fmt::format(" *   {:6} {} {}\n", parameter.is_input ? "input" : "output",
-                           string_literal(parameter.port.name), to_string(parameter.port.type));
+                           string_literal(parameter.port.name), describe_type(parameter.port.type));
     arrays += fmt::format(" *   static {} {}[{}_ELEMENTS];\n", c_type(parameter.port.type.dtype),
                           parameter.identifier, parameter.macro);
     arguments += ", " + parameter.identifier + (parameter.port.pixel_format ? ", 0" : "");
+  }
+  std::string call = "run";
+  if (const Program& program = library.first().program; program.has_open_ports()) {
+    arrays += tensor_arrays(parameters);
+    call = "run_tensors";
+    arguments =
+        fmt::format(", inputs, {}, outputs, {}", program.inputs.size(), program.outputs.size());
   }
   std::string options;
   if (library.has_external_weights()) {
@@ -93,11 +121,11 @@ std::string opening_comment(const std::vector<Parameter>& parameters, const Libr
 {tensors} *
 {arrays}{options} *   {name}_context *context;
  *   nncc_status status = {name}_create({given}, &context);
- *   if (status == NNCC_OK) status = {name}_run(context{arguments});
+ *   if (status == NNCC_OK) status = {name}_{call}(context{arguments});
  *   if (status != NNCC_OK) printf("%s: %s\n", {name}_status_string(status), {name}_error(context));
  *   {name}_destroy(context);
  *
-  * Link with the library{flags}
+ * Link with the library{flags}
  */
 )",
                      fmt::arg("target", library.describe_target()), fmt::arg("options", options),
@@ -106,11 +134,13 @@ std::string opening_comment(const std::vector<Parameter>& parameters, const Libr
                                            ? " alone."
                                            : fmt::format(" and{}", link_flags(library.target()))),
                      fmt::arg("tensors", tensors), fmt::arg("arrays", arrays),
-                     fmt::arg("name", name), fmt::arg("arguments", arguments));
+                     fmt::arg("name", name), fmt::arg("call", call),
+                     fmt::arg("arguments", arguments));
 }
 
 std::string tensor_macros(const Parameter& parameter) {
   const TensorType& type = parameter.port.type;
+  const TensorType largest{type.dtype, to_shape(highest_sizes(type.shape))};
   return fmt::format(R"(#define {0}_NAME {1}
 #define {0}_DTYPE NNCC_{2}
 #define {0}_RANK {3}
@@ -121,8 +151,8 @@ std::string tensor_macros(const Parameter& parameter) {
 )",
                      parameter.macro, string_literal(parameter.port.name),
                      upper_case(name_of(type.dtype)), type.rank(),
-                     fmt::join(type.rank() == 0 ? Ints{0} : type.sizes(), ", "),
-                     product(type.sizes()), type.bytes());
+                     fmt::join(type.rank() == 0 ? Ints{0} : highest_sizes(type.shape), ", "),
+                     largest.bytes() / byte_size(type.dtype), largest.bytes());
 }
 
 std::string run_declaration(const std::vector<Parameter>& parameters, const std::string& name) {
@@ -142,7 +172,7 @@ std::string run_declaration(const std::vector<Parameter>& parameters, const std:
   return text + ");\n\n";
 }
 
-std::string cpp_wrapper(const std::vector<Parameter>& parameters, const std::string& name) {
+std::string run_method(const std::vector<Parameter>& parameters, const std::string& name) {
   std::vector<std::string> declarations;
   std::string checks;
   std::string arguments;
@@ -161,6 +191,16 @@ std::string cpp_wrapper(const std::vector<Parameter>& parameters, const std::str
       arguments += fmt::format(", {}.data", identifier);
     }
   }
+  return fmt::format(R"(  /* A span of the wrong size is NNCC_ERROR_SHAPE. */
+  NNCC_MUST_CHECK nncc_status run({}) {{
+    if (status_ != NNCC_OK) return status_;
+{}    return {}_run(context_{});
+  }}
+)",
+                     fmt::join(declarations, ",\n      "), checks, name, arguments);
+}
+
+std::string cpp_wrapper(const std::string& name, const std::string& run) {
   const std::string_view spans = embedded_file("spans.h");
   return fmt::format(R"(#if defined(__cplusplus) && (__cplusplus >= 201103L || defined(_MSC_VER))
 extern "C++" {{
@@ -191,11 +231,14 @@ class {name}_model {{
   explicit operator bool() const {{ return status_ == NNCC_OK; }}
   {name}_context *context() const {{ return context_; }}
 
-  /* A span of the wrong size is NNCC_ERROR_SHAPE. */
-  NNCC_MUST_CHECK nncc_status run({declarations}) {{
+{run}
+  NNCC_MUST_CHECK nncc_status run_tensors(nncc_span<const nncc_tensor> inputs,
+      nncc_span<nncc_tensor> outputs) {{
     if (status_ != NNCC_OK) return status_;
-{checks}    return {name}_run(context_{arguments});
+    return {name}_run_tensors(context_, inputs.data, inputs.size, outputs.data, outputs.size);
   }}
+
+  void reset() {{ {name}_reset(context_); }}
 
  private:
   {name}_context *context_;
@@ -205,8 +248,7 @@ class {name}_model {{
 #endif
 )",
                      fmt::arg("spans", spans.substr(spans.find("#ifndef"))), fmt::arg("name", name),
-                     fmt::arg("declarations", fmt::join(declarations, ",\n      ")),
-                     fmt::arg("checks", checks), fmt::arg("arguments", arguments));
+                     fmt::arg("run", run));
 }
 
 std::string workspace_macro(std::span<const Library> libraries, const std::string& prefix) {
@@ -241,11 +283,14 @@ std::string make_header(std::span<const Library> libraries) {
   common.remove_prefix(common.find("#include"));
   std::string interface = replace_all(replace_all(std::string(common), kPlaceholderName, name),
                                       upper_case(kPlaceholderName), prefix);
-  interface.insert(interface.rfind("/* As "), run_declaration(parameters, name));
+  // Bare pointers cannot say what their sizes are.
+  const bool takes_pointers = !scheduled.program.has_open_ports();
+  if (takes_pointers)
+    interface.insert(interface.rfind("/* Runs the model"), run_declaration(parameters, name));
   return fmt::format(
       "{0}#ifndef NNCC_HEADER_{1}\n#define NNCC_HEADER_{1}\n\n{2}\n{3}\n{4}\n#endif\n",
       opening_comment(parameters, libraries[0]), name, interface, macros,
-      cpp_wrapper(parameters, name));
+      cpp_wrapper(name, takes_pointers ? run_method(parameters, name) : ""));
 }
 
 }  // namespace nncc

@@ -1,8 +1,19 @@
 #include "codegen/library/library.h"
 
+#include "codegen/instructions.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
+
+std::pair<int64_t, int64_t> Library::table_lengths() const {
+  std::pair<int64_t, int64_t> most;
+  for (const CompiledProgram& variant : variants) {
+    const Instructions instructions = make_instructions(variant.scheduled);
+    most = {std::max(most.first, instructions.base_count),
+            std::max(most.second, instructions.size_count)};
+  }
+  return most;
+}
 
 int64_t Library::arena_bytes() const {
   int64_t most = 0;
@@ -19,9 +30,8 @@ int64_t Library::scratch_bytes() const {
 }
 
 int64_t Library::workspace_bytes(int64_t threads) const {
-  const Program& program = first().program;
-  return runtime::shared_workspace_bytes(std::ssize(program.inputs) + std::ssize(program.outputs),
-                                         arena_bytes()) +
+  const auto [bases, sizes] = table_lengths();
+  return runtime::shared_workspace_bytes(bases, sizes, arena_bytes()) +
          threads * runtime::thread_workspace_bytes(scratch_bytes());
 }
 

@@ -26,7 +26,8 @@ struct Library {
   const Target& target() const { return first().target; }
   bool has_external_weights() const { return weights == WeightsHome::External; }
 
-  /// These suit every variant.
+  /// These suit every variant. The tables are those of base addresses and of sizes.
+  std::pair<int64_t, int64_t> table_lengths() const;
   int64_t arena_bytes() const;
   int64_t scratch_bytes() const;
   int64_t workspace_bytes(int64_t threads) const;

@@ -7,8 +7,13 @@ namespace {
 Json describe_ports(const std::vector<Port>& ports) {
   Json list = Json::array();
   for (const Port& port : ports) {
-    list.push_back(
-        {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", port.type.sizes()}});
+    list.push_back({{"name", port.name},
+                    {"dtype", name_of(port.type.dtype)},
+                    {"shape", highest_sizes(port.type.shape)}});
+    if (!port.type.is_fixed()) {
+      list.back()["least_shape"] = lowest_sizes(port.type.shape);
+      list.back()["depends_on_data"] = std::ranges::any_of(port.type.shape, &Dim::depends_on_data);
+    }
     if (const std::optional<Quantization>& quantization = port.quantization) {
       Json& described = list.back()["quantization"];
       described = {{"scales", quantization->scales}, {"zero_points", quantization->zero_points}};
@@ -40,12 +45,16 @@ Json describe_kernels(const ScheduledProgram& scheduled) {
 Json make_manifest(std::span<const Library> libraries) {
   const Library& library = libraries[0];
   const ScheduledProgram& first = library.first();
+  std::vector<Port> states;
+  for (const State& state : first.program.states)
+    states.push_back({state.input.name, state.input.type});
   Json manifest = {
       {"format", 1},
       {"name", library.name},
       {"target", describe_target(first.target)},
       {"inputs", describe_ports(first.program.inputs)},
       {"outputs", describe_ports(first.program.outputs)},
+      {"states", describe_ports(states)},
       {"workspace_bytes", library.workspace_bytes(1)},
       {"workspace_bytes_per_thread", library.workspace_bytes(1) - library.workspace_bytes(0)},
       {"arena_bytes", library.arena_bytes()},

@@ -8,6 +8,7 @@
 
 #include <fstream>
 
+#include "codegen/instructions.h"
 #include "codegen/library/names.h"
 #include "codegen/library/symbols.h"
 #include "codegen/llvm_backend.h"
@@ -25,10 +26,14 @@ std::string describe_use_of_weights(const ScheduledProgram& scheduled) {
     text += fmt::format("{}{} {} {}\n", to_string(workload), describe_schedule(plan),
                         plan.template_version, plan.lanes);
   }
-  for (const ScheduledKernel& kernel : scheduled.kernels) {
-    text += fmt::format("\n{}:", kernel.routine);
-    for (const auto& [base, offset] : kernel.addresses) text += fmt::format(" {}+{}", base, offset);
+  const Instructions instructions = make_instructions(scheduled);
+  for (size_t i = 0; i < scheduled.kernels.size(); ++i) {
+    text += fmt::format("\n{}:", scheduled.kernels[i].routine);
+    for (const auto& [base, offset] : instructions.operands[i])
+      text += fmt::format(" {}+{}", base, offset);
   }
+  for (const auto& [opcode, target, left, right, message] : instructions.list)
+    text += fmt::format("\n{} {} {} {}", static_cast<int>(opcode), target, left, right);
   return text;
 }
 

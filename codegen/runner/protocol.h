@@ -15,9 +15,12 @@ enum class Command : uint8_t {
   // The model runner, which is linked with a library's objects.
   MapWeights,  ///< Makes room for a file of weights, at the base of the weights.
   Open,        ///< (threads, Guards). Answers a status, then the number of threads.
+  Place,       ///< (port, bytes), then its sizes, as many as nncc_tensor has. Answers a status.
   Run,         ///< Answers a status.
-  Step,        ///< (first call, end call). Answers the nanoseconds of each.
+  Begin,       ///< Starts a run, for Advance. Answers a status.
+  Advance,     ///< Answers the number of the call that it has made or -1, then a status.
   Time,        ///< (runs). Answers the nanoseconds of each.
+  Profile,     ///< Runs once. Answers the nanoseconds of each of the program's calls.
 
   // The trial runner, which is sent code and weights. Its base 0 is the address 0.
   Start,    ///< (threads). Answers whether they have all started.

@@ -6,16 +6,24 @@
 /// library/description.cpp can write these tables for any target as plain rows of words.
 namespace nncc::runtime {
 
-/// Entries in a run's table of base addresses. The inputs and then the outputs follow.
+/// Entries in a run's table of base addresses. The inputs and then the outputs follow, and then
+/// those that the program sets.
 /// The row padding is an int32 for each input: the bytes between two rows of an image.
-enum Base : uint8_t { kWeightsBase, kArenaBase, kRowPaddingBase, kFirstPortBase };
+enum Base : uint8_t { kWeightsBase, kArenaBase, kRowPaddingBase, kSizesBase, kFirstPortBase };
+
+/// A run's table of sizes holds int64. It starts with a row for each input, output and state: its
+/// sizes, and then how many bytes it has, or has room for.
+constexpr intptr_t kBytesColumn = 16;
+constexpr intptr_t size_slot(intptr_t row, intptr_t column) {
+  return row * (kBytesColumn + 1) + column;
+}
 
 struct Address {
   intptr_t base;
   intptr_t offset;
 };
 
-/// `operands` are the result, the temporary, and then the kernel's operands.
+/// `operands` are the result, the temporary, the kernel's operands and then its symbols.
 enum OperandSlot : uint8_t { kResultSlot, kTemporarySlot, kFirstOperandSlot };
 using KernelFunction = void (*)(char* const* bases, const Address* operands, char* scratch,
                                 int32_t first_task, int32_t end_task);
@@ -28,10 +36,40 @@ struct Call {
   intptr_t grain;
 };
 
-struct Assertion {
-  Address condition;
+/// Unless it says otherwise, the fields of an instruction are slots in the table of sizes.
+enum Opcode : uint8_t {
+  kCall,       ///< Makes call number `target`.
+  kCallSized,  ///< The same, with `left` tasks.
+  kSet,        ///< `left` is the value itself.
+  kAdd,
+  kMultiply,
+  kDivide,  ///< Rounds down. A divisor below 1 counts as 1.
+  kMin,
+  kMax,
+  kLoadByte,  ///< These three read at base number `left`, plus `right` bytes.
+  kLoadInt32,
+  kLoadInt64,
+  kPoint,       ///< Sets base number `target` to base number `left`, plus a size.
+  kJumpUnless,  ///< To instruction number `target`, unless left < right.
+  kRequire,     ///< Ends the run with the status `target`, unless left <= right.
+  kClear,       ///< Zeroes `right` bytes from offset `target` of the arena.
+  kRestore,     ///< The same with the bytes from offset `left` of the weights.
+};
+
+struct Instruction {
+  intptr_t opcode;
+  intptr_t target;
+  intptr_t left;
+  intptr_t right;
+  /// Of kRequire. These two characters stand for the values of `left` and `right`.
   const char* message;
 };
+
+constexpr char kLeftValue = '\1';
+constexpr char kRightValue = '\2';
+
+/// A call whose tasks are counted at run time is shared out only if it has more grains than this.
+constexpr intptr_t kLeastSharedGrains = 4;
 
 /// The words of CPUID, or of the auxiliary vector, in which features are looked up.
 enum CpuWord : uint8_t {
@@ -63,8 +101,12 @@ struct Variant {
   const char* cpu;
   const Call* calls;
   intptr_t call_count;
-  const Assertion* assertions;
-  intptr_t assertion_count;
+  /// In three parts. The first resets the state, the second finds the outputs' sizes from the
+  /// inputs', and with the third that makes a run.
+  const Instruction* instructions;
+  intptr_t end_of_reset;
+  intptr_t end_of_sizing;
+  intptr_t end_of_run;
   intptr_t is_for_in_order_cores;
   uintptr_t required_cpu_bits[kCpuWords];
 };
@@ -81,23 +123,28 @@ struct Description {
   /// The most capable first.
   const Variant* variants;
   intptr_t variant_count;
+  intptr_t base_count;
+  intptr_t size_count;
   intptr_t arena_bytes;
   intptr_t scratch_bytes;
   const char* missing_cpu_message;
 };
 
-/// A workspace holds, from its first cache line on: the context, the base addresses with the
+/// A workspace holds, from its first cache line on: the context, the sizes, the base addresses, the
 /// row padding, a slot for each thread, the arena, and each thread's scratch.
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kContextBytes = 1024;
 constexpr int64_t kSlotBytes = 128;
 
-constexpr int64_t bases_bytes(int64_t ports) {
-  return (((kFirstPortBase + ports) * 8 + ports * 4) / kLineBytes + 1) * kLineBytes;
+/// There are more bases than inputs.
+constexpr int64_t tables_bytes(int64_t bases, int64_t sizes) {
+  return ((sizes * 8 + bases * (8 + 4)) / kLineBytes + 1) * kLineBytes;
 }
-constexpr int64_t shared_workspace_bytes(int64_t ports, int64_t arena_bytes) {
-  return kLineBytes - 1 + kContextBytes + bases_bytes(ports) + arena_bytes;
+
+constexpr int64_t shared_workspace_bytes(int64_t bases, int64_t sizes, int64_t arena_bytes) {
+  return kLineBytes - 1 + kContextBytes + tables_bytes(bases, sizes) + arena_bytes;
 }
+
 constexpr int64_t thread_workspace_bytes(int64_t scratch_bytes) {
   return kSlotBytes + scratch_bytes;
 }

@@ -30,7 +30,7 @@ typedef int32_t nncc_status;
 #define NNCC_ERROR_THREADS 4  /* a thread could not be started */
 #define NNCC_ERROR_TYPE 5
 #define NNCC_ERROR_SHAPE 6
-#define NNCC_ERROR_RANGE 7    /* a value in the data, such as an index, is out of range */
+#define NNCC_ERROR_RANGE 7    /* a value in the data, or a size that follows from it, is out of range */
 #define NNCC_ERROR_WEIGHTS 8  /* the weights are missing, or were made for another library */
 
 
@@ -57,8 +57,11 @@ typedef struct nncc_tensor {
   nncc_dtype dtype;
   int32_t rank;
   int64_t shape[NNCC_MAX_RANK];
-    uint64_t row_bytes;  /* of an image input whose rows are padded; otherwise 0 */
-  int64_t reserved[3]; /* must be 0 */
+  uint64_t row_bytes; /* of an image input whose rows are padded; otherwise 0 */
+  /* Of an output whose shape is known only at run time, and which a run sets: the bytes at data.
+   * If this is 0, they are those of the shape that it has before the run. */
+  uint64_t capacity;
+  int64_t reserved[2]; /* must be 0 */
 } nncc_tensor;
 
 /* The library owns these two, and later versions may add fields at their ends. */
@@ -67,15 +70,16 @@ typedef struct nncc_tensor_info {
   const char *name;
   nncc_dtype dtype;
   int32_t rank;
-  const int64_t *shape;
-  size_t bytes;
+  const int64_t *shape; /* the largest, where sizes are known only at run time */
+  size_t bytes;         /* of that shape */
   /* real = scale * (stored - zero_point). There are no scales if the tensor is not quantized,
    * one for all of it, or one for each index of quantized_axis. */
   int32_t scale_count;
   int32_t quantized_axis;
   const float *scales;
-    const int64_t *zero_points;
+  const int64_t *zero_points;
   const char *pixel_format; /* "rgb", "bgra" and so on for an image input; otherwise NULL */
+  const int64_t *least_shape; /* the same pointer as shape, if all sizes are fixed */
 
 } nncc_tensor_info;
 
@@ -101,7 +105,7 @@ typedef struct nncc_model_context nncc_model_context;
 
 typedef struct nncc_model_options {
   size_t size; /* of this struct; NNCC_MODEL_OPTIONS_INIT sets it */
-    /* The calling thread counts, and no more are started than there are cores to run them.
+  /* The calling thread counts, and no more are started than there are cores to run them.
    * 0: as many as affinity and the cgroup quota allow, or 1 with a workspace. */
   int32_t threads;
   /* How long an idle thread looks for work before it sleeps. Negative: the default. */
@@ -125,9 +129,17 @@ NNCC_MUST_CHECK nncc_status nncc_model_create(const nncc_model_options *options,
     nncc_model_context **context);
 void nncc_model_destroy(nncc_model_context *context);
 
-/* As nncc_model_run, but checks each tensor's type and shape first. */
+/* Runs the model, after checking each tensor's type and shape. Never allocates. */
 NNCC_MUST_CHECK nncc_status nncc_model_run_tensors(nncc_model_context *context,
     const nncc_tensor *inputs, size_t input_count, nncc_tensor *outputs, size_t output_count);
+
+/* Sets the dtype, rank and shape of each output, as a run on inputs of these shapes would. A size
+ * that the data decide is set to the most that it can be. Reads and needs no data. */
+NNCC_MUST_CHECK nncc_status nncc_model_output_shapes(nncc_model_context *context,
+    const nncc_tensor *inputs, size_t input_count, nncc_tensor *outputs, size_t output_count);
+
+/* Puts the state that the model keeps between runs back to its start. */
+void nncc_model_reset(nncc_model_context *context);
 
 /* What was wrong with the context's last run, in detail; "" if nothing was. */
 const char *nncc_model_error(const nncc_model_context *context);

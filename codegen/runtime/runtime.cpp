@@ -2,20 +2,17 @@
 // built, and nncc puts the model's name in place of nncc_model.
 
 #include "codegen/runtime/arguments.h"
-#include "codegen/runtime/executor.h"
+#include "codegen/runtime/interpreter.h"
 #include "codegen/runtime/private.h"
 #include "codegen/runtime/variants.h"
 
 using namespace nncc::runtime;
 
-struct nncc_model_context {
-  Executor executor;
-  const Variant* variant = nullptr;
+struct nncc_model_context : Interpreter {
   int32_t helpers = 0;
   /// Null if the caller supplied the workspace.
   char* mapping = nullptr;
   size_t mapping_bytes = 0;
-  Message error;
 };
 static_assert(sizeof(nncc_model_context) <= kContextBytes);
 
@@ -54,10 +51,6 @@ const char* find_weights(const nncc_model_options& options) {
   return file + kWeightsHeaderBytes;
 }
 
-int32_t* row_padding(const nncc_model_context& context) {
-  return reinterpret_cast<int32_t*>(context.executor.bases[kRowPaddingBase]);
-}
-
 nncc_model_context* lay_out(char* workspace, int32_t threads) {
   char* next = system::align_up(workspace, kLineBytes);
   const auto take = [&](int64_t bytes) { return (next += bytes) - bytes; };
@@ -65,11 +58,17 @@ nncc_model_context* lay_out(char* workspace, int32_t threads) {
   *context = {};
   Executor& executor = context->executor;
   executor.threads = threads;
-  executor.bases = reinterpret_cast<char**>(take(bases_bytes(port_count(info()))));
+  char* const sizes = take(tables_bytes(model().base_count, model().size_count));
+  executor.bases = reinterpret_cast<char**>(sizes + model().size_count * sizeof(int64_t));
   executor.slots = reinterpret_cast<Slot*>(take(threads * kSlotBytes));
-  executor.bases[kRowPaddingBase] =
-      reinterpret_cast<char*>(executor.bases + kFirstPortBase + port_count(info()));
-  for (int32_t input = 0; input < info().input_count; ++input) row_padding(*context)[input] = 0;
+  executor.bases[kSizesBase] = sizes;
+  executor.bases[kRowPaddingBase] = reinterpret_cast<char*>(executor.bases + model().base_count);
+  for (int32_t port = 0; port < port_count(info()); ++port) {
+    const nncc_tensor_info& tensor = port_info(info(), port);
+    int64_t* const row = row_of(executor.bases, port);
+    for (int32_t axis = 0; axis < tensor.rank; ++axis) row[axis] = tensor.shape[axis];
+    row[kBytesColumn] = static_cast<int64_t>(tensor.bytes);
+  }
   executor.bases[kArenaBase] = take(model().arena_bytes);
   executor.scratch = next;
   executor.scratch_bytes = model().scratch_bytes;
@@ -77,8 +76,9 @@ nncc_model_context* lay_out(char* workspace, int32_t threads) {
 }
 
 nncc_model_context* allocate_context(int32_t threads) {
-  int64_t bytes = shared_workspace_bytes(port_count(info()), model().arena_bytes) +
-                  threads * thread_workspace_bytes(model().scratch_bytes);
+  int64_t bytes =
+      shared_workspace_bytes(model().base_count, model().size_count, model().arena_bytes) +
+      threads * thread_workspace_bytes(model().scratch_bytes);
   const bool is_large = deserves_huge_pages(bytes);
   if (is_large) bytes = (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
   const size_t mapping_bytes = is_large ? bytes + kHugePageBytes : bytes;
@@ -103,27 +103,48 @@ bool start_helpers(nncc_model_context& context, int32_t spin_microseconds) {
   return true;
 }
 
-void set_ports(nncc_model_context& context, void* const* ports) {
-  for (int32_t port = 0; port < port_count(info()); ++port) {
-    context.executor.bases[kFirstPortBase + port] = static_cast<char*>(ports[port]);
+nncc_status check_counts(Message& error, const void* inputs, size_t input_count,
+                         const void* outputs, size_t output_count) {
+  const auto given_inputs = static_cast<int64_t>(inputs != nullptr ? input_count : 0);
+  const auto given_outputs = static_cast<int64_t>(outputs != nullptr ? output_count : 0);
+  if (given_inputs == info().input_count && given_outputs == info().output_count) return NNCC_OK;
+  error << "the call has " << given_inputs << " inputs and " << given_outputs
+        << " outputs, but the model has " << int64_t{info().input_count} << " and "
+        << int64_t{info().output_count};
+  return NNCC_ERROR_ARGUMENT;
+}
+
+/// `tensors` are the ports from `first` up to `end`.
+nncc_status take_tensors(nncc_model_context& context, const nncc_tensor* tensors, int32_t first,
+                         int32_t end) {
+  char** const bases = context.executor.bases;
+  for (int32_t port = first; port < end; ++port) {
+    const nncc_tensor& tensor = tensors[port - first];
+    if (const nncc_status status =
+            take_tensor(info(), port, tensor, row_of(bases, port), context.error))
+      return status;
+    if (const nncc_status status =
+            set_row_padding(info(), port, tensor.row_bytes, bases, context.error))
+      return status;
+    bases[kFirstPortBase + port] = static_cast<char*>(tensor.data);
   }
+  return NNCC_OK;
+}
+
+void give_shape(const nncc_model_context& context, int32_t output, nncc_tensor& tensor) {
+  const nncc_tensor_info& own = *info().outputs[output];
+  const int64_t* const shape =
+      is_open(own) ? row_of(context.executor.bases, info().input_count + output) : own.shape;
+  tensor.dtype = own.dtype;
+  tensor.rank = own.rank;
+  for (int32_t axis = 0; axis < own.rank; ++axis) tensor.shape[axis] = shape[axis];
 }
 
 nncc_status run_program(nncc_model_context& context) {
-  char* const* bases = context.executor.bases;
-  const Variant& variant = *context.variant;
-  if (const nncc_status status =
-          check_pointers(info(), bases + kFirstPortBase, row_padding(context), context.error))
+  if (const nncc_status status = check_pointers(info(), context.executor.bases, context.error))
     return status;
   const KernelFloatScope float_scope;
-  for (intptr_t i = 0; i < variant.call_count; ++i) context.executor.execute(variant.calls[i]);
-  for (intptr_t i = 0; i < variant.assertion_count; ++i) {
-    const Assertion& assertion = variant.assertions[i];
-    if (bases[assertion.condition.base][assertion.condition.offset] != 0) continue;
-    context.error << assertion.message;
-    return NNCC_ERROR_RANGE;
-  }
-  return NNCC_OK;
+  return context.run(context.variant->end_of_reset, context.variant->end_of_run);
 }
 
 }  // namespace
@@ -149,6 +170,7 @@ nncc_status nncc_model_create(const nncc_model_options* options, nncc_model_cont
   created->executor.bases[kWeightsBase] = const_cast<char*>(weights);
   created->executor.parallel_for = options->parallel_for;
   created->executor.users_pool = options->pool;
+  nncc_model_reset(created);
   if (options->parallel_for == nullptr && threads > 1 &&
       !start_helpers(*created, options->spin_microseconds)) {
     nncc_model_destroy(created);
@@ -170,24 +192,34 @@ void nncc_model_destroy(nncc_model_context* context) {
 nncc_status nncc_model_run_tensors(nncc_model_context* context, const nncc_tensor* inputs,
                                    size_t input_count, nncc_tensor* outputs, size_t output_count) {
   if (context == nullptr) return NNCC_ERROR_ARGUMENT;
-  Message& error = context->error.truncate(0);
-  const auto given_inputs = static_cast<int64_t>(inputs != nullptr ? input_count : 0);
-  const auto given_outputs = static_cast<int64_t>(outputs != nullptr ? output_count : 0);
-  if (given_inputs != info().input_count || given_outputs != info().output_count) {
-    error << "the call has " << given_inputs << " inputs and " << given_outputs
-          << " outputs, but the model has " << int64_t{info().input_count} << " and "
-          << int64_t{info().output_count};
-    return NNCC_ERROR_ARGUMENT;
+  const int32_t first_output = info().input_count;
+  nncc_status status =
+      check_counts(context->error.truncate(0), inputs, input_count, outputs, output_count);
+  if (status == NNCC_OK) status = take_tensors(*context, inputs, 0, first_output);
+  if (status == NNCC_OK) status = take_tensors(*context, outputs, first_output, port_count(info()));
+  if (status == NNCC_OK) status = run_program(*context);
+  for (int32_t i = 0; status == NNCC_OK && i < info().output_count; ++i) {
+    if (is_open(*info().outputs[i])) give_shape(*context, i, outputs[i]);
   }
-  for (int32_t port = 0; port < given_inputs + given_outputs; ++port) {
-    const nncc_tensor& tensor = port < given_inputs ? inputs[port] : outputs[port - given_inputs];
-    if (const nncc_status status = check_tensor(info(), port, tensor, error)) return status;
-    if (const nncc_status status =
-            set_row_padding(info(), port, tensor.row_bytes, row_padding(*context), error))
-      return status;
-    context->executor.bases[kFirstPortBase + port] = static_cast<char*>(tensor.data);
-  }
-  return run_program(*context);
+  return status;
+}
+
+nncc_status nncc_model_output_shapes(nncc_model_context* context, const nncc_tensor* inputs,
+                                     size_t input_count, nncc_tensor* outputs,
+                                     size_t output_count) {
+  if (context == nullptr) return NNCC_ERROR_ARGUMENT;
+  const Variant& variant = *context->variant;
+  nncc_status status =
+      check_counts(context->error.truncate(0), inputs, input_count, outputs, output_count);
+  if (status == NNCC_OK) status = take_tensors(*context, inputs, 0, info().input_count);
+  if (status == NNCC_OK) status = context->run(variant.end_of_reset, variant.end_of_sizing);
+  for (int32_t i = 0; status == NNCC_OK && i < info().output_count; ++i)
+    give_shape(*context, i, outputs[i]);
+  return status;
+}
+
+void nncc_model_reset(nncc_model_context* context) {
+  if (context != nullptr) context->run(0, context->variant->end_of_reset);
 }
 
 const char* nncc_model_error(const nncc_model_context* context) {
@@ -231,19 +263,32 @@ nncc_status nncc_model_private_run(nncc_model_context* context, void* const* por
                                    const size_t* row_bytes) {
   if (context == nullptr) return NNCC_ERROR_ARGUMENT;
   context->error.truncate(0);
-  set_ports(*context, ports);
-  for (int32_t input = 0; row_bytes != nullptr && input < info().input_count; ++input) {
+  char** const bases = context->executor.bases;
+  for (int32_t port = 0; port < port_count(info()); ++port) {
+    bases[kFirstPortBase + port] = static_cast<char*>(ports[port]);
     if (const nncc_status status =
-            set_row_padding(info(), input, row_bytes[input], row_padding(*context), context->error))
+            set_row_padding(info(), port, row_bytes[port], bases, context->error))
       return status;
   }
   return run_program(*context);
 }
 
-void nncc_model_private_step(nncc_model_context* context, void* const* ports, intptr_t call) {
-  set_ports(*context, ports);
+nncc_status nncc_model_private_begin(nncc_model_context* context, const nncc_tensor* ports) {
+  context->error.truncate(0);
+  context->position = context->variant->end_of_reset;
+  const nncc_status status = take_tensors(*context, ports, 0, port_count(info()));
+  return status != NNCC_OK ? status
+                           : check_pointers(info(), context->executor.bases, context->error);
+}
+
+intptr_t nncc_model_private_advance(nncc_model_context* context, nncc_status* status) {
   const KernelFloatScope float_scope;
-  context->executor.execute(context->variant->calls[call]);
+  for (*status = NNCC_OK; *status == NNCC_OK && context->position < context->variant->end_of_run;) {
+    const Instruction& instruction = context->variant->instructions[context->position];
+    *status = context->step();
+    if (instruction.opcode == kCall || instruction.opcode == kCallSized) return instruction.target;
+  }
+  return -1;
 }
 
 char* nncc_model_private_base(const nncc_model_context* context, intptr_t base) {

@@ -23,6 +23,10 @@ const Tensor* Graph::constant(Value value) const {
   return constant != nullptr ? &constant->value : nullptr;
 }
 
+bool Graph::is_state(const op::Input& input) const {
+  return std::ranges::count(outputs, input.name, &Output::feeds) > 0;
+}
+
 Values Graph::roots() const {
   Values result;
   for (const Output& output : outputs) result.push_back(output.value);
@@ -72,38 +76,6 @@ void verify(const Graph& graph) {
   for (const Check& check : graph.checks) {
     ensure(graph[check.condition].type == TensorType{DType::Bool, {}}, "a check is no rank-0 bool");
   }
-}
-
-GraphEvaluator::GraphEvaluator(const Graph& graph, std::span<const Tensor> inputs)
-    : graph_(graph), unread_inputs_(inputs) {
-  ensure(inputs.size() == graph.inputs().size(), "wrong number of inputs");
-  values_.reserve(graph.size());
-}
-
-Tensor& GraphEvaluator::value(Value value) {
-  while (std::ssize(values_) <= value.id) {
-    const Node& node = graph_.nodes[values_.size()];
-    if (node.as<op::Input>() != nullptr) {
-      values_.push_back(unread_inputs_.front());
-      unread_inputs_ = unread_inputs_.subspan(1);
-    } else {
-      std::vector<Tensor> operands;
-      for (const Value input : node.inputs) operands.push_back(values_[input.id]);
-      values_.push_back(evaluate(node.op, operands));
-    }
-    ensure(values_.back().type() == node.type, "a value does not have its node's type");
-  }
-  return values_[value.id];
-}
-
-std::vector<Tensor> evaluate_outputs(const Graph& graph, std::span<const Tensor> inputs) {
-  GraphEvaluator evaluator(graph, inputs);
-  for (const Check& check : graph.checks) {
-    require(evaluator.value(check.condition).integers()[0] != 0, "{}", check.message);
-  }
-  std::vector<Tensor> outputs;
-  for (const Output& output : graph.outputs) outputs.push_back(evaluator.value(output.value));
-  return outputs;
 }
 
 }  // namespace nncc

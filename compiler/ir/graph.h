@@ -37,6 +37,8 @@ struct Output {
   Value value;
   /// Only for the caller's information, and not in the text form.
   std::optional<Quantization> quantization;
+  /// If it is state: the input that it becomes in the next run. The caller then sees neither.
+  std::optional<std::string> feeds;
 };
 
 /// A rank-0 bool that must be true, or the run fails with `message`.
@@ -57,6 +59,7 @@ struct Graph {
   std::vector<TensorType> types_of(const Values& values) const;
   /// Null unless the value is a constant.
   const Tensor* constant(Value value) const;
+  bool is_state(const op::Input& input) const;
   /// The outputs, then the conditions of the checks.
   Values roots() const;
 };
@@ -82,22 +85,5 @@ void merge_sources(std::vector<std::string>& sources, const std::vector<std::str
 
 /// Throws an InternalError unless the graph is well formed and its types follow from the rules.
 void verify(const Graph& graph);
-
-/// Evaluates the nodes of a graph in order, as far as it is asked to. Inputs are in call order.
-class GraphEvaluator {
- public:
-  GraphEvaluator(const Graph& graph, std::span<const Tensor> inputs);
-
-  /// What the caller assigns to it is what later nodes read.
-  Tensor& value(Value value);
-
- private:
-  const Graph& graph_;
-  std::span<const Tensor> unread_inputs_;
-  std::vector<Tensor> values_;
-};
-
-/// Throws a UserError if a check fails.
-std::vector<Tensor> evaluate_outputs(const Graph& graph, std::span<const Tensor> inputs);
 
 }  // namespace nncc

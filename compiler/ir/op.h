@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "compiler/ops/control.h"
 #include "compiler/ops/conv.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/irregular.h"
@@ -18,13 +19,15 @@
 namespace nncc {
 
 /// Every operator of the graph IR. Each has its name in the text form (`kName`), its attributes
-/// (`fields`), its type rule (`infer`) and, but for the leaves, its definition (`lower`, or
-/// `job` if it is irregular).
+/// (`fields`), its type rule (`infer`) and, but for leaves and control flow, its definition
+/// (`lower`, or `job` if it is irregular).
 using Op = std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape,
                         op::Transpose, op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather,
                         op::Reduce, op::Conv, op::TransposedConv, op::MatMul, op::Pool, op::Softmax,
                         op::Lrn, op::Resize, op::TopK, op::Scatter, op::FromPixels, op::Normalize,
-                        op::BitCast, op::Quantize, op::Dequantize, op::Rescale, op::BlockMatMul>;
+                        op::BitCast, op::Quantize, op::Dequantize, op::Rescale, op::BlockMatMul,
+                        op::Expect, op::Sizes, op::Measure, op::Choose, op::Loop, op::Carried,
+                        op::EndLoop, op::LoopResult, op::NonZero, op::Sort, op::Suppress>;
 
 /// For an elementwise operator, the name of its scalar operation.
 std::string_view name_of(const Op& op);
@@ -35,7 +38,17 @@ TensorType infer_type(const Op& op, TensorTypes inputs);
 te::Computation lower(const Op& op, TensorTypes inputs);
 bool is_irregular(const Op& op);
 irregular::Job job_of(const Op& op, TensorTypes inputs);
-Tensor evaluate(const Op& op, std::span<const Tensor> inputs);
+/// What must hold at run time, as far as the type rule could not prove it.
+std::vector<Requirement> requirements_of(const Op& op, TensorTypes inputs);
+
+/// The symbols that its attributes read.
+Symbols symbols_of(const Op& op);
+/// Null unless it is a Measure or a Loop.
+const Symbol* defined_symbol(const Op& op);
+bool is_control(const Op& op);
+
+/// For any operator but inputs and control flow. `values` are those of its symbols.
+Tensor evaluate(const Op& op, std::span<const Tensor> inputs, const SymbolValues& values = {});
 
 /// Whether each element of the result depends on the operands' elements at its coordinates alone.
 inline bool is_pointwise(const Op& op) {

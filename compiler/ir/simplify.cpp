@@ -76,7 +76,8 @@ std::optional<Value> simplify(Builder& builder, const Node& node) {
           [&](const op::Slice& slice) -> Result {
             const bool forwards =
                 std::ranges::all_of(slice.steps, [](int64_t step) { return step > 0; });
-            return forwards ? unchanged : std::nullopt;
+            const bool is_fixed = std::ranges::all_of(slice.starts, &Formula::is_constant);
+            return forwards && is_fixed ? unchanged : std::nullopt;
           },
           [&](const op::Concat& concat) -> Result {
             Values parts = node.inputs;
@@ -91,12 +92,18 @@ std::optional<Value> simplify(Builder& builder, const Node& node) {
               return builder.broadcast(node.inputs.back(), node.type.shape);
             return unchanged;
           },
+          [&](const op::Reduce& reduce) -> Result {
+            if (!builder.type(x).is_empty()) return unchanged;
+            const Tensor nothing(node.type.dtype, {0}, {});
+            const Tensor identity = evaluate(op::Reduce{reduce.combine, {0}}, {&nothing, 1});
+            return builder.broadcast(builder.constant(identity.reshaped({})), node.type.shape);
+          },
           [&](const op::Elementwise& elementwise) {
             return simplify_elementwise(builder, elementwise.op, node);
           },
           [&]<typename Kind>(const Kind&) -> Result {
             if constexpr (std::is_same_v<Kind, op::Cast> || std::is_same_v<Kind, op::Broadcast> ||
-                          std::is_same_v<Kind, op::Reduce>) {
+                          std::is_same_v<Kind, op::Expect>) {
               return unchanged;
             } else {
               return std::nullopt;

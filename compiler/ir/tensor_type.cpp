@@ -3,19 +3,51 @@
 #include <algorithm>
 
 namespace nncc {
+namespace {
 
-Shape to_shape(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
-
-Ints to_sizes(const Shape& shape) {
-  Ints sizes;
-  for (const Dim& dim : shape) sizes.push_back(dim.value());
+template <typename Number>
+Ints each_of(const Shape& shape, const Number& number) {
+  Ints sizes(shape.size());
+  std::ranges::transform(shape, sizes.begin(),
+                         [&](const Dim& dim) { return std::invoke(number, dim); });
   return sizes;
 }
 
-Dim element_count(const Shape& shape) {
+}  // namespace
+
+Shape to_shape(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
+
+Ints to_sizes(const Shape& shape) { return each_of(shape, &Formula::value); }
+
+bool is_fixed(const Shape& shape) { return std::ranges::all_of(shape, &Formula::is_constant); }
+
+Ints typical_sizes(const Shape& shape) { return each_of(shape, &Formula::typical); }
+
+Ints lowest_sizes(const Shape& shape) { return each_of(shape, &Formula::lowest); }
+
+Ints highest_sizes(const Shape& shape) { return each_of(shape, &Formula::highest); }
+
+Ints sizes_at(const Shape& shape, const SymbolValues& values) {
+  return each_of(shape, [&](const Dim& dim) { return dim.evaluate(values); });
+}
+
+void collect_symbols(const Shape& shape, Symbols& symbols) {
+  for (const Dim& dim : shape) dim.collect_symbols(symbols);
+}
+
+Dim element_count(const Shape& shape) { return element_count(shape, 0, std::ssize(shape)); }
+
+Dim element_count(const Shape& shape, int64_t first, int64_t end) {
   Dim count = 1;
-  for (const Dim& dim : shape) count = count * dim;
+  for (int64_t axis = first; axis < end; ++axis) count = count * shape[axis];
   return count;
+}
+
+Shape strides_of(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (int64_t axis = std::ssize(shape) - 2; axis >= 0; --axis)
+    strides[axis] = strides[axis + 1] * shape[axis + 1];
+  return strides;
 }
 
 std::string to_string(const Shape& shape) {

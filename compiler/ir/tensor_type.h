@@ -20,7 +20,17 @@ constexpr int64_t kMaxElements = (int64_t{1} << 30) - 1;
 Shape to_shape(const Ints& sizes);
 /// Throws a UserError if a size is chosen at run time.
 Ints to_sizes(const Shape& shape);
+bool is_fixed(const Shape& shape);
+Ints typical_sizes(const Shape& shape);
+Ints lowest_sizes(const Shape& shape);
+Ints highest_sizes(const Shape& shape);
+Ints sizes_at(const Shape& shape, const SymbolValues& values);
+void collect_symbols(const Shape& shape, Symbols& symbols);
 Dim element_count(const Shape& shape);
+/// Of the axes in [first, end).
+Dim element_count(const Shape& shape, int64_t first, int64_t end);
+/// In elements, of a dense row-major tensor.
+Shape strides_of(const Shape& shape);
 std::string to_string(const Shape& shape);
 
 /// NumPy's rule: shapes align at their ends, and a size of 1 repeats.
@@ -44,6 +54,11 @@ struct TensorType {
 
   int64_t rank() const { return std::ssize(shape); }
   Ints sizes() const { return to_sizes(shape); }
+  bool is_fixed() const { return nncc::is_fixed(shape); }
+  TensorType at(const SymbolValues& values) const {
+    return {dtype, to_shape(sizes_at(shape, values))};
+  }
+  /// Whatever the sizes are at run time.
   bool is_empty() const { return element_count(shape).highest() == 0; }
   /// At the largest sizes.
   int64_t bytes() const { return element_count(shape).highest() * byte_size(dtype); }

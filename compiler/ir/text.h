@@ -15,7 +15,7 @@
 ///
 /// When parsing, any word may follow `%`, result types and `from` are optional, attributes that
 /// are left out keep their defaults, and `#` starts a comment. A large constant has a string
-/// of its bytes in place of the braces.
+/// of its bytes in place of the braces. A symbol has its range wherever it stands: `n<1..8>`.
 namespace nncc {
 
 constexpr std::string_view kGraphTextHeader = "nncc-graph";

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/ir/builder.h"
+#include "compiler/ir/regions.h"
 #include "compiler/ir/text.h"
 #include "compiler/support/text.h"
 
@@ -107,7 +108,9 @@ class LineReader {
     expect("\"");
   }
 
-  void read(Dim& value) { value = dim_sum(0); }
+  void read(Formula& value) { value = sum(0); }
+  void read(Dim& value) { value = sum(0); }
+  void read(Symbol& value) { value = symbol_named(word()); }
 
   void read(TensorType& value) {
     read(value.dtype);
@@ -135,45 +138,54 @@ class LineReader {
     return values;
   }
 
-  Dim dim_sum(int depth) {
+  Formula sum(int depth) {
     require(depth < 32, "a size is nested too deeply");
-    for (Dim sum = dim_product(depth);;) {
+    for (Formula total = peek() == '-' ? 0 : product(depth);;) {
       if (accept("+")) {
-        sum = sum + dim_product(depth);
+        total = total + product(depth);
       } else if (accept("-")) {
-        sum = sum - dim_product(depth);
+        total = total - product(depth);
       } else {
-        return sum;
+        return total;
       }
     }
   }
 
-  Dim dim_product(int depth) {
-    for (Dim result = dim_factor(depth);;) {
+  Formula product(int depth) {
+    for (Formula result = factor(depth);;) {
       if (accept("*")) {
-        result = result * dim_factor(depth);
+        result = result * factor(depth);
       } else if (accept("/")) {
-        result = result / next<int64_t>();
+        result = result / factor(depth);
       } else {
         return result;
       }
     }
   }
 
-  Dim dim_factor(int depth) {
-    if (accept("(")) {
-      Dim inner = dim_sum(depth + 1);
-      expect(")");
-      return inner;
+  Formula factor(int depth) {
+    if (std::isdigit(static_cast<unsigned char>(peek())) != 0) return next<int64_t>();
+    const std::string name = peek() == '(' ? "" : word();
+    if (!accept("(")) return Formula::of(symbol_named(name));
+    Formula inner = sum(depth + 1);
+    if (!name.empty()) {
+      require(name == "min" || name == "max", "there is no function {}", in_quotes(name));
+      expect(",");
+      inner = name == "min" ? min(inner, sum(depth + 1)) : max(inner, sum(depth + 1));
     }
-    if (std::isalpha(static_cast<unsigned char>(peek())) == 0) return next<int64_t>();
-    const std::string name = word();
+    expect(")");
+    return inner;
+  }
+
+  Symbol symbol_named(std::string name) {
+    Symbol symbol{std::move(name)};
     expect("<");
-    const auto lowest = next<int64_t>();
+    read(symbol.lowest);
     expect("..");
-    const auto highest = next<int64_t>();
+    read(symbol.highest);
+    if (accept(":")) symbol.typical = next<int64_t>();
     expect(">");
-    return Dim::named(name, lowest, highest);
+    return symbol;
   }
 
   std::string_view rest_;
@@ -197,8 +209,9 @@ class GraphParser {
   void parse_line(LineReader& line) {
     if (line.at_end() || line.accept(kGraphTextHeader)) return;
     if (line.accept("output")) {
-      auto name = line.next<std::string>();
-      builder_.output(std::move(name), value(line));
+      Output output{line.next<std::string>(), value(line)};
+      if (line.accept("feeds")) output.feeds = line.next<std::string>();
+      builder_.output(std::move(output));
     } else if (line.accept("check")) {
       auto message = line.next<std::string>();
       builder_.check(value(line), std::move(message));
@@ -274,7 +287,9 @@ Graph parse_graph(std::string_view text) {
     LineReader line(content);
     in_context(fmt::format("line {}", ++number), [&] { parser.parse_line(line); });
   }
-  return std::move(parser).finish();
+  Graph graph = std::move(parser).finish();
+  check_structure(graph);
+  return graph;
 }
 
 }  // namespace nncc

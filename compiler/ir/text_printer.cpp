@@ -37,6 +37,9 @@ std::string attributes_text(const Op& op, int64_t longest_constant) {
       [](const std::string& value) { return string_text(value); },
       [](const TensorType& value) { return to_string(value); },
       [](const Shape& value) { return to_string(value); },
+      [](const Symbol& value) {
+        return fmt::format("{}<{}..{}>", value.name, value.lowest, value.highest);
+      },
       [](const DType& value) { return std::string(name_of(value)); },
       [&](const Tensor& value) { return tensor_text(value, longest_constant); },
       []<typename T>(const T& value) {
@@ -84,7 +87,8 @@ std::string to_text(const Graph& graph, int64_t longest_constant) {
     text += fmt::format("check {} %{}\n", string_text(check.message), check.condition.id);
   }
   for (const Output& output : graph.outputs) {
-    text += fmt::format("output {} %{}\n", string_text(output.name), output.value.id);
+    text += fmt::format("output {} %{}{}\n", string_text(output.name), output.value.id,
+                        output.feeds ? " feeds " + string_text(*output.feeds) : "");
   }
   return text;
 }

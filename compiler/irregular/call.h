@@ -6,9 +6,8 @@
 /// compiled into nncc for the evaluator, and to bitcode for kernels.
 namespace nncc::irregular {
 
-enum class Algorithm : uint8_t { TopK, Scatter };
+enum class Algorithm : uint8_t { TopK, Scatter, NonZero, Sort, Suppress };
 enum class Element : uint8_t { Int32, Int64, Float32, Float64 };
-
 /// How a scatter combines an update with what is there.
 enum class Update : uint8_t { Replace, Add, Multiply, Min, Max };
 
@@ -18,14 +17,20 @@ struct Call {
   Element element;
   Update update;
   bool is_sorted;
+};
+
+struct Extents {
   /// The data is a matrix of this size.
   int32_t rows;
   int32_t columns;
   /// How many elements of a row are picked, or how many rows are scattered.
   int32_t count;
+  /// How many rows of scores share their boxes.
+  int32_t classes;
 };
 
 /// `memory` has the result, the thread's scratch and then the operands, which are all dense.
-extern "C" void nncc_irregular(const Call* call, void* const* memory, int32_t task);
+extern "C" void nncc_irregular(const Call* call, const Extents* extents, void* const* memory,
+                               int32_t task);
 
 }  // namespace nncc::irregular

@@ -1,36 +1,49 @@
 #include "compiler/irregular/call.h"
 #include "compiler/irregular/scatter.h"
-#include "compiler/irregular/top_k.h"
+#include "compiler/irregular/selection.h"
+#include "compiler/irregular/sorting.h"
 
 namespace nncc::irregular {
 namespace {
 
 template <typename T>
-void run(const Call& call, void* const* memory, intptr_t task) {
+void run(const Call& call, const Extents& extents, void* const* memory, intptr_t task) {
+  const auto [rows, columns, count, classes] = extents;
+  auto* const positions = static_cast<int32_t*>(memory[0]);
+  auto* const scratch = static_cast<int32_t*>(memory[1]);
   const auto* const data = static_cast<const T*>(memory[2]);
   switch (call.algorithm) {
     case Algorithm::TopK:
-      return top_k(data + task * call.columns, call.columns, call.count, call.is_sorted,
-                   static_cast<int32_t*>(memory[1]),
-                   static_cast<int32_t*>(memory[0]) + task * call.count);
+      return top_k(data + task * columns, columns, count, call.is_sorted, scratch,
+                   positions + task * count);
     case Algorithm::Scatter:
-      return scatter(call, data, static_cast<const int32_t*>(memory[3]),
+      return scatter(call.update, extents, data, static_cast<const int32_t*>(memory[3]),
                      static_cast<const T*>(memory[4]), static_cast<T*>(memory[0]));
+    case Algorithm::NonZero:
+      return non_zero(static_cast<const uint8_t*>(memory[2]), columns, positions);
+    case Algorithm::Sort:
+      return sort_rows(data, rows, columns, positions);
+    case Algorithm::Suppress: {
+      const auto* const thresholds = static_cast<const float*>(memory[4]);
+      return suppress(static_cast<const Box*>(memory[3]) + task / classes * columns,
+                      static_cast<const float*>(memory[2]) + task * columns, columns, count,
+                      thresholds[0], thresholds[1], scratch, positions + task * count);
+    }
   }
 }
 
 }  // namespace
 
-void nncc_irregular(const Call* call, void* const* memory, int32_t task) {
+void nncc_irregular(const Call* call, const Extents* extents, void* const* memory, int32_t task) {
   switch (call->element) {
     case Element::Int32:
-      return run<int32_t>(*call, memory, task);
+      return run<int32_t>(*call, *extents, memory, task);
     case Element::Int64:
-      return run<int64_t>(*call, memory, task);
+      return run<int64_t>(*call, *extents, memory, task);
     case Element::Float32:
-      return run<float>(*call, memory, task);
+      return run<float>(*call, *extents, memory, task);
     case Element::Float64:
-      return run<double>(*call, memory, task);
+      return run<double>(*call, *extents, memory, task);
   }
 }
 

@@ -25,15 +25,19 @@ T updated(Update update, T old, T value) {
   return value;
 }
 
+/// `result` may be `data` itself.
 template <typename T>
-void scatter(const Call& call, const T* data, const int32_t* indices, const T* updates, T* result) {
-  const intptr_t columns = call.columns;
-  for (intptr_t i = 0; i < call.rows * columns; ++i) result[i] = data[i];
-  for (intptr_t i = 0; i < call.count; ++i) {
-    if (indices[i] < 0 || indices[i] >= call.rows) continue;
+void scatter(Update update, const Extents& extents, const T* data, const int32_t* indices,
+             const T* updates, T* result) {
+  const intptr_t columns = extents.columns;
+  if (result != data) {
+    for (intptr_t i = 0; i < extents.rows * columns; ++i) result[i] = data[i];
+  }
+  for (intptr_t i = 0; i < extents.count; ++i) {
+    if (indices[i] < 0 || indices[i] >= extents.rows) continue;
     T* const row = result + indices[i] * columns;
     for (intptr_t column = 0; column < columns; ++column)
-      row[column] = updated(call.update, row[column], updates[i * columns + column]);
+      row[column] = updated(update, row[column], updates[i * columns + column]);
   }
 }
 

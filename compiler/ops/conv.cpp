@@ -55,12 +55,12 @@ te::Computation weighted_sum(te::Expr element, TensorTypes inputs, const TensorT
   const int64_t rank = result.rank();
   te::Exprs coordinates = te::axes(rank - 1, rank);
   coordinates.push_back(te::axis(rank - 1));
-  Ints extents = weights.sizes();
+  Shape extents = weights.shape;
   extents.pop_back();
   const te::Expr term =
       element * te::cast(result.dtype, te::load(te::operand(1), weights.dtype, coordinates));
   return te::single_stage(
-      {result.sizes(), te::reduced(result.dtype), {{ScalarOp::Add, extents, term}}});
+      {result.shape, te::reduced(result.dtype), {{ScalarOp::Add, extents, term}}});
 }
 
 }  // namespace
@@ -86,8 +86,9 @@ TensorType TransposedConv::infer(TensorTypes inputs) const {
   window.check(inputs[0], kernel);
   Shape shape = inputs[0].shape;
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
-    const Dim full = (shape[axis + 1] - 1) * window.strides[axis] + window.span(axis, kernel[axis]);
-    shape[axis + 1] = full.plus(-window.pads_before[axis] - window.pads_after[axis]);
+    const Formula full =
+        (shape[axis + 1] - 1) * window.strides[axis] + window.span(axis, kernel[axis]);
+    shape[axis + 1] = full - window.pads_before[axis] - window.pads_after[axis];
   }
   shape.back() = inputs[1].shape.back();
   return {dtype, shape};

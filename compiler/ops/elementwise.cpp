@@ -16,7 +16,7 @@ Shape pointwise_shape(TensorTypes inputs) {
 te::Exprs pointwise_operands(TensorTypes inputs) {
   te::Exprs operands;
   for (int64_t i = 0; i < std::ssize(inputs); ++i) {
-    operands.push_back(te::load_broadcast(te::operand(i), inputs[i].dtype, inputs[i].sizes(),
+    operands.push_back(te::load_broadcast(te::operand(i), inputs[i].dtype, inputs[i].shape,
                                           te::axes(inputs[i].rank())));
   }
   return operands;
@@ -30,7 +30,7 @@ TensorType Elementwise::infer(TensorTypes inputs) const {
 }
 
 te::Computation Elementwise::lower(TensorTypes inputs, const TensorType& result) const {
-  return te::single_stage({result.sizes(), te::apply(op, pointwise_operands(inputs))});
+  return te::single_stage({result.shape, te::apply(op, pointwise_operands(inputs))});
 }
 
 TensorType Cast::infer(TensorTypes inputs) const {
@@ -40,7 +40,7 @@ TensorType Cast::infer(TensorTypes inputs) const {
 
 te::Computation Cast::lower(TensorTypes inputs, const TensorType& result) const {
   const te::Expr element = te::load(te::operand(0), inputs[0].dtype, te::axes(result.rank()));
-  return te::single_stage({result.sizes(), te::cast(to, element)});
+  return te::single_stage({result.shape, te::cast(to, element)});
 }
 
 }  // namespace nncc::op

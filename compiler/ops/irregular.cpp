@@ -17,14 +17,15 @@ irregular::Element element_of(const TensorType& matrix) {
   return Element::Float64;
 }
 
-irregular::Call call_on(irregular::Algorithm algorithm, const TensorType& matrix, int64_t count) {
-  const Ints sizes = matrix.sizes();
-  return {.algorithm = algorithm,
-          .element = element_of(matrix),
-          .rows = static_cast<int32_t>(sizes[0]),
-          .columns = static_cast<int32_t>(sizes[1]),
-          .count = static_cast<int32_t>(count)};
+irregular::Job job_on(irregular::Algorithm algorithm, const TensorType& matrix, const Dim& count) {
+  return {{.algorithm = algorithm, .element = element_of(matrix)},
+          {matrix.shape[0], matrix.shape[1], count}};
 }
+
+double typical(const Formula& size) { return static_cast<double>(size.typical()); }
+
+/// To keep `count` positions in order.
+double heap_cycles(const Dim& count) { return 30 * typical(count) * std::log2(typical(count) + 1); }
 
 }  // namespace
 
@@ -32,16 +33,24 @@ TensorType TopK::infer(TensorTypes inputs) const {
   check_operand_count(inputs, 1);
   element_of(inputs[0]);
   const Shape& shape = inputs[0].shape;
-  require(count >= 0 && count <= shape[1].lowest(), "cannot take the {} largest of {}", count,
-          shape[1].to_string());
+  require(less(shape[1], count) != 1, "cannot take the {} largest of {}", count, shape[1]);
   return {DType::Int32, {shape[0], count}};
 }
 
+std::vector<Requirement> TopK::requirements(TensorTypes inputs) const {
+  return {
+      {count, inputs[0].shape[1],
+       fmt::format("cannot take the {} largest of {}", Requirement::kLeft, Requirement::kRight)}};
+}
+
 irregular::Job TopK::job(TensorTypes inputs) const {
-  irregular::Call call = call_on(irregular::Algorithm::TopK, inputs[0], count);
-  call.is_sorted = is_sorted;
-  const double cycles_per_row = 2.0 * call.columns + 30.0 * call.count * std::log2(count + 1);
-  return {call, call.rows, (count + 1) * byte_size(DType::Int32), call.rows * cycles_per_row};
+  const Shape& shape = inputs[0].shape;
+  irregular::Job job = job_on(irregular::Algorithm::TopK, inputs[0], count);
+  job.call.is_sorted = is_sorted;
+  job.tasks = shape[0];
+  job.scratch_bytes = (count.highest() + 1) * byte_size(DType::Int32);
+  job.estimated_cycles = typical(shape[0]) * (2 * typical(shape[1]) + heap_cycles(count));
+  return job;
 }
 
 TensorType Scatter::infer(TensorTypes inputs) const {
@@ -56,10 +65,56 @@ TensorType Scatter::infer(TensorTypes inputs) const {
 }
 
 irregular::Job Scatter::job(TensorTypes inputs) const {
-  irregular::Call call = call_on(irregular::Algorithm::Scatter, inputs[0], inputs[1].sizes()[0]);
-  call.update = update;
-  return {.call = call,
-          .estimated_cycles = static_cast<double>(inputs[0].bytes() + inputs[2].bytes()) / 8};
+  irregular::Job job = job_on(irregular::Algorithm::Scatter, inputs[0], inputs[1].shape[0]);
+  job.call.update = update;
+  job.estimated_cycles = static_cast<double>(inputs[0].bytes() + inputs[2].bytes()) / 8;
+  return job;
+}
+
+TensorType NonZero::infer(TensorTypes inputs) {
+  check_operand_count(inputs, 1);
+  require(inputs[0].dtype == DType::Bool && inputs[0].rank() == 1,
+          "expected a vector of bools, and got {}", to_string(inputs[0]));
+  return {DType::Int32, {inputs[0].shape[0] + 1}};
+}
+
+irregular::Job NonZero::job(TensorTypes inputs) {
+  const Dim& length = inputs[0].shape[0];
+  return {.call = {.algorithm = irregular::Algorithm::NonZero},
+          .extents = {1, length},
+          .estimated_cycles = 2 * typical(length)};
+}
+
+TensorType Sort::infer(TensorTypes inputs) {
+  check_operand_count(inputs, 1);
+  element_of(inputs[0]);
+  return {DType::Int32, {inputs[0].shape[0]}};
+}
+
+irregular::Job Sort::job(TensorTypes inputs) {
+  irregular::Job job = job_on(irregular::Algorithm::Sort, inputs[0], 0);
+  job.estimated_cycles = heap_cycles(inputs[0].shape[0]);
+  return job;
+}
+
+TensorType Suppress::infer(TensorTypes inputs) const {
+  check_operand_count(inputs, 3);
+  for (const TensorType& input : inputs) check_same_dtype(input, {DType::Float32});
+  const Shape& scores = inputs[0].shape;
+  require(scores.size() == 3 && inputs[1].shape == Shape{scores[0], scores[2], 4} &&
+              inputs[2].shape == Shape{2},
+          "scores of shape {} do not fit boxes of shape {}", scores, inputs[1].shape);
+  return {DType::Int32, {scores[0], scores[1], count}};
+}
+
+irregular::Job Suppress::job(TensorTypes inputs) const {
+  const Shape& scores = inputs[0].shape;
+  const Dim rows = scores[0] * scores[1];
+  return {.call = {.algorithm = irregular::Algorithm::Suppress},
+          .extents = {rows, scores[2], count, scores[1]},
+          .tasks = rows,
+          .scratch_bytes = scores[2].highest() * byte_size(DType::Int32),
+          .estimated_cycles = typical(rows) * (2 * typical(scores[2]) + heap_cycles(count))};
 }
 
 }  // namespace nncc::op

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "compiler/ir/requirement.h"
 #include "compiler/ir/tensor_type.h"
 #include "compiler/irregular/call.h"
 
@@ -16,21 +17,23 @@ inline std::span<const std::string_view> names_of(Update) {
 /// What an irregular operator has in place of a tensor expression.
 struct Job {
   Call call;
-  int64_t tasks = 1;
+  /// The fields of Extents.
+  std::array<Dim, 4> extents;
+  Dim tasks = 1;
   int64_t scratch_bytes = 0;
   double estimated_cycles = 0;
 };
 
 }  // namespace nncc::irregular
 
-/// These take data of int32, int64, float32 or float64.
+/// Unless they say otherwise, these take data of int32, int64, float32 or float64.
 namespace nncc::op {
 
 /// Where the `count` largest of each row of a matrix lie, as int32. Sorted, the largest comes
 /// first, and the earlier of two that are equal. NaN is the largest.
 struct TopK {
   static constexpr std::string_view kName = "top_k";
-  int64_t count = 1;
+  Dim count = 1;
   bool is_sorted = true;
 
   static void fields(auto& self, auto&& visit) {
@@ -38,6 +41,7 @@ struct TopK {
     visit("sorted", self.is_sorted);
   }
   TensorType infer(TensorTypes inputs) const;
+  std::vector<Requirement> requirements(TensorTypes inputs) const;
   irregular::Job job(TensorTypes inputs) const;
 };
 
@@ -48,6 +52,37 @@ struct Scatter {
   irregular::Update update = irregular::Update::Replace;
 
   static void fields(auto& self, auto&& visit) { visit("update", self.update); }
+  TensorType infer(TensorTypes inputs) const;
+  irregular::Job job(TensorTypes inputs) const;
+};
+
+/// Of a vector of bools, an int32 vector that is one longer: how many are true, where, and zeros.
+struct NonZero {
+  static constexpr std::string_view kName = "non_zero";
+
+  static void fields(auto& /*self*/, auto&& /*visit*/) {}
+  static TensorType infer(TensorTypes inputs);
+  static irregular::Job job(TensorTypes inputs);
+};
+
+/// The int32 numbers of a matrix's rows, in lexicographic order. Equal rows keep theirs.
+struct Sort {
+  static constexpr std::string_view kName = "sort";
+
+  static void fields(auto& /*self*/, auto&& /*visit*/) {}
+  static TensorType infer(TensorTypes inputs);
+  static irregular::Job job(TensorTypes inputs);
+};
+
+/// Non-maximum suppression. Operands, all float32: scores [images, classes, boxes]; boxes [images,
+/// boxes, 4], each with its two least coordinates first; and two thresholds. A box is kept if its
+/// score is above the first, and its intersection over union with no better kept box is above the
+/// second. Gives int32 [images, classes, count]: the kept boxes, best first, and then -1.
+struct Suppress {
+  static constexpr std::string_view kName = "suppress";
+  Dim count = 1;
+
+  static void fields(auto& self, auto&& visit) { visit("count", self.count); }
   TensorType infer(TensorTypes inputs) const;
   irregular::Job job(TensorTypes inputs) const;
 };

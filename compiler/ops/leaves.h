@@ -13,6 +13,8 @@ struct Input {
   TensorType type;
   /// Only for the caller's information, and not in the text form.
   std::optional<Quantization> quantization;
+  /// Of state that does not start as zeros. Not in the text form either.
+  std::optional<Tensor> initial;
 
   static void fields(auto& self, auto&& visit) {
     visit("name", self.name);

@@ -27,11 +27,11 @@ te::Computation MatMul::lower(TensorTypes inputs, const TensorType& result) {
     te::Exprs coordinates = te::axes(rank);
     coordinates[depth_axis] = te::axis(rank);
     return te::cast(result.dtype, te::load_broadcast(te::operand(operand), inputs[operand].dtype,
-                                                     inputs[operand].sizes(), coordinates));
+                                                     inputs[operand].shape, coordinates));
   };
   const te::Reduction sum{
-      ScalarOp::Add, {inputs[0].shape.back().value()}, factor(0, rank - 1) * factor(1, rank - 2)};
-  return te::single_stage({result.sizes(), te::reduced(result.dtype), sum});
+      ScalarOp::Add, {inputs[0].shape.back()}, factor(0, rank - 1) * factor(1, rank - 2)};
+  return te::single_stage({result.shape, te::reduced(result.dtype), sum});
 }
 
 }  // namespace nncc::op

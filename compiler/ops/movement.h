@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "compiler/ir/requirement.h"
 #include "compiler/ir/tensor_type.h"
 #include "compiler/te/computation.h"
 
@@ -15,6 +16,16 @@ struct Reshape {
   static void fields(auto& self, auto&& visit) { visit("shape", self.shape); }
   TensorType infer(TensorTypes inputs) const;
   te::Computation lower(TensorTypes inputs, const TensorType& result) const;
+};
+
+/// Its operand, with other formulas for its sizes. The run fails unless they have the same values.
+struct Expect {
+  static constexpr std::string_view kName = "expect";
+  Shape shape;
+
+  static void fields(auto& self, auto&& visit) { visit("shape", self.shape); }
+  TensorType infer(TensorTypes inputs) const;
+  std::vector<Requirement> requirements(TensorTypes inputs) const;
 };
 
 /// The same bytes as another type of their size. It is only ever a view.
@@ -39,7 +50,7 @@ struct Transpose {
 /// Coordinate i of the result is coordinate `start + i * step` of the operand, on every axis.
 struct Slice {
   static constexpr std::string_view kName = "slice";
-  Ints starts;
+  Formulas starts;
   Ints steps;
   Shape shape;
 
@@ -49,6 +60,7 @@ struct Slice {
     visit("shape", self.shape);
   }
   TensorType infer(TensorTypes inputs) const;
+  std::vector<Requirement> requirements(TensorTypes inputs) const;
   te::Computation lower(TensorTypes inputs, const TensorType& result) const;
 };
 
@@ -82,8 +94,8 @@ inline std::span<const std::string_view> names_of(PadMode) {
 /// Operands: the tensor and, in constant mode, the rank-0 value to pad with.
 struct Pad {
   static constexpr std::string_view kName = "pad";
-  Ints before;
-  Ints after;
+  Shape before;
+  Shape after;
   PadMode mode = PadMode::Constant;
 
   static void fields(auto& self, auto&& visit) {

@@ -15,8 +15,8 @@ TensorType Softmax::infer(TensorTypes inputs) const {
 
 te::Computation Softmax::lower(TensorTypes, const TensorType& result) const {
   const DType dtype = result.dtype;
-  const Ints sizes = result.sizes();
-  Ints row_sizes = sizes;
+  const Shape& sizes = result.shape;
+  Shape row_sizes = sizes;
   row_sizes[axis] = 1;
   const auto at = [&](te::Source source, const te::Expr& position) {
     te::Exprs coordinates = te::axes(result.rank());
@@ -51,8 +51,8 @@ TensorType Normalize::infer(TensorTypes inputs) const {
 te::Computation Normalize::lower(TensorTypes, const TensorType& result) const {
   const DType dtype = result.dtype;
   const int64_t last = result.rank() - 1;
-  const Ints sizes = result.sizes();
-  Ints row_sizes = sizes;
+  const Shape& sizes = result.shape;
+  Shape row_sizes = sizes;
   row_sizes[last] = 1;
   const auto at = [&](te::Source source, const te::Expr& position) {
     te::Exprs coordinates = te::axes(result.rank());
@@ -60,7 +60,9 @@ te::Computation Normalize::lower(TensorTypes, const TensorType& result) const {
     return te::load(source, dtype, coordinates);
   };
   const te::Expr average =
-      te::reduced(dtype) / te::literal(dtype, static_cast<double>(sizes[last]));
+      te::reduced(dtype) / (sizes[last].is_constant()
+                                ? te::literal(dtype, static_cast<double>(sizes[last].value()))
+                                : te::cast(dtype, sizes[last]));
 
   te::Computation normalize{.independent_axes = last};
   te::Expr own = at(te::operand(0), te::axis(last));
@@ -90,9 +92,9 @@ TensorType Lrn::infer(TensorTypes inputs) const {
 te::Computation Lrn::lower(TensorTypes, const TensorType& result) const {
   const DType dtype = result.dtype;
   const int64_t last = result.rank() - 1;
-  const Ints sizes = result.sizes();
-  const int64_t below = std::min(before, sizes[last] - 1);
-  const int64_t above = std::min(after, sizes[last] - 1);
+  const Shape& sizes = result.shape;
+  const int64_t below = std::min(before, sizes[last].highest() - 1);
+  const int64_t above = std::min(after, sizes[last].highest() - 1);
   const auto shifted_by = [&](const te::Expr& amount) {
     te::Exprs coordinates = te::axes(result.rank());
     coordinates[last] = coordinates[last] + amount;
@@ -100,8 +102,8 @@ te::Computation Lrn::lower(TensorTypes, const TensorType& result) const {
   };
 
   te::Computation lrn{.independent_axes = last};
-  Ints padded = sizes;
-  padded[last] += below + above;
+  Shape padded = sizes;
+  padded[last] = padded[last] + below + above;
   const te::Expr element = te::load_or(te::operand(0), shifted_by(-below), te::literal(dtype, 0));
   const te::Source squares = lrn.add({padded, element * element});
   const te::Reduction sum{

@@ -51,7 +51,7 @@ te::Computation FromPixels::lower(TensorTypes, const TensorType& result) const {
     }
     value = te::select(te::less(te::axis(3), channel), value, sum);
   }
-  return te::single_stage({result.sizes(), value});
+  return te::single_stage({result.shape, value});
 }
 
 }  // namespace nncc::op

@@ -6,7 +6,7 @@ namespace nncc::op {
 namespace {
 
 /// How many taps an average counts on one spatial axis of `size`.
-te::Expr counted_taps(const Pool& pool, int64_t axis, int64_t size) {
+te::Expr counted_taps(const Pool& pool, int64_t axis, const Dim& size) {
   const Window& window = pool.window;
   const bool with_padding = pool.kind == PoolKind::AverageWithPadding;
   const int64_t ignored_before = with_padding ? 0 : window.pads_before[axis];
@@ -14,11 +14,11 @@ te::Expr counted_taps(const Pool& pool, int64_t axis, int64_t size) {
   if (ignored_before == 0 && ignored_after == 0) return pool.kernel[axis];
 
   const int64_t dilation = window.dilations[axis];
-  const auto taps_below = [&](int64_t padded_position) {
+  const auto taps_below = [&](const Formula& padded_position) {
     const te::Expr distance = padded_position - te::axis(axis + 1) * window.strides[axis];
     return te::min((te::max(distance, 0) + (dilation - 1)) / dilation, pool.kernel[axis]);
   };
-  const int64_t padded_size = window.pads_before[axis] + size + window.pads_after[axis];
+  const Dim padded_size = window.pads_before[axis] + size + window.pads_after[axis];
   return taps_below(padded_size - ignored_after) - taps_below(ignored_before);
 }
 
@@ -40,7 +40,7 @@ TensorType Pool::infer(TensorTypes inputs) const {
 
 te::Computation Pool::lower(TensorTypes inputs, const TensorType& result) const {
   const DType dtype = result.dtype;
-  te::Reduction reduction{kind == PoolKind::Max ? ScalarOp::Max : ScalarOp::Add, kernel,
+  te::Reduction reduction{kind == PoolKind::Max ? ScalarOp::Max : ScalarOp::Add, to_shape(kernel),
                           te::literal(dtype, 0)};
   const te::Expr outside =
       kind == PoolKind::Max ? reduction.identity() : te::literal(inputs[0].dtype, 0);
@@ -48,14 +48,14 @@ te::Computation Pool::lower(TensorTypes inputs, const TensorType& result) const 
       te::cast(dtype, window.load_tap(te::operand(0), te::axis(result.rank() - 1), outside));
   te::Expr value = te::reduced(dtype);
   if (kind != PoolKind::Max && kind != PoolKind::Sum) {
-    te::Expr count = counted_taps(*this, 0, inputs[0].shape[1].value());
+    te::Expr count = counted_taps(*this, 0, inputs[0].shape[1]);
     for (int64_t axis = 1; axis < window.rank(); ++axis) {
-      count = count * counted_taps(*this, axis, inputs[0].shape[axis + 1].value());
+      count = count * counted_taps(*this, axis, inputs[0].shape[axis + 1]);
     }
     // One scalar division serves all channels. A window with no counted tap gives 0.
     value = value * (te::literal(dtype, 1) / te::cast(dtype, te::max(count, 1)));
   }
-  return te::single_stage({result.sizes(), value, reduction});
+  return te::single_stage({result.shape, value, reduction});
 }
 
 }  // namespace nncc::op

@@ -46,7 +46,7 @@ te::Computation Quantize::lower(TensorTypes inputs, const TensorType& result) co
   const te::Expr shifted = rounded(bounded, rounding) + te::cast(DType::Int32, operands[2]);
   const te::Expr saturated =
       te::clamp(shifted, int32(lowest_integer(result.dtype)), int32(highest_integer(result.dtype)));
-  return te::single_stage({result.sizes(), te::cast(result.dtype, saturated)});
+  return te::single_stage({result.shape, te::cast(result.dtype, saturated)});
 }
 
 TensorType Dequantize::infer(TensorTypes inputs) {
@@ -63,7 +63,7 @@ te::Computation Dequantize::lower(TensorTypes inputs, const TensorType& result) 
   const DType stored = inputs[0].dtype;
   const DType wide = byte_size(stored) < 4 || stored == DType::Int32 ? DType::Int32 : DType::Int64;
   const te::Expr steps = te::cast(wide, operands[0]) - te::cast(wide, operands[2]);
-  return te::single_stage({result.sizes(), te::cast(DType::Float32, steps) * operands[1]});
+  return te::single_stage({result.shape, te::cast(DType::Float32, steps) * operands[1]});
 }
 
 TensorType Rescale::infer(TensorTypes inputs) const {
@@ -84,7 +84,7 @@ te::Computation Rescale::lower(TensorTypes inputs, const TensorType& result) con
     const te::Expr sign = te::apply(ScalarOp::ShiftRight, {high, int32(31)});
     nudged = nudged - te::apply(ScalarOp::And, {sign, te::min(shift, int32(1))});
   }
-  return te::single_stage({result.sizes(), te::apply(ScalarOp::ShiftRight, {nudged, shift})});
+  return te::single_stage({result.shape, te::apply(ScalarOp::ShiftRight, {nudged, shift})});
 }
 
 TensorType BlockMatMul::infer(TensorTypes inputs) const {
@@ -114,8 +114,9 @@ te::Computation BlockMatMul::lower(TensorTypes inputs, const TensorType& result)
                                 te::integer_literal(DType::UInt8, (int64_t{1} << bits) - 1)});
   const te::Expr term = te::load(te::operand(0), DType::Float32, {te::axis(0), k}) *
                         (te::cast(DType::Float32, code) * of_block(2) + of_block(3));
-  return te::single_stage(
-      {result.sizes(), te::reduced(result.dtype), {{ScalarOp::Add, {blocks, block}, term}}});
+  return te::single_stage({result.shape,
+                           te::reduced(result.dtype),
+                           {{ScalarOp::Add, to_shape({blocks, block}), term}}});
 }
 
 }  // namespace nncc::op

@@ -20,14 +20,14 @@ TensorType Reduce::infer(TensorTypes inputs) const {
 
 te::Computation Reduce::lower(TensorTypes inputs, const TensorType& result) const {
   te::Exprs coordinates = te::axes(result.rank());
-  Ints extents;
+  Shape extents;
   for (int64_t axis = 0; axis < result.rank(); ++axis) {
     if (std::ranges::count(axes, axis) == 0) continue;
     coordinates[axis] = te::axis(result.rank() + std::ssize(extents));
-    extents.push_back(inputs[0].shape[axis].value());
+    extents.push_back(inputs[0].shape[axis]);
   }
   const te::Expr term = te::load(te::operand(0), result.dtype, coordinates);
-  return te::single_stage({result.sizes(), te::reduced(result.dtype), {{combine, extents, term}}});
+  return te::single_stage({result.shape, te::reduced(result.dtype), {{combine, extents, term}}});
 }
 
 }  // namespace nncc::op

@@ -24,24 +24,23 @@ TensorType Resize::infer(TensorTypes inputs) const {
 te::Computation Resize::lower(TensorTypes inputs, const TensorType& result) const {
   te::Exprs coordinates = te::axes(result.rank());
   std::optional<te::Expr> weight;
-  Ints extents;
+  Shape extents;
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     const int64_t axis = axes[i];
     te::Exprs entry = {te::axis(axis), 0};
     if (const int64_t taps = inputs[1 + 2 * i].shape[1].value(); taps > 1) {
       entry[1] = te::axis(result.rank() + std::ssize(extents));
-      extents.push_back(taps);
+      extents.emplace_back(taps);
       const te::Expr factor = te::load(te::operand(2 + 2 * i), result.dtype, entry);
       weight = weight ? *weight * factor : factor;
     }
     const te::Expr position = te::load(te::operand(1 + 2 * i), DType::Int32, entry);
-    coordinates[axis] =
-        te::clamp(te::cast(DType::Index, position), 0, inputs[0].shape[axis].value() - 1);
+    coordinates[axis] = te::clamp(te::cast(DType::Index, position), 0, inputs[0].shape[axis] - 1);
   }
   const te::Expr element = te::load(te::operand(0), result.dtype, coordinates);
-  if (!weight) return te::single_stage({result.sizes(), element});
+  if (!weight) return te::single_stage({result.shape, element});
   return te::single_stage(
-      {result.sizes(), te::reduced(result.dtype), {{ScalarOp::Add, extents, element * *weight}}});
+      {result.shape, te::reduced(result.dtype), {{ScalarOp::Add, extents, element * *weight}}});
 }
 
 }  // namespace nncc::op

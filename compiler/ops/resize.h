@@ -7,7 +7,7 @@ namespace nncc::op {
 
 /// Resamples along `axes`: every result is a weighted sum of a few elements. After the tensor come
 /// two operands per axis, int32 positions and their weights, both [new size, taps]. So every
-/// filter and coordinate convention is a matter of tables, which resampling.h makes.
+/// filter and coordinate convention is a matter of tables.
 /// With a single tap the weights are not read.
 struct Resize {
   static constexpr std::string_view kName = "resize";

@@ -42,6 +42,8 @@ Shape Window::slide(const TensorType& input, const Ints& kernel, const Dim& chan
   for (int64_t axis = 0; axis < rank(); ++axis) {
     require(pads_before[axis] >= 0 && pads_after[axis] >= 0, "pads cannot be negative");
     Dim& size = padded.shape[axis + 1];
+    require(size.is_constant() || size.lowest() > 0,
+            "a window cannot slide over {}, which may be 0", size);
     size = size + pads_before[axis] + pads_after[axis];
     require(size.lowest() >= span(axis, kernel[axis]),
             "the kernel spans {} on spatial axis {}, where the padded input has only {}",

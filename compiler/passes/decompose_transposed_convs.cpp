@@ -72,7 +72,7 @@ Value interleave_phases(Builder& builder, Value phases, const op::TransposedConv
 }
 
 Value decompose(Builder& builder, const op::TransposedConv& transposed, Values inputs,
-                const Ints& result_sizes) {
+                const Shape& result) {
   inputs[1] = phase_weights(builder, inputs[1], transposed);
   op::Conv conv{op::Window::plain(transposed.window.rank()), transposed.groups};
   conv.window.pads_before = op::kernel_of(builder.type(inputs[1]));
@@ -80,13 +80,13 @@ Value decompose(Builder& builder, const op::TransposedConv& transposed, Values i
   conv.window.pads_after = conv.window.pads_before;
   const Value full = interleave_phases(builder, builder.add(conv, inputs), transposed);
 
-  Ints before(result_sizes.size(), 0);
-  Ints after = before;
+  Formulas before(result.size(), 0);
+  Formulas after = before;
   for (int64_t axis = 1; axis <= transposed.window.rank(); ++axis) {
     before[axis] = -transposed.window.pads_before[axis - 1];
-    after[axis] = result_sizes[axis] - builder.sizes(full)[axis] - before[axis];
+    after[axis] = result[axis] - builder.shape(full)[axis] - before[axis];
   }
-  return builder.pad(full, before, after);
+  return builder.expect(builder.pad_by(full, before, after), result);
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ Graph decompose_transposed_convs(const Graph& graph) {
     const auto* transposed = graph[old].as<op::TransposedConv>();
     if (transposed == nullptr) return std::nullopt;
     return decompose(rewriter.builder(), *transposed, rewriter.mapped_inputs(old),
-                     graph[old].type.sizes());
+                     graph[old].type.shape);
   });
 }
 

@@ -23,7 +23,8 @@ op::Window* window_padded_with(Op& op, double value, DType dtype) {
 }
 
 bool pads_only_spatial_axes(const op::Pad& pad) {
-  return pad.before.front() + pad.after.front() + pad.before.back() + pad.after.back() == 0;
+  return is_fixed(pad.before) && is_fixed(pad.after) &&
+         pad.before.front() + pad.after.front() + pad.before.back() + pad.after.back() == 0;
 }
 
 }  // namespace
@@ -45,8 +46,8 @@ Graph fold_padding(const Graph& graph) {
     op::Window* window = window_padded_with(padded, real, value->dtype());
     if (window == nullptr) return std::nullopt;
     for (int64_t axis = 0; axis < window->rank(); ++axis) {
-      window->pads_before[axis] += pad->before[axis + 1];
-      window->pads_after[axis] += pad->after[axis + 1];
+      window->pads_before[axis] += pad->before[axis + 1].value();
+      window->pads_after[axis] += pad->after[axis + 1].value();
     }
     Values inputs = rewriter.mapped_inputs(old);
     inputs[0] = rewriter.mapped(producer.inputs[0]);

@@ -80,7 +80,7 @@ Graph merge_projections(const Graph& graph) {
     if (!merged.contains(source)) merged[source] = merge(rewriter, graph, siblings);
     int64_t start = 0;
     for (auto sibling = siblings.begin(); sibling->result != old; ++sibling)
-      start += graph[sibling->result].type.sizes().back();
+      start += graph[sibling->result].type.shape.back().value();
     const TensorType& type = graph[old].type;
     return rewriter.builder().slice(merged.at(source), type.rank() - 1, start, type.shape.back());
   });

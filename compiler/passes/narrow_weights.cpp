@@ -40,13 +40,15 @@ std::optional<Narrowed> narrow(Builder& builder, Value weights, const Ints& shar
 std::optional<Value> narrow_product(Builder& builder, const Node& node, const Values& inputs,
                                     DType dtype) {
   const int64_t rank = node.type.rank();
+  if (!builder.constant_value(inputs[1])) return std::nullopt;
   const Ints sizes = builder.sizes(inputs[1]);
   const int64_t matrices = product(std::span(sizes).first(rank - 2));
   if (const auto* conv = node.as<op::Conv>();
       conv != nullptr && (matrices > 1 || conv->groups > 1 || conv->window.has_padding() ||
                           conv->window.strides != Ints(rank - 2, 1)))
     return std::nullopt;
-  if (product(node.type.sizes()) / sizes.back() / matrices > kMostRows) return std::nullopt;
+  if (element_count(node.type.shape).typical() / sizes.back() / matrices > kMostRows)
+    return std::nullopt;
   const std::optional<Narrowed> narrowed = narrow(builder, inputs[1], {rank - 2}, dtype);
   if (!narrowed) return std::nullopt;
   const Value result = builder.add(op::MatMul{}, {inputs[0], narrowed->weights});

@@ -31,6 +31,10 @@ Graph raise_windows_to_2d(const Graph& graph);
 /// fuse with the kernel that makes the data.
 Graph hoist_pointwise(const Graph& graph);
 
+/// Where a loop multiplies one slice of a sequence by weights in each iteration, multiplies all of
+/// the sequence before the loop.
+Graph hoist_input_products(const Graph& graph);
+
 /// Makes one matmul of the products that give queries, keys and values from the same tensor.
 Graph merge_projections(const Graph& graph);
 

@@ -13,6 +13,8 @@ struct Pass {
 constexpr Pass kPasses[] = {
     // While the axes are as the exporter had them.
     {"recognize_normalizations", recognize_normalizations},
+    // Before anything comes between a slice and its product.
+    {"hoist_input_products", hoist_input_products},
     // Early, because the folds below look for direct neighbours.
     {"sink_transposes", sink_transposes},
     {"fold_padding", fold_padding},

@@ -57,8 +57,9 @@ std::optional<double> epsilon_in(const Graph& graph, Value value, Value x, doubl
 
 Match recognize(Rewriter& rewriter, const Graph& graph, Value old, Value x, Match radicand) {
   const TensorType& type = graph[old].type;
-  if (!radicand || type.rank() == 0 || graph[x].type != type) return std::nullopt;
-  const auto size = static_cast<double>(type.sizes().back());
+  if (!radicand || type.rank() == 0 || graph[x].type != type || !type.shape.back().is_constant())
+    return std::nullopt;
+  const auto size = static_cast<double>(type.shape.back().value());
   const std::optional<double> epsilon = epsilon_in(graph, *radicand, x, size);
   if (!epsilon) return std::nullopt;
   const Values& parts = graph[x].inputs;

@@ -13,8 +13,10 @@ Graph Rewriter::run(const Graph& graph, const Rule& rule) {
     ensure(builder.type(value) == graph[old].type, "a rewrite changed a type");
     rewriter.mapped_.push_back(value);
   }
-  for (const Output& output : graph.outputs)
-    builder.output({output.name, rewriter.mapped(output.value), output.quantization});
+  for (Output output : graph.outputs) {
+    output.value = rewriter.mapped(output.value);
+    builder.output(std::move(output));
+  }
   for (const Check& check : graph.checks)
     builder.check(rewriter.mapped(check.condition), check.message);
   return std::move(builder).finish();

@@ -35,6 +35,9 @@ std::optional<Op> before_transpose(const Op& op, const Ints& order) {
           [&](const op::Pad& pad) -> Result {
             return op::Pad{permuted(pad.before, inverse), permuted(pad.after, inverse), pad.mode};
           },
+          [&](const op::Expect& expect) -> Result {
+            return op::Expect{permuted(expect.shape, inverse)};
+          },
           [&](const op::Slice& slice) -> Result {
             return op::Slice{permuted(slice.starts, inverse), permuted(slice.steps, inverse),
                              permuted(slice.shape, inverse)};
@@ -64,20 +67,23 @@ std::optional<Value> sink_through(Builder& builder, const Node& node, Values inp
 
 /// A run of elements that lies within one axis both before and after a reshape.
 struct Factor {
-  int64_t size;
+  Dim size;
   int64_t from_axis;
   int64_t to_axis;
 };
 
 /// The factors of a reshape in row-major order, unless it cuts across axes, as [6, 4] to [4, 6].
-std::optional<std::vector<Factor>> common_factors(Ints from, Ints to) {
+std::optional<std::vector<Factor>> common_factors(Shape from, Shape to) {
   std::vector<Factor> factors;
   for (int64_t i = 0, j = 0; i < std::ssize(from) && j < std::ssize(to);) {
-    const int64_t size = std::min(from[i], to[j]);
-    if (from[i] % size != 0 || to[j] % size != 0) return std::nullopt;
-    if (size > 1) factors.push_back({size, i, j});
-    from[i] /= size;
-    to[j] /= size;
+    const Dim size = divide_exactly(from[i], to[j]) ? to[j] : from[i];
+    const std::optional<Formula> from_rest = divide_exactly(from[i], size);
+    const std::optional<Formula> to_rest = divide_exactly(to[j], size);
+    if (!from_rest || !to_rest || from_rest->lowest() < 0 || to_rest->lowest() < 0)
+      return std::nullopt;
+    if (size != 1) factors.push_back({size, i, j});
+    from[i] = *from_rest;
+    to[j] = *to_rest;
     if (from[i] == 1) ++i;
     if (to[j] == 1) ++j;
   }
@@ -87,10 +93,10 @@ std::optional<std::vector<Factor>> common_factors(Ints from, Ints to) {
 
 /// Reshapes the data as it lies in memory, and leaves the order of the new axes to a transpose.
 /// Only factors that the reshape interleaves, as in a channel or pixel shuffle, have to move.
-std::optional<Value> sink_through_reshape(Builder& builder, Value transposed, const Ints& sizes) {
+std::optional<Value> sink_through_reshape(Builder& builder, Value transposed, const Shape& sizes) {
   const std::optional<Ints> order = transpose_order(builder, transposed);
   if (!order) return std::nullopt;
-  const auto factors = common_factors(builder.sizes(transposed), sizes);
+  const auto factors = common_factors(builder.shape(transposed), sizes);
   if (!factors) return std::nullopt;
 
   Ints in_memory = iota(0, std::ssize(*factors));
@@ -99,7 +105,7 @@ std::optional<Value> sink_through_reshape(Builder& builder, Value transposed, co
   Shape factor_shape;
   Ints axes;  // The result's axes, by where their outermost factor is in memory.
   for (const Factor& factor : permuted(*factors, in_memory)) {
-    factor_shape.emplace_back(factor.size);
+    factor_shape.push_back(factor.size);
     if (std::ranges::count(axes, factor.to_axis) == 0) axes.push_back(factor.to_axis);
   }
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
@@ -116,7 +122,7 @@ std::optional<Value> sink_through_reshape(Builder& builder, Value transposed, co
     return std::nullopt;
   Value value = builder.reshape(builder.node(transposed).inputs[0], factor_shape);
   value = builder.transpose(value, regrouping);
-  value = builder.reshape(value, to_shape(permuted(sizes, axes)));
+  value = builder.reshape(value, permuted(sizes, axes));
   return builder.transpose(value, position_of_axis);
 }
 
@@ -126,9 +132,9 @@ Graph sink_transposes(const Graph& graph) {
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
     const Node& node = graph[old];
     const Values inputs = rewriter.mapped_inputs(old);
-    if (inputs.empty()) return std::nullopt;
+    if (inputs.empty() || is_control(node.op)) return std::nullopt;
     if (node.as<op::Reshape>() != nullptr) {
-      return sink_through_reshape(rewriter.builder(), inputs[0], node.type.sizes());
+      return sink_through_reshape(rewriter.builder(), inputs[0], node.type.shape);
     }
     return sink_through(rewriter.builder(), node, inputs);
   });

@@ -15,6 +15,9 @@ class Chainer {
       ++uses_[kernel.result.buffer];
       writers_[kernel.result.buffer] = i;
     }
+    for (const Statement& statement : program.statements) {
+      if (const auto* measure = statement.as<statement::Measure>()) ++uses_[measure->value.buffer];
+    }
   }
 
   /// The kernels of the attention that ends with `last`, or none.
@@ -26,7 +29,9 @@ class Chainer {
     const auto* softmax = workload.anchor_as<op::Softmax>();
     if (softmax == nullptr || softmax->axis != workload.result.rank() - 1) return {};
     const int64_t first = feeder_of(middle);
-    return first >= 0 && is_matmul(first) ? Ints{first, middle, last} : Ints();
+    const bool is_chain = first >= 0 && first < middle && middle < last && is_matmul(first) &&
+                          program_.runs_straight(first, last);
+    return is_chain ? Ints{first, middle, last} : Ints();
   }
 
  private:
@@ -45,17 +50,17 @@ class Chainer {
     const Layout& written = program_.kernels[writers_[read.buffer]].result.layout;
     const auto is_whole = [&](const Layout& layout) {
       return layout.rank() >= 2 && layout.dtype == DType::Float32 && layout.is_dense() &&
-             layout.span_bytes() == buffer.bytes;
+             layout.count() == written.count();
     };
     const bool are_alike =
-        is_whole(written) && is_whole(read.layout) &&
+        is_whole(written) && is_whole(read.layout) && read.byte_offset == 0 &&
         std::ranges::equal(std::span(written.sizes).last(2), std::span(read.layout.sizes).last(2));
     // A matmul may also repeat its left matrices, for several right ones.
     const Layout& result = program_.kernels[reader].result.layout;
-    return are_alike &&
-                   result.count() / result.sizes.back() == written.count() / written.sizes.back()
-               ? writers_[read.buffer]
-               : -1;
+    const auto rows = [](const Layout& layout) {
+      return element_count(layout.sizes, 0, layout.rank() - 1);
+    };
+    return are_alike && rows(result) == rows(written) ? writers_[read.buffer] : -1;
   }
 
   const Program& program_;
@@ -65,8 +70,10 @@ class Chainer {
 
 Kernel join(const Program& program, const Ints& links) {
   const Kernel& last = program.kernels[links.back()];
-  Kernel chain{
-      .workload = {.result = last.result.layout}, .result = last.result, .value = last.value};
+  Kernel chain{.workload = {.result = last.result.layout},
+               .result = last.result,
+               .value = last.value,
+               .is_in_loop = last.is_in_loop};
   for (const int64_t index : links) {
     const Kernel& link = program.kernels[index];
     for (size_t i = index == links[0] ? 0 : 1; i < link.operands.size(); ++i) {
@@ -84,18 +91,17 @@ Kernel join(const Program& program, const Ints& links) {
 
 void chain_attention(Program& program) {
   const Chainer chainer(program);
-  std::vector<std::optional<Kernel>> kernels(program.kernels.begin(), program.kernels.end());
+  std::vector<Kernel> kernels = program.kernels;
+  std::vector<bool> joined(kernels.size());
   for (int64_t last = 0; last < std::ssize(kernels); ++last) {
     const Ints links = chainer.chain_to(last);
     // The end of one chain cannot start another.
-    if (links.empty() || !kernels[links[0]].value().workload.links.empty()) continue;
-    for (const int64_t link : links) kernels[link].reset();
+    if (links.empty() || !kernels[links[0]].workload.links.empty()) continue;
+    joined[links[0]] = joined[links[1]] = true;
     kernels[last] = join(program, links);
   }
-  program.kernels.clear();
-  for (std::optional<Kernel>& kernel : kernels) {
-    if (kernel) program.kernels.push_back(*std::move(kernel));
-  }
+  program.kernels = std::move(kernels);
+  program.remove_kernels(joined);
 }
 
 }  // namespace nncc

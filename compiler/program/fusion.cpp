@@ -38,13 +38,14 @@ bool needs_kernel(const Node& node) {
   if (const auto* slice = node.as<op::Slice>()) {
     return std::ranges::any_of(slice->steps, [](int64_t step) { return step < 0; });
   }
-  return !node.inputs.empty() && node.as<op::Reshape>() == nullptr &&
-         node.as<op::Transpose>() == nullptr && node.as<op::Broadcast>() == nullptr &&
-         node.as<op::Concat>() == nullptr && node.as<op::BitCast>() == nullptr &&
-         node.as<op::FromPixels>() == nullptr;
+  if (node.inputs.empty()) return node.as<op::Sizes>() != nullptr;
+  return !is_control(node.op) && node.as<op::Expect>() == nullptr &&
+         node.as<op::Reshape>() == nullptr && node.as<op::Transpose>() == nullptr &&
+         node.as<op::Broadcast>() == nullptr && node.as<op::Concat>() == nullptr &&
+         node.as<op::BitCast>() == nullptr && node.as<op::FromPixels>() == nullptr;
 }
 
-std::map<Value, FusionGroup> fuse(const Graph& graph) {
+std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions) {
   const Uses uses(graph);
   std::map<Value, FusionGroup> groups;
   Values group_of(graph.size());
@@ -58,7 +59,9 @@ std::map<Value, FusionGroup> fuse(const Graph& graph) {
       const FusionGroup& group = groups[*later];
       const bool has_room =
           is_anchor ? !group.anchor && !is_irregular(node.op) : group.nodes.size() < kLargestGroup;
-      if (has_room && graph[*later].type.shape == node.type.shape) last = *later;
+      if (has_room && graph[*later].type.shape == node.type.shape &&
+          regions.place_of(*later) == regions.place_of(value))
+        last = *later;
     }
     group_of[value.id] = last;
     FusionGroup& group = groups[last];

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "compiler/ir/graph.h"
+#include "compiler/ir/regions.h"
 
 namespace nncc {
 
@@ -14,11 +14,12 @@ struct FusionGroup {
   Values nodes;
 };
 
-/// False for leaves and for what a view can express: reshapes, transposes, slices and the like.
+/// False for leaves, control flow and what a view can express: reshapes, transposes, slices and the
+/// like.
 bool needs_kernel(const Node& node);
 
 /// Puts every node that needs a kernel into a group. Groups are keyed by their last node.
-std::map<Value, FusionGroup> fuse(const Graph& graph);
+std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions);
 
 /// What a group computes, and the values that are its operands: first the anchor's, in order.
 struct FusedComputation {

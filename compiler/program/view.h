@@ -11,20 +11,22 @@ namespace nncc {
 /// are 0 on every axis of size 1, so that equal arrangements compare equal.
 struct Layout {
   DType dtype = DType::Float32;
-  Ints sizes;
-  Ints strides;
+  Shape sizes;
+  Shape strides;
 
-  static Layout dense(DType dtype, const Ints& sizes);
-  static Layout strided(DType dtype, Ints sizes, Ints strides);
+  static Layout dense(DType dtype, const Shape& sizes);
+  static Layout strided(DType dtype, Shape sizes, Shape strides);
 
   int64_t rank() const { return std::ssize(sizes); }
-  int64_t count() const { return product(sizes); }
-  TensorType type() const { return {dtype, to_shape(sizes)}; }
+  Dim count() const { return element_count(sizes); }
+  TensorType type() const { return {dtype, sizes}; }
   bool is_dense() const { return *this == dense(dtype, sizes); }
-  /// The bytes from the first element to the end of the last.
-  int64_t span_bytes() const;
-  /// The stride of the last axis that is longer than 1.
-  int64_t inner_stride() const;
+  /// The bytes from the first element to the end of the last, where there are any.
+  Formula span_bytes() const;
+  /// The stride of the last axis that may be longer than 1.
+  Dim inner_stride() const;
+  Layout at(const SymbolValues& values) const;
+  void collect_symbols(Symbols& symbols) const;
   bool operator==(const Layout&) const = default;
 };
 
@@ -33,14 +35,13 @@ std::string to_string(const Layout& layout);
 /// A tensor within one of a program's buffers.
 struct View {
   int64_t buffer = 0;
-  int64_t byte_offset = 0;
+  Formula byte_offset = 0;
   Layout layout;
 
   View transposed(const Ints& order) const;
-  View sliced(const Ints& starts, const Ints& steps, const Ints& sizes) const;
-  View broadcast(const Ints& sizes) const;
+  View sliced(const Formulas& starts, const Ints& steps, const Shape& sizes) const;
   /// Empty if no strides give the elements in the same order.
-  std::optional<View> reshaped(const Ints& sizes) const;
+  std::optional<View> reshaped(const Shape& sizes) const;
   bool operator==(const View&) const = default;
 };
 

@@ -7,9 +7,14 @@
 namespace nncc {
 namespace {
 
-std::string crossed(std::span<const int64_t> sizes) {
-  return fmt::format("{}", fmt::join(sizes, "x"));
+std::string crossed(std::span<const Dim> sizes) {
+  std::vector<std::string> parts;
+  for (const Dim& size : sizes)
+    parts.push_back(size.is_constant() ? size.to_string() : '(' + size.without_ranges() + ')');
+  return fmt::format("{}", fmt::join(parts, "x"));
 }
+
+std::string crossed(const Ints& sizes) { return crossed(to_shape(sizes)); }
 
 std::string window_text(const op::Window& window, const Ints& kernel) {
   const op::Window plain = op::Window::plain(window.rank());
@@ -41,11 +46,20 @@ WeightBounds WeightBounds::of(const Tensor& weights) {
   return bounds;
 }
 
+Symbols symbols_of(const Workload& workload) {
+  Symbols symbols = workload.anchor ? symbols_of(*workload.anchor) : Symbols();
+  for (const Workload& link : workload.links) symbols.merge(symbols_of(link));
+  for (const Operand& operand : workload.operands) operand.layout.collect_symbols(symbols);
+  workload.result.collect_symbols(symbols);
+  return symbols;
+}
+
 double count_operations(const Workload& workload) {
   double total = te::count_operations(workload.computation);
   // What brings an operand to its value is no part of a product's work.
   if (workload.is_integer_product() || workload.anchor_as<op::BlockMatMul>() != nullptr) {
-    const double terms = static_cast<double>(product(workload.computation.result().extents()));
+    const double terms =
+        static_cast<double>(element_count(workload.computation.result().extents()).typical());
     total -= terms * (workload.is_integer_product() ? 1 : 3);
   }
   for (const Workload& link : workload.links) total += count_operations(link);
@@ -87,7 +101,7 @@ bool rounds_inexact_floats(const Workload& workload) {
   constexpr std::array kInexact = {ScalarOp::Exp,  ScalarOp::Log,     ScalarOp::Tanh,
                                    ScalarOp::Erf,  ScalarOp::Sigmoid, ScalarOp::Softplus,
                                    ScalarOp::Power};
-  bool is_inexact = workload.anchor && is_float(workload.operands[0].layout.dtype);
+  bool is_inexact = workload.anchor_operands > 0 && is_float(workload.operands[0].layout.dtype);
   bool rounds = false;
   for (const te::Stage& stage : workload.computation.stages) {
     for (const te::Expr& node : stage.nodes()) {
@@ -99,17 +113,18 @@ bool rounds_inexact_floats(const Workload& workload) {
 }
 
 std::string summarize(const Workload& workload) {
-  const Ints& result = workload.result.sizes;
+  const Shape& result = workload.result.sizes;
   if (!workload.links.empty())
     return fmt::format("attention {} on {} keys", crossed(result),
-                       workload.links[0].result.sizes.back());
+                       workload.links[0].result.sizes.back().without_ranges());
   if (!workload.anchor) {
     if (workload.pixels)
       return fmt::format("{} pixels {}", name_of(workload.pixels->format), crossed(result));
     const bool copies = workload.computation.result().value->is_load();
     return fmt::format("{} {}", copies ? "copy" : "pointwise", crossed(result));
   }
-  const Ints& input = workload.operands[0].layout.sizes;
+  if (workload.operands.empty()) return fmt::format("sizes {}", crossed(result));
+  const Shape& input = workload.operands[0].layout.sizes;
   if (const auto* conv = workload.anchor_as<op::Conv>()) {
     return fmt::format("conv {} {}->{}{} on {}",
                        window_text(conv->window, op::kernel_of(workload.operands[1].layout.type())),

@@ -59,6 +59,9 @@ struct Workload {
 /// Exact and complete: workloads with the same text are the same.
 std::string to_string(const Workload& workload);
 
+/// The sizes that its code is given at run time.
+Symbols symbols_of(const Workload& workload);
+
 double count_operations(const Workload& workload);
 
 /// Whether its arithmetic is a quantized model's: it reads integers and makes integers, or

@@ -56,7 +56,8 @@ Value average_pool(Builder& builder, const op::Pool& pool, const Stored& x, cons
 }
 
 Value mean(Builder& builder, const Stored& x, const Ints& axes, const Destination& to) {
-  const auto count = static_cast<double>(product(permuted(builder.sizes(x.integers), axes)));
+  const auto count =
+      static_cast<double>(element_count(permuted(builder.shape(x.integers), axes)).value());
   return finish(builder, sum_centred(builder, x, axes),
                 builder.apply(Divide, x.encoding.scale, count), to);
 }
@@ -72,17 +73,17 @@ std::pair<Value, Value> sum_windows(Builder& builder, op::Pool pool, Value integ
 }
 
 Value sum_centred(Builder& builder, const Stored& x, const Ints& axes) {
-  const Ints sizes = builder.sizes(x.integers);
+  const Shape sizes = builder.shape(x.integers);
   const int64_t rank = std::ssize(sizes);
   // A pooling reads the bytes as they are, where a reduction needs them widened first.
   const bool is_pooling = rank > 2 && std::ranges::is_permutation(axes, iota(1, rank - 1));
-  const Value sum = is_pooling ? builder.add(op::Pool{op::PoolKind::Sum,
-                                                      {sizes.begin() + 1, sizes.end() - 1},
-                                                      op::Window::plain(rank - 2),
-                                                      Ints(rank - 2, 0)},
-                                             {x.integers})
-                               : builder.reduce(Add, builder.cast(x.integers, DType::Int32), axes);
-  const auto count = static_cast<double>(product(permuted(sizes, axes)));
+  const Value sum =
+      is_pooling
+          ? builder.add(op::Pool{op::PoolKind::Sum, to_sizes({sizes.begin() + 1, sizes.end() - 1}),
+                                 op::Window::plain(rank - 2), Ints(rank - 2, 0)},
+                        {x.integers})
+          : builder.reduce(Add, builder.cast(x.integers, DType::Int32), axes);
+  const Dim count = element_count(permuted(sizes, axes));
   return builder.apply(
       Subtract, {sum, builder.apply(Multiply, builder.cast(x.encoding.zero, DType::Int32), count)});
 }

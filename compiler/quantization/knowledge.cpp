@@ -14,14 +14,15 @@ bool varies_only_along_last_axis(const Builder& builder, Value value) {
 }
 
 /// `parameter` varies along one axis of `before`. Empty if the reshape does not keep that axis.
-std::optional<Value> reshape_parameter(Builder& builder, Value parameter, const Ints& before,
-                                       const Ints& after) {
+std::optional<Value> reshape_parameter(Builder& builder, Value parameter, const Shape& before,
+                                       const Shape& after) {
+  if (!builder.type(parameter).is_fixed()) return std::nullopt;
   const Ints sizes = builder.sizes(parameter);
   if (sizes.empty()) return parameter;
   const int64_t axis = std::ranges::max_element(sizes) - sizes.begin();
   if (product(sizes) != sizes[axis]) return std::nullopt;
   for (size_t i = 0; i < after.size(); ++i) {
-    if (after[i] != sizes[axis] || dense_strides(after)[i] != dense_strides(before)[axis]) continue;
+    if (after[i] != sizes[axis] || strides_of(after)[i] != strides_of(before)[axis]) continue;
     Shape shape(after.size(), 1);
     shape[i] = after[i];
     return builder.reshape(parameter, shape);
@@ -44,7 +45,8 @@ bool only_selects(const Node& node) {
   const auto* pool = node.as<op::Pool>();
   return node.as<op::Reshape>() != nullptr || node.as<op::Transpose>() != nullptr ||
          node.as<op::Slice>() != nullptr || node.as<op::Broadcast>() != nullptr ||
-         node.as<op::Gather>() != nullptr || (pool != nullptr && pool->kind == op::PoolKind::Max) ||
+         node.as<op::Gather>() != nullptr || node.as<op::Expect>() != nullptr ||
+         (pool != nullptr && pool->kind == op::PoolKind::Max) ||
          (node.as<op::Pad>() != nullptr && node.inputs.size() == 1);
 }
 
@@ -119,8 +121,8 @@ std::optional<Stored> Knowledge::move(const Node& node, const Stored& source) {
     if (builder_.rank(parameter) == 0) return parameter;
     if (node.as<op::Transpose>() != nullptr) return builder_.add(node.op, {parameter});
     if (node.as<op::Reshape>() != nullptr)
-      return reshape_parameter(builder_, parameter, builder_.sizes(source.integers),
-                               node.type.sizes());
+      return reshape_parameter(builder_, parameter, builder_.shape(source.integers),
+                               node.type.shape);
     // A table with a scale for each row.
     const auto* gather = node.as<op::Gather>();
     if (gather == nullptr || builder_.shape(parameter)[gather->axis] == 1) return std::nullopt;

@@ -137,7 +137,7 @@ Value average_pool(Builder& builder, const op::Pool& pool, const Stored& x, cons
 }
 
 Value mean(Builder& builder, const Stored& x, const Ints& axes, const Destination& to) {
-  const int64_t count = product(permuted(builder.sizes(x.integers), axes));
+  const int64_t count = element_count(permuted(builder.shape(x.integers), axes)).value();
   FixedPoint factor =
       FixedPoint::of(scale_of(builder, x.encoding) / scale_of(builder, to.encoding));
   const int shift = std::min(static_cast<int>(std::bit_width(static_cast<uint64_t>(count))) - 1,

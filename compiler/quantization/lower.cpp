@@ -164,7 +164,9 @@ class Lowering {
     const Tensor* factor = graph_.constant(node.inputs[1]);
     if (sum == nullptr || sum->combine != Add || factor == nullptr || factor->count() != 1)
       return nullptr;
-    const int64_t count = product(permuted(graph_[summed.inputs[0]].type.sizes(), sum->axes));
+    const Dim terms = element_count(permuted(graph_[summed.inputs[0]].type.shape, sum->axes));
+    if (!terms.is_constant()) return nullptr;
+    const int64_t count = terms.value();
     const double divisor = node.applies(Divide) ? factor->reals()[0] : 1 / factor->reals()[0];
     return divisor == static_cast<double>(count) && count > 0 && count <= kMostTerms ? sum
                                                                                      : nullptr;

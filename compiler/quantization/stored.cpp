@@ -28,10 +28,10 @@ Value multiply_as_floats(Builder& builder, const Stored& left, const Stored& rig
   const Value a = as_floats(left);
   const Value b = as_floats(right);
   const int64_t last = builder.rank(a) - 1;
-  const int64_t depth = builder.sizes(a)[last];
+  const Dim depth = builder.shape(a)[last];
   std::optional<Value> total;
-  for (int64_t start = 0; !total || start < depth; start += kExactDepth) {
-    const int64_t size = std::min(kExactDepth, depth - start);
+  for (int64_t start = 0; !total || start < depth.highest(); start += kExactDepth) {
+    const Dim size = min(kExactDepth, max(depth - start, 0));
     const Value piece = builder.cast(
         builder.add(op::MatMul{},
                     {builder.slice(a, last, start, size), builder.slice(b, last - 1, start, size)}),

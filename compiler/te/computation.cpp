@@ -17,6 +17,8 @@ std::string node_text(const Node& node, std::vector<std::string> args) {
       if (node.dtype == DType::Index) return std::to_string(node.integer);
       if (is_float(node.dtype)) return fmt::format("{}({})", name_of(node.dtype), node.real);
       return fmt::format("{}({})", name_of(node.dtype), node.integer);
+    case Kind::Size:
+      return node.formula.to_string();
     case Kind::Axis:
       return fmt::format("i{}", node.integer);
     case Kind::Load:
@@ -78,8 +80,8 @@ Expr Reduction::identity() const {
   return integer_literal(dtype, wants_max ? lowest_integer(dtype) : highest_integer(dtype));
 }
 
-Ints Stage::extents() const {
-  Ints all = sizes;
+Shape Stage::extents() const {
+  Shape all = sizes;
   if (reduction) all.insert(all.end(), reduction->extents.begin(), reduction->extents.end());
   return all;
 }
@@ -101,9 +103,9 @@ double count_operations(const Computation& computation) {
     double each = operations_in(stage.value);
     if (stage.reduction) {
       each += (1 + operations_in(stage.reduction->term)) *
-              static_cast<double>(product(stage.reduction->extents));
+              static_cast<double>(element_count(stage.reduction->extents).typical());
     }
-    total += each * static_cast<double>(product(stage.sizes));
+    total += each * static_cast<double>(element_count(stage.sizes).typical());
   }
   return total;
 }

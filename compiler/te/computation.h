@@ -11,7 +11,7 @@ namespace nncc::te {
 /// Combines `term` over every point of `extents`, with Add, Multiply, Min or Max.
 struct Reduction {
   ScalarOp combine = ScalarOp::Add;
-  Ints extents;
+  Shape extents;
   Expr term;
   /// False if it is all the same whether a Min or Max passes a NaN on.
   bool keeps_nan = true;
@@ -22,14 +22,14 @@ struct Reduction {
 
 /// A tensor whose elements are `value`, which may use the result of `reduction`.
 struct Stage {
-  Ints sizes;
+  Shape sizes;
   Expr value;
   std::optional<Reduction> reduction;
 
   DType dtype() const { return value->dtype; }
   int64_t rank() const { return std::ssize(sizes); }
   /// The extent of every axis: the stage's own, then its reduction's.
-  Ints extents() const;
+  Shape extents() const;
   /// The nodes of the reduction's term, then those of the value.
   Exprs nodes() const;
 };
@@ -48,7 +48,8 @@ struct Computation {
 
 inline Computation single_stage(Stage stage) { return {{std::move(stage)}}; }
 
-/// Arithmetic on tensor values by the definition, whatever algorithm a schedule uses.
+/// Arithmetic on tensor values by the definition, whatever algorithm a schedule uses, at typical
+/// sizes.
 double count_operations(const Computation& computation);
 
 /// Exact and complete: computations with the same text are the same.

@@ -39,9 +39,10 @@ class StageEvaluator {
       : stage_(stage),
         operands_(operands),
         stages_(stages),
-        extents_(stage.extents()),
+        sizes_(to_sizes(stage.sizes)),
+        extents_(to_sizes(stage.extents())),
         point_(extents_.size(), 0),
-        lane_axis_(choose_lane_axis(stage.sizes)) {
+        lane_axis_(choose_lane_axis(sizes_)) {
     total_.varies = true;
     if (stage.reduction) {
       identity_ = compile(stage.reduction->identity());
@@ -51,10 +52,10 @@ class StageEvaluator {
   }
 
   Tensor run() {
-    const int64_t count = product(stage_.sizes);
+    const int64_t count = product(sizes_);
     std::string bytes(count * byte_size(stage_.dtype()), '\0');
     const int64_t length = lane_axis_ < 0 ? 1 : extents_[lane_axis_];
-    const Ints strides = dense_strides(stage_.sizes);
+    const Ints strides = dense_strides(sizes_);
     for (int64_t start = 0; count > 0 && start < length; start += Lanes::kCapacity) {
       lanes_ = std::min(Lanes::kCapacity, length - start);
       if (lane_axis_ >= 0) point_[lane_axis_] = start;
@@ -64,7 +65,7 @@ class StageEvaluator {
         store(execute(value_, *moved), strides, bytes);
       }
     }
-    return {stage_.dtype(), stage_.sizes, std::move(bytes)};
+    return {stage_.dtype(), sizes_, std::move(bytes)};
   }
 
  private:
@@ -115,7 +116,7 @@ class StageEvaluator {
     const Lanes& identity = execute(identity_, outermost_moved);
     std::fill_n(total_.reals.begin(), lanes_, identity.reals[0]);
     std::fill_n(total_.integers.begin(), lanes_, identity.integers[0]);
-    if (product(reduction.extents) == 0) return;
+    if (element_count(reduction.extents) == 0) return;
     const DType dtype = reduction.term->dtype;
     for (std::optional<int64_t> moved = outermost_moved; moved;
          moved = advance(point_, extents_, stage_.rank(), std::ssize(extents_), lane_axis_)) {
@@ -141,6 +142,8 @@ class StageEvaluator {
         result.reals[0] = node.real;
         result.integers[0] = node.integer;
         return;
+      case Kind::Size:
+        bug("a size has no value");
       case Kind::Axis:
         return std::iota(result.integers.begin(), result.integers.begin() + count,
                          point_[node.integer]);
@@ -227,6 +230,7 @@ class StageEvaluator {
   const Stage& stage_;
   std::span<const Tensor> operands_;
   std::span<const Tensor> stages_;
+  Ints sizes_;
   Ints extents_;
   Ints point_;
   int64_t lane_axis_;

@@ -26,6 +26,10 @@ std::optional<Expr> simplify_index(ScalarOp op, const Exprs& args) {
 }  // namespace
 
 Expr::Expr(int64_t index) : Expr(Node{.integer = index}) {}
+Expr::Expr(const Formula& index)
+    : Expr(index.is_constant() ? Node{.integer = index.value()}
+                               : Node{.kind = Kind::Size, .formula = index}) {}
+
 Expr::Expr(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
 
 Expr literal(DType dtype, double value) {
@@ -59,7 +63,7 @@ Expr load_or(Source source, Exprs coordinates, const Expr& outside) {
                    .source = source});
 }
 
-Expr load_broadcast(Source source, DType dtype, const Ints& sizes, Exprs coordinates) {
+Expr load_broadcast(Source source, DType dtype, const Shape& sizes, Exprs coordinates) {
   ensure(sizes.size() == coordinates.size(), "a broadcast changes the rank");
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (sizes[i] == 1) coordinates[i] = 0;

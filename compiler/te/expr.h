@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/ir/tensor_type.h"
 #include "compiler/support/integers.h"
 #include "compiler/te/scalar_op.h"
 
@@ -23,6 +24,7 @@ constexpr Source operand(int64_t index) { return {index, false}; }
 
 enum class Kind : uint8_t {
   Literal,  ///< `real` for floats, else `integer`.
+  Size,     ///< The index `formula`, which is not constant.
   Axis,     ///< Coordinate number `integer`: first a stage's own axes, then its reduction's.
   Load,     ///< An element of `source`; `args` are its coordinates, which are within bounds.
   LoadOr,   ///< The same with any coordinates; the last of `args` is the value out of bounds.
@@ -36,7 +38,8 @@ struct Node;
 /// An immutable expression. Copies share their nodes, so expressions form a DAG.
 class Expr {
  public:
-  Expr(int64_t index);  // NOLINT(google-explicit-constructor): a number is an index.
+  Expr(int64_t index);         // NOLINT(google-explicit-constructor): a number is an index.
+  Expr(const Formula& index);  // NOLINT(google-explicit-constructor): and so is a formula.
   explicit Expr(Node node);
 
   const Node* operator->() const { return node_.get(); }
@@ -56,6 +59,7 @@ struct Node {
   Source source;
   int64_t integer = 0;
   double real = 0;
+  Formula formula;
 
   bool is_load() const { return kind == Kind::Load || kind == Kind::LoadOr; }
   std::span<const Expr> coordinates() const {
@@ -71,7 +75,7 @@ Exprs axes(int64_t count, int64_t first = 0);
 Expr load(Source source, DType dtype, Exprs coordinates);
 Expr load_or(Source source, Exprs coordinates, const Expr& outside);
 /// Loads from a tensor of `sizes` that repeats along its axes of size 1.
-Expr load_broadcast(Source source, DType dtype, const Ints& sizes, Exprs coordinates);
+Expr load_broadcast(Source source, DType dtype, const Shape& sizes, Exprs coordinates);
 Expr apply(ScalarOp op, Exprs args);
 Expr cast(DType dtype, const Expr& value);
 Expr reduced(DType dtype);

@@ -69,6 +69,8 @@ ExitStatus bench_command(const Options& options) {
     spdlog::warn("warning: times under qemu say nothing about a real CPU");
   runner.set_inputs(model.inputs);
   runner.run();
+  // That run has moved the state on.
+  runner.set_inputs(model.inputs);
 
   constexpr int64_t kMostRuns = 100000;
   const double first = runner.time_runs(1)[0];

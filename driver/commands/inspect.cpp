@@ -1,3 +1,4 @@
+#include "codegen/instructions.h"
 #include "codegen/library/manifest.h"
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
@@ -73,7 +74,11 @@ Json tensors_as_json(const std::vector<DeclaredTensor>& tensors) {
     Json shape = tensor.shape ? Json::array() : Json();
     for (const DeclaredSize& size : tensor.shape.value_or(std::vector<DeclaredSize>())) {
       const Json unknown = size.name.empty() ? Json() : Json(size.name);
-      shape.push_back(size.value ? Json(*size.value) : unknown);
+      if (size.value && !size.value->is_constant()) {
+        shape.push_back({{"least", size.value->lowest()}, {"most", size.value->highest()}});
+      } else {
+        shape.push_back(size.value ? Json(size.value->value()) : unknown);
+      }
     }
     list.push_back({{"name", tensor.name}, {"dtype", tensor.type_name}, {"shape", shape}});
   }
@@ -96,7 +101,7 @@ void print_json(const Inspection& inspection) {
     json["parameters"] = inspection.parameters;
     json["flops"] = static_cast<int64_t>(inspection.operations);
     json["weights_bytes"] = inspection.scheduled->weights_bytes;
-    json["workspace_bytes"] = inspection.scheduled->workspace_bytes(1);
+    json["workspace_bytes"] = workspace_bytes_of(*inspection.scheduled, 1);
     Json& layers = json["layers"] = Json::array();
     for (const Kernel& kernel : inspection.scheduled->program.kernels) {
       layers.push_back({{"summary", summarize(kernel.workload)},
@@ -138,6 +143,10 @@ void print_text(const Inspection& inspection) {
                                         shape_text(tensor))});
     }
   }
+  for (const State& state :
+       inspection.scheduled ? inspection.scheduled->program.states : std::vector<State>())
+    rows.push_back(
+        {"state", fmt::format("{} {}", in_quotes(state.input.name), to_string(state.input.type))});
   rows.push_back({"operators", counts_text(summary.operators)});
   if (!summary.unsupported.empty())
     rows.push_back({"unsupported", counts_text(summary.unsupported)});
@@ -151,7 +160,7 @@ void print_text(const Inspection& inspection) {
                              inspection.parameters)});
     rows.push_back({"memory", fmt::format("{} of weights and {} of workspace for {}",
                                           format_bytes(scheduled->weights_bytes),
-                                          format_bytes(scheduled->workspace_bytes(1)),
+                                          format_bytes(workspace_bytes_of(*scheduled, 1)),
                                           scheduled->target.cpu)});
     if (is_quantized(scheduled->program))
       rows.push_back({"quantized", describe_quantization(inspection, scheduled->program)});

@@ -57,7 +57,7 @@ ExitStatus run_command(const Options& options) {
   NamedTensors named;
   Rows rows;
   for (const Tensor& output : runner.outputs()) {
-    const std::string& name = compilation.scheduled.program.outputs[rows.size()].name;
+    const std::string& name = compilation.optimized.outputs[rows.size()].name;
     named[name] = output;
     rows.push_back({printable(name), to_string(output.type()), preview(output)});
   }

@@ -1,4 +1,5 @@
 #include "codegen/device/model_runner.h"
+#include "compiler/ir/graph_evaluator.h"
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
@@ -18,9 +19,15 @@ std::optional<double> verify_kernels(ModelRunner& runner, const Compilation& com
   GraphEvaluator evaluator(compilation.optimized, inputs);
   double worst = 0;
   Progress progress("checking kernels");
-  for (int64_t i = 0; i < std::ssize(kernels); ++i) {
+  int64_t checked = 0;
+  runner.set_inputs(inputs);
+  runner.begin_run();
+  while (const std::optional<KernelCall> call = runner.advance()) {
+    const int64_t i = call->kernel;
+    // A loop is checked as a whole, by what follows it.
+    if (kernels[i].is_in_loop || kernels[i].carries) continue;
     Tensor& expected = evaluator.value(kernels[i].value);
-    Tensor got = runner.run_kernel(i);
+    Tensor got = runner.result_of(*call);
     tolerance.steps = rounds_inexact_floats(kernels[i].workload) ? 1 : 0;
     const Comparison comparison = compare(got, expected, tolerance);
     if (!comparison.difference.empty()) {
@@ -33,9 +40,10 @@ std::optional<double> verify_kernels(ModelRunner& runner, const Compilation& com
     }
     worst = std::max(worst, comparison.error);
     expected = std::move(got);
+    ++checked;
     progress(i + 1, std::ssize(kernels));
   }
-  fmt::print("{} kernels agree with the evaluator (largest error {:.1e})\n", kernels.size(), worst);
+  fmt::print("{} kernels agree with the evaluator (largest error {:.1e})\n", checked, worst);
   return worst;
 }
 
@@ -64,7 +72,7 @@ std::vector<std::optional<Tensor>> read_expected(const Path& path,
   return expected;
 }
 
-bool verify_outputs(const std::vector<Port>& ports, const std::vector<Tensor>& got,
+bool verify_outputs(const std::vector<Output>& ports, const std::vector<Tensor>& got,
                     const std::vector<std::optional<Tensor>>& expected,
                     const Tolerance& tolerance) {
   bool all_agree = true;
@@ -83,7 +91,7 @@ bool verify_outputs(const std::vector<Port>& ports, const std::vector<Tensor>& g
 }
 
 /// Where the outputs are not meant to be the same.
-void report_errors(const std::vector<Port>& ports, const std::vector<Tensor>& got,
+void report_errors(const std::vector<Output>& ports, const std::vector<Tensor>& got,
                    const std::vector<Tensor>& exact, std::string_view cause) {
   for (size_t i = 0; i < ports.size(); ++i) {
     fmt::print("output {}: {} changes it by up to {:.1e} of its largest magnitude\n",
@@ -109,7 +117,7 @@ ExitStatus verify_command(const Options& options) {
   runner.run();
   const std::vector<Tensor> outputs = runner.outputs();
 
-  const std::vector<Port>& ports = compilation.scheduled.program.outputs;
+  const std::vector<Output>& ports = model.graph.outputs;
   if (options.expect.empty()) {
     const std::optional<double> error =
         verify_kernels(runner, compilation, model.inputs, options.tolerance);

@@ -34,12 +34,23 @@ NamedTensors read_feeds(const std::vector<std::string>& feeds) {
   return all;
 }
 
-Tensor take_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input) {
+NamedTensors::iterator find_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input) {
   auto found = feeds.find(input.name);
   for (const std::string& other : {input.name + ":0", without_port_zero(input.name)}) {
     if (found == feeds.end()) found = feeds.find(other);
   }
-  if (found == feeds.end() && is_only_input) found = feeds.find("");
+  return found == feeds.end() && is_only_input ? feeds.find("") : found;
+}
+
+/// As it is after a reset.
+Tensor initial_state(const op::Input& input) {
+  const Ints sizes = lowest_sizes(input.type.shape);
+  return input.initial.value_or(
+      Tensor::of_integers(input.type.dtype, sizes, Ints(product(sizes), 0)));
+}
+
+Tensor take_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input) {
+  const auto found = find_feed(feeds, input, is_only_input);
   if (found == feeds.end()) {
     std::vector<std::string> names;
     for (const auto& [name, tensor] : feeds) names.push_back(name);
@@ -49,7 +60,10 @@ Tensor take_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input
                     "--feed " + shell_word(input.name + "=x.npy"));
   }
   Tensor tensor = feeds.extract(found).mapped();
-  if (tensor.type() != input.type) {
+  // Sizes that are chosen at run time are checked then.
+  const auto fits = [](const Dim& size, int64_t fed) { return !size.is_constant() || size == fed; };
+  if (tensor.dtype() != input.type.dtype ||
+      !std::ranges::equal(input.type.shape, tensor.sizes(), fits)) {
     throw UserError(fmt::format("input {} is {}, but the data is {}", in_quotes(input.name),
                                 to_string(input.type), to_string(tensor.type())),
                     tensor.dtype() == input.type.dtype
@@ -86,15 +100,20 @@ void take_open_sizes(const std::string& name, const Picture& photo, const Option
         !input.shape)
       continue;
     Ints sizes;
-    for (const DeclaredSize& size : *input.shape)
-      sizes.push_back(
-          size.value.value_or(import.dims.contains(size.name) ? import.dims[size.name] : -1));
+    bool has_range = false;
+    for (const DeclaredSize& size : *input.shape) {
+      const SizeRange given =
+          import.dims.contains(size.name) ? import.dims[size.name] : SizeRange{-1};
+      has_range = has_range || given.lowest != given.highest;
+      sizes.push_back(size.value ? size.value->highest() : given.lowest);
+    }
+    if (has_range) continue;
     const std::optional<ImageAxes> axes = image_axes(sizes);
     if (!axes || (sizes[axes->height] >= 0 && sizes[axes->width] >= 0)) continue;
     if (sizes[axes->height] < 0) sizes[axes->height] = photo.height;
     if (sizes[axes->width] < 0) sizes[axes->width] = photo.width;
     std::ranges::replace(sizes, -1, 1);
-    import.shapes[input.name] = sizes;
+    import.shapes[input.name] = fixed_sizes(sizes);
   }
 }
 
@@ -130,7 +149,8 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
   for (const auto& [name, photo] : photos) take_open_sizes(name, photo, options, import);
 
   FedModel model{import_model(options.model, import)};
-  const std::vector<op::Input> inputs = model.graph.inputs();
+  std::vector<op::Input> inputs = model.graph.inputs();
+  std::erase_if(inputs, [&](const op::Input& input) { return model.graph.is_state(input); });
   for (const auto& [name, photo] : photos) {
     const auto input = std::ranges::find_if(inputs, [&, &given = name](const op::Input& each) {
       return names_input(given, each.name);
@@ -151,9 +171,15 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
       throw UsageError(fmt::format("--feed gives {} twice", in_quotes(input->name)));
   }
   const bool makes_up_data = options.feeds.empty() && without_feed == WithoutFeed::UseRandomData;
-  for (const op::Input& input : inputs) {
-    model.inputs.push_back(makes_up_data ? random_tensor(input.type, model.inputs.size())
-                                         : take_feed(feeds, input, inputs.size() == 1));
+  for (const op::Input& input : model.graph.inputs()) {
+    const bool is_state = model.graph.is_state(input);
+    if (makes_up_data) {
+      model.inputs.push_back(random_tensor(input.type, model.inputs.size()));
+    } else if (is_state && find_feed(feeds, input, false) == feeds.end()) {
+      model.inputs.push_back(initial_state(input));
+    } else {
+      model.inputs.push_back(take_feed(feeds, input, inputs.size() == 1 && !is_state));
+    }
   }
   for (const auto& [name, tensor] : feeds)
     spdlog::warn("warning: --feed has {}, which is no input of the model", in_quotes(name));
@@ -162,11 +188,12 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
 
 Tensor random_tensor(const TensorType& type, uint32_t seed) {
   std::mt19937 random(seed);
-  std::vector<double> values(product(type.sizes()), 0.0);
+  const Ints sizes = typical_sizes(type.shape);
+  std::vector<double> values(product(sizes), 0.0);
   if (is_float(type.dtype)) {
     for (double& value : values) value = std::ldexp(static_cast<double>(random()), -31) - 1;
   }
-  return Tensor::of_reals(type.dtype, type.sizes(), values);
+  return Tensor::of_reals(type.dtype, sizes, values);
 }
 
 }  // namespace nncc

@@ -8,7 +8,7 @@ namespace nncc {
 
 struct FedModel {
   Graph graph;
-  /// In call order.
+  /// In call order, with the state.
   std::vector<Tensor> inputs;
 };
 
@@ -22,7 +22,8 @@ bool feeds_photo(const std::vector<std::string>& feeds);
 /// Reads the data of --feed, and imports the model at its sizes.
 FedModel import_with_feeds(const Options& options, WithoutFeed without_feed);
 
-/// The same for every run: floats from -1 to 1, and otherwise 0, which is a valid index.
+/// At the typical sizes, and the same for every run: floats from -1 to 1, and otherwise 0, which is
+/// a valid index.
 Tensor random_tensor(const TensorType& type, uint32_t seed);
 
 }  // namespace nncc

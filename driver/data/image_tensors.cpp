@@ -95,12 +95,17 @@ std::optional<ImageAxes> image_axes(const Ints& sizes) {
 Tensor to_input(const Picture& photo, const op::Input& input, const PhotoConversion& conversion) {
   const TensorType& type = input.type;
   using op::PixelFormat;
-  const Ints sizes = type.sizes();
-  const auto axes = conversion.pixels ? axes_with_channels(type.rank(), true) : image_axes(sizes);
+  Ints sizes = lowest_sizes(type.shape);
+  const auto axes = conversion.pixels ? axes_with_channels(type.rank(), true)
+                                      : image_axes(highest_sizes(type.shape));
   if (!axes || type.is_empty() || type.dtype == DType::Bool) {
     fail("it is {}, and a photo needs 1 or 3 channels before or after a height and a width",
          to_string(type));
   }
+  // Within its range, a size is the photo's.
+  for (const auto& [axis, size] :
+       {std::pair(axes->height, photo.height), {axes->width, photo.width}})
+    sizes[axis] = std::clamp<int64_t>(size, sizes[axis], type.shape[axis].highest());
   const ImageLayout layout(sizes, *axes);
   const bool scales = !conversion.pixels && (conversion.mean != std::vector{0.0} ||
                                              conversion.deviation != std::vector{1.0});

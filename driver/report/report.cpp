@@ -11,7 +11,8 @@ namespace {
 /// What a kernel must read and write at least, with its weights as they are packed.
 int64_t traffic_bytes(const Workload& workload, const Plan& plan) {
   const auto bytes = [](const Layout& layout) {
-    return std::min(layout.span_bytes(), layout.count() * byte_size(layout.dtype));
+    return std::min(layout.span_bytes().typical(),
+                    layout.count().typical() * byte_size(layout.dtype));
   };
   int64_t total = bytes(workload.result);
   for (int64_t i = 0; i < std::ssize(workload.operands); ++i)

@@ -10,8 +10,8 @@ namespace {
 
 using enum ScalarOp;
 
-Ints sizes_of_heads(Builder& builder, Value x) {
-  const Ints sizes = builder.sizes(x);
+Shape sizes_of_heads(Builder& builder, Value x) {
+  const Shape sizes = builder.shape(x);
   require(sizes.size() == 4, "expected [batch, heads, tokens, width], and got {}", sizes);
   return sizes;
 }
@@ -19,7 +19,7 @@ Ints sizes_of_heads(Builder& builder, Value x) {
 }  // namespace
 
 Value split_heads(Builder& builder, Value x, int64_t heads) {
-  const Ints sizes = builder.sizes(x);
+  const Shape sizes = builder.shape(x);
   require(sizes.size() == 3 && heads > 0 && sizes[2] % heads == 0,
           "cannot split shape {} into {} heads", sizes, heads);
   return builder.transpose(builder.reshape(x, {sizes[0], sizes[1], heads, sizes[2] / heads}),
@@ -27,41 +27,43 @@ Value split_heads(Builder& builder, Value x, int64_t heads) {
 }
 
 Value join_heads(Builder& builder, Value x) {
-  const Ints sizes = sizes_of_heads(builder, x);
+  const Shape sizes = sizes_of_heads(builder, x);
   return builder.reshape(builder.transpose(x, {0, 2, 1, 3}),
                          {sizes[0], sizes[2], sizes[1] * sizes[3]});
 }
 
 Value repeat_heads(Builder& builder, Value x, int64_t heads) {
-  const Ints sizes = sizes_of_heads(builder, x);
-  require(sizes[1] > 0 && heads % sizes[1] == 0, "{} heads cannot serve {}", sizes[1], heads);
+  const Shape sizes = sizes_of_heads(builder, x);
+  require(sizes[1].value() > 0 && heads % sizes[1] == 0, "{} heads cannot serve {}", sizes[1],
+          heads);
   const Value repeated = builder.broadcast(
       insert_axes(builder, x, {2}), {sizes[0], sizes[1], heads / sizes[1], sizes[2], sizes[3]});
   return builder.reshape(repeated, {sizes[0], heads, sizes[2], sizes[3]});
 }
 
 Value attention_scores(Builder& builder, Value queries, Value keys, std::optional<double> scale) {
-  const Ints sizes = sizes_of_heads(builder, queries);
+  const Shape sizes = sizes_of_heads(builder, queries);
   return builder.apply(
       Multiply,
-      builder.matmul(queries, swap_last_axes(builder, repeat_heads(builder, keys, sizes[1]))),
-      scale.value_or(1 / std::sqrt(static_cast<double>(sizes[3]))));
+      builder.matmul(queries,
+                     swap_last_axes(builder, repeat_heads(builder, keys, sizes[1].value()))),
+      scale.value_or(1 / std::sqrt(static_cast<double>(sizes[3].value()))));
 }
 
-Value key_distances(Builder& builder, int64_t queries, int64_t keys) {
+Value key_distances(Builder& builder, const Dim& queries, const Dim& keys) {
   return builder.apply(Subtract,
                        {positions(builder, keys, 1, 2), positions(builder, queries, 0, 2)});
 }
 
 Value rotate(Builder& builder, Value heads, Value cosines, Value sines, bool interleaved) {
-  Ints sizes = sizes_of_heads(builder, heads);
-  const int64_t width = sizes[3];
+  Shape sizes = sizes_of_heads(builder, heads);
+  const Dim width = sizes[3];
   require(builder.rank(cosines) == 3, "expected a cosine for each token and pair, and got shape {}",
-          builder.sizes(cosines));
-  const int64_t pairs = builder.sizes(cosines)[2];
+          builder.shape(cosines));
+  const Dim pairs = builder.shape(cosines)[2];
   const int64_t step = interleaved ? 2 : 1;
   const Value first = builder.slice(heads, 3, 0, pairs, step);
-  const Value second = builder.slice(heads, 3, interleaved ? 1 : pairs, pairs, step);
+  const Value second = builder.slice(heads, 3, interleaved ? Dim(1) : pairs, pairs, step);
   const auto times = [&](Value part, Value factors) {
     return builder.apply(Multiply, {part, insert_axes(builder, factors, {1})});
   };
@@ -70,7 +72,7 @@ Value rotate(Builder& builder, Value heads, Value cosines, Value sines, bool int
   if (interleaved) {
     for (Value& part : turned) part = insert_axes(builder, part, {4});
     sizes[3] = 2 * pairs;
-    turned = {builder.reshape(builder.concat(turned, 4), to_shape(sizes))};
+    turned = {builder.reshape(builder.concat(turned, 4), sizes)};
   }
   turned.push_back(builder.slice(heads, 3, 2 * pairs, width - 2 * pairs));
   return builder.concat(turned, 3);

@@ -15,7 +15,7 @@ Value repeat_heads(Builder& builder, Value x, int64_t heads);
 Value attention_scores(Builder& builder, Value queries, Value keys, std::optional<double> scale);
 
 /// [queries, keys]: how far each key comes after each query, if the first query has position 0.
-Value key_distances(Builder& builder, int64_t queries, int64_t keys);
+Value key_distances(Builder& builder, const Dim& queries, const Dim& keys);
 
 /// Turns pairs among the first elements of each head. `cosines` and `sines` are
 /// [batch, tokens, pairs]. A pair is adjacent if `interleaved`, and else half of those apart.

@@ -83,7 +83,7 @@ Labelled without_repeats(Builder& builder, Labelled x) {
   for (size_t second = x.labels.size(); second-- > 0;) {
     const size_t first = x.labels.find(x.labels[second]);
     if (first == second) continue;
-    const Ints sizes = builder.sizes(x.value);
+    const Shape sizes = builder.shape(x.value);
     require(sizes[first] == sizes[second], "a diagonal needs axes of one size");
     const auto along = [&](size_t axis) {
       return positions(builder, sizes[axis], static_cast<int64_t>(axis), std::ssize(sizes));

@@ -3,6 +3,8 @@
 #include <limits>
 #include <numbers>
 
+#include "frontends/compose/term.h"
+
 namespace nncc::compose {
 namespace {
 
@@ -12,37 +14,6 @@ using std::numbers::pi;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Beyond this, 1 is lost beside a square, which may also overflow.
 constexpr double kLarge = 1e9;
-
-/// A value with its builder, so that formulas read as formulas.
-struct Term {
-  Builder* builder;
-  Value value;
-
-  Term of(double number) const { return {builder, builder->scalar(value, number)}; }
-  Term apply(ScalarOp op) const { return {builder, builder->apply(op, {value})}; }
-  Term apply(ScalarOp op, Term other) const {
-    return {builder, builder->apply(op, {value, other.value})};
-  }
-  Term cast(DType to) const { return {builder, builder->cast(value, to)}; }
-  DType dtype() const { return builder->dtype(value); }
-
-  Term operator-() const { return apply(Negate); }
-  Term operator+(Term other) const { return apply(Add, other); }
-  Term operator-(Term other) const { return apply(Subtract, other); }
-  Term operator*(Term other) const { return apply(Multiply, other); }
-  Term operator/(Term other) const { return apply(Divide, other); }
-  Term operator+(double other) const { return *this + of(other); }
-  Term operator-(double other) const { return *this - of(other); }
-  Term operator*(double other) const { return *this * of(other); }
-  Term below(Term other) const { return apply(Less, other); }
-  Term below(double other) const { return below(of(other)); }
-  Term equals(Term other) const { return apply(Equal, other); }
-  Term equals(double other) const { return equals(of(other)); }
-  /// On a condition.
-  Term picks(Term yes, Term no) const {
-    return {builder, builder->apply(Select, {value, yes.value, no.value})};
-  }
-};
 
 /// x * (c0 + c1 x² + c2 x⁴ + ...), where `coefficient(i)` is ci.
 template <typename Coefficient>

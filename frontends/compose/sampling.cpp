@@ -1,6 +1,5 @@
 #include "frontends/compose/sampling.h"
 
-#include "frontends/compose/activations.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 
@@ -53,7 +52,7 @@ Value weighted_taps(Builder& builder, Value x, Value images, const std::vector<T
   Ints border(count + 2, pads ? 1 : 0);
   border.front() = border.back() = 0;
   x = builder.pad(x, border, border);
-  const Ints sizes = builder.sizes(x);
+  const Shape sizes = builder.shape(x);
   // Each axis has its taps on an axis of their own.
   const auto spread = [&](Value value, int64_t axis) {
     Ints others = iota(-count, 0);
@@ -63,9 +62,9 @@ Value weighted_taps(Builder& builder, Value x, Value images, const std::vector<T
   Value rows = insert_axes(builder, images, iota(-count, 0));
   Value weights = builder.scalar(x, 1);
   for (int64_t axis = 0; axis < count; ++axis) {
-    const auto size = static_cast<double>(sizes[axis + 1]);
-    const Value position =
-        clip(builder, builder.apply(Add, axes[axis].positions, pads ? 1 : 0), 0, size - 1);
+    const Dim& size = sizes[axis + 1];
+    const Value shifted = builder.apply(Add, axes[axis].positions, pads ? 1 : 0);
+    const Value position = builder.apply(Min, builder.apply(Max, shifted, 0), size - 1);
     rows = builder.apply(Add, {builder.apply(Multiply, rows, size),
                                spread(builder.cast(position, DType::Int32), axis)});
     weights = builder.apply(

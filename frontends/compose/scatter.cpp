@@ -6,26 +6,39 @@
 namespace nncc::compose {
 
 Value scatter_rows(Builder& builder, Value data, Value rows, Value updates, Update update) {
-  const Ints sizes = builder.sizes(data);
+  const Shape sizes = builder.shape(data);
   require(!sizes.empty(), "cannot scatter into a scalar");
-  Ints wanted = builder.sizes(rows);
-  const int64_t count = product(wanted);
+  Shape wanted = builder.shape(rows);
+  const Dim count = element_count(wanted);
   wanted.insert(wanted.end(), sizes.begin() + 1, sizes.end());
   const DType dtype = builder.dtype(data);
-  require(builder.type(updates) == TensorType{dtype, to_shape(wanted)},
+  const auto may_match = [](const Dim& a, const Dim& b) { return equal(a, b) != 0; };
+  require(builder.dtype(updates) == dtype &&
+              std::ranges::equal(builder.shape(updates), wanted, may_match),
           "expected updates of {}{}, and got {}", name_of(dtype), wanted,
           to_string(builder.type(updates)));
   if (count == 0) return data;
-  const int64_t columns = product(std::span(sizes).subspan(1));
+  updates = builder.expect(updates, wanted);
+  const Dim columns = element_count(sizes, 1, std::ssize(sizes));
   const bool compares = update == Update::Min || update == Update::Max;
   require(!compares || dtype != DType::UInt64, "a scatter cannot compare uint64");
-  const auto matrix = [&](Value x, int64_t height) {
+  const auto matrix = [&](Value x, const Dim& height) {
     return builder.reshape(widen_for_irregular(builder, x), {height, columns});
   };
   const Value result =
       builder.add(op::Scatter{update},
                   {matrix(data, sizes[0]), builder.reshape(rows, {count}), matrix(updates, count)});
-  return builder.cast(builder.reshape(result, to_shape(sizes)), dtype);
+  return builder.cast(builder.reshape(result, sizes), dtype);
+}
+
+Value with_row(Builder& builder, Value data, Value index, Value row) {
+  using enum ScalarOp;
+  const Dim size = builder.shape(data).at(normalize_axis(0, builder.rank(data)));
+  index = builder.reshape(index, {});
+  builder.check_indices(builder.apply(And, {builder.apply(Less, {builder.scalar(index, -1), index}),
+                                            builder.apply(Less, index, size)}),
+                        size);
+  return scatter_rows(builder, data, builder.cast(index, DType::Int32), row, Update::Replace);
 }
 
 Value scatter_points(Builder& builder, Value data, Value indices, Value updates, Update update) {
@@ -35,11 +48,10 @@ Value scatter_points(Builder& builder, Value data, Value indices, Value updates,
 
 Value scatter_elements(Builder& builder, Value data, Value indices, Value updates, int64_t axis,
                        Update update) {
-  const Ints sizes = builder.sizes(data);
-  const Value numbers = element_numbers(builder, sizes, indices, axis);
-  return builder.reshape(
-      scatter_rows(builder, builder.reshape(data, {product(sizes)}), numbers, updates, update),
-      to_shape(sizes));
+  const Shape shape = builder.shape(data);
+  const Value numbers = element_numbers(builder, shape, indices, axis);
+  const Value flat = builder.reshape(data, {element_count(shape)});
+  return builder.reshape(scatter_rows(builder, flat, numbers, updates, update), shape);
 }
 
 Value overwrite_block(Builder& builder, Value data, Value block, Value starts) {

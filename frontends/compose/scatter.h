@@ -11,6 +11,8 @@ using irregular::Update;
 /// `updates` has the shape of `rows`, then the other axes of `data`.
 Value scatter_rows(Builder& builder, Value data, Value rows, Value updates, Update update);
 
+/// Replaces one row, whose number is checked and must not be negative.
+Value with_row(Builder& builder, Value data, Value index, Value row);
 /// The inverse of gather_points.
 Value scatter_points(Builder& builder, Value data, Value indices, Value updates, Update update);
 

@@ -10,31 +10,31 @@ namespace {
 
 using enum ScalarOp;
 
-int64_t product_of(const Ints& sizes, int64_t first, int64_t end) {
-  return product(std::span(sizes).subspan(first, end - first));
-}
-
 }  // namespace
 
-Value positions(Builder& builder, int64_t size, int64_t axis, int64_t rank, DType dtype) {
+Value positions(Builder& builder, const Dim& size, int64_t axis, int64_t rank, DType dtype) {
   Ints sizes(rank, 1);
-  sizes[axis] = size;
+  sizes[axis] = size.highest();
   check_limits({dtype, to_shape(sizes)});
-  return builder.constant(Tensor::of_integers(dtype, sizes, iota(0, size)));
+  return builder.slice(builder.constant(Tensor::of_integers(dtype, sizes, iota(0, sizes[axis]))),
+                       axis, 0, size);
 }
 
-Value checked_indices(Builder& builder, Value indices, int64_t size) {
-  return builder.gather(positions(builder, size, 0, 1), indices, 0);
+Value checked_indices(Builder& builder, Value indices, const Dim& size) {
+  const DType dtype = builder.dtype(indices);
+  require(dtype == DType::Int32 || dtype == DType::Int64,
+          "indices must be int32 or int64, and are {}", name_of(dtype));
+  return builder.cast(builder.wrap_indices(indices, size), DType::Int32);
 }
 
 Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t axis,
                           bool takes_last) {
-  const int64_t size = builder.sizes(x)[axis];
-  require(size > 0, "an empty axis has no extreme");
+  const Dim size = builder.shape(x)[axis];
+  builder.check(less(0, size), "an empty axis has no extreme" + builder.in_source());
   const Value is_extreme = builder.apply(
       Or, {builder.apply(Equal, {x, builder.reduce(extreme, x, {axis})}), is_nan(builder, x)});
   const Value all = positions(builder, size, axis, builder.rank(x));
-  const Value elsewhere = builder.scalar(all, takes_last ? -1 : static_cast<double>(size));
+  const Value elsewhere = builder.scalar(all, takes_last ? -1 : Formula(size));
   return builder.reduce(takes_last ? Max : Min, builder.apply(Select, {is_extreme, all, elsewhere}),
                         {axis});
 }
@@ -46,34 +46,34 @@ Value widen_for_irregular(Builder& builder, Value x) {
   return builder.cast(x, is_float(dtype) ? DType::Float32 : DType::Int32);
 }
 
-Value positions_of_largest(Builder& builder, Value x, int64_t count, bool is_sorted) {
-  Ints sizes = builder.sizes(x);
+Value positions_of_largest(Builder& builder, Value x, const Dim& count, bool is_sorted) {
+  Shape sizes = builder.shape(x);
   const int64_t last = normalize_axis(-1, builder.rank(x));
   Value keys = widen_for_irregular(builder, x);
   if (builder.dtype(x) == DType::UInt64)
     keys = builder.apply(Xor, keys, static_cast<double>(std::numeric_limits<int64_t>::min()));
   const Value found =
       builder.add(op::TopK{count, is_sorted},
-                  {builder.reshape(keys, {product_of(sizes, 0, last), sizes[last]})});
+                  {builder.reshape(keys, {element_count(sizes, 0, last), sizes[last]})});
   sizes[last] = count;
-  return builder.reshape(found, to_shape(sizes));
+  return builder.reshape(found, sizes);
 }
 
 Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis,
                      int64_t batch_axes) {
   if (batch_axes == 0) return builder.gather(data, indices, axis);
-  const Ints sizes = builder.sizes(data);
-  const Ints index_sizes = builder.sizes(indices);
+  const Shape sizes = builder.shape(data);
+  const Shape index_sizes = builder.shape(indices);
+  const auto may_match = [](const Dim& a, const Dim& b) { return equal(a, b) != 0; };
   require(batch_axes > 0 && batch_axes <= std::min(axis, std::ssize(index_sizes)) &&
-              std::equal(sizes.begin(), sizes.begin() + batch_axes, index_sizes.begin()),
+              std::equal(sizes.begin(), sizes.begin() + batch_axes, index_sizes.begin(), may_match),
           "data of shape {} and indices of shape {} do not share {} batch axes", sizes, index_sizes,
           batch_axes);
-  const int64_t batch = product_of(sizes, 0, batch_axes);
-  const int64_t outer = product_of(sizes, batch_axes, axis);
-  const int64_t inner = product_of(sizes, axis + 1, std::ssize(sizes));
-  const int64_t picks = product_of(index_sizes, batch_axes, std::ssize(index_sizes));
-  const Value starts =
-      builder.apply(Multiply, positions(builder, batch, 0, 2), static_cast<double>(sizes[axis]));
+  const Dim batch = element_count(sizes, 0, batch_axes);
+  const Dim outer = element_count(sizes, batch_axes, axis);
+  const Dim inner = element_count(sizes, axis + 1, std::ssize(sizes));
+  const Dim picks = element_count(index_sizes, batch_axes, std::ssize(index_sizes));
+  const Value starts = builder.apply(Multiply, positions(builder, batch, 0, 2), sizes[axis]);
   const Value rows = builder.apply(
       Add,
       {builder.reshape(checked_indices(builder, indices, sizes[axis]), {batch, picks}), starts});
@@ -81,47 +81,47 @@ Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis,
       builder.transpose(builder.reshape(data, {batch, outer, sizes[axis], inner}), {1, 0, 2, 3});
   const Value picked = builder.add(
       op::Gather{1}, {builder.reshape(by_outer, {outer, batch * sizes[axis], inner}), rows});
-  Ints result(sizes.begin(), sizes.begin() + axis);
+  Shape result(sizes.begin(), sizes.begin() + axis);
   result.insert(result.end(), index_sizes.begin() + batch_axes, index_sizes.end());
   result.insert(result.end(), sizes.begin() + axis + 1, sizes.end());
-  return builder.reshape(builder.transpose(picked, {1, 0, 2, 3}), to_shape(result));
+  return builder.reshape(builder.transpose(picked, {1, 0, 2, 3}), result);
 }
 
-Value element_numbers(Builder& builder, const Ints& sizes, Value indices, int64_t axis) {
-  const Ints extents = builder.sizes(indices);
+Value element_numbers(Builder& builder, const Shape& sizes, Value indices, int64_t axis) {
+  const Shape extents = builder.shape(indices);
   require(extents.size() == sizes.size(), "indices of shape {} do not fit shape {}", extents,
           sizes);
-  const Ints strides = dense_strides(sizes);
-  Value numbers = builder.apply(Multiply, checked_indices(builder, indices, sizes[axis]),
-                                static_cast<double>(strides[axis]));
+  const Shape strides = strides_of(sizes);
+  Value numbers =
+      builder.apply(Multiply, checked_indices(builder, indices, sizes[axis]), strides[axis]);
   for (int64_t other = 0; other < std::ssize(sizes); ++other) {
     if (other == axis) continue;
-    require(extents[other] <= sizes[other], "indices of shape {} do not fit shape {}", extents,
-            sizes);
+    builder.check(less(extents[other], sizes[other] + 1),
+                  fmt::format("indices of shape {} do not fit shape {}", extents, sizes));
     numbers = builder.apply(
         Add, {numbers,
               builder.apply(Multiply, positions(builder, extents[other], other, std::ssize(sizes)),
-                            static_cast<double>(strides[other]))});
+                            strides[other])});
   }
   return numbers;
 }
 
 Value gather_elements(Builder& builder, Value data, Value indices, int64_t axis) {
-  const Ints sizes = builder.sizes(data);
+  const Shape sizes = builder.shape(data);
   const Value numbers = element_numbers(builder, sizes, indices, axis);
-  return builder.add(op::Gather{0}, {builder.reshape(data, {product(sizes)}), numbers});
+  return builder.add(op::Gather{0}, {builder.reshape(data, {element_count(sizes)}), numbers});
 }
 
 FlatPoints flatten_points(Builder& builder, Value data, Value indices) {
-  const Ints sizes = builder.sizes(data);
+  const Shape sizes = builder.shape(data);
   const int64_t last = normalize_axis(-1, builder.rank(indices));
-  const int64_t depth = builder.sizes(indices)[last];
+  const int64_t depth = builder.shape(indices)[last].value();
   require(depth >= 1 && depth <= std::ssize(sizes), "points of {} coordinates do not fit shape {}",
           depth, sizes);
   Value rows = builder.constant(Tensor::scalar(DType::Int32, 0));
   for (int64_t axis = 0; axis < depth; ++axis) {
     const Value coordinate = drop_axes(builder, builder.slice(indices, last, axis, 1), {last});
-    rows = builder.apply(Add, {builder.apply(Multiply, rows, static_cast<double>(sizes[axis])),
+    rows = builder.apply(Add, {builder.apply(Multiply, rows, sizes[axis]),
                                checked_indices(builder, coordinate, sizes[axis])});
   }
   return {merge_leading_axes(builder, data, depth), rows};
@@ -134,9 +134,10 @@ Value gather_points(Builder& builder, Value data, Value indices) {
 
 Value reverse_sequences(Builder& builder, Value x, Value lengths, int64_t batch_axis,
                         int64_t time_axis) {
-  const Ints sizes = builder.sizes(x);
-  require(batch_axis != time_axis && builder.sizes(lengths) == Ints{sizes[batch_axis]},
-          "lengths of shape {} do not fit axis {} of shape {}", builder.sizes(lengths), batch_axis,
+  const Shape sizes = builder.shape(x);
+  require(batch_axis != time_axis && builder.rank(lengths) == 1 &&
+              equal(builder.shape(lengths)[0], sizes[batch_axis]) != 0,
+          "lengths of shape {} do not fit axis {} of shape {}", builder.shape(lengths), batch_axis,
           sizes);
   Ints order = {batch_axis, time_axis};
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
@@ -152,7 +153,7 @@ Value reverse_sequences(Builder& builder, Value x, Value lengths, int64_t batch_
 
 Value scan(Builder& builder, Value x, const Combiner& combine, double identity, int64_t axis,
            bool is_exclusive, bool is_reversed) {
-  const int64_t size = builder.sizes(x)[axis];
+  const int64_t size = builder.shape(x)[axis].highest();
   const auto shifted = [&](Value value, int64_t distance) {
     Ints before(builder.rank(x), 0);
     Ints after = before;

@@ -6,11 +6,11 @@
 namespace nncc::compose {
 
 /// 0, 1, ... along `axis` of a tensor of `rank` whose other sizes are 1.
-Value positions(Builder& builder, int64_t size, int64_t axis, int64_t rank,
+Value positions(Builder& builder, const Dim& size, int64_t axis, int64_t rank,
                 DType dtype = DType::Int32);
 
 /// As int32, after the check that Builder::gather makes for an axis of `size`.
-Value checked_indices(Builder& builder, Value indices, int64_t size);
+Value checked_indices(Builder& builder, Value indices, const Dim& size);
 
 /// Where the Min or Max lies, as int32, with `axis` kept. As in NumPy, a NaN counts as the extreme.
 Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t axis,
@@ -20,14 +20,14 @@ Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t a
 Value widen_for_irregular(Builder& builder, Value x);
 
 /// op::TopK along the last axis.
-Value positions_of_largest(Builder& builder, Value x, int64_t count, bool is_sorted);
+Value positions_of_largest(Builder& builder, Value x, const Dim& count, bool is_sorted);
 
 /// The first `batch_axes` of `data` and `indices` go together.
 Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis, int64_t batch_axes);
 
 /// Each index replaces its own coordinate on `axis`. This gives the checked int32 numbers of those
 /// elements, in a tensor of `sizes`.
-Value element_numbers(Builder& builder, const Ints& sizes, Value indices, int64_t axis);
+Value element_numbers(Builder& builder, const Shape& sizes, Value indices, int64_t axis);
 Value gather_elements(Builder& builder, Value data, Value indices, int64_t axis);
 
 /// The last axis of `indices` holds coordinates on the first axes of `data`.

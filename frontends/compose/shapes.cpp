@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "frontends/compose/sizes.h"
+
 namespace nncc::compose {
 namespace {
 
@@ -22,14 +24,16 @@ Ints normalize_axes(Ints axes, int64_t rank) {
   return axes;
 }
 
-Value reshape_inferring(Builder& builder, Value x, Ints sizes) {
+Value reshape_inferring(Builder& builder, Value x, Formulas sizes) {
   if (const auto open = std::ranges::find(sizes, -1); open != sizes.end()) {
-    const Ints before = builder.sizes(x);
-    const int64_t known = -product(sizes);
-    require(known > 0 && product(before) % known == 0, "cannot reshape {} to {}", before, sizes);
-    *open = product(before) / known;
+    const Dim count = element_count(builder.shape(x));
+    const Formula known =
+        -std::accumulate(sizes.begin(), sizes.end(), Formula(1), std::multiplies());
+    require(known.highest() > 0 && (count % known).lowest() <= 0, "cannot reshape {} to {}",
+            builder.shape(x), sizes);
+    *open = divide_exactly(count, known).value_or(count / known);
   }
-  return builder.reshape(x, to_shape(sizes));
+  return builder.reshape(x, checked_sizes(builder, sizes));
 }
 
 Value drop_axes(Builder& builder, Value x, const Ints& axes) {
@@ -79,11 +83,29 @@ Value swap_last_axes(Builder& builder, Value x) {
 }
 
 Value reverse(Builder& builder, Value x, int64_t axis) {
-  const int64_t size = builder.sizes(x)[axis];
-  return size < 2 ? x : builder.slice(x, axis, size - 1, size, -1);
+  return slice_between(builder, x, axis, std::nullopt, std::nullopt, -1);
 }
 
-Value tile(Builder& builder, Value x, const Ints& repeats) {
+Value slice_between(Builder& builder, Value x, int64_t axis, const std::optional<Formula>& begin,
+                    const std::optional<Formula>& end, int64_t step) {
+  const Dim size = builder.shape(x)[axis];
+  const int64_t reach = size.highest() + 1;
+  step = std::clamp(step, -reach, reach);
+  require(step != 0, "a step is 0");
+  const int64_t lowest = step > 0 ? 0 : -1;
+  const Formula highest = size + lowest;
+  const auto position = [&](const std::optional<Formula>& given, const Formula& absent) {
+    if (!given) return absent;
+    const Formula near = min(max(*given, -reach), reach);
+    return min(max(near + less(near, 0) * size, lowest), highest);
+  };
+  const Formula first = position(begin, step > 0 ? lowest : highest);
+  const Formula last = position(end, step > 0 ? highest : lowest);
+  const Dim count = ceil_div(max(step > 0 ? last - first : first - last, 0), std::abs(step));
+  return builder.slice(x, axis, first, count, count.highest() > 1 ? step : 1);
+}
+
+Value tile(Builder& builder, Value x, const Formulas& repeats) {
   require(std::ssize(repeats) == builder.rank(x), "expected {} repeats, and got {}",
           builder.rank(x), repeats);
   for (int64_t axis = 0; axis < std::ssize(repeats); ++axis) {
@@ -98,14 +120,17 @@ Value tile(Builder& builder, Value x, const Ints& repeats) {
   return x;
 }
 
-Values split(Builder& builder, Value x, int64_t axis, const Ints& lengths) {
-  const int64_t size = builder.sizes(x)[axis];
-  require(std::accumulate(lengths.begin(), lengths.end(), int64_t{0}, checked_add) == size,
-          "cannot split {} into lengths {}", size, lengths);
+Values split(Builder& builder, Value x, int64_t axis, const Formulas& lengths) {
+  Shape whole = builder.shape(x);
+  const Shape sizes = checked_sizes(builder, lengths);
+  const Dim total = std::accumulate(sizes.begin(), sizes.end(), Formula());
+  require(equal(total, whole[axis]) != 0, "cannot split {} into lengths {}", whole[axis], lengths);
+  whole[axis] = total;
+  x = builder.expect(x, whole);
   Values parts;
-  int64_t start = 0;
-  for (const int64_t length : lengths)
-    parts.push_back(builder.slice(x, axis, std::exchange(start, start + length), length));
+  Formula start;
+  for (const Dim& size : sizes)
+    parts.push_back(builder.slice(x, axis, std::exchange(start, start + size), size));
   return parts;
 }
 

@@ -9,7 +9,7 @@ namespace nncc::compose {
 Ints normalize_axes(Ints axes, int64_t rank);
 
 /// One of `sizes` may be -1, for whatever is left.
-Value reshape_inferring(Builder& builder, Value x, Ints sizes);
+Value reshape_inferring(Builder& builder, Value x, Formulas sizes);
 /// Drops `axes`, which must have size 1.
 Value drop_axes(Builder& builder, Value x, const Ints& axes);
 /// The same, but no axes means all that have size 1. They may count from the end.
@@ -20,8 +20,11 @@ Value merge_leading_axes(Builder& builder, Value x, int64_t count);
 Value move_axis(Builder& builder, Value x, int64_t from, int64_t to);
 Value swap_last_axes(Builder& builder, Value x);
 Value reverse(Builder& builder, Value x, int64_t axis);
-Value tile(Builder& builder, Value x, const Ints& repeats);
-Values split(Builder& builder, Value x, int64_t axis, const Ints& lengths);
+/// As a slice in Python, where an absent bound is the whole way.
+Value slice_between(Builder& builder, Value x, int64_t axis, const std::optional<Formula>& begin,
+                    const std::optional<Formula>& end, int64_t step);
+Value tile(Builder& builder, Value x, const Formulas& repeats);
+Values split(Builder& builder, Value x, int64_t axis, const Formulas& lengths);
 
 /// The graph IR has channels last, where some frameworks have them second.
 Value to_channels_last(Builder& builder, Value x);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/support/text.h"
+#include "frontends/compose/sizes.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/tensors.h"
@@ -55,6 +56,35 @@ std::optional<Ints> OnnxNode::moved_ints(std::string_view name, size_t index, in
   return constant_input(index).integers();
 }
 
+UserError OnnxNode::unbounded(size_t index) const {
+  const std::string& name = proto_.input(static_cast<int>(index));
+  return UserError(fmt::format("{} decides a size, and depends on the values of the model's inputs",
+                               in_quotes(name)),
+                   fmt::format("--bind {}, or {} for sizes up to N",
+                               shell_word(name + "=values.npy"), builder_.limit_flag()));
+}
+
+Formulas OnnxNode::sizes_input(size_t index) {
+  std::optional<Formulas> sizes = compose::sizes_in(builder_, input(index));
+  if (!sizes) throw unbounded(index);
+  return *std::move(sizes);
+}
+
+Dim OnnxNode::size_input(size_t index) {
+  const Value size = builder_.cast(builder_.reshape(input(index), {}), DType::Int64);
+  const std::optional<Formulas> sizes = compose::sizes_in(builder_, size);
+  if (!sizes) throw unbounded(index);
+  return compose::checked_sizes(builder_, *sizes).front();
+}
+
+std::optional<Formulas> OnnxNode::moved_sizes(std::string_view name, size_t index,
+                                              int64_t moved_in) {
+  if (opset_ >= moved_in)
+    return optional_input(index) ? std::optional(sizes_input(index)) : std::nullopt;
+  const std::optional<Ints> sizes = attribute<Ints>(name);
+  return sizes ? std::optional(Formulas(sizes->begin(), sizes->end())) : std::nullopt;
+}
+
 double OnnxNode::real_input(size_t index) {
   const std::vector<double> values = constant_input(index).reals();
   require(values.size() == 1, "input {} must be a scalar", index);
@@ -66,10 +96,12 @@ Value OnnxNode::wide_input(size_t index) {
   return is_short_float(builder_.dtype(value)) ? builder_.cast(value, DType::Float32) : value;
 }
 
-Values OnnxNode::import_branch(std::string_view name) {
+Values OnnxNode::import_graph(std::string_view name, const Values& arguments) {
   onnx::AttributeProto* const found = find(name);
   if (found == nullptr || !found->has_g()) fail("the attribute '{}' is missing", name);
-  return import_graph_(*found->mutable_g());
+  // Importing takes the weights out, and the body of a loop is imported several times.
+  onnx::GraphProto copy = found->g();
+  return import_graph_(copy, arguments);
 }
 
 Values OnnxNode::import_as(std::string_view name, std::vector<std::optional<Value>> inputs) {
@@ -122,6 +154,9 @@ std::optional<T> OnnxNode::attribute(std::string_view name) {
   } else if constexpr (std::is_same_v<T, std::vector<double>>) {
     expect(Proto::FLOATS);
     return T(found->floats().begin(), found->floats().end());
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    expect(Proto::STRINGS);
+    return T(found->strings().begin(), found->strings().end());
   } else {
     if (found->type() == Proto::SPARSE_TENSOR)
       return take_tensor(*found->mutable_sparse_tensor(), folder_);
@@ -135,6 +170,7 @@ template std::optional<double> OnnxNode::attribute(std::string_view);
 template std::optional<std::string> OnnxNode::attribute(std::string_view);
 template std::optional<Ints> OnnxNode::attribute(std::string_view);
 template std::optional<std::vector<double>> OnnxNode::attribute(std::string_view);
+template std::optional<std::vector<std::string>> OnnxNode::attribute(std::string_view);
 template std::optional<Tensor> OnnxNode::attribute(std::string_view);
 
 int64_t OnnxNode::axis(Value value, int64_t absent, std::string_view name) {

@@ -16,7 +16,7 @@ namespace nncc::onnx_import {
 /// An ONNX node as its importer sees it. It remembers which inputs and attributes were read.
 class OnnxNode : public AttributeReader<OnnxNode> {
  public:
-  using GraphImporter = std::function<Values(onnx::GraphProto&)>;
+  using GraphImporter = std::function<Values(onnx::GraphProto&, const Values& arguments)>;
 
   OnnxNode(onnx::NodeProto& proto, std::vector<std::optional<Value>> inputs, Builder& builder,
            int64_t opset, Path folder, GraphImporter import_graph);
@@ -34,8 +34,14 @@ class OnnxNode : public AttributeReader<OnnxNode> {
   int64_t int_input(size_t index) { return saturate_to_integer(real_input(index), DType::Int64); }
   /// The same for an optional input; an empty tensor counts as absent.
   std::optional<Tensor> optional_constant_input(size_t index);
+  /// An input that holds sizes, which may be formulas.
+  Formulas sizes_input(size_t index);
+  Dim size_input(size_t index);
+  /// The error for an input that the data decide, where a limit would do as well as a constant.
+  UserError unbounded(size_t index) const;
   /// A list that was the attribute `name` before opset `moved_in`, and is input `index` since.
   std::optional<Ints> moved_ints(std::string_view name, size_t index, int64_t moved_in);
+  std::optional<Formulas> moved_sizes(std::string_view name, size_t index, int64_t moved_in);
 
   /// For importers that take 16-bit floats as they are: an input as float32 if it is one, and a
   /// value in the type of an input.
@@ -48,13 +54,14 @@ class OnnxNode : public AttributeReader<OnnxNode> {
   Values import_as(std::string_view name, std::vector<std::optional<Value>> inputs);
   size_t input_count() const { return inputs_.size(); }
 
-  /// The outputs of the graph in the attribute `name`.
-  Values import_branch(std::string_view name);
+  /// The outputs of the graph in the attribute `name`, for these values of its inputs.
+  Values import_graph(std::string_view name, const Values& arguments = {});
 
   int64_t output_count() const;
   bool has_output(int index) const;
 
-  /// For int64_t, double, std::string, Ints, std::vector<double> and Tensor.
+  /// For int64_t, double, std::string, Ints, std::vector<double>, std::vector<std::string> and
+  /// Tensor.
   template <typename T>
   std::optional<T> attribute(std::string_view name);
   /// The attribute `name` as an axis of `value`.

@@ -108,6 +108,7 @@ class Importer {
     check_operators(graph_, subgraph);
     opset_ = checked_opset(model_);
 
+    builder_.set_limits(options_.limits);
     add_inputs(subgraph);
     add_constants(subgraph);
     for (const int index : subgraph.nodes) add_node(*graph_.mutable_node(index));
@@ -201,18 +202,33 @@ class Importer {
     return found->second;
   }
 
-  /// A branch sees the values around it, and its own are forgotten after it.
-  Values add_branch(onnx::GraphProto& branch) {
+  /// The graph of a branch or a loop sees the values around it, and its own are forgotten after it.
+  Values add_inner_graph(onnx::GraphProto& graph, const Values& arguments) {
     Names outputs;
-    for (const auto& output : branch.output()) outputs.push_back(output.name());
-    const Subgraph subgraph = find_subgraph(branch, outputs, {});
-    check_operators(branch, subgraph);
+    for (const auto& output : graph.output()) outputs.push_back(output.name());
+    const Subgraph subgraph = find_subgraph(graph, outputs, {});
+    check_operators(graph, subgraph);
     const auto outer = values_;
-    add_weights(branch, subgraph);
-    for (const int index : subgraph.nodes) add_node(*branch.mutable_node(index));
+    const Names sources = builder_.sources();
+    for (const auto& weight : graph.initializer()) values_.erase(weight.name());
+    for (const auto& node : graph.node()) {
+      for (const std::string& name : node.output()) values_.erase(name);
+    }
+    const std::vector<DeclaredTensor> inputs = true_inputs(graph);
+    require(inputs.size() == arguments.size(), "its graph has {} inputs, and is given {}",
+            inputs.size(), arguments.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      // The number of an iteration and its condition may be declared as vectors of one element.
+      const bool is_vector = i < 2 && inputs[i].shape && inputs[i].shape->size() == 1 &&
+                             builder_.rank(arguments[i]) == 0;
+      values_[inputs[i].name] = is_vector ? builder_.reshape(arguments[i], {1}) : arguments[i];
+    }
+    add_weights(graph, subgraph);
+    for (const int index : subgraph.nodes) add_node(*graph.mutable_node(index));
     Values results;
     for (const std::string& name : outputs) results.push_back(value_of(name));
     values_ = outer;
+    builder_.set_sources(sources);
     return results;
   }
 
@@ -241,7 +257,7 @@ class Importer {
       if (known.results_like != kOwnTypes) value = widen(*value);
     }
     OnnxNode node(proto, inputs, builder_, opset_, folder_,
-                  [&](onnx::GraphProto& branch) { return add_branch(branch); });
+                  std::bind_front(&Importer::add_inner_graph, this));
     Values results = known.import(node);
     node.check_all_read();
     for (Value& result : results) result = short_type ? narrow(result, *short_type) : result;
@@ -249,7 +265,8 @@ class Importer {
   }
 
   void add_node(onnx::NodeProto& proto) {
-    const std::string& name = proto.name().empty() ? proto.output(0) : proto.name();
+    const auto named = std::ranges::find_if_not(proto.output(), &std::string::empty);
+    const std::string& name = proto.name().empty() ? *named : proto.name();
     builder_.set_sources({name});
     in_context(fmt::format("node {} ({})", in_quotes(name), proto.op_type()), [&] {
       const Values results = import_node(proto);

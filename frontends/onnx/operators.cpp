@@ -23,7 +23,10 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Signals", signal_operators()},
           {"Losses", loss_operators()},
           {"Quantization", quantization_operators()},
-          {"Constants, shapes and conditions", constant_operators()},
+          {"Constants and shapes", constant_operators()},
+          {"Control flow", control_operators()},
+          {"Recurrent layers", recurrent_operators()},
+          {"Searching", search_operators()},
           {kMicrosoft, microsoft_operators()},
           {"com.microsoft, quantized", microsoft_quantization_operators()}};
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "frontends/compose/windows.h"
-
 namespace nncc::onnx_import {
 
 op::Window read_window(OnnxNode& node, const TensorType& input, const Ints& kernel) {
@@ -33,15 +31,12 @@ void share_padding(op::Window& window, int64_t axis, int64_t total, const std::s
   window.pads_after[axis] = total - window.pads_before[axis];
 }
 
-op::Window read_sliding_window(OnnxNode& node, const TensorType& input, const Ints& kernel) {
+SlidingWindow read_sliding_window(OnnxNode& node, const TensorType& input, const Ints& kernel) {
   op::Window window = read_window(node, input, kernel);
   const std::string auto_pad = read_auto_pad(node);
-  for (int64_t axis = 0; auto_pad != "NOTSET" && axis < window.rank(); ++axis) {
-    const int64_t same =
-        compose::same_padding(window, axis, input.shape[axis + 1].value(), kernel[axis]);
-    share_padding(window, axis, auto_pad == "VALID" ? 0 : same, auto_pad);
-  }
-  return window;
+  if (auto_pad != "NOTSET") window.pads_before = window.pads_after = Ints(kernel.size(), 0);
+  if (!auto_pad.starts_with("SAME")) return {window};
+  return {window, auto_pad == "SAME_UPPER" ? compose::Same::OddLast : compose::Same::OddFirst};
 }
 
 Ints read_kernel(OnnxNode& node, const Ints& weights) {

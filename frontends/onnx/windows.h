@@ -1,5 +1,6 @@
 #pragma once
 
+#include "frontends/compose/windows.h"
 #include "frontends/onnx/node.h"
 
 /// The attributes of operators that slide a window. `input` is channels-last.
@@ -10,7 +11,11 @@ op::Window read_window(OnnxNode& node, const TensorType& input, const Ints& kern
 std::string read_auto_pad(OnnxNode& node);
 /// Shares `total` between the two ends of an axis; the odd one goes to the end for SAME_UPPER.
 void share_padding(op::Window& window, int64_t axis, int64_t total, const std::string& auto_pad);
-op::Window read_sliding_window(OnnxNode& node, const TensorType& input, const Ints& kernel);
+struct SlidingWindow {
+  op::Window window;
+  compose::Same same = compose::Same::No;
+};
+SlidingWindow read_sliding_window(OnnxNode& node, const TensorType& input, const Ints& kernel);
 Ints read_kernel(OnnxNode& node, const Ints& weights);
 
 /// int32 [taps, places]: where on `axis` of the input each tap is, at each place of the window.

@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "compiler/support/text.h"
+#include "frontends/compose/branches.h"
+#include "frontends/tensorflow/obstacles.h"
 #include "frontends/tensorflow/operators.h"
 #include "frontends/tensorflow/pipelines.h"
 #include "frontends/tensorflow/quantized.h"
@@ -20,7 +22,7 @@ std::vector<Edge> present_inputs(const SourceNode& node) {
   return edges;
 }
 
-/// A loop's way back is left out, so that a loop is reported for its operators and not as a cycle.
+/// A loop's way back is left out, so that a cut within a loop is not reported as a cycle.
 bool hides_its_inputs(const SourceNode& node) {
   return is_pipeline_end(node) || node.op == "NextIteration" || node.op == "RefNextIteration";
 }
@@ -34,6 +36,26 @@ bool is_monotonic(const SourceNode& node) {
 }
 
 }  // namespace
+
+Values import_call(const Function& function, const Values& arguments, Builder& builder) {
+  const Network& network = *function.network;
+  Evaluation::Cuts cuts;
+  for (const auto& [edge, parameter] : function.parameters) {
+    require(parameter < arguments.size(), "a function of it needs more than its {} inputs",
+            arguments.size());
+    cuts[edge] = arguments[parameter];
+  }
+  const std::vector<std::string> sources = builder.sources();
+  Evaluation evaluation(network, function.results, cuts);
+  evaluation.run(builder);
+  builder.set_sources(sources);
+  check_for_obstacles(network, evaluation);
+  for (const int64_t node : evaluation.assignments())
+    fail("{} changes a variable, which is not supported", in_quotes(network.nodes[node].name));
+  Values results;
+  for (const Edge edge : function.results) results.push_back(evaluation.value_of(edge));
+  return results;
+}
 
 bool is_supported(const SourceNode& node, bool is_lite) {
   return node.value || is_placeholder(node) || is_variable(node) || is_switch(node) ||
@@ -96,6 +118,13 @@ Evaluation::Guards Evaluation::guards_of(Edge edge) const {
   return guards;
 }
 
+Formula Evaluation::holds(const Guards& guards, Builder& builder) {
+  Formula all = 1;
+  for (const auto& [condition, wanted] : guards)
+    all = min(all, wanted ? builder.condition(condition) : 1 - builder.condition(condition));
+  return all;
+}
+
 Value Evaluation::value_of(Edge edge) const {
   const std::string name = in_quotes(network_.name_of(edge));
   if (const auto cut = cuts_.find(edge); cut != cuts_.end()) {
@@ -145,12 +174,13 @@ void Evaluation::evaluate_switch(const SourceNode& node, Outcome& outcome, Build
     outcome.dead_output = known->integers()[0] != 0 ? 0 : 1;
   } else {
     outcome.condition = condition;
+    // A branch is skipped only if its condition is known before it.
+    builder.condition(condition);
   }
   outcome.error = error_of(node);
   if (!outcome.error) outcome.values.assign(2, value_of(inputs[0]));
 }
 
-/// Where the condition is known only at run time, both branches are computed and one is selected.
 void Evaluation::evaluate_merge(const SourceNode& node, Outcome& outcome, Builder& builder) const {
   std::vector<Edge> alive = present_inputs(node);
   std::erase_if(alive, [&](Edge edge) { return is_dead(edge); });
@@ -167,13 +197,7 @@ void Evaluation::evaluate_merge(const SourceNode& node, Outcome& outcome, Builde
           "nncc cannot tell which of its inputs it takes");
   const Value yes = value_of(alive[deciding->second ? 0 : 1]);
   const Value no = value_of(alive[deciding->second ? 1 : 0]);
-  if (builder.type(yes) != builder.type(no)) {
-    throw UserError(
-        fmt::format("its branches give {} and {}, and its condition is not known at compile time",
-                    to_string(builder.type(yes)), to_string(builder.type(no))),
-        "if the condition comes from an input of the model, --bind that");
-  }
-  outcome.values = {builder.apply(ScalarOp::Select, {deciding->first, yes, no})};
+  outcome.values = {compose::choose(builder, builder.condition(deciding->first), yes, no)};
   outcome.guards.erase(deciding);
 }
 
@@ -250,6 +274,7 @@ void Evaluation::run(Builder& builder) {
     if (outcome.is_dead) continue;
     builder.set_sources(node.is_synthetic ? std::vector<std::string>() : std::vector{node.name});
     try {
+      const compose::Guard guard(builder, holds(outcome.guards, builder));
       in_context(fmt::format("node {} ({})", in_quotes(node.name), printable(node.op)),
                  [&] { evaluate(node, outcome, builder); });
     } catch (const UserError& error) {

@@ -52,6 +52,7 @@ class Evaluation {
   Ints prerequisites_of(int64_t node) const;
   bool is_dead(Edge edge) const;
   Guards guards_of(Edge edge) const;
+  static Formula holds(const Guards& guards, Builder& builder);
   std::shared_ptr<const UserError> error_of(const SourceNode& node) const;
   void evaluate(const SourceNode& node, Outcome& outcome, Builder& builder);
   void evaluate_switch(const SourceNode& node, Outcome& outcome, Builder& builder) const;
@@ -67,6 +68,8 @@ class Evaluation {
   std::vector<Outcome> outcomes_;
   std::vector<SpaceToBatch> spaces_to_batch_;
 };
+
+Values import_call(const Function& function, const Values& arguments, Builder& builder);
 
 /// Whether nncc has a way to import the node.
 bool is_supported(const SourceNode& node, bool is_lite);

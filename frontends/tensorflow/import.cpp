@@ -79,6 +79,7 @@ class Importer {
     }
     Builder scratch;
     survey_.emplace(network_, edges_of(outputs_), cuts(scratch));
+    choose_states(scratch);
     // Known conditions and dropouts decide which inputs are needed at all.
     const auto folds = [](const SourceNode& node) {
       return is_switch(node) || node.op == "RandomUniform";
@@ -97,6 +98,7 @@ class Importer {
 
   Graph run() && {
     Builder builder;
+    builder.set_limits(options_.limits);
     Evaluation::Cuts values = cuts(builder);
     try {
       const std::vector<TensorType> types = size_inputs();
@@ -107,11 +109,21 @@ class Importer {
       check_for_obstacles(network_, survey_.value());
       throw;
     }
-    Evaluation evaluation(network_, edges_of(outputs_), values);
+    for (const State& state : states_) {
+      const Tensor initial = network_[state.before].value();
+      values[state.before] = builder.add(
+          op::Input{network_.name_of(state.before), initial.type(), std::nullopt, initial}, {});
+    }
+    Evaluation evaluation(network_, results(), values);
     evaluation.run(builder);
     check_for_obstacles(network_, evaluation);
     for (const Endpoint& output : outputs_)
       builder.output(output.declared.name, evaluation.value_of(output.edge));
+    for (const State& state : states_) {
+      const std::string name = network_.name_of(state.before);
+      builder.output(
+          {.name = name + "/next", .value = evaluation.value_of(state.after), .feeds = name});
+    }
     return std::move(builder).finish();
   }
 
@@ -161,6 +173,25 @@ class Importer {
       throw UserError("nncc cannot tell what the graph's outputs are", "--output NAME");
     throw UserError("the graph has no inputs, so none of its results depends on one",
                     "--input NAME, which makes a constant an input");
+  }
+
+  std::vector<Edge> results() const {
+    std::vector<Edge> edges = edges_of(outputs_);
+    for (const State& state : states_) edges.push_back(state.after);
+    return edges;
+  }
+
+  /// Those that the outputs need, now or in a later run.
+  void choose_states(Builder& scratch) {
+    for (size_t before = SIZE_MAX; before != states_.size();) {
+      before = states_.size();
+      const std::vector<Edge> needed = survey_.value().computed();
+      states_ = network_.states;
+      std::erase_if(states_, [&](const State& state) {
+        return std::ranges::count(needed, state.before) == 0;
+      });
+      if (before != states_.size()) survey_.emplace(network_, results(), cuts(scratch));
+    }
   }
 
   /// With the values of those that are bound.
@@ -239,6 +270,7 @@ class Importer {
   Interface signature_;
   Endpoints inputs_;
   Endpoints outputs_;
+  std::vector<State> states_;
   std::map<Edge, Tensor> bindings_;
   /// With no values for the inputs.
   std::optional<Evaluation> survey_;

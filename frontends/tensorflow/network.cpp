@@ -42,6 +42,10 @@ bool is_variable(const SourceNode& node) {
   return node.op == "Variable" || node.op == "VariableV2" || node.op == "VarHandleOp";
 }
 
+bool is_recurrent(const SourceNode& node) {
+  return node.op.ends_with("LSTM") || node.op.ends_with("RNN") || node.op == "SVDF";
+}
+
 bool is_switch(const SourceNode& node) { return node.op == "Switch" || node.op == "RefSwitch"; }
 bool is_merge(const SourceNode& node) { return node.op == "Merge" || node.op == "RefMerge"; }
 

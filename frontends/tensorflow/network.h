@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <variant>
@@ -24,6 +25,16 @@ struct Edge {
 using Attribute =
     std::variant<int64_t, double, std::string, Ints, std::vector<double>, std::vector<std::string>>;
 
+struct Network;
+
+/// The body or the condition of a loop, or a branch.
+struct Function {
+  std::shared_ptr<const Network> network;
+  /// More than one edge may stand for a parameter.
+  std::map<Edge, size_t> parameters;
+  std::vector<Edge> results;
+};
+
 struct SourceNode {
   std::string name;
   std::string op;
@@ -36,6 +47,8 @@ struct SourceNode {
   std::function<Tensor()> value;
   /// What the file says of its outputs, if anything.
   std::vector<DeclaredTensor> results;
+  /// The condition and the body of a loop, or the branches for true and for false.
+  std::vector<Function> functions;
   /// Why it cannot be compiled, whatever its operator.
   std::string obstacle;
   /// Made by nncc, as a function was inlined.
@@ -60,6 +73,13 @@ struct Interface {
   std::vector<Endpoint> outputs;
 };
 
+/// A variable that keeps its value from one run to the next.
+struct State {
+  /// A constant, which is what it starts as.
+  Edge before;
+  Edge after;
+};
+
 struct Network {
   std::string format;
   bool is_lite = false;
@@ -68,6 +88,7 @@ struct Network {
   std::unordered_map<std::string, Edge> tensors;
   /// A SavedModel's signatures. A TFLite file has one, with no name, and a GraphDef none.
   std::map<std::string, Interface> signatures;
+  std::vector<State> states;
 
   const SourceNode& operator[](Edge edge) const { return nodes[edge.node]; }
   /// Takes "name", "name:0" and "name:2".
@@ -81,5 +102,7 @@ bool is_placeholder(const SourceNode& node);
 bool is_variable(const SourceNode& node);
 bool is_switch(const SourceNode& node);
 bool is_merge(const SourceNode& node);
+/// One of the TFLite operators that change the variables among their inputs.
+bool is_recurrent(const SourceNode& node);
 
 }  // namespace nncc::tensorflow

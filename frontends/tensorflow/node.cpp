@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "compiler/support/text.h"
+#include "frontends/compose/sizes.h"
+#include "frontends/tensorflow/evaluation.h"
 
 namespace nncc::tensorflow {
 namespace {
@@ -33,6 +35,7 @@ bool is_immaterial(const std::string& name) {
                                                "Ta",
                                                "Tb",
                                                "Tk",
+                                               "T_threshold",
                                                "U",
                                                "dtype",
                                                "grad_a",
@@ -41,6 +44,7 @@ bool is_immaterial(const std::string& name) {
                                                "grad_y",
                                                "incompatible_shape_error",
                                                "index_type",
+                                               "shape_type",
                                                "use_cudnn_on_gpu",
                                                "validate_indices",
                                                "bad_indices_policy"};
@@ -78,10 +82,42 @@ int64_t Node::int_input(size_t index) const {
   return values[0];
 }
 
+UserError Node::unbounded(size_t index) const {
+  return UserError(
+      fmt::format("its input {} decides a size, and is not known at compile time", index),
+      fmt::format("if it comes from an input of the model, --bind that; or {} for sizes up to N",
+                  builder_.limit_flag()));
+}
+
+Formulas Node::sizes_input(size_t index) const {
+  std::optional<Formulas> sizes = compose::sizes_in(builder_, input(index));
+  if (!sizes) throw unbounded(index);
+  return *std::move(sizes);
+}
+
+Shape Node::shape_input(size_t index) const {
+  return compose::checked_sizes(builder_, sizes_input(index));
+}
+
+Dim Node::size_input(size_t index) const {
+  const Shape sizes = shape_input(index);
+  require(sizes.size() == 1, "expected one number as input {}, and got {}", index, sizes.size());
+  return sizes[0];
+}
+
+Values Node::call(size_t function, const Values& arguments) const {
+  require(function < source_.functions.size(), "its functions are missing");
+  return import_call(source_.functions[function], arguments, builder_);
+}
+
+const DeclaredTensor& Node::declared_result(size_t output) const {
+  require(output < source_.results.size(), "its output {} is missing", output);
+  return source_.results[output];
+}
+
 DType Node::result_type(std::string_view name, DType absent, size_t output) {
-  require(!is_lite_ || output < source_.results.size(), "its output {} is missing", output);
   const std::string type =
-      is_lite_ ? source_.results[output].type_name
+      is_lite_ ? declared_result(output).type_name
                : attribute<std::string>(name).value_or(std::string(name_of(absent)));
   const std::optional<DType> dtype = dtype_named(type);
   if (!dtype) fail("the type {} is not supported", printable(type));

@@ -12,7 +12,7 @@ struct SpaceToBatch {
   Value source;
   Ints block;
   /// Before and after each axis of the block, in turn.
-  Ints pads;
+  Formulas pads;
   Value result;
 };
 
@@ -41,6 +41,16 @@ class Node : public AttributeReader<Node> {
   Tensor constant_input(size_t index) const;
   Ints ints_input(size_t index) const { return constant_input(index).integers(); }
   int64_t int_input(size_t index) const;
+  /// An input that holds sizes, which may be formulas.
+  Formulas sizes_input(size_t index) const;
+  Shape shape_input(size_t index) const;
+  Dim size_input(size_t index) const;
+  /// The error for an input that the data decide, where a limit would do as well as a constant.
+  UserError unbounded(size_t index) const;
+  /// Imports one of its functions.
+  Values call(size_t function, const Values& arguments) const;
+  /// What a TFLite file says of an output.
+  const DeclaredTensor& declared_result(size_t output) const;
   /// That input as an axis of `value`.
   int64_t axis_input(size_t index, Value value) const {
     return normalize_axis(int_input(index), builder_.rank(value));

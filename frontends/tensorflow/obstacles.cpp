@@ -55,8 +55,8 @@ std::string explain(const Counts& operators) {
       });
     });
   };
-  if (has({"Enter", "While", "WHILE", "LSTM", "RNN"}))
-    return ". nncc does not compile loops or recurrent layers";
+  if (has({"Enter"})) return ". A graph cannot be cut within a loop";
+  if (has({"Cudnn"})) return ". Export its recurrent layers for a CPU";
   if (has({"Quant", "quant"}))
     return ". Of quantized models, nncc compiles TFLite's and those with FakeQuant";
   if (has({"Random"})) return ". If that is dropout, --bind the input that switches it off";
@@ -69,9 +69,8 @@ void check_stateless(const Network& network, const Evaluation& evaluation,
     const Edge variable = network.origin_of(network.nodes[node].inputs[0].value());
     if (std::ranges::count(needed, variable) == 0) continue;
     throw UserError(
-        fmt::format("each run would change the variable {}, and a library keeps no state",
-                    in_quotes(network.name_of(variable))),
-        "export the model in inference mode, with any state as an input and an output");
+        fmt::format("each run would change the variable {}", in_quotes(network.name_of(variable))),
+        "export the model in inference mode, with any state as an input and an output for --state");
   }
 }
 

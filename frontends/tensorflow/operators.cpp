@@ -19,19 +19,6 @@ std::map<std::string, const Operator*> index_by(std::string_view Operator::* nam
   return index;
 }
 
-/// Takes TFLite's names, such as "RELU6", and TensorFlow's, such as "Relu6".
-Value activate(Builder& builder, Value x, std::string name) {
-  for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  if (name == "NONE") return x;
-  if (name == "RELU") return builder.apply(ScalarOp::Max, x, 0);
-  if (name == "RELU6") return compose::clip(builder, x, 0, 6);
-  if (name == "RELU_N1_TO_1") return compose::clip(builder, x, -1, 1);
-  if (name == "TANH") return builder.apply(ScalarOp::Tanh, {x});
-  if (name == "SIGMOID") return builder.apply(ScalarOp::Sigmoid, {x});
-  if (name == "ELU") return compose::elu(builder, x, 1);
-  fail("the fused operation {} is not supported", in_quotes(name));
-}
-
 }  // namespace
 
 std::vector<OperatorGroup<Operator>> operator_groups() {
@@ -46,13 +33,30 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Blocks of pixels", block_operators()},
           {"Resampling", resize_operators()},
           {"Quantization", quantization_operators()},
-          {"Constants and shapes", constant_operators()}};
+          {"Constants and shapes", constant_operators()},
+          {"Control flow", control_operators()},
+          {"Lists", list_operators()},
+          {"Recurrent cells", recurrent_operators()},
+          {"Recurrent layers", lite_recurrent_operators()},
+          {"Searching", search_operators()}};
 }
 
 const std::map<std::string, const Operator*>& operators_of(bool is_lite) {
   static const auto full = index_by(&Operator::names);
   static const auto lite = index_by(&Operator::lite_names);
   return is_lite ? lite : full;
+}
+
+Value activate(Builder& builder, Value x, std::string name) {
+  for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  if (name == "NONE") return x;
+  if (name == "RELU") return builder.apply(ScalarOp::Max, x, 0);
+  if (name == "RELU6") return compose::clip(builder, x, 0, 6);
+  if (name == "RELU_N1_TO_1") return compose::clip(builder, x, -1, 1);
+  if (name == "TANH") return builder.apply(ScalarOp::Tanh, {x});
+  if (name == "SIGMOID") return builder.apply(ScalarOp::Sigmoid, {x});
+  if (name == "ELU") return compose::elu(builder, x, 1);
+  fail("the fused operation {} is not supported", in_quotes(name));
 }
 
 Values import_node(const Operator& known, Node& node) {

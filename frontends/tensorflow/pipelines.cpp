@@ -43,7 +43,7 @@ DeclaredTensor describe_audio(const Network& network, const SourceNode& node) {
         {given[0], given[1], known_if_positive(integer_of(node, "dct_coefficient_count", 13))});
   const int64_t window = std::clamp<int64_t>(integer_of(node, "window_size", 1), 1, kMaxElements);
   const int64_t stride = std::max<int64_t>(integer_of(node, "stride", 1), 1);
-  const int64_t samples = given[0].value.value_or(0);
+  const int64_t samples = given[0].value.value_or(0).value();
   return floats({given[1],
                  known_if_positive(samples < window ? 0 : (samples - window) / stride + 1),
                  {static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(window))) / 2 + 1}});

@@ -56,14 +56,14 @@ bool is_bias(const SourceNode& node, size_t input) {
 
 void dequantize_inputs(const Network& network, const SourceNode& node,
                        std::span<std::optional<Value>> inputs, Builder& builder) {
-  if (node.op == "CAST") return;
+  if (node.op == "CAST" || node.op == "READ_VARIABLE" || !node.functions.empty()) return;
   std::vector<Value> scales;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Edge>& edge = node.inputs[i];
     std::optional<Value>& input = inputs[i];
     if (!edge || !input || !is_integer(builder.dtype(*input))) continue;
     const DType dtype = builder.dtype(*input);
-    if (byte_size(dtype) > 2) {
+    if (byte_size(dtype) > 2 && !is_recurrent(node)) {
       if (!is_bias(node, i) || scales.size() != 2) continue;
       // A bias is in the steps of its sums, whatever scale the file gives it.
       const Value step = builder.apply(ScalarOp::Multiply, scales);

@@ -22,6 +22,8 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+Shapes = Mapping[str, Sequence[int | str]]
+
 
 class Refusal(Exception):
     """Its arguments are a message and a hint."""
@@ -77,8 +79,23 @@ def numbered(names: Mapping[str, Any]) -> list[str]:
     return [name for name in ("", *(f"arr_{i}" for i in range(len(names)))) if name in names]
 
 
-def examples_of_shapes(shapes: Mapping[str, Sequence[int]]) -> dict[str, Any]:
-    return {name: need("torch").zeros(tuple(shape)) for name, shape in shapes.items()}
+def examples_of_shapes(shapes: Shapes) -> dict[str, Any]:
+    def example(size: int | str) -> int:
+        # An exporter takes 0 and 1 for fixed sizes.
+        least, _, most = str(size).partition(":")[0].partition("..")
+        return max((int(least) + int(most)) // 2, 2) if most else int(least)
+
+    return {name: need("torch").zeros([*map(example, shape)]) for name, shape in shapes.items()}
+
+
+def open_axes(parameters: Sequence[str], shapes: Shapes) -> dict[str, list[int]]:
+    """By the module's parameter, the axes that have ranges."""
+    names = dict(zip(numbered(shapes), parameters, strict=False))
+    axes = {
+        names.get(name, name): [axis for axis, size in enumerate(shape) if ".." in str(size)]
+        for name, shape in shapes.items()
+    }
+    return {name: each for name, each in axes.items() if each}
 
 
 def name_outputs(exported: Any) -> None:
@@ -100,19 +117,36 @@ def name_outputs(exported: Any) -> None:
             value.name = name
 
 
-def export_through_torch_export(model: Any, file: Path, *examples: Any, **named: Any) -> Path:
+def export_through_torch_export(
+    model: Any, file: Path, shapes: Shapes, /, *examples: Any, **named: Any
+) -> Path:
     need("onnx")
     need("onnxscript")
+    torch = need("torch")
+    given = signature(model.forward).bind(*examples, **named).arguments if shapes else {}
+    axes = open_axes(list(given), shapes)
+    open_sizes = {
+        name: dict.fromkeys(axes.get(name, ()), torch.export.Dim.DYNAMIC) for name in given
+    }
     with exporting():
-        exported = need("torch").onnx.export(
-            model, examples, kwargs=named, dynamo=True, verbose=False
+        exported = torch.onnx.export(
+            model,
+            examples,
+            kwargs=named,
+            dynamo=True,
+            verbose=False,
+            dynamic_shapes={name: each or None for name, each in open_sizes.items()}
+            if axes
+            else None,
         )
         name_outputs(exported)
         exported.save(file, external_data=True)
     return file
 
 
-def export_torchscript(module: Any, file: Path, *examples: Any, **named: Any) -> Path:
+def export_torchscript(
+    module: Any, file: Path, shapes: Shapes, /, *examples: Any, **named: Any
+) -> Path:
     need("onnx")
     parameters = [argument.name for argument in module.forward.schema.arguments[1:]]
     ordered = (*examples, *(named[name] for name in parameters if name in named))
@@ -125,6 +159,7 @@ def export_torchscript(module: Any, file: Path, *examples: Any, **named: Any) ->
             ordered,
             str(file),
             dynamo=False,
+            dynamic_axes=open_axes(parameters, shapes),
             input_names=parameters[: len(ordered)],
             output_names=[f"output_{i}" if i else "output" for i in range(count)],
         )
@@ -146,7 +181,7 @@ def check_examples(module: Any, examples: Sequence[Any], named: Mapping[str, Any
         raise Refusal(f"the examples do not suit its forward(): {error}", hint) from None
 
 
-def export_module(module: Any, example_inputs: Any, folder: Path) -> Path:
+def export_module(module: Any, example_inputs: Any, shapes: Shapes, folder: Path) -> Path:
     """For inference and the CPU. The module is left as it was."""
     torch = need("torch")
 
@@ -167,7 +202,7 @@ def export_module(module: Any, example_inputs: Any, folder: Path) -> Path:
         for part in training:
             part.training = False
         export = export_torchscript if is_script else export_through_torch_export
-        return export(module, file, *examples, **named)
+        return export(module, file, shapes, *examples, **named)
     finally:
         for part in training:
             part.training = True
@@ -177,7 +212,7 @@ def export_program(program: Any, folder: Path) -> Path:
     if not all(tensor.is_cpu for tensor in program.state_dict.values()):
         passes = importlib.import_module("torch.export.passes")
         program = passes.move_to_device_pass(copy.deepcopy(program), "cpu")
-    return export_through_torch_export(program, folder / "model.onnx")
+    return export_through_torch_export(program, folder / "model.onnx", {})
 
 
 def export_keras(model: Any, folder: Path) -> Path:
@@ -288,7 +323,7 @@ def export_file(request: Mapping[str, Any]) -> Path:
         return export_keras(model, folder)
     if "torch" not in sys.modules or not isinstance(model, sys.modules["torch"].nn.Module):
         raise Refusal(f"that is a {type(model).__name__}, and no PyTorch module or Keras model", "")
-    return export_module(model, read_examples(request), folder)
+    return export_module(model, read_examples(request), request["shapes"], folder)
 
 
 def main() -> None:

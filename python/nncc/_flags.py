@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 PathLike = str | os.PathLike[str]
+# A number, or a range such as "1..512".
+Size = int | str
 
 
 class Flags(TypedDict, total=False):
@@ -19,8 +21,10 @@ class Flags(TypedDict, total=False):
     weights: Literal["embedded", "external"]
     weight_type: Literal["float32", "float16", "int8"]
     threads: int
-    shape: Sequence[int] | Mapping[str, Sequence[int]]
-    dim: Mapping[str, int]
+    shape: Sequence[Size] | Mapping[str, Sequence[Size]]
+    dim: Mapping[str, Size]
+    limit: Mapping[str, int]
+    state: Mapping[str, str]
     inputs: str | Sequence[str]
     outputs: str | Sequence[str]
     bind: Mapping[str, Any]

@@ -27,7 +27,8 @@ class Tensor(ctypes.Structure):
         ("rank", c_int32),
         ("shape", c_int64 * MAX_RANK),
         ("row_bytes", c_uint64),
-        ("reserved", c_int64 * 3),
+        ("capacity", c_uint64),
+        ("reserved", c_int64 * 2),
     )
 
 
@@ -59,8 +60,9 @@ class SharedLibrary:
         unload.atexit = False
         self.create, self.destroy = code.net_create, code.net_destroy
         self.run, self.error = code.net_run_tensors, code.net_error
+        self.output_shapes, self.reset = code.net_output_shapes, code.net_reset
         self.status_string = code.net_status_string
-        self.destroy.restype = None
+        self.destroy.restype = self.reset.restype = None
         self.error.restype = self.status_string.restype = c_char_p
         self.weights = None
         for path in weights:
@@ -83,7 +85,7 @@ def _destroy(library: SharedLibrary, handle: c_void_p) -> None:
 
 
 class Context:
-    """Serves one call at a time. `inputs` and `outputs` lack only their data."""
+    """Serves one call at a time. `inputs` and `outputs` lack only their data and open sizes."""
 
     def __init__(
         self, library: SharedLibrary, threads: int, inputs: Sequence[Any], outputs: Sequence[Any]
@@ -105,4 +107,14 @@ class Context:
 
     def run(self) -> None:
         if self._library.run(*self._arguments):
-            raise Error(self._library.error(self._arguments[0]).decode(errors="replace"))
+            raise self._error()
+
+    def set_output_shapes(self) -> None:
+        if self._library.output_shapes(*self._arguments):
+            raise self._error()
+
+    def reset(self) -> None:
+        self._library.reset(self._arguments[0])
+
+    def _error(self) -> Error:
+        return Error(self._library.error(self._arguments[0]).decode(errors="replace"))

@@ -1,7 +1,9 @@
 """A compiled model as a callable."""
 
 import ctypes
+import math
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,7 +12,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from ._interface import Context, SharedLibrary
+from ._interface import Context, SharedLibrary, Tensor
 
 if TYPE_CHECKING:
     from ._api import Library
@@ -24,17 +26,27 @@ DEVICE_NAMES = {2: "cuda", 4: "opencl", 7: "vulkan", 8: "metal", 10: "rocm", 13:
 
 @dataclass(frozen=True, kw_only=True)
 class TensorInfo:
+    """Where sizes are chosen at run time, `shape` has the largest."""
+
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
+    least_shape: tuple[int, ...]
 
     def __str__(self) -> str:
-        return f"{self.dtype.name}{list(self.shape)}"
+        ranges = zip(self.least_shape, self.shape, strict=True)
+        sizes = (str(most) if least == most else f"{least}..{most}" for least, most in ranges)
+        return f"{self.dtype.name}[{', '.join(sizes)}]"
 
 
 def _describe(ports: Sequence[dict[str, Any]]) -> tuple[TensorInfo, ...]:
     return tuple(
-        TensorInfo(name=port["name"], dtype=np.dtype(port["dtype"]), shape=tuple(port["shape"]))
+        TensorInfo(
+            name=port["name"],
+            dtype=np.dtype(port["dtype"]),
+            shape=tuple(port["shape"]),
+            least_shape=tuple(port.get("least_shape", port["shape"])),
+        )
         for port in ports
     )
 
@@ -73,11 +85,18 @@ def _view(value: Any, role: str, port: TensorInfo) -> Array:
     return array
 
 
+def _is_within(shape: tuple[int, ...], port: TensorInfo) -> bool:
+    return len(shape) == len(port.shape) and all(
+        least <= size <= most
+        for least, size, most in zip(port.least_shape, shape, port.shape, strict=True)
+    )
+
+
 def _checked(value: Any, role: str, port: TensorInfo) -> Array:
     array = value if type(value) is np.ndarray else _view(value, role, port)
     if array.dtype != port.dtype:
         raise TypeError(f"{role} {port.name!r} has type {array.dtype}, and must be {port}")
-    if array.shape != port.shape:
+    if array.shape != port.shape and not _is_within(array.shape, port):
         raise ValueError(f"{role} {port.name!r} has shape {list(array.shape)}, and must be {port}")
     return array
 
@@ -88,6 +107,11 @@ def _address(array: Any) -> int:
     except (TypeError, ValueError):
         # Slower, but it takes arrays that are read-only, empty or of bfloat16.
         return int(array.ctypes.data)
+
+
+def _filled_part(array: Array, tensor: Tensor) -> Array:
+    shape = tuple(tensor.shape[: tensor.rank])
+    return array if array.shape == shape else array.reshape(-1)[: math.prod(shape)].reshape(shape)
 
 
 def _to_torch(array: Array) -> Any:
@@ -103,7 +127,10 @@ def _conversion_to_kind_of(value: Any) -> Callable[[Array], Any] | None:
 
 
 class Model:
-    """What `compile` returns. Any number of threads may call it at once."""
+    """What `compile` returns. Any number of threads may call it at once.
+
+    A model with state has one, and calls of it take turns.
+    """
 
     def __init__(self, built: "Library", threads: int) -> None:
         self.manifest = built.manifest
@@ -111,6 +138,8 @@ class Model:
         self.outputs = _describe(built.manifest["outputs"])
         self._library = SharedLibrary(built.library, built.weights)
         self._threads = threads
+        self._is_open = any(port.least_shape != port.shape for port in self.inputs + self.outputs)
+        self._turns = threading.Lock() if built.manifest["states"] else None
         self._idle = [self._new_context()]
 
     def __repr__(self) -> str:
@@ -121,14 +150,16 @@ class Model:
         """Returns the only output, or a tuple. They are PyTorch's tensors if the first input is."""
         if named or len(inputs) != len(self.inputs):
             inputs = self._in_order(inputs, named)
-        outputs = [np.empty(port.shape, port.dtype) for port in self.outputs]
-        self._run(inputs, outputs)
+        outputs = self._run(inputs, None)
         if inputs and (convert := _conversion_to_kind_of(inputs[0])):
             outputs = list(map(convert, outputs))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def run(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-        """Writes into the caller's `outputs`, and allocates no array."""
+    def run(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Array]:
+        """Writes into the caller's `outputs`, and allocates no array.
+
+        An output may be larger than its result, which then is a view of its start.
+        """
         if len(outputs) != len(self.outputs):
             raise TypeError(f"the model has {len(self.outputs)} outputs, and not {len(outputs)}")
         arrays = []
@@ -136,7 +167,15 @@ class Model:
             arrays.append(array := _checked(value, "output", port))
             if not array.flags.carray:
                 raise ValueError(f"output {port.name!r} must be writable, aligned and in C order")
-        self._run(inputs if len(inputs) == len(self.inputs) else self._in_order(inputs, {}), arrays)
+        if len(inputs) != len(self.inputs):
+            inputs = self._in_order(inputs, {})
+        return self._run(inputs, arrays)
+
+    def reset(self) -> None:
+        """Puts the state back to its start."""
+        if self._turns:
+            with self._turns:
+                self._idle[0].reset()
 
     def _new_context(self) -> Context:
         return Context(self._library, self._threads, self.inputs, self.outputs)
@@ -151,20 +190,44 @@ class Model:
             )
         return (*given, *(named[name] for name in rest))
 
-    def _run(self, inputs: Sequence[Any], outputs: Sequence[Array]) -> None:
+    def _run(self, inputs: Sequence[Any], outputs: list[Array] | None) -> list[Array]:
+        if self._turns:
+            with self._turns:
+                return self._run_in(self._idle[0], inputs, outputs)
         try:
             context = self._idle.pop()
         except IndexError:
             context = self._new_context()
         try:
-            alive = []
-            for value, port, tensor in zip(inputs, self.inputs, context.inputs, strict=True):
-                array = _checked(value, "input", port)
-                flags = array.flags
-                alive.append(array if flags.c_contiguous and flags.aligned else array.copy())
-                tensor.data = _address(alive[-1])
-            for array, tensor in zip(outputs, context.outputs, strict=True):
-                tensor.data = _address(array)
-            context.run()
+            return self._run_in(context, inputs, outputs)
         finally:
             self._idle.append(context)
+
+    def _run_in(
+        self, context: Context, inputs: Sequence[Any], outputs: list[Array] | None
+    ) -> list[Array]:
+        alive = []
+        for value, port, tensor in zip(inputs, self.inputs, context.inputs, strict=True):
+            array = _checked(value, "input", port)
+            flags = array.flags
+            alive.append(array if flags.c_contiguous and flags.aligned else array.copy())
+            tensor.data = _address(alive[-1])
+            if self._is_open:
+                tensor.shape[: array.ndim] = array.shape
+        if outputs is None:
+            outputs = self._new_outputs(context)
+        for array, tensor in zip(outputs, context.outputs, strict=True):
+            tensor.data = _address(array)
+            if self._is_open:
+                tensor.shape[: array.ndim] = array.shape
+        context.run()
+        return list(map(_filled_part, outputs, context.outputs)) if self._is_open else outputs
+
+    def _new_outputs(self, context: Context) -> list[Array]:
+        if not self._is_open:
+            return [np.empty(port.shape, port.dtype) for port in self.outputs]
+        context.set_output_shapes()
+        return [
+            np.empty(tensor.shape[: tensor.rank], port.dtype)
+            for port, tensor in zip(self.outputs, context.outputs, strict=True)
+        ]

@@ -66,12 +66,12 @@ def model_arguments(
     try:
         is_module = _is_instance(model, "torch", "nn", "Module")
         if is_module and not _is_instance(model, "keras", "Model"):
+            shapes = flags.get("shape", {})
+            if not isinstance(shapes, Mapping):
+                shapes = {"": shapes}
             if example_inputs is None:
-                shapes = flags.get("shape", {})
-                example_inputs = _export.examples_of_shapes(
-                    shapes if isinstance(shapes, Mapping) else {"": shapes}
-                )
-            return [str(_export.export_module(model, example_inputs, folder))]
+                example_inputs = _export.examples_of_shapes(shapes)
+            return [str(_export.export_module(model, example_inputs, shapes, folder))]
         file = Path(model) if isinstance(model, str | os.PathLike) else _write(model, folder)
     except _export.Refusal as refusal:
         raise Error(*refusal.args) from refusal.__cause__

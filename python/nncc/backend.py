@@ -16,7 +16,8 @@ __all__ = ["Backend", "is_compatible", "prepare", "run_model", "run_node", "supp
 
 
 def _inputs_behind(graph: onnx.GraphProto, name: str) -> set[str]:
-    producers = {output: node for node in graph.node for output in node.output}
+    """Of a tensor or a node."""
+    producers = {name: node for node in graph.node for name in (node.name, *node.output) if name}
     found, open_names = {name}, [name]
     while open_names:
         if node := producers.get(open_names.pop()):
@@ -49,8 +50,8 @@ class Representation(base.BackendRep):
         if missing := [name for name in self._names if name not in arrays]:
             raise TypeError(f"there is no data for the inputs {missing}")
         model = self._compile_for(arrays)
-        outputs = [np.empty(port.shape, port.dtype) for port in model.outputs]
-        model.run([arrays[port.name] for port in model.inputs], outputs)
+        room = [np.empty(port.shape, port.dtype) for port in model.outputs]
+        outputs = model.run([arrays[port.name] for port in model.inputs], room)
         names = [port.name for port in model.outputs]
         return base.namedtupledict("Outputs", names)(*outputs)
 
@@ -71,7 +72,7 @@ class Representation(base.BackendRep):
             try:
                 self._compiled[key] = _api.compile(self._model, **flags)
             except Error as error:
-                needed = re.search(r"'([^']+)' must be known at compile time", error.message)
+                needed = re.search(r"^--(?:bind|limit) '?([^=]+)=", error.hint)
                 deciding = free & _inputs_behind(self._model.graph, needed[1]) if needed else None
                 if not deciding:
                     raise

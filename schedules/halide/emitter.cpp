@@ -37,18 +37,21 @@ Expr Emitter::emit_load(const te::Node& node, const Exprs& args) const {
   const Placement source =
       node.source.is_stage ? stages_[index]
                            : Placement{Region::of_operand(index), workload_.operands[index].layout};
-  const Ints extents = workload_.computation.stages[stage_index_].extents();
+  const Shape extents = workload_.computation.stages[stage_index_].extents();
   Exprs coordinates = args;
   Expr inside = Halide::Internal::const_true();
   for (int64_t axis = 0; node.kind == te::Kind::LoadOr && axis < source.layout.rank(); ++axis) {
-    const int64_t size = source.layout.sizes[axis];
+    const Dim& size = source.layout.sizes[axis];
     if (is_plain_coordinate(node.args[axis], extents, size)) continue;
     // `likely` lets Halide peel the border off a loop that is allowed to be partitioned.
     inside = inside && args[axis] >= 0 && args[axis] < number(size);
     coordinates[axis] = clamp(likely(args[axis]), 0, number(size - 1));
   }
-  const Expr element = nest_.load(source.region, node.dtype,
-                                  offset_of(coordinates, source.layout.strides) - source.origin);
+  Expr position = offset_of(coordinates, source.layout.strides) - source.origin;
+  // An operand that is empty at run time has only one element's worth of memory.
+  const Dim count = source.layout.count();
+  if (node.kind == te::Kind::LoadOr && count.lowest() == 0) position *= min(number(count), 1);
+  const Expr element = nest_.load(source.region, node.dtype, position);
   return node.kind == te::Kind::LoadOr ? select(inside, likely(element), args.back()) : element;
 }
 
@@ -61,6 +64,9 @@ Expr Emitter::emit(const te::Expr& root, const Exprs& coordinates, const Expr& r
     switch (node->kind) {
       case te::Kind::Literal:
         result = emit_literal(node);
+        break;
+      case te::Kind::Size:
+        result = number(node->formula);
         break;
       case te::Kind::Axis:
         result = coordinates.at(node->integer);

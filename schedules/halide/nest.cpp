@@ -29,18 +29,42 @@ class UseBarePointers : public hi::IRMutator {
   hi::Stmt visit(const hi::AssertStmt*) override { return hi::Evaluate::make(0); }
 };
 
+const Halide::Param<int>& parameter_for(const std::string& symbol) {
+  static std::map<std::string, Halide::Param<int>> parameters;
+  return parameters.try_emplace(symbol, "size_" + symbol).first->second;
+}
+
 }  // namespace
 
-Expr number(int64_t value) {
-  require(value >= INT32_MIN && value <= INT32_MAX, "a kernel is too large for 32-bit indices");
-  return static_cast<int>(value);
+Expr number(const Formula& value) {
+  require(value.lowest() >= INT32_MIN && value.highest() <= INT32_MAX,
+          "a kernel is too large for 32-bit indices");
+  const auto step = value.outermost();
+  if (const auto* constant = std::get_if<int64_t>(&step)) return static_cast<int>(*constant);
+  if (const auto* symbol = std::get_if<Symbol>(&step)) return parameter_for(symbol->name);
+  const auto& [operation, left, right] = std::get<Formula::Parts>(step);
+  switch (operation) {
+    case Formula::Operation::Add:
+      return number(left) + number(right);
+    case Formula::Operation::Multiply:
+      return number(left) * number(right);
+    case Formula::Operation::Divide:
+      return number(left) / max(number(right), 1);
+    case Formula::Operation::Min:
+      return min(number(left), number(right));
+    case Formula::Operation::Max:
+      break;
+  }
+  return max(number(left), number(right));
 }
 
 Range Range::of_tile(const Split& split, const Expr& tile) {
   if (split.tiles() == 1) return upto(split.extent());
   const Expr begin = tile_start(split, tile);
   const Expr end = begin + number(split.factor());
-  return {begin, split.tail() == Tail::Remainder ? min(end, number(split.extent())) : end};
+  return {begin, split.tail() != Tail::None && split.tail() != Tail::Overlap
+                     ? min(end, number(split.extent()))
+                     : end};
 }
 
 Range Range::within(const Piece& piece) const {
@@ -64,12 +88,13 @@ void unflatten(const Expr& flat, std::span<const LoopAxis> loops, Exprs& coordin
   // Division takes fewer instructions where LLVM can see that nothing is negative.
   Expr rest = loops.size() > 1 ? max(flat, 0) : flat;
   for (int64_t i = std::ssize(loops) - 1; i >= 0; --i) {
-    coordinates[loops[i].axis] = i > 0 ? rest % number(loops[i].extent) : rest;
-    rest = rest / number(loops[i].extent);
+    const Expr extent = hi::simplify(max(number(loops[i].extent), 1));
+    coordinates[loops[i].axis] = i > 0 ? rest % extent : rest;
+    rest = rest / extent;
   }
 }
 
-Expr offset_of(const Exprs& coordinates, const Ints& strides) {
+Expr offset_of(const Exprs& coordinates, const Shape& strides) {
   Expr offset = 0;
   for (size_t axis = 0; axis < strides.size(); ++axis)
     offset += coordinates[axis] * number(strides[axis]);
@@ -136,8 +161,11 @@ std::vector<Nest::Argument> Nest::arguments() const {
   return result;
 }
 
-hi::LoweredFunc Nest::lower(const std::string& name, const Halide::Target& target) {
-  std::vector<Halide::Argument> declared = {task_, round_};
+hi::LoweredFunc Nest::lower(const std::string& name, const std::vector<std::string>& symbols,
+                            const Halide::Target& target) {
+  std::vector<Halide::Argument> scalars = {task_, round_};
+  for (const std::string& symbol : symbols) scalars.push_back(parameter_for(symbol));
+  std::vector<Halide::Argument> declared = scalars;
   for (const auto& [key, image] : inputs_) declared.push_back(image);
   const Halide::Module module = Halide::Pipeline(output_).compile_to_module(
       declared, name, target, Halide::LinkageType::External);
@@ -147,7 +175,7 @@ hi::LoweredFunc Nest::lower(const std::string& name, const Halide::Target& targe
     bare.emplace_back(argument.name + ".buffer", Halide::Argument::InputScalar, Halide::Handle(), 0,
                       Halide::ArgumentEstimates());
   }
-  bare.insert(bare.end(), {task_, round_});
+  bare.insert(bare.end(), scalars.begin(), scalars.end());
   return {name, bare,
           expand_dots(UseBarePointers().mutate(module.get_function_by_name(name).body), cpu_),
           Halide::LinkageType::External};

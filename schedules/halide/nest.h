@@ -10,15 +10,15 @@ namespace nncc {
 using Halide::Expr;
 using Exprs = std::vector<Expr>;
 
-/// A compile-time number as a Halide index.
-Expr number(int64_t value);
+/// As a Halide index. Its symbols are parameters of every step.
+Expr number(const Formula& value);
 
 /// The half-open range of a loop, which may depend on the task.
 struct Range {
   Expr begin;
   Expr end;
 
-  static Range upto(int64_t extent) { return {0, number(extent)}; }
+  static Range upto(const Formula& extent) { return {0, number(extent)}; }
   static Range only(const Expr& value) { return {value, value + 1}; }
   /// The tiles of a piece.
   static Range of_piece(const Piece& piece) {
@@ -32,6 +32,9 @@ struct Range {
 
 /// Where tile number `tile` of `split` starts.
 Expr tile_start(const Split& split, const Expr& tile);
+inline Expr tile_start(const Split& split, const Piece& piece, const Expr& tile) {
+  return tile_start(split, tile) + number(piece.offset);
+}
 
 /// A loop nest, innermost loop first.
 Halide::RDom make_loops(const std::vector<Range>& ranges);
@@ -40,10 +43,10 @@ Halide::RDom make_loops(const std::vector<Range>& ranges);
 void unflatten(const Expr& flat, std::span<const LoopAxis> loops, Exprs& coordinates);
 
 /// The sum of coordinate * stride, over as many axes as there are strides.
-Expr offset_of(const Exprs& coordinates, const Ints& strides);
+Expr offset_of(const Exprs& coordinates, const Shape& strides);
 
-/// The pipeline of one step. It reads any regions and writes one, all as flat arrays: with sizes
-/// known at compile time, explicit addresses can express every layout, tail and border.
+/// The pipeline of one step. It reads any regions and writes one, all as flat arrays: explicit
+/// addresses can express every layout, tail and border.
 class Nest {
  public:
   struct Argument {
@@ -77,8 +80,10 @@ class Nest {
   void compute_in_registers(Halide::Func func, const Halide::RVar& loop);
   void compute_on_stack(Halide::Func func, const Halide::RVar& loop);
 
-  /// A function of one pointer for each of `arguments()`, then the task and the round.
-  Halide::Internal::LoweredFunc lower(const std::string& name, const Halide::Target& target);
+  /// A function of one pointer for each of `arguments()`, then the task, the round and `symbols`.
+  Halide::Internal::LoweredFunc lower(const std::string& name,
+                                      const std::vector<std::string>& symbols,
+                                      const Halide::Target& target);
   std::vector<Argument> arguments() const;
 
  private:

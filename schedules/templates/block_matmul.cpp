@@ -19,10 +19,10 @@ struct BlockProduct {
 
   /// Neighbours along the depth share a byte.
   int64_t codes_per_byte() const { return tiling.steps.factor(); }
-  int64_t panel_bytes() const { return tiling.panel_elements() / codes_per_byte(); }
+  int64_t panel_bytes() const { return tiling.panel_elements().value() / codes_per_byte(); }
 
   Expr weight(Nest& nest, const RightElement& at) const {
-    const int64_t steps = tiling.steps.tiles();
+    const Dim steps = tiling.steps.tiles();
     const Expr byte =
         nest.load(Region::of_operand(1), DType::UInt8,
                   at.panel * number(panel_bytes()) +
@@ -58,7 +58,7 @@ struct BlockProduct {
   }
 
   void operator()(Nest& nest) const {
-    const Ints& strides = workload.operands[0].layout.strides;
+    const Shape& strides = workload.operands[0].layout.strides;
     ProductAccess access{.left_region = Region::of_operand(0)};
     access.left_start = [&](const Expr&, const TileRow& row, const Exprs& taps) {
       return offset_of({row.index(), taps[0] * number(tiling.shape.depth)}, strides);
@@ -78,10 +78,12 @@ struct BlockProduct {
   /// Gives [panel][row][column].
   template <typename T>
   std::string in_panels(std::span<const T> matrix) const {
-    const int64_t rows = std::ssize(matrix) / tiling.shape.columns;
-    std::string bytes(tiling.panels.tiles() * rows * tiling.panel_width() * sizeof(T), '\0');
+    const int64_t columns = tiling.shape.columns.value();
+    const int64_t rows = std::ssize(matrix) / columns;
+    std::string bytes(tiling.panels.tiles().value() * rows * tiling.panel_width() * sizeof(T),
+                      '\0');
     for (int64_t row = 0; row < rows; ++row) {
-      pack_row(tiling, &matrix[row * tiling.shape.columns], 1, [&](int64_t panel) {
+      pack_row(tiling, &matrix[row * columns], 1, [&](int64_t panel) {
         return reinterpret_cast<T*>(bytes.data()) + (panel * rows + row) * tiling.panel_width();
       });
     }
@@ -89,10 +91,10 @@ struct BlockProduct {
   }
 
   std::string pack_codes(const Tensor& codes) const {
-    const int64_t columns = tiling.shape.columns;
+    const int64_t columns = tiling.shape.columns.value();
     const std::span<const uint8_t> single = codes.elements<uint8_t>();
     std::vector<uint8_t> shared(single.size() / codes_per_byte());
-    for (int64_t k = 0; k < tiling.shape.reduction(); ++k) {
+    for (int64_t k = 0; k < tiling.shape.reduction().value(); ++k) {
       const int64_t shift = k % codes_per_byte() * 8 / codes_per_byte();
       for (int64_t column = 0; column < columns; ++column)
         shared[k / codes_per_byte() * columns + column] +=
@@ -111,7 +113,7 @@ bool block_matmul_applies(const Workload& workload, const CpuModel&) {
 
 Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const Layout& left = workload.operands[0].layout;
-  const int64_t blocks = workload.operands[2].layout.sizes[0];
+  const int64_t blocks = workload.operands[2].layout.sizes[0].value();
   ProductShape shape{.rows = left.sizes[0],
                      .columns = workload.result.sizes[1],
                      .taps = {blocks},
@@ -120,22 +122,25 @@ Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& c
                      .is_right_packed = false};
   BlockProduct product{workload, {}, {}, workload.anchor_as<op::BlockMatMul>()->bits};
   constexpr int64_t kRowsThatPayForUnpacking = 5;
-  product.unpacks_first = chooser.flag("unpack_first", shape.rows >= kRowsThatPayForUnpacking);
+  product.unpacks_first =
+      chooser.flag("unpack_first", shape.rows.typical() >= kRowsThatPayForUnpacking);
   // A block's scales and offsets should stay in registers.
   shape.most_vectors =
-      product.unpacks_first ? 4 : std::clamp<int64_t>((cpu.registers - 4) / (shape.rows + 2), 1, 4);
+      product.unpacks_first
+          ? 4
+          : std::clamp<int64_t>((cpu.registers - 4) / (shape.rows.typical() + 2), 1, 4);
   product.tiling = choose_tiles(shape, cpu, chooser);
   product.tiling.steps = Split::of(shape.depth, product.bits <= 4 ? 2 : 1);
   const ProductTiling& tiling = product.tiling;
-  const int64_t tiles = tiling.tiles.tiles();
-  const int64_t tile_bytes = tiling.tiles.factor() * shape.reduction() * byte_size(shape.left);
+  const Dim tiles = tiling.tiles.tiles();
+  const int64_t tile_bytes =
+      tiling.tiles.factor() * shape.reduction().value() * byte_size(shape.left);
   product.tile_blocks = chooser.split(
       "row_block", tiles, {}, Split::balanced(tiles, 4 * cpu.l2_bytes / tile_bytes).factor());
 
-  const int64_t code_bytes = tiling.panels.tiles() * product.panel_bytes();
-  const double unpacking =
-      static_cast<double>((product.unpacks_first ? product.tile_blocks.tiles() : tiles) *
-                          shape.reduction() * tiling.vectors.tiles());
+  const int64_t code_bytes = tiling.panels.tiles().value() * product.panel_bytes();
+  const double unpacking = typical((product.unpacks_first ? product.tile_blocks.tiles() : tiles) *
+                                   shape.reduction() * tiling.vectors.tiles());
   const double cycles = product_cycles(tiling, cpu) + unpacking + epilogue_cycles(workload, cpu);
   Plan plan{.phases = {{product.tile_blocks.tiles() * tiling.panels.tiles(),
                         {{{product}}},
@@ -144,12 +149,12 @@ Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& c
   if (product.unpacks_first) {
     plan.phases[0].loops[0].steps = {[product](Nest& nest) { product.unpack_panel(nest); },
                                      product};
-    plan.scratch_bytes = tiling.panel_bytes();
+    plan.scratch_bytes = tiling.panel_bytes().value();
   }
   plan.packings[1] = {code_bytes,
                       [product](const Tensor& codes) { return product.pack_codes(codes); }};
   plan.packings[2] = plan.packings[3] = {
-      tiling.panels.tiles() * blocks * tiling.panel_width() * byte_size(DType::Float32),
+      tiling.panels.tiles().value() * blocks * tiling.panel_width() * byte_size(DType::Float32),
       [product](const Tensor& values) { return product.in_panels(values.elements<float>()); }};
   return plan;
 }

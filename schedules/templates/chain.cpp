@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "schedules/halide/nest.h"
+#include "schedules/templates/costs.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {
@@ -15,18 +16,20 @@ bool has_rows(const Workload& link, int64_t operand) {
   return operand != 1 || link.anchor_as<op::MatMul>() == nullptr;
 }
 
-Ints strip_sizes(Ints sizes, int64_t rows) {
+/// With `rows` absent, the whole matrix of one head.
+Shape strip_sizes(Shape sizes, const std::optional<Dim>& rows) {
   std::fill(sizes.begin(), sizes.end() - 2, 1);
-  sizes.end()[-2] = std::min(sizes.end()[-2], rows);
+  if (rows && sizes.end()[-2] != 1) sizes.end()[-2] = *rows;
   return sizes;
 }
 
-Workload strip_of(Workload link, int64_t rows) {
-  const auto cut = [](const Layout& layout, int64_t height) {
+Workload strip_of(Workload link, const Dim& rows) {
+  const auto cut = [](const Layout& layout, const std::optional<Dim>& height) {
     return Layout::strided(layout.dtype, strip_sizes(layout.sizes, height), layout.strides);
   };
   for (int64_t i = 0; i < std::ssize(link.operands); ++i)
-    link.operands[i] = {cut(link.operands[i].layout, has_rows(link, i) ? rows : kMaxElements)};
+    link.operands[i] = {
+        cut(link.operands[i].layout, has_rows(link, i) ? std::optional(rows) : std::nullopt)};
   link.result = cut(link.result, rows);
   for (te::Stage& stage : link.computation.stages) stage.sizes = strip_sizes(stage.sizes, rows);
   return link;
@@ -35,7 +38,8 @@ Workload strip_of(Workload link, int64_t rows) {
 /// Where the regions of one link are for a task of the chain.
 struct Link {
   Workload whole;
-  Split strips;
+  /// Of a strip. The last one overlaps the one before.
+  Dim height;
   bool is_first = false;
   bool is_last = false;
   /// Which of the chain's operands is the link's first, or would be.
@@ -54,7 +58,8 @@ struct Link {
     Exprs head(rank, 0);
     unflatten(head_number, batch, head);
     Exprs strip = head;
-    strip[rank - 2] = tile_start(strips, strip_number);
+    strip[rank - 2] =
+        min(strip_number * number(height), number(whole.result.sizes[rank - 2] - height));
 
     const Nest::Place scores{Region::scratch(), 0};
     std::map<Region, Nest::Place> places = {
@@ -74,25 +79,25 @@ struct Link {
   }
 
   /// Has each task of `outer` run all of `inner`. A head has `tasks_per_head` of them.
-  void add_to(Phase& outer, const Phase& inner, int64_t tasks_per_head) const {
+  void add_to(Phase& outer, const Phase& inner, const Dim& tasks_per_head) const {
     ensure(inner.loops.size() == 1 && inner.loops[0].rounds == 1, "a link of a chain has rounds");
     StepLoop& loop = outer.loops.emplace_back(StepLoop{.rounds = inner.tasks});
     for (const Step& step : inner.loops[0].steps) {
       loop.steps.emplace_back([link = *this, step, tasks_per_head](Nest& nest) {
-        link.enter(nest, nest.task() / number(tasks_per_head),
-                   nest.task() % number(tasks_per_head));
+        const Expr strips = max(number(tasks_per_head), 1);
+        link.enter(nest, nest.task() / strips, nest.task() % strips);
         step(nest);
       });
     }
-    outer.estimated_cycles += inner.estimated_cycles * static_cast<double>(outer.tasks);
+    outer.estimated_cycles += inner.estimated_cycles * typical(outer.tasks);
   }
 };
 
-Plan plan_link(const Workload& whole, int64_t rows, const CpuModel& cpu, Chooser& chooser,
+Plan plan_link(const Workload& whole, const Dim& rows, const CpuModel& cpu, Chooser& chooser,
                size_t number) {
   Chooser own([&](const Choice& choice) {
     // All strips share what is packed.
-    const bool packs = whole.result.sizes.end()[-2] >= kRowsThatPayForPacking;
+    const bool packs = whole.result.sizes.end()[-2].typical() >= kRowsThatPayForPacking;
     return chooser.choose(fmt::format("{}{}", choice.name, number + 1), choice.options,
                           choice.name == "pack" && packs ? 1 : choice.preferred);
   });
@@ -103,21 +108,24 @@ Plan plan_link(const Workload& whole, int64_t rows, const CpuModel& cpu, Chooser
 }  // namespace
 
 Plan plan_chain(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
-  const Ints& scores = workload.links[0].result.sizes;
-  const int64_t queries = scores.end()[-2];
-  const int64_t row_bytes = scores.back() * byte_size(DType::Float32);
+  const Shape& scores = workload.links[0].result.sizes;
+  const Dim& queries = scores.end()[-2];
+  const Dim row_bytes = scores.back() * byte_size(DType::Float32);
   // Each strip reads all keys and values again, so it is as tall as half of L2 allows.
-  const int64_t tallest = std::clamp<int64_t>(cpu.l2_bytes / 2 / row_bytes, 12, 96);
-  const int64_t rows =
-      chooser.split("strip", queries, {1, 4 * tallest}, Split::balanced(queries, tallest).factor())
-          .factor();
-  Link link{.strips = Split::of(queries, rows, Tail::Overlap),
-            .scratch_offset = round_up(rows * row_bytes, kCacheLine)};
-
+  const int64_t tallest =
+      std::clamp<int64_t>(cpu.l2_bytes / 2 / Split::typical_extent(row_bytes), 12, 96);
+  const Split split =
+      chooser.split("strip", queries, {1, 4 * tallest}, Split::balanced(queries, tallest).factor());
+  // An open number of queries is shared out evenly, so that the strips hardly overlap.
+  const Dim rows = queries.is_constant()
+                       ? split.factor()
+                       : min(max(ceil_div(queries, max(split.tiles(), 1)), 0), split.factor());
+  Link link{.height = rows,
+            .scratch_offset = round_up(rows.highest() * row_bytes.highest(), kCacheLine)};
   Plan plan{.writes_once = false};
-  const int64_t heads = product(std::span(scores).first(scores.size() - 2));
+  const Dim heads = element_count(scores, 0, std::ssize(scores) - 2);
   Phase packing{heads};
-  Phase strips{heads * link.strips.tiles()};
+  Phase strips{heads * split.tiles()};
   for (size_t i = 0; i < workload.links.size(); ++i) {
     link.whole = workload.links[i];
     link.is_first = i == 0;
@@ -125,9 +133,9 @@ Plan plan_chain(const Workload& workload, const CpuModel& cpu, Chooser& chooser)
     const Plan own = plan_link(link.whole, rows, cpu, chooser, i);
     link.temporary_offset = plan.temporary_bytes;
     link.temporary_elements = own.temporary_bytes / byte_size(DType::Float32);
-    plan.temporary_bytes += round_up(heads * own.temporary_bytes, kCacheLine);
+    plan.temporary_bytes += round_up(heads.highest() * own.temporary_bytes, kCacheLine);
     if (own.phases.size() > 1) link.add_to(packing, own.phases.front(), 1);
-    link.add_to(strips, own.phases.back(), link.strips.tiles());
+    link.add_to(strips, own.phases.back(), split.tiles());
     plan.scratch_bytes = std::max(plan.scratch_bytes, link.scratch_offset + own.scratch_bytes);
     link.first_operand += std::ssize(link.whole.operands) - 1;
   }

@@ -4,6 +4,8 @@
 
 #include "schedules/templates/padded_copy.h"
 
+#include <ranges>
+
 namespace nncc {
 namespace {
 
@@ -30,13 +32,13 @@ void describe_conv(const Workload& workload, const op::Conv& conv, const CpuMode
   const Ints kernel = op::kernel_of(weights.type());
   Layout input = workload.operands[0].layout;
   if (workload.pixels || window.has_padding() ||
-      (product(kernel) > 1 && input.strides.back() > 1)) {
+      (product(kernel) > 1 && input.strides.back().highest() > 1)) {
     const PaddedCopy copy = plan_padded_copy(workload, window, cpu, Region::temporary());
     input = copy.padded;
-    contraction.preparation = {.phases = {copy.phase}, .temporary_bytes = input.span_bytes()};
+    contraction.preparation = {.phases = {copy.phase}, .temporary_bytes = input.type().bytes()};
     contraction.left_region = Region::temporary();
   }
-  const int64_t depth = weights.sizes[window.rank()];
+  const Dim& depth = weights.sizes[window.rank()];
   contraction.groups = conv.groups;
   contraction.shape.taps = kernel;
   contraction.shape.depth = depth;
@@ -65,7 +67,7 @@ void absorb_taps(Contraction& contraction) {
     const bool continues = left.taps.back() == left.depth * shape.depth &&
                            right.taps.back() == right.depth * shape.depth;
     if (shape.taps.back() > 1 && !continues) break;
-    shape.depth *= shape.taps.back();
+    shape.depth = shape.depth * shape.taps.back();
   }
 }
 
@@ -85,7 +87,7 @@ Contraction describe_contraction(const Workload& workload, const CpuModel& cpu) 
   AxisUses uses(stage.extents());
   uses.add_expression(stage.value,
                       [&](te::Source source) { return workload.operands[source.index].layout; });
-  for (const Ints& strides :
+  for (const Shape& strides :
        {workload.result.strides, contraction.left.outer, contraction.right.outer}) {
     uses.add_strides(strides);
   }
@@ -94,13 +96,15 @@ Contraction describe_contraction(const Workload& workload, const CpuModel& cpu) 
   contraction.right_column_stride = workload.operands[1].layout.strides.back();
 
   ProductShape& shape = contraction.shape;
-  const std::span<const int64_t> sizes = stage.sizes;
-  shape.batches = product(sizes.first(batch_axes)) * contraction.groups;
-  shape.rows = product(sizes.subspan(batch_axes, stage.rank() - 1 - batch_axes));
+  const Shape& sizes = stage.sizes;
+  shape.batches = element_count(sizes, 0, batch_axes) * contraction.groups;
+  shape.rows = element_count(sizes, batch_axes, stage.rank() - 1);
   shape.columns = sizes.back() / contraction.groups;
   shape.left_step = contraction.left.depth;
-  shape.has_even_rows = contraction.row_loops.size() <= 1;
-  shape.is_right_packed = workload.operands[1].is_constant;
+  shape.has_even_rows = contraction.row_loops.empty() ||
+                        (contraction.row_loops.size() == 1 &&
+                         contraction.left.outer[contraction.row_loops[0].axis].is_constant());
+  shape.is_right_packed = workload.operands[1].is_constant && shape.batches.is_constant();
   shape.left = workload.operands[0].layout.dtype;
   shape.right = workload.operands[1].layout.dtype;
   shape.sum = stage.reduction.value().term->dtype;
@@ -112,7 +116,7 @@ Exprs Contraction::coordinates(int64_t rank, const Expr& batch, const TileRow& r
   Exprs result(rank, 0);
   unflatten(batch, batch_loops, result);
   // Where no tile wraps around, one division serves all its rows.
-  if (!row_loops.empty() && row_loops.back().extent % tile_rows == 0) {
+  if (!row_loops.empty() && divide_exactly(row_loops.back().extent, tile_rows)) {
     unflatten(row.first, row_loops, result);
     result[row_loops.back().axis] += row.within;
   } else {
@@ -128,15 +132,16 @@ Expr Contraction::start(const MatrixStrides& strides, const Expr& batch, const E
 }
 
 int64_t Contraction::right_row(int64_t batch, int64_t reduction_index) const {
-  int64_t position = batch % groups * right.group + reduction_index % shape.depth * right.depth;
-  for (auto loop = batch_loops.rbegin(); loop != batch_loops.rend();
-       batch /= loop->extent, ++loop) {
-    position += batch % loop->extent * right.outer[loop->axis];
+  const int64_t depth = shape.depth.value();
+  int64_t position =
+      batch % groups * right.group.value() + reduction_index % depth * right.depth.value();
+  for (const LoopAxis& loop : std::views::reverse(batch_loops)) {
+    position += batch % loop.extent.value() * right.outer[loop.axis].value();
+    batch /= loop.extent.value();
   }
-  int64_t tap = reduction_index / shape.depth;
-  for (int64_t i = std::ssize(shape.taps) - 1; i >= 0; tap /= shape.taps[i], --i) {
-    position += tap % shape.taps[i] * right.taps[i];
-  }
+  int64_t tap = reduction_index / depth;
+  for (int64_t i = std::ssize(shape.taps) - 1; i >= 0; tap /= shape.taps[i], --i)
+    position += tap % shape.taps[i] * right.taps[i].value();
   return position;
 }
 

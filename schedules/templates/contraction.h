@@ -8,10 +8,10 @@ namespace nncc {
 /// The strides with which a matrix is read, in elements.
 struct MatrixStrides {
   /// For each axis of the result but the last.
-  Ints outer;
-  int64_t group = 0;
-  Ints taps;
-  int64_t depth = 0;
+  Shape outer;
+  Dim group = 0;
+  Shape taps;
+  Dim depth = 0;
 };
 
 /// A matmul or a convolution, seen as matrix products over strided memory. The result's axes are
@@ -23,7 +23,7 @@ struct Contraction {
   std::vector<LoopAxis> row_loops;
   MatrixStrides left;
   MatrixStrides right;
-  int64_t right_column_stride = 0;
+  Dim right_column_stride = 0;
   Region left_region;
   /// Holds the phase that makes a padded, channels-last copy of the input, if one is needed.
   Plan preparation;
@@ -33,7 +33,7 @@ struct Contraction {
   Expr group_of(const Expr& batch) const { return batch % number(groups); }
   Expr start(const MatrixStrides& strides, const Expr& batch, const Exprs& coordinates,
              const Exprs& taps) const;
-  /// The position in the right operand of the first column of a row.
+  /// The position in a constant right operand of the first column of a row.
   int64_t right_row(int64_t batch, int64_t reduction_index) const;
 };
 

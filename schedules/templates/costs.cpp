@@ -34,8 +34,9 @@ double vector_cycles(const te::Expr& root, const CpuModel& cpu) {
 }
 
 double epilogue_cycles(const Workload& workload, const CpuModel& cpu) {
-  const int64_t columns = workload.result.sizes.back();
-  const int64_t vectors = workload.result.count() / columns * ceil_div(columns, cpu.lanes);
+  const Ints sizes = typical_sizes(workload.result.sizes);
+  const int64_t vectors =
+      product(std::span(sizes).first(sizes.size() - 1)) * ceil_div(sizes.back(), cpu.lanes);
   return static_cast<double>(vectors) * vector_cycles(workload.computation.result().value, cpu);
 }
 

@@ -5,6 +5,9 @@
 /// Estimates that several templates share.
 namespace nncc {
 
+/// A count at typical sizes.
+inline double typical(const Formula& count) { return static_cast<double>(count.typical()); }
+
 /// The cycles that one vector of `root` takes, loads included.
 double vector_cycles(const te::Expr& root, const CpuModel& cpu);
 

@@ -10,24 +10,29 @@ namespace {
 
 void choose_blocks(DirectProduct& direct, const CpuModel& cpu, Chooser& chooser) {
   const ProductTiling& tiling = direct.tiling;
-  const int64_t tiles = tiling.tiles.tiles();
-  const int64_t panels = tiling.panels.tiles();
+  const int64_t tiles = Split::typical_extent(tiling.tiles.tiles());
+  const int64_t panels = Split::typical_extent(tiling.panels.tiles());
   // Neighbouring rows of a convolution share most of their input.
-  const int64_t row_bytes =
-      std::min(tiling.shape.reduction() * byte_size(tiling.shape.left),
-               direct.workload.operands[0].layout.span_bytes() / tiling.shape.rows + 1);
+  const int64_t row_bytes = std::clamp<int64_t>(
+      direct.workload.operands[0].layout.span_bytes().typical() /
+              Split::typical_extent(tiling.shape.rows) +
+          1,
+      1, Split::typical_extent(tiling.shape.reduction()) * byte_size(tiling.shape.left));
   const int64_t tile_bytes = tiling.tiles.factor() * row_bytes;
   // Weights that stay in L2 are swept by a few rows at a time, which keeps the input in L1 and
   // writes the result in order. Larger ones are read once per block of rows that fills half of L2.
-  const bool weights_stay = panels * tiling.panel_bytes() <= cpu.l2_bytes / 2 && tiles >= 64;
+  const bool weights_stay =
+      panels * tiling.panel_bytes().typical() <= cpu.l2_bytes / 2 && tiles >= 64;
   const int64_t block = weights_stay ? std::min<int64_t>(cpu.l1_bytes / 4 / tile_bytes, 4)
                                      : cpu.l2_bytes / 2 / tile_bytes;
   constexpr int64_t kLeastTasks = 8;
-  const int64_t for_threads = ceil_div(tiles, ceil_div(kLeastTasks, panels * tiling.shape.batches));
-  direct.tile_blocks = chooser.split("row_block", tiles, {},
+  const int64_t for_threads =
+      ceil_div(tiles, ceil_div(kLeastTasks, panels * Split::typical_extent(tiling.shape.batches)));
+  direct.tile_blocks = chooser.split("row_block", tiling.tiles.tiles(), {},
                                      Split::balanced(tiles, std::min(block, for_threads)).factor());
-  direct.panel_blocks = chooser.split("panel_block", panels, {}, weights_stay ? panels : 1);
-  direct.has_panels_outside = direct.tile_blocks.tiles() > 1 && direct.panel_blocks.tiles() > 1 &&
+  direct.panel_blocks =
+      chooser.split("panel_block", tiling.panels.tiles(), {}, weights_stay ? panels : 1);
+  direct.has_panels_outside = direct.tile_blocks.tiles() != 1 && direct.panel_blocks.tiles() != 1 &&
                               chooser.flag("panels_outside", false);
   direct.prefetches =
       tiling.shape.is_right_packed && chooser.flag("prefetch", !weights_stay && tiles > 1);
@@ -87,34 +92,43 @@ void DirectProduct::operator()(Nest& nest) const {
 }
 
 void DirectProduct::pack_panel(Nest& nest) const {
-  const Expr panels = number(tiling.panels.tiles());
+  const Expr panels = max(number(tiling.panels.tiles()), 1);
   const Expr batch = nest.task() / panels;
-  const Halide::RDom r =
-      make_loops({Range::upto(tiling.vectors.factor()), Range::upto(tiling.panels.factor()),
-                  Range::upto(tiling.shape.depth)});
-  const Expr vector = min(nest.task() % panels * number(tiling.panels.factor()) + r[1],
-                          number(tiling.vectors.tiles() - 1));
-  const Expr source =
-      contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), {}) +
-      r[2] * number(contraction.right.depth) +
-      (tile_start(tiling.vectors, vector) + r[0]) * number(contraction.right_column_stride);
-  nest.store(r, 1, Region::temporary(),
-             nest.task() * number(tiling.panel_elements()) + r[2] * number(tiling.panel_width()) +
-                 r[1] * number(tiling.vectors.factor()) + r[0],
-             nest.load(Region::of_operand(1), tiling.shape.right, source));
+  const Expr panel = nest.task() % panels;
+  const Dim& columns = tiling.shape.columns;
+  for (const bool is_masked : {false, true}) {
+    if (is_masked && columns.is_constant()) break;
+    const Expr is_whole = (panel + 1) * number(tiling.panel_width()) <= number(columns);
+    const Expr depth = number(tiling.shape.depth);
+    const Halide::RDom r =
+        make_loops({Range::upto(tiling.vectors.factor()),
+                    Range::upto(tiling.panels.factor()),
+                    {0, columns.is_constant() ? depth : select(is_whole != is_masked, depth, 0)}});
+    const Expr vector = panel * number(tiling.panels.factor()) + r[1];
+    Expr column =
+        tile_start(tiling.vectors, min(vector, number(tiling.vectors.tiles() - 1))) + r[0];
+    if (is_masked) column = min(column, number(columns - 1));
+    const Expr source =
+        contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), {}) +
+        r[2] * number(contraction.right.depth) + column * number(contraction.right_column_stride);
+    nest.store(r, 1, Region::temporary(),
+               nest.task() * number(tiling.panel_elements()) + r[2] * number(tiling.panel_width()) +
+                   r[1] * number(tiling.vectors.factor()) + r[0],
+               nest.load(Region::of_operand(1), tiling.shape.right, source));
+  }
 }
 
 std::string DirectProduct::pack(const Tensor& weights) const {
-  std::string bytes(tiling.packed_bytes(), '\0');
+  std::string bytes(tiling.packed_bytes().value(), '\0');
   with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
-    for (int64_t batch = 0; batch < tiling.shape.batches; ++batch) {
-      const int64_t panel_elements = tiling.panel_elements();
-      T* first_panel =
-          reinterpret_cast<T*>(bytes.data()) + batch * tiling.panels.tiles() * panel_elements;
-      for (int64_t k = 0; k < tiling.shape.reduction(); ++k) {
+    for (int64_t batch = 0; batch < tiling.shape.batches.value(); ++batch) {
+      const int64_t panel_elements = tiling.panel_elements().value();
+      T* first_panel = reinterpret_cast<T*>(bytes.data()) +
+                       batch * tiling.panels.tiles().value() * panel_elements;
+      for (int64_t k = 0; k < tiling.shape.reduction().value(); ++k) {
         const int64_t row_start = tiling.packed_row_start(k);
         pack_row(tiling, &weights.elements<T>()[contraction.right_row(batch, k)],
-                 contraction.right_column_stride,
+                 contraction.right_column_stride.value(),
                  [&](int64_t panel) { return first_panel + panel * panel_elements + row_start; });
       }
     }
@@ -141,15 +155,16 @@ Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, const CpuMo
 
   Plan plan = direct.contraction.preparation;
   if (direct.packs_at_run_time) {
-    plan.temporary_bytes = tiling.packed_bytes();
+    plan.temporary_bytes = tiling.packed_bytes().highest();
     plan.phases.push_back({tiling.shape.batches * tiling.panels.tiles(),
                            {{{[direct](Nest& nest) { direct.pack_panel(nest); }}}},
-                           2 * static_cast<double>(plan.temporary_bytes) / cpu.l3_bytes_per_cycle});
+                           2 * typical(tiling.packed_bytes()) / cpu.l3_bytes_per_cycle});
   }
   const double cycles = product_cycles(tiling, multiplier) + epilogue_cycles(direct.workload, cpu);
-  plan.phases.push_back(
-      {direct.tasks(), {{{direct}}}, with_cold_weights(cycles, tiling.packed_bytes(), cpu)});
-  plan.writes_once = tiling.vectors.tail() == Tail::None;
+  plan.phases.push_back({direct.tasks(),
+                         {{{direct}}},
+                         with_cold_weights(cycles, tiling.packed_bytes().typical(), cpu)});
+  plan.writes_once = tiling.vectors.tail() != Tail::Overlap;
   return plan;
 }
 
@@ -159,11 +174,12 @@ Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser
   ProductTiling& tiling = direct.tiling;
   if (workload.anchor_as<op::MatMul>() != nullptr && !tiling.shape.is_right_packed) {
     tiling.shape.is_right_packed = direct.packs_at_run_time =
-        chooser.flag("pack", tiling.shape.rows >= kRowsThatPayForPacking);
+        !tiling.shape.columns.is_constant() ||
+        chooser.flag("pack", tiling.shape.rows.typical() >= kRowsThatPayForPacking);
   }
   Plan plan = plan_direct_product(direct, cpu, cpu, chooser);
-  if (workload.operands[1].is_constant) {
-    plan.packings[1] = {direct.tiling.packed_bytes(),
+  if (direct.contraction.shape.is_right_packed) {
+    plan.packings[1] = {direct.tiling.packed_bytes().value(),
                         [direct](const Tensor& weights) { return direct.pack(weights); }};
   }
   return plan;

@@ -20,9 +20,7 @@ struct DirectProduct {
   /// By the column of the result; 0 if there is none.
   std::function<Expr(Nest&, const Expr& column)> initial_sum;
 
-  int64_t tasks() const {
-    return tiling.shape.batches * tile_blocks.tiles() * panel_blocks.tiles();
-  }
+  Dim tasks() const { return tiling.shape.batches * tile_blocks.tiles() * panel_blocks.tiles(); }
   Exprs coordinates(const Expr& batch, const TileRow& row) const {
     return contraction.coordinates(workload.result.rank(), batch, row, tiling.tiles.factor());
   }

@@ -32,9 +32,11 @@ AxisUses all_uses(const Generic& generic, int64_t index) {
 /// The innermost loop that fills half a vector, or else the longest.
 int64_t choose_vector_loop(const std::vector<LoopAxis>& loops, const CpuModel& cpu) {
   for (int64_t i = std::ssize(loops) - 1; i >= 0; --i) {
-    if (2 * loops[i].extent >= cpu.lanes) return i;
+    if (2 * loops[i].extent.typical() >= cpu.lanes) return i;
   }
-  return std::ranges::max_element(loops, {}, &LoopAxis::extent) - loops.begin();
+  return std::ranges::max_element(loops, {},
+                                  [](const LoopAxis& loop) { return loop.extent.typical(); }) -
+         loops.begin();
 }
 
 StageLoops plan_stage(const Generic& generic, int64_t index, int64_t shared_axes,
@@ -45,18 +47,20 @@ StageLoops plan_stage(const Generic& generic, int64_t index, int64_t shared_axes
   StageLoops result{loops, uses.loops(stage.rank(), std::ssize(stage.extents())),
                     choose_vector_loop(loops, cpu)};
   const LoopAxis along = loops[result.vector_loop];
-  result.has_borders = along.extent > 1 && uses.is_pinned(along.axis);
+  result.has_borders = along.extent != 1 && uses.is_pinned(along.axis);
   int64_t lanes = cpu.lanes;
   if (stage.reduction && !result.reduction_loops.empty()) {
     const AxisUses term = uses_of(generic, stage, {stage.reduction->term});
     const LoopAxis reduced = result.reduction_loops.back();
-    const bool results_are_adjacent = along.extent > 1 && term.is_contiguous(along.axis);
-    if (!results_are_adjacent && reduced.extent >= cpu.lanes && term.is_contiguous(reduced.axis)) {
+    const bool results_are_adjacent = along.extent != 1 && term.is_contiguous(along.axis);
+    if (!results_are_adjacent && reduced.extent.typical() >= cpu.lanes &&
+        term.is_contiguous(reduced.axis)) {
       // Several vectors of totals hide the latency of combining.
-      result.reduction_lanes = reduced.extent >= 16 * cpu.lanes ? 4 * cpu.lanes : cpu.lanes;
+      result.reduction_lanes =
+          reduced.extent.lowest() >= 16 * cpu.lanes ? 4 * cpu.lanes : cpu.lanes;
       result.vector_loop = std::ssize(loops) - 1;
       lanes = 1;
-    } else if (results_are_adjacent && product(stage.reduction->extents) > 16) {
+    } else if (results_are_adjacent && element_count(stage.reduction->extents).typical() > 16) {
       lanes *= accumulators;
     }
   }
@@ -81,32 +85,32 @@ double estimate_cycles(const Generic& generic, const CpuModel& cpu) {
   for (const te::Stage& stage : generic.workload.computation.stages) {
     double each = vector_cycles(stage.value, cpu) + 1;
     if (stage.reduction) {
-      each += static_cast<double>(product(stage.reduction->extents)) *
+      each += typical(element_count(stage.reduction->extents)) *
               vector_cycles(stage.reduction->term, cpu);
     }
-    cycles += each * static_cast<double>(product(stage.sizes)) / static_cast<double>(cpu.lanes);
+    cycles += each * typical(element_count(stage.sizes)) / static_cast<double>(cpu.lanes);
   }
   return cycles;
 }
 
 /// Picks the outermost shared loop of which one iteration is small, and cuts it into chunks.
 void split_into_tasks(Generic& generic, const std::vector<LoopAxis>& shared, Chooser& chooser) {
-  int64_t work = 0;
+  int64_t work = 1;
   for (const te::Stage& stage : generic.workload.computation.stages)
-    work = std::max(work, product(stage.extents()));
+    work = std::max(work, element_count(stage.extents()).typical());
   int64_t innermost = std::ssize(shared) - 1;
   for (const StageLoops& stage : generic.stages) innermost = std::min(innermost, stage.vector_loop);
-  work /= shared[0].extent;
+  work /= Split::typical_extent(shared[0].extent);
   while (generic.split_loop < innermost && work > kGrain)
-    work /= shared[++generic.split_loop].extent;
+    work /= Split::typical_extent(shared[++generic.split_loop].extent);
 
   // Chunks are whole vectors of every stage that is vectorized along this loop.
-  const int64_t extent = shared[generic.split_loop].extent;
+  const Dim& extent = shared[generic.split_loop].extent;
   int64_t unit = 1;
   for (const StageLoops& stage : generic.stages) {
     if (stage.vector_loop == generic.split_loop) unit = std::max(unit, stage.vectors.factor());
   }
-  const int64_t preferred = ceil_div(kGrain, work * unit);
+  const int64_t preferred = ceil_div(kGrain, std::max<int64_t>(work, 1) * unit);
   const Split units =
       chooser.split("chunk", ceil_div(extent, unit), {1, 16 * preferred}, preferred);
   generic.chunks = Split::of(extent, units.factor() * unit);
@@ -124,7 +128,7 @@ Layout Generic::layout_of(te::Source source) const {
 int64_t Generic::slab_elements(int64_t stage) const {
   int64_t elements = 1;
   for (const LoopAxis& loop : std::span(stages[stage].loops).subspan(split_loop + 1))
-    elements *= loop.extent;
+    elements *= loop.extent.highest();
   return elements;
 }
 
@@ -161,7 +165,7 @@ Plan plan_generic(const Workload& workload, const CpuModel& cpu, Chooser& choose
   }
   Phase phase{generic.chunks.tiles(), {{}}, estimate_cycles(generic, cpu)};
   for (const LoopAxis& loop : std::span(shared).first(generic.split_loop))
-    phase.tasks *= loop.extent;
+    phase.tasks = phase.tasks * loop.extent;
   for (int64_t stage = 0; stage < stage_count; ++stage) {
     phase.loops[0].steps.emplace_back(
         [generic, stage](Nest& nest) { add_generic_stage(nest, generic, stage); });

@@ -30,7 +30,7 @@ struct Generic {
   Ints scratch_offsets;
 
   Layout layout_of(te::Source source) const;
-  /// How many elements of a stage one iteration of the split loop makes.
+  /// How many elements of a stage one iteration of the split loop makes at most.
   int64_t slab_elements(int64_t stage) const;
 };
 

@@ -23,12 +23,14 @@ class StageNest {
         stage_(generic.workload.computation.stages[index]),
         plan_(generic.stages[index]),
         outer_(fix_outer_loops()),
-        chunk_(Range::of_tile(generic.chunks, nest.task() % number(generic.chunks.tiles()))),
+        chunk_(
+            Range::of_tile(generic.chunks, nest.task() % max(number(generic.chunks.tiles()), 1))),
         emitter_(nest, generic.workload, index, place_stages()) {
     // Short loops inside the vector loop are unrolled, so that their stores can be interleaved.
     int64_t iterations = 1;
     int64_t loop = std::ssize(plan_.loops) - 1;
-    for (; loop > plan_.vector_loop && (iterations *= plan_.loops[loop].extent) <= kMostUnrolled;
+    for (; loop > plan_.vector_loop && plan_.loops[loop].extent.is_constant() &&
+           (iterations *= plan_.loops[loop].extent.value()) <= kMostUnrolled;
          --loop) {
       order_.push_back(loop);
     }
@@ -40,6 +42,7 @@ class StageNest {
   }
 
   void add(const Piece& vectors) {
+    piece_ = vectors;
     std::vector<Range> ranges = {Range::upto(vectors.size)};
     for (const int64_t loop : order_) {
       const Range elements =
@@ -64,7 +67,7 @@ class StageNest {
  private:
   Exprs fix_outer_loops() const {
     Exprs fixed(kUnusedAxis + 1, 0);
-    unflatten(nest_.task() / number(generic_.chunks.tiles()),
+    unflatten(nest_.task() / max(number(generic_.chunks.tiles()), 1),
               std::span(plan_.loops).first(generic_.split_loop), fixed);
     return fixed;
   }
@@ -88,7 +91,7 @@ class StageNest {
     for (size_t i = 0; i < order_.size(); ++i) {
       const bool is_vectorized = order_[i] == plan_.vector_loop;
       result[plan_.loops[order_[i]].axis] =
-          is_vectorized ? point[i + 1] * number(plan_.vectors.factor()) + point[0] : point[i + 1];
+          is_vectorized ? tile_start(plan_.vectors, piece_, point[i + 1]) + point[0] : point[i + 1];
     }
     return result;
   }
@@ -102,10 +105,11 @@ class StageNest {
 
   Expr reduce(const te::Reduction& reduction, const Exprs& point, int64_t lanes,
               std::vector<Func>& accumulators) const {
-    const int64_t terms = product(reduction.extents);
-    if (terms == 1 || (terms <= kMostUnrolled && plan_.reduction_lanes == 1)) {
+    const Dim terms = element_count(reduction.extents);
+    if (terms == 1 ||
+        (terms.is_constant() && terms.value() <= kMostUnrolled && plan_.reduction_lanes == 1)) {
       Expr total;
-      for (int64_t term = 0; term < terms; ++term) {
+      for (int64_t term = 0; term < terms.value(); ++term) {
         Exprs at = coordinates(point);
         unflatten(number(term), plan_.reduction_loops, at);
         const Expr value = emitter_.emit(reduction.term, at);
@@ -116,8 +120,15 @@ class StageNest {
 
     const Split steps = Split::of(plan_.reduction_loops.back().extent, plan_.reduction_lanes);
     Expr total;
-    for (const Piece& piece : steps.pieces()) {
-      Func partial = accumulators.emplace_back(accumulate(reduction, steps, piece, lanes));
+    std::vector<Piece> pieces = steps.pieces();
+    // An open remainder goes term by term, which spares adding up the lanes of several pieces.
+    const bool is_open = pieces.size() > 1 && pieces[1].tiles != 1;
+    if (is_open)
+      pieces = {pieces[0],
+                {0, steps.extent() % steps.factor(), 1, pieces[0].tiles * steps.factor()}};
+    for (const Piece& piece : pieces) {
+      const int64_t step = is_open ? piece.size : steps.factor();
+      Func partial = accumulators.emplace_back(accumulate(reduction, step, piece, lanes));
       int64_t count = piece.size;
       for (; count % 2 == 0 && count > kNarrowestVector; count /= 2)
         partial = accumulators.emplace_back(fold_in_half(reduction, partial, count / 2));
@@ -144,7 +155,7 @@ class StageNest {
 
   /// Reduces over one piece of the innermost reduction loop, and all of the others, with a
   /// separate total for each of the piece's lanes.
-  Func accumulate(const te::Reduction& reduction, const Split& steps, const Piece& piece,
+  Func accumulate(const te::Reduction& reduction, int64_t step, const Piece& piece,
                   int64_t lanes) const {
     std::vector<Range> ranges = {Range::of_piece(piece)};
     const std::vector<LoopAxis> loops(plan_.reduction_loops.rbegin(), plan_.reduction_loops.rend());
@@ -155,7 +166,7 @@ class StageNest {
     const std::vector<Var> vars(order_.size() + 2);
     Exprs at = coordinates({vars.begin() + 1, vars.end()});
     for (int i = 0; i < r.dimensions(); ++i) at[loops[i].axis] = r[i];
-    at[loops[0].axis] = r[0] * number(steps.factor()) + vars[0];
+    at[loops[0].axis] = r[0] * number(step) + number(piece.offset) + vars[0];
 
     Func partial("partial");
     partial(vars) = emit_literal(reduction.identity());
@@ -180,6 +191,8 @@ class StageNest {
   /// Positions in `plan_.loops`, innermost first.
   Ints order_;
   int unrolled_ = 0;
+  /// Of the vector loop: the one that is being added.
+  Piece piece_;
 };
 
 }  // namespace

@@ -35,13 +35,13 @@ bool has_words_of(const Workload& workload, int64_t group) {
 /// Empty unless the channels make whole words where they lie.
 std::optional<Layout> in_words(Layout layout, const Method& method) {
   const int64_t last = layout.rank() - 1;
-  if (layout.strides[last] > 1 || layout.sizes[last] % method.group != 0 ||
-      (method.group > 1 && layout.strides[last] == 0))
+  if (layout.strides[last].highest() > 1 || layout.sizes[last] % method.group != 0 ||
+      (method.group > 1 && layout.strides[last] != 1))
     return std::nullopt;
-  layout.sizes[last] /= method.group;
-  for (int64_t& stride : std::span(layout.strides).first(last)) {
+  layout.sizes[last] = layout.sizes[last] / method.group;
+  for (Dim& stride : std::span(layout.strides).first(last)) {
     if (stride % method.group != 0) return std::nullopt;
-    stride /= method.group;
+    stride = stride / method.group;
   }
   return Layout::strided(method.word_of(layout.dtype), layout.sizes, layout.strides);
 }
@@ -88,14 +88,15 @@ Workload to_words(const Workload& workload, const Method& method, const CpuModel
   if (!layout || input.dtype != method.left || conv.window.has_padding()) {
     const PaddedCopy copy =
         plan_padded_copy(workload, conv.window, cpu, Region::temporary(), method.left,
-                         round_up(input.sizes.back(), method.group));
-    preparation = {.phases = {copy.phase}, .temporary_bytes = copy.padded.span_bytes()};
+                         round_up(input.sizes.back().value(), method.group));
+    preparation = {.phases = {copy.phase}, .temporary_bytes = copy.padded.type().bytes()};
     layout = in_words(copy.padded, method);
     conv.window.pads_before = conv.window.pads_after = Ints(conv.window.rank(), 0);
   }
   words.operands[0].layout = layout.value();
   words.operands[1].layout =
-      Layout::dense(method.word_of(method.right), word_sizes(weights_of(workload).sizes, method));
+      Layout::dense(method.word_of(method.right),
+                    to_shape(word_sizes(to_sizes(weights_of(workload).sizes), method)));
   return words;
 }
 
@@ -110,7 +111,7 @@ Plan plan_with(const Method& method, const Workload& workload, const CpuModel& c
   const CpuModel multiplier = choose_integer_vectors(contraction.shape, cpu, chooser);
   direct.tiling = choose_tiling(contraction.shape, multiplier, chooser);
 
-  const int64_t panels_bytes = direct.tiling.packed_bytes();
+  const int64_t panels_bytes = direct.tiling.packed_bytes().value();
   const bool has_zero_point = is_byte(method.left);
   if (has_zero_point) {
     // The sum of (x - zero) * w is that of x * w, less zero times the sum of the column's weights.
@@ -123,12 +124,13 @@ Plan plan_with(const Method& method, const Workload& workload, const CpuModel& c
     };
   }
   Plan plan = plan_direct_product(direct, cpu, multiplier, chooser);
-  plan.packings[1] = {panels_bytes + (has_zero_point ? 4 * workload.result.sizes.back() : 0),
-                      [=](const Tensor& weights) {
-                        std::string bytes = direct.pack(weights_in_words(weights, method));
-                        if (has_zero_point) bytes += column_sums(weights).bytes();
-                        return bytes;
-                      }};
+  plan.packings[1] = {
+      panels_bytes + (has_zero_point ? 4 * workload.result.sizes.back().value() : 0),
+      [=](const Tensor& weights) {
+        std::string bytes = direct.pack(weights_in_words(weights, method));
+        if (has_zero_point) bytes += column_sums(weights).bytes();
+        return bytes;
+      }};
   return plan;
 }
 

@@ -7,7 +7,7 @@ Plan plan_irregular(const Workload& workload, const CpuModel&, Chooser&) {
   std::vector<TensorType> types;
   for (const Operand& operand : workload.operands) types.push_back(operand.layout.type());
   const irregular::Job job = job_of(*workload.anchor, types);
-  return {.phases = {{job.tasks, {}, job.estimated_cycles, job.call, std::ssize(types)}},
+  return {.phases = {{job.tasks, {}, job.estimated_cycles, job}},
           .scratch_bytes = job.scratch_bytes};
 }
 

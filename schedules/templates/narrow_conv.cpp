@@ -18,24 +18,25 @@ struct NarrowProduct {
   Split vectors;
   Split tiles;
 
-  int64_t columns() const { return contraction.shape.columns; }
-  int64_t steps() const { return product(contraction.shape.taps) * vectors.tiles(); }
+  int64_t columns() const { return contraction.shape.columns.value(); }
+  int64_t steps() const { return product(contraction.shape.taps) * vectors.tiles().value(); }
   int64_t packed_elements() const { return steps() * columns() * vectors.factor(); }
 
-  Exprs coordinates(const Expr& tile, const Expr& row) const {
-    return contraction.coordinates(workload.result.rank(), 0, {tile * number(tiles.factor()), row},
-                                   tiles.factor());
+  Exprs coordinates(const Nest& nest, const Piece& piece, const Expr& row) const {
+    return contraction.coordinates(workload.result.rank(), 0,
+                                   {tile_start(tiles, piece, nest.task()), row}, tiles.factor());
   }
 
-  Halide::Func partial_sums(Nest& nest) const {
+  Halide::Func partial_sums(Nest& nest, const Piece& piece) const {
     const Ints& tap_extents = contraction.shape.taps;
     const auto [r, taps] = TapLoops({Range::upto(vectors.tiles())}, tap_extents);
 
     const Var lane("lane");
     const Var column("column");
     const Var row("row");
-    const Expr start = contraction.start(contraction.left, 0, coordinates(nest.task(), row), taps);
-    const Expr step = offset_of(taps, dense_strides(tap_extents)) * number(vectors.tiles()) + r[0];
+    const Expr start = contraction.start(contraction.left, 0, coordinates(nest, piece, row), taps);
+    const Expr step =
+        offset_of(taps, strides_of(to_shape(tap_extents))) * number(vectors.tiles()) + r[0];
     Halide::Func sums("sums");
     sums(lane, column, row) = 0.0F;
     sums(lane, column, row) +=
@@ -56,10 +57,10 @@ struct NarrowProduct {
       const Halide::RDom loops =
           make_loops({Range::upto(1), Range::upto(columns()), Range::upto(piece.size),
                       Range::only(nest.task()).within(piece)});
-      const Halide::Func sums = partial_sums(nest);
+      const Halide::Func sums = partial_sums(nest, piece);
       Expr total = sums(0, loops[1], loops[2]);
       for (int lane = 1; lane < vectors.factor(); ++lane) total += sums(lane, loops[1], loops[2]);
-      Exprs at = coordinates(nest.task(), loops[2]);
+      Exprs at = coordinates(nest, piece, loops[2]);
       at.back() = loops[1];
       Emitter(nest, workload).store(loops, 2, at, total);
       nest.compute_in_registers(sums, loops[3]);
@@ -69,12 +70,12 @@ struct NarrowProduct {
   std::string pack(const Tensor& weights) const {
     std::vector<float> packed;
     for (int64_t step = 0; step < steps(); ++step) {
-      const int64_t vector = step % vectors.tiles();
-      const int64_t first_of_tap = step / vectors.tiles() * vectors.extent();
+      const int64_t vector = step % vectors.tiles().value();
+      const int64_t first_of_tap = step / vectors.tiles().value() * vectors.extent().value();
       for (int64_t column = 0; column < columns(); ++column) {
         for (int64_t k = vectors.start(vector); k < vectors.start(vector) + vectors.factor(); ++k) {
-          const int64_t position =
-              contraction.right_row(0, first_of_tap + k) + column * contraction.right_column_stride;
+          const int64_t position = contraction.right_row(0, first_of_tap + k) +
+                                   column * contraction.right_column_stride.value();
           packed.push_back(k < vector * vectors.factor() ? 0 : weights.elements<float>()[position]);
         }
       }
@@ -89,20 +90,20 @@ bool narrow_conv_applies(const Workload& workload, const CpuModel& cpu) {
   if (!matmul_applies(workload, cpu) && !direct_conv_applies(workload, cpu)) return false;
   const ProductShape shape = describe_contraction(workload, cpu).shape;
   return workload.operands[1].is_constant && shape.right == DType::Float32 && shape.batches == 1 &&
-         shape.left_step == 1 && shape.depth >= cpu.lanes && shape.columns < cpu.lanes &&
-         2 * shape.columns + 2 <= cpu.registers;
+         shape.left_step == 1 && shape.depth.value() >= cpu.lanes &&
+         shape.columns.value() < cpu.lanes && 2 * shape.columns.value() + 2 <= cpu.registers;
 }
 
 Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   NarrowProduct narrow{workload, describe_contraction(workload, cpu)};
   const ProductShape& shape = narrow.contraction.shape;
   narrow.vectors = Split::of(shape.depth, cpu.lanes, Tail::Overlap);
-  const int64_t most_rows =
-      std::min<int64_t>((cpu.registers - shape.columns - (cpu.has_fma ? 1 : 2)) / shape.columns, 8);
+  const int64_t most_rows = std::min<int64_t>(
+      (cpu.registers - narrow.columns() - (cpu.has_fma ? 1 : 2)) / narrow.columns(), 8);
   narrow.tiles = chooser.split("rows", shape.rows, {1, most_rows}, most_rows);
 
   const auto rows = static_cast<double>(narrow.tiles.factor());
-  const auto columns = static_cast<double>(shape.columns);
+  const double columns = typical(shape.columns);
   const double step = std::max({rows * columns / cpu.fmas_per_cycle,
                                 (rows + columns) / cpu.loads_per_cycle, cpu.fma_latency});
   const double finish =
@@ -110,8 +111,7 @@ Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& ch
   const double tile = 1.1 * static_cast<double>(narrow.steps()) * step + rows * columns * finish;
 
   Plan plan = narrow.contraction.preparation;
-  plan.phases.push_back(
-      {narrow.tiles.tiles(), {{{narrow}}}, tile * static_cast<double>(narrow.tiles.tiles())});
+  plan.phases.push_back({narrow.tiles.tiles(), {{{narrow}}}, tile * typical(narrow.tiles.tiles())});
   plan.packings[1] = {narrow.packed_elements() * byte_size(DType::Float32),
                       [narrow](const Tensor& weights) { return narrow.pack(weights); }};
   return plan;

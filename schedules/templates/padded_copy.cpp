@@ -4,6 +4,8 @@
 #include "schedules/halide/scalar.h"
 #include "schedules/templates/declarations.h"
 
+#include "schedules/templates/costs.h"
+
 namespace nncc {
 namespace {
 
@@ -16,31 +18,37 @@ struct RowCopy {
   std::optional<op::FromPixels> pixels;
   Region row_padding;
 
-  int64_t channels() const { return padded.sizes.back(); }
+  int64_t channels() const { return padded.sizes.back().value(); }
   int64_t lanes(const Nest& nest) const { return nest.cpu().lanes * 4 / byte_size(padded.dtype); }
-  int64_t width() const { return input.sizes[input.rank() - 2]; }
-  int64_t row_elements() const { return padded.sizes[input.rank() - 2] * channels(); }
+  Dim width() const { return input.sizes[input.rank() - 2]; }
+  Dim row_elements() const { return padded.sizes[input.rank() - 2] * channels(); }
 
-  void fill_with_zeros(Nest& nest, int64_t first, int64_t count, const Expr& condition) const {
+  void fill_with_zeros(Nest& nest, const Formula& first, const Dim& count,
+                       const Expr& condition) const {
     if (count == 0) return;
     const Split vectors = Split::of(count, lanes(nest), Tail::Overlap);
-    const Halide::RDom r = make_loops(
-        {Range::upto(vectors.factor()), {0, select(condition, number(vectors.tiles()), 0)}});
-    nest.store(
-        r, 0, target,
-        nest.task() * number(row_elements()) + number(first) + tile_start(vectors, r[1]) + r[0],
-        is_byte(padded.dtype) ? convert_integer(nest, input.dtype, padded.dtype,
-                                                nest.load(Region::of_operand(2), input.dtype, 0))
-                              : Halide::Internal::make_zero(halide_type(padded.dtype)));
+    for (const Piece& piece : vectors.pieces()) {
+      const Expr begin = number(piece.first_tile);
+      const Halide::RDom r = make_loops(
+          {Range::upto(piece.size), {begin, begin + select(condition, number(piece.tiles), 0)}});
+      nest.store(r, 0, target,
+                 nest.task() * number(row_elements()) + number(first) +
+                     tile_start(vectors, piece, r[1]) + r[0],
+                 is_byte(padded.dtype)
+                     ? convert_integer(nest, input.dtype, padded.dtype,
+                                       nest.load(Region::of_operand(2), input.dtype, 0))
+                     : Halide::Internal::make_zero(halide_type(padded.dtype)));
+    }
   }
 
   /// `row` has the frame and the row within it.
   Expr convert(Nest& nest, const op::FromPixels& conversion, const Exprs& row, const Expr& pixel,
                const Expr& channel) const {
     const int64_t pixel_bytes = bytes_per_pixel(conversion.format);
-    const int64_t dense_bytes = width() * pixel_bytes;
+    const Dim dense_bytes = width() * pixel_bytes;
     // The runtime has checked this bound, which Halide has to know.
-    const int64_t most_padding = INT32_MAX / (input.sizes[0] * input.sizes[1]) - dense_bytes;
+    const Formula most_padding =
+        INT32_MAX / (input.sizes[0] * input.sizes[1]).highest() - dense_bytes;
     const Expr row_bytes = number(dense_bytes) +
                            clamp(nest.load(row_padding, DType::Int32, 0), 0, number(most_padding));
     const Expr start = (clamp(row[0], 0, number(input.sizes[0] - 1)) * number(input.sizes[1]) +
@@ -61,28 +69,34 @@ struct RowCopy {
   }
 
   void copy(Nest& nest, const Exprs& row, const Expr& condition) const {
-    const int64_t own = input.sizes.back();
-    const int64_t pixel_stride = input.strides[input.rank() - 2];
+    const int64_t own = input.sizes.back().value();
     const bool is_one_run = !pixels && channels() > 1 && input.strides.back() == 1 &&
-                            pixel_stride == channels() && own == channels();
-    const int64_t run = is_one_run ? width() * own : own;
-    const int64_t runs = is_one_run ? 1 : width();
+                            input.strides.end()[-2] == channels() && own == channels() &&
+                            (width().is_constant() || (width() * own).lowest() >= nest.cpu().lanes);
+    const Dim run = is_one_run ? width() * own : own;
+    const Dim runs = is_one_run ? Dim(1) : width();
     // With a few channels, vectors of pixels are loaded and Halide interleaves them as it stores.
-    const bool across_pixels = run < nest.cpu().lanes;
+    const bool across_pixels = run.highest() < nest.cpu().lanes;
     const Split vectors = Split::of(across_pixels ? runs : run, lanes(nest), Tail::Overlap);
-    const Halide::RDom r =
-        make_loops({Range::upto(vectors.factor()),
-                    Range::upto(across_pixels ? run + channels() - own : 1),
-                    Range::upto(vectors.tiles()),
-                    {0, select(condition, number(across_pixels ? 1 : runs), 0)}});
-    const Expr position = tile_start(vectors, r[2]) + r[0];
-    const Expr pixel = across_pixels ? position : r[3];
-    const Expr channel = across_pixels ? r[1] : position;
-    const Expr source_channel = across_pixels ? min(channel, number(run - 1)) : channel;
+    for (const Piece& piece : vectors.pieces()) {
+      const Halide::RDom r =
+          make_loops({Range::upto(piece.size),
+                      Range::upto(across_pixels ? run + channels() - own : 1),
+                      Range::of_piece(piece),
+                      {0, select(condition, number(across_pixels ? Dim(1) : runs), 0)}});
+      const Expr position = tile_start(vectors, piece, r[2]) + r[0];
+      const Expr channel = across_pixels ? r[1] : position;
+      copy_element(nest, r, row, across_pixels ? position : r[3], channel,
+                   across_pixels ? min(channel, number(run - 1)) : channel);
+    }
+  }
+
+  void copy_element(Nest& nest, const Halide::RDom& r, const Exprs& row, const Expr& pixel,
+                    const Expr& channel, const Expr& source_channel) const {
     const Expr element =
         pixels ? convert(nest, *pixels, row, pixel, channel)
                : nest.load(Region::of_operand(0), input.dtype,
-                           offset_of(row, input.strides) + pixel * number(pixel_stride) +
+                           offset_of(row, input.strides) + pixel * number(input.strides.end()[-2]) +
                                source_channel * number(input.strides.back()));
     const Expr first =
         nest.task() * number(row_elements()) + number(window.pads_before.back() * channels());
@@ -114,7 +128,7 @@ struct RowCopy {
 PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
                             Region target) {
   const Layout& input = workload.operands[0].layout;
-  return plan_padded_copy(workload, window, cpu, target, input.dtype, input.sizes.back());
+  return plan_padded_copy(workload, window, cpu, target, input.dtype, input.sizes.back().value());
 }
 
 Expr convert_integer(Nest& nest, DType from, DType to, const Expr& element) {
@@ -129,17 +143,16 @@ Expr convert_integer(Nest& nest, DType from, DType to, const Expr& element) {
 PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
                             Region target, DType dtype, int64_t channels) {
   const Layout& input = workload.operands[0].layout;
-  Ints sizes = input.sizes;
+  Shape sizes = input.sizes;
   sizes.back() = channels;
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
-    sizes[axis + 1] += window.pads_before[axis] + window.pads_after[axis];
+    sizes[axis + 1] = sizes[axis + 1] + window.pads_before[axis] + window.pads_after[axis];
   }
   const RowCopy row_copy{input,           Layout::dense(dtype, sizes),
                          window,          target,
                          workload.pixels, Region::of_operand(std::ssize(workload.operands) - 1)};
-  const double cycles =
-      2 * static_cast<double>(row_copy.padded.span_bytes()) / cpu.l3_bytes_per_cycle;
-  return {row_copy.padded, {product(sizes) / row_copy.row_elements(), {{{row_copy}}}, cycles}};
+  const double cycles = 2 * typical(row_copy.padded.span_bytes()) / cpu.l3_bytes_per_cycle;
+  return {row_copy.padded, {element_count(sizes, 0, input.rank() - 2), {{{row_copy}}}, cycles}};
 }
 
 bool pixels_applies(const Workload& workload, const CpuModel&) {

@@ -14,17 +14,21 @@ using Halide::Var;
 class RegisterTile {
  public:
   RegisterTile(Nest& nest, const ProductTiling& tiling, const ProductAccess& access,
-               const Piece& panels, Expr first_tile)
+               const Piece& panels, const Piece& tiles, Expr first_tile)
       : nest_(nest),
         tiling_(tiling),
         access_(access),
         panels_(panels),
+        tiles_(tiles),
         first_tile_(std::move(first_tile)) {
     const int64_t lanes = tiling.vectors.factor();
     sums_(lane_, vector_, row_, tile_, panel_, batch_) =
         access.initial_sum ? access.initial_sum(batch_, column(lane_, vector_, panel_))
                            : Halide::Internal::make_zero(halide_type(tiling.shape.sum));
     vectorized(sums_, lane_, lanes).unroll(vector_).unroll(row_);
+    // Halide would compute only the lanes that a mask leaves.
+    if (!tiling.shape.columns.is_constant())
+      sums_.bound(lane_, 0, number(lanes)).bound(vector_, 0, number(panels.size));
     for (const Piece& steps : tiling.steps.pieces()) accumulate(steps);
   }
 
@@ -39,13 +43,14 @@ class RegisterTile {
   }
 
   TileRow row(const Expr& within, const Expr& tile) const {
-    return {tile * number(tiling_.tiles.factor()), within};
+    return {tile_start(tiling_.tiles, tiles_, tile), within};
   }
 
  private:
   /// The row of the right matrix, with taps and depth taken as one axis.
   Expr reduction_index(const Exprs& taps, const Expr& k) const {
-    return offset_of(taps, dense_strides(tiling_.shape.taps)) * number(tiling_.shape.depth) + k;
+    return offset_of(taps, strides_of(to_shape(tiling_.shape.taps))) * number(tiling_.shape.depth) +
+           k;
   }
 
   Expr right_element(const Exprs& taps, const Piece& steps, const Expr& step,
@@ -53,7 +58,7 @@ class RegisterTile {
     if (access_.right_value)
       return access_.right_value(
           {panel_, vector_ * number(tiling_.vectors.factor()) + lane_, taps, step, unrolled});
-    const Expr k = step * number(tiling_.steps.factor()) + unrolled;
+    const Expr k = tile_start(tiling_.steps, steps, step) + unrolled;
     const Expr packed =
         steps.size == tiling_.steps.factor() ? tiling_.packed_row(step, unrolled) : k;
     const Expr position =
@@ -102,19 +107,18 @@ class RegisterTile {
     };
     const Var unrolled("unrolled");
     const Var step("step");
-    const Expr unroll = number(tiling_.steps.factor());
 
     Func left("left");
     left(with_taps(std::vector{unrolled, row_, step, tile_, batch_}, tap_vars)) = nest_.load(
         access_.left_region, shape.left,
         access_.left_start(batch_, row(row_, tile_), {tap_vars.begin(), tap_vars.end()}) +
-            (step * unroll + unrolled) * number(shape.left_step));
+            (tile_start(tiling_.steps, steps, step) + unrolled) * number(shape.left_step));
     Expr total = multiply_add(sums_(lane_, vector_, row_, tile_, panel_, batch_),
                               left(with_taps(Exprs{r[0], row_, r[1], tile_, batch_}, taps)),
                               right_element(taps, steps, r[1], r[0]));
 
     std::optional<Func> hints;
-    if (access_.prefetch_tiles > 0 && steps.first_tile == 0) {
+    if (access_.prefetch_tiles > 0 && steps.size == tiling_.steps.factor()) {
       const int64_t elements_per_k = ceil_div(tiling_.panel_width(), access_.prefetch_tiles);
       const int64_t lines =
           ceil_div(elements_per_k * steps.size * byte_size(shape.right), kCacheLine);
@@ -157,11 +161,21 @@ class RegisterTile {
   const ProductTiling& tiling_;
   const ProductAccess& access_;
   Piece panels_;
+  Piece tiles_;
   Expr first_tile_;
   Var lane_{"lane"}, vector_{"vector"}, row_{"row"}, tile_{"tile"}, panel_{"panel"},
       batch_{"batch"};
   Func sums_{"sums"};
 };
+
+std::vector<Piece> pieces_of_panels(const ProductTiling& tiling) {
+  const Dim& columns = tiling.shape.columns;
+  if (columns.is_constant()) return tiling.panels.pieces();
+  const int64_t width = tiling.panel_width();
+  const Piece whole{0, columns / width, tiling.panels.factor()};
+  if (divide_exactly(columns, width)) return {whole};
+  return {whole, {whole.tiles, min(columns % width, 1), whole.size}};
+}
 
 }  // namespace
 
@@ -175,22 +189,25 @@ TapLoops::TapLoops(std::vector<Range> inner, const Ints& tap_extents) {
 
 void add_product(Nest& nest, const ProductTiling& tiling, const ProductAccess& access,
                  const Range& batches, const Range& panels, const Range& tiles) {
-  for (const Piece& panel_piece : tiling.panels.pieces()) {
+  const Dim& columns = tiling.shape.columns;
+  const std::vector<Piece> panel_pieces = pieces_of_panels(tiling);
+  for (const Piece& panel_piece : panel_pieces) {
     for (const Piece& tile_piece : tiling.tiles.pieces()) {
-      const RDom loops =
-          make_loops({Range::upto(tiling.vectors.factor()), Range::upto(panel_piece.size),
-                      Range::upto(tile_piece.size), tiles.within(tile_piece),
-                      panels.within(panel_piece), batches});
+      RDom loops = make_loops({Range::upto(tiling.vectors.factor()), Range::upto(panel_piece.size),
+                               Range::upto(tile_piece.size), tiles.within(tile_piece),
+                               panels.within(panel_piece), batches});
       // A piece of one tile knows which it is, and so has constant addresses.
       const auto known = [](const Piece& piece, const Expr& tile) {
-        return piece.tiles == 1 ? number(piece.first_tile) : tile;
+        return piece.tiles.highest() == 1 ? number(piece.first_tile) : tile;
       };
       const Expr tile = known(tile_piece, loops[3]);
       const Expr panel = known(panel_piece, loops[4]);
-      const RegisterTile block(nest, tiling, access, panel_piece, tiles.begin);
+      const RegisterTile block(nest, tiling, access, panel_piece, tile_piece, tiles.begin);
+      const Expr column = block.column(loops[0], loops[1], panel);
+      if (!columns.is_constant() && &panel_piece != panel_pieces.data())
+        loops.where(column < number(columns));
       const Expr sum = block.sums()(loops[0], loops[1], loops[2], tile, panel, loops[5]);
-      access.store(loops, loops[5], block.row(loops[2], tile),
-                   block.column(loops[0], loops[1], panel), sum);
+      access.store(loops, loops[5], block.row(loops[2], tile), column, sum);
       nest.compute_in_registers(block.sums(), loops[3]);
     }
   }

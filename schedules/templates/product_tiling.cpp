@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schedules/templates/costs.h"
+
 namespace nncc {
 namespace {
 
@@ -33,24 +35,32 @@ double step_cycles(int64_t rows, int64_t vectors, const CpuModel& cpu) {
 
 double tiled_step_cycles(const Split& tiles, const Split& panels, const CpuModel& cpu) {
   double cycles = 0;
-  for (const Piece& rows : tiles.pieces()) {
-    for (const Piece& vectors : panels.pieces()) {
-      cycles += static_cast<double>(rows.tiles * vectors.tiles) *
-                step_cycles(rows.size, vectors.size, cpu);
+  for (const Piece& rows : tiles.typical().pieces()) {
+    for (const Piece& vectors : panels.typical().pieces()) {
+      cycles += typical(rows.tiles * vectors.tiles) * step_cycles(rows.size, vectors.size, cpu);
     }
   }
   return cycles;
 }
 
+/// An open extent is rated as one that no tile divides, since what divides a typical one is chance.
+int64_t rated_extent(const Dim& extent) {
+  constexpr int64_t kLeastPrime = 17;
+  const int64_t typical = Split::typical_extent(extent);
+  return extent.is_constant() || typical < kLeastPrime ? typical : typical / 60 * 60 + 59;
+}
+
 Split best_tiles(const ProductShape& shape, const Split& panels, const CpuModel& cpu) {
   return std::ranges::min(
-      candidate_splits(shape.rows, {1, most_rows(shape, panels.factor(), cpu)}), {},
+      candidate_splits(rated_extent(shape.rows), {1, most_rows(shape, panels.factor(), cpu)}), {},
       [&](const Split& tiles) { return tiled_step_cycles(tiles, panels, cpu); });
 }
 
-int64_t preferred_unroll(int64_t depth, const CpuModel& cpu) {
+int64_t preferred_unroll(const Dim& extent, const CpuModel& cpu) {
   if (!cpu.unrolls_products) return 1;
   if (cpu.has_lane_fma) return kPickedLanes;
+  if (!extent.is_constant()) return 2;
+  const int64_t depth = extent.value();
   if (depth <= 9) return depth;
   for (const int64_t divisor : {4, 3, 5, 7, 2}) {
     if (depth % divisor == 0) return divisor;
@@ -88,8 +98,7 @@ CpuModel choose_integer_vectors(const ProductShape& shape, const CpuModel& cpu, 
     const ProductTiling tiling = choose_tiles(shape, wide, defaults);
     constexpr double kCyclesToStore = 1.5;
     return product_cycles(tiling, wide) +
-           kCyclesToStore *
-               static_cast<double>(shape.batches * shape.rows * tiling.vectors.tiles());
+           kCyclesToStore * typical(shape.batches * shape.rows * tiling.vectors.tiles());
   };
   const Ints widths = {cpu.lanes, 2 * cpu.lanes};
   return multiplier.with_lanes(
@@ -97,11 +106,12 @@ CpuModel choose_integer_vectors(const ProductShape& shape, const CpuModel& cpu, 
 }
 
 ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
-  ProductTiling tiling{shape, Split::of(shape.columns, cpu.lanes, Tail::Overlap)};
-  const int64_t vectors = tiling.vectors.tiles();
+  ProductTiling tiling{shape, Split::of(shape.columns, cpu.lanes,
+                                        shape.columns.is_constant() ? Tail::Overlap : Tail::Mask)};
+  const Dim vectors = tiling.vectors.tiles();
   const FactorRange widths{1, shape.most_vectors};
-  const Split widest_useful =
-      std::ranges::min(candidate_splits(vectors, widths), {}, [&](const Split& panels) {
+  const Split widest_useful = std::ranges::min(
+      candidate_splits(Split::typical_extent(vectors), widths), {}, [&](const Split& panels) {
         return tiled_step_cycles(best_tiles(shape, panels, cpu), panels, cpu);
       });
   tiling.panels = chooser.split("vectors", vectors, widths, widest_useful.factor());
@@ -114,14 +124,15 @@ ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Choos
 ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
   ProductTiling tiling = choose_tiles(shape, cpu, chooser);
   tiling.steps = chooser.split("unroll", shape.depth, {1, 9}, preferred_unroll(shape.depth, cpu));
-  tiling.has_streams = shape.is_right_packed &&
-                       chooser.flag("streams", tiling.tiles.tiles() == 1 &&
-                                                   tiling.panel_bytes() >= kLeastStreamedBytes);
+  tiling.has_streams =
+      shape.is_right_packed &&
+      chooser.flag("streams", tiling.tiles.tiles().typical() == 1 &&
+                                  tiling.panel_bytes().value() >= kLeastStreamedBytes);
   return tiling;
 }
 
 int64_t ProductTiling::packed_row_start(int64_t row) const {
-  const int64_t k = row % shape.depth;
+  const int64_t k = row % shape.depth.value();
   const int64_t step = k / steps.factor();
   const int64_t moved =
       steps.size(step) == steps.factor() ? packed_row(step, k % steps.factor()) : k;
@@ -130,8 +141,8 @@ int64_t ProductTiling::packed_row_start(int64_t row) const {
 
 double product_cycles(const ProductTiling& tiling, const CpuModel& cpu) {
   // Starting a tile and draining its pipeline costs about as much as two steps.
-  const int64_t steps = tiling.shape.batches * (tiling.shape.reduction() + 2);
-  return static_cast<double>(steps) * tiled_step_cycles(tiling.tiles, tiling.panels, cpu);
+  const double steps = typical(tiling.shape.batches) * (typical(tiling.shape.reduction()) + 2);
+  return steps * tiled_step_cycles(tiling.tiles, tiling.panels, cpu);
 }
 
 }  // namespace nncc

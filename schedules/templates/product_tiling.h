@@ -12,13 +12,13 @@ constexpr int64_t kPickedLanes = 4;
 
 /// `batches` matrix products, each summed over `taps` (outermost first) and then over `depth`.
 struct ProductShape {
-  int64_t batches = 1;
-  int64_t rows = 1;
-  int64_t columns = 1;
+  Dim batches = 1;
+  Dim rows = 1;
+  Dim columns = 1;
   Ints taps;
-  int64_t depth = 1;
+  Dim depth = 1;
   /// The distance between the left matrix's elements along the depth.
-  int64_t left_step = 1;
+  Dim left_step = 1;
   /// Whether the rows of a tile are evenly spaced, so that they need one address register only.
   bool has_even_rows = true;
   bool is_right_packed = true;
@@ -29,13 +29,14 @@ struct ProductShape {
   /// In a panel.
   int64_t most_vectors = 8;
 
-  int64_t reduction() const { return product(taps) * depth; }
+  Dim reduction() const { return product(taps) * depth; }
 };
 
 /// A product cut into register tiles of `tiles.factor()` rows by `panels.factor()` vectors.
 struct ProductTiling {
   ProductShape shape;
-  /// Columns into vectors. The last vector overlaps, so none is partial.
+  /// Columns into vectors. The last vector overlaps, so none is partial. If the number of columns
+  /// is open, the last panel is masked instead.
   Split vectors;
   /// Vectors into panels.
   Split panels;
@@ -51,17 +52,17 @@ struct ProductTiling {
   template <typename Index>
   Index packed_row(const Index& step, const Index& unrolled) const {
     const auto unroll = static_cast<int>(steps.factor());
-    return has_streams ? unrolled * static_cast<int>(shape.depth / unroll) + step
-                       : step * unroll + unrolled;
+    if (!has_streams) return step * unroll + unrolled;
+    return unrolled * static_cast<int>(shape.depth.value() / unroll) + step;
   }
   /// Where in its panel a row of the right matrix starts, with taps and depth taken as one axis.
   int64_t packed_row_start(int64_t row) const;
 
   int64_t panel_width() const { return panels.factor() * vectors.factor(); }
-  int64_t panel_elements() const { return panel_width() * shape.reduction(); }
-  int64_t panel_bytes() const { return panel_elements() * byte_size(shape.right); }
+  Dim panel_elements() const { return panel_width() * shape.reduction(); }
+  Dim panel_bytes() const { return panel_elements() * byte_size(shape.right); }
   /// All panels of all batches; the last panel of each is padded to full width.
-  int64_t packed_bytes() const { return shape.batches * panels.tiles() * panel_bytes(); }
+  Dim packed_bytes() const { return shape.batches * panels.tiles() * panel_bytes(); }
 };
 
 /// Asks for "vector_width", and gives the CPU as it multiplies integers in vectors of that many
@@ -82,11 +83,11 @@ template <typename T, typename PanelStart>
 void pack_row(const ProductTiling& tiling, const T* row, int64_t column_stride,
               const PanelStart& panel) {
   const int64_t lanes = tiling.vectors.factor();
-  const int64_t last_start = tiling.shape.columns - lanes;
-  for (int64_t column = 0, p = 0; column < tiling.shape.columns; ++p) {
+  const int64_t columns = tiling.shape.columns.value();
+  const int64_t last_start = columns - lanes;
+  for (int64_t column = 0, p = 0; column < columns; ++p) {
     T* target = panel(p);
-    for (int64_t v = 0; v < tiling.panels.factor() && column < tiling.shape.columns;
-         ++v, column += lanes) {
+    for (int64_t v = 0; v < tiling.panels.factor() && column < columns; ++v, column += lanes) {
       const T* source = row + std::min(column, last_start) * column_stride;
       for (int64_t lane = 0; lane < lanes; ++lane) *target++ = source[lane * column_stride];
     }

@@ -18,17 +18,23 @@ constexpr int64_t kWidestTile = 14;
 struct Geometry {
   op::Window window;
   Ints kernel;
-  int64_t input_width = 0;
-  int64_t width = 0;
+  Dim input_width;
+  Dim width;
 
-  int64_t first_tap(int64_t x) const { return x * window.strides[1] - window.pads_before[1]; }
-  bool is_inside(int64_t first_x, int64_t last_x) const {
-    return first_tap(first_x) >= 0 && first_tap(last_x) + window.span(1, kernel[1]) <= input_width;
+  Formula first_tap(const Formula& x) const {
+    return x * window.strides[1] - window.pads_before[1];
   }
+
+  /// For fixed widths.
+  bool is_inside(int64_t first_x, int64_t last_x) const {
+    return first_tap(first_x).value() >= 0 &&
+           first_tap(last_x).value() + window.span(1, kernel[1]) <= input_width.value();
+  }
+
   /// The number of results at the wider of the two side borders.
   int64_t border() const {
-    return std::min(
-        width, ceil_div(std::max(window.pads_before[1], window.pads_after[1]), window.strides[1]));
+    return std::min(width.highest(), ceil_div(std::max(window.pads_before[1], window.pads_after[1]),
+                                              window.strides[1]));
   }
 };
 
@@ -47,7 +53,9 @@ Geometry geometry_of(const Workload& workload) {
 
 bool window_applies(const Workload& workload) {
   const DType dtype = workload.operands[0].layout.dtype;
-  if (workload.result.rank() != 4 || (dtype != DType::Float32 && !is_byte(dtype))) return false;
+  if (workload.result.rank() != 4 || !workload.result.sizes[3].is_constant() ||
+      (dtype != DType::Float32 && !is_byte(dtype)))
+    return false;
   const Geometry geometry = geometry_of(workload);
   return geometry.kernel[1] <= kWidestKernel && geometry.border() <= kWidestTile;
 }
@@ -60,6 +68,15 @@ DType total_type(const Workload& workload) {
   return is_small_sum ? DType::Int16 : workload.computation.result().reduction.value().term->dtype;
 }
 
+/// Consecutive tiles of a row that can share their code.
+struct Run {
+  Formula first_pixel;
+  Formula tiles;
+  int64_t size = 1;
+  /// Which of its taps are on the input is found out at run time.
+  bool is_checked = false;
+};
+
 /// A task is one row of the result, for one block of channels.
 struct SlidingWindow {
   Workload workload;
@@ -71,20 +88,40 @@ struct SlidingWindow {
   /// As they are packed. Integer weights in an int32 fill its lower half, for a Dot of pairs.
   DType weight_type = DType::Float32;
 
-  /// Runs of tiles that can share their code.
-  std::vector<Piece> pieces() const {
-    std::vector<Piece> result;
+  std::vector<Run> runs() const {
+    if (!geometry.input_width.is_constant()) return open_runs();
+    std::vector<Run> result;
     bool last_was_inside = false;
-    for (int64_t tile = 0; tile < tiles.tiles(); ++tile) {
+    for (int64_t tile = 0; tile < tiles.tiles().value(); ++tile) {
       const int64_t size = tiles.size(tile);
       const bool inside = geometry.is_inside(tiles.start(tile), tiles.start(tile) + size - 1);
       if (inside && last_was_inside && size == result.back().size) {
-        ++result.back().tiles;
+        result.back().tiles = result.back().tiles + 1;
       } else {
-        result.push_back({tile, 1, size});
+        result.push_back({tiles.start(tile), 1, size});
       }
       last_was_inside = inside;
     }
+    return result;
+  }
+
+  /// Where the width is known only at run time, the borders go pixel by pixel.
+  std::vector<Run> open_runs() const {
+    const op::Window& window = geometry.window;
+    const Dim& width = geometry.width;
+    const Formula left = min(ceil_div(window.pads_before[1], window.strides[1]), width);
+    const Formula room =
+        geometry.input_width + window.pads_before[1] - window.span(1, geometry.kernel[1]);
+    const Dim inside = max(min(room / window.strides[1] + 1, width) - left, 0);
+    std::vector<Run> result = {{0, left, 1, true}};
+    if (inside != 0) {
+      const Split middle = Split::of(inside, tiles.factor());
+      for (const Piece& piece : middle.pieces())
+        result.push_back(
+            {left + piece.first_tile * middle.factor() + piece.offset, piece.tiles, piece.size});
+    }
+    result.push_back({left + inside, width - left - inside, 1, true});
+    std::erase_if(result, [](const Run& run) { return run.tiles.highest() <= 0; });
     return result;
   }
 
@@ -109,11 +146,11 @@ struct SlidingWindow {
                                        : total + widening_mul(centred, weight);
   }
 
-  Halide::Func totals(Nest& nest, const Piece& piece, const Expr& image, const Expr& y) const {
+  Halide::Func totals(Nest& nest, const Run& run, const Expr& image, const Expr& y) const {
     const op::Window& window = geometry.window;
     const Layout& input = workload.operands[0].layout;
     const Expr top = y * number(window.strides[0]) - number(window.pads_before[0]);
-    const auto rows_above = [&](int64_t limit) {
+    const auto rows_above = [&](const Dim& limit) {
       const Expr dilation = number(window.dilations[0]);
       return clamp((number(limit) - top + dilation - 1) / dilation, 0, number(geometry.kernel[0]));
     };
@@ -130,20 +167,24 @@ struct SlidingWindow {
     vectorized(result, lane, vectors.factor()).unroll(x);
     Exprs updated;
     bool reads_input = false;
-    for (int64_t i = 0; i < piece.size; ++i) {
+    for (int64_t i = 0; i < run.size; ++i) {
       Expr total = result(lane, x, vector, tile);
       for (int64_t kx = 0; kx < geometry.kernel[1]; ++kx) {
-        const int64_t column =
-            geometry.first_tap(tiles.start(piece.first_tile) + i) + kx * window.dilations[1];
-        if (column < 0 || column >= geometry.input_width) continue;
+        const Formula first_column =
+            geometry.first_tap(run.first_pixel + i) + kx * window.dilations[1];
+        if (!run.is_checked &&
+            (first_column.highest() < 0 || is_at_most(geometry.input_width, first_column)))
+          continue;
         reads_input = true;
-        const Expr moved =
-            (tile - number(piece.first_tile)) * number(tiles.factor() * window.strides[1]);
-        const Exprs at = {image, top + ky * number(window.dilations[0]), moved + number(column),
-                          tile_start(vectors, vector) + lane};
+        const Expr column = tile * number(run.size * window.strides[1]) + number(first_column);
+        const Exprs at = {
+            image, top + ky * number(window.dilations[0]),
+            run.is_checked ? clamp(column, 0, number(geometry.input_width - 1)) : column,
+            tile_start(vectors, vector) + lane};
         const Expr element =
             nest.load(Region::of_operand(0), input.dtype, offset_of(at, input.strides));
-        total = combine(nest, total, element, ky, kx, vector, lane);
+        const Expr combined = combine(nest, total, element, ky, kx, vector, lane);
+        total = run.is_checked ? select(at[2] == column, combined, total) : combined;
       }
       updated.push_back(Halide::Internal::common_subexpression_elimination(total));
     }
@@ -157,17 +198,17 @@ struct SlidingWindow {
   }
 
   void operator()(Nest& nest) const {
-    const Ints& sizes = workload.result.sizes;
+    const Shape& sizes = workload.result.sizes;
     Exprs task(3, 0);
     unflatten(nest.task(), {{{0, sizes[0]}, {1, channel_blocks.tiles()}, {2, sizes[1]}}}, task);
     const Halide::Type reduced =
         halide_type(workload.computation.result().reduction.value().term->dtype);
-    for (const Piece& piece : pieces()) {
+    for (const Run& run : runs()) {
       const Halide::RDom r =
-          make_loops({Range::upto(vectors.factor()), Range::upto(piece.size),
-                      Range::of_tile(channel_blocks, task[1]), Range::of_piece(piece)});
-      const Halide::Func sums = totals(nest, piece, task[0], task[2]);
-      const Exprs at = {task[0], task[2], r[3] * number(tiles.factor()) + r[1],
+          make_loops({Range::upto(vectors.factor()), Range::upto(run.size),
+                      Range::of_tile(channel_blocks, task[1]), Range::upto(run.tiles)});
+      const Halide::Func sums = totals(nest, run, task[0], task[2]);
+      const Exprs at = {task[0], task[2], number(run.first_pixel) + r[3] * number(run.size) + r[1],
                         tile_start(vectors, r[2]) + r[0]};
       Emitter(nest, workload).store(r, 1, at, cast(reduced, sums(r[0], r[1], r[2], r[3])));
       nest.compute_in_registers(sums, r[2]);
@@ -183,10 +224,11 @@ struct SlidingWindow {
     }
     const int64_t width = byte_size(weight_type);
     std::string bytes;
-    for (int64_t vector = 0; vector < vectors.tiles(); ++vector) {
+    for (int64_t vector = 0; vector < vectors.tiles().value(); ++vector) {
       for (int64_t tap = 0; tap < product(geometry.kernel); ++tap) {
-        bytes += weights.bytes().substr((tap * vectors.extent() + vectors.start(vector)) * width,
-                                        vectors.factor() * width);
+        bytes +=
+            weights.bytes().substr((tap * vectors.extent().value() + vectors.start(vector)) * width,
+                                   vectors.factor() * width);
       }
     }
     return bytes;
@@ -207,7 +249,7 @@ bool pool_applies(const Workload& workload, const CpuModel&) {
 }
 
 Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
-  const Ints& sizes = workload.result.sizes;
+  const Shape& sizes = workload.result.sizes;
   int64_t lanes = cpu.lanes * 4 / byte_size(total_type(workload));
   int64_t registers = cpu.registers;
   DType weight_type = DType::Float32;
@@ -229,25 +271,25 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
   sliding.tiles = chooser.split("pixels", sizes[2], {geometry.border(), kWidestTile},
                                 Split::balanced(sizes[2], fitting).factor());
   // The input rows of a block should still be in cache for the next row of the result.
-  const int64_t vector_bytes = geometry.kernel[0] * geometry.input_width * lanes *
+  const int64_t vector_bytes = geometry.kernel[0] * geometry.input_width.typical() * lanes *
                                byte_size(workload.operands[0].layout.dtype);
   constexpr int64_t kLeastTasks = 16;
+  const int64_t vectors = sliding.vectors.tiles().value();
+  const Dim rows = sizes[0] * sizes[1];
   const int64_t for_threads =
-      round_up(ceil_div(sliding.vectors.tiles(), ceil_div(kLeastTasks, sizes[0] * sizes[1])), 2);
+      round_up(ceil_div(vectors, ceil_div(kLeastTasks, Split::typical_extent(rows))), 2);
   const int64_t block = std::min(round_up(cpu.l2_bytes / 2 / vector_bytes + 1, 2), for_threads);
-  sliding.channel_blocks = chooser.split("channel_block", sliding.vectors.tiles(), {}, block);
+  sliding.channel_blocks = chooser.split("channel_block", vectors, {}, block);
 
   const int64_t taps = product(geometry.kernel);
-  const int64_t tap_vectors = workload.result.count() / sizes[3] * sliding.vectors.tiles() * taps;
+  const int64_t tap_vectors = (rows * sizes[2]).typical() * vectors * taps;
   const double cycles =
       1.3 * static_cast<double>(tap_vectors) / cpu.fmas_per_cycle + epilogue_cycles(workload, cpu);
-  Plan plan{
-      .phases = {{sizes[0] * sizes[1] * sliding.channel_blocks.tiles(), {{{sliding}}}, cycles}},
-      .writes_once = sliding.vectors.tail() == Tail::None};
+  Plan plan{.phases = {{rows * sliding.channel_blocks.tiles(), {{{sliding}}}, cycles}},
+            .writes_once = sliding.vectors.tail() == Tail::None};
   if (sliding.is_packed) {
-    plan.packings[1] = {
-        sliding.vectors.tiles() * taps * sliding.vectors.factor() * byte_size(weight_type),
-        [sliding](const Tensor& weights) { return sliding.pack(weights); }};
+    plan.packings[1] = {vectors * taps * sliding.vectors.factor() * byte_size(weight_type),
+                        [sliding](const Tensor& weights) { return sliding.pack(weights); }};
   }
   return plan;
 }

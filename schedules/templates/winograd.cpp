@@ -19,7 +19,7 @@ int64_t spread_stride(int64_t floats) {
 WinogradAxis describe_axis(const Workload& workload, int64_t axis, int64_t tile) {
   const op::Window& window = workload.anchor_as<op::Conv>()->window;
   return {workload.operands[0].layout.sizes[axis + 1], window.pads_before[axis],
-          window.strides[axis], workload.operands[1].layout.sizes[axis],
+          window.strides[axis], workload.operands[1].layout.sizes[axis].value(),
           Split::of(workload.result.sizes[axis + 1], tile)};
 }
 
@@ -55,26 +55,27 @@ Winograd with_tile(const Workload& workload, int64_t height, int64_t width, cons
 
 void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
   const ProductTiling& tiling = winograd.tiling;
-  const int64_t tiles = tiling.tiles.tiles();
-  const int64_t panels = tiling.panels.tiles();
+  const int64_t tiles = Split::typical_extent(tiling.tiles.tiles());
+  const int64_t panels = tiling.panels.tiles().value();
+  const int64_t depth = tiling.shape.depth.value();
   const int64_t tile_bytes = tiling.tiles.factor() * winograd.points() * kFloatBytes;
   // A block's input should stay in L2, but the weights are read again for each block, so it also
   // needs enough rows to hide that.
   constexpr int64_t kLeastRows = 18;
-  const int64_t block = std::max(cpu.l2_bytes / 2 / (tile_bytes * tiling.shape.depth),
+  const int64_t block = std::max(cpu.l2_bytes / 2 / (tile_bytes * depth),
                                  ceil_div(kLeastRows, tiling.tiles.factor()));
   const bool has_many_blocks = winograd.groups * ceil_div(tiles, block) >= 8;
   winograd.shares_input = chooser.flag("share_input", !has_many_blocks);
-  const int64_t most_tiles = 16 * cpu.l2_bytes / (tile_bytes * tiling.shape.depth);
+  const int64_t most_tiles = 16 * cpu.l2_bytes / (tile_bytes * depth);
   winograd.blocks =
-      chooser.split("row_block", tiles, {1, most_tiles},
+      chooser.split("row_block", tiling.tiles.tiles(), {1, most_tiles},
                     Split::balanced(tiles, winograd.shares_input ? 3 * block : block).factor());
 
   const int64_t panel_bytes = winograd.blocks.factor() * tile_bytes * tiling.panel_width();
   constexpr int64_t kLeastTasks = 8;
-  const int64_t for_threads = winograd.shares_input
-                                  ? panels * winograd.blocks.tiles() * winograd.groups / kLeastTasks
-                                  : panels;
+  const int64_t for_threads = winograd.shares_input ? panels * winograd.blocks.tiles().typical() *
+                                                          winograd.groups / kLeastTasks
+                                                    : panels;
   winograd.panel_groups = chooser.split(
       "panel_block", panels, {1, 4 * cpu.l2_bytes / panel_bytes},
       Split::balanced(panels, std::min(cpu.l2_bytes / 3 / panel_bytes, for_threads)).factor());
@@ -84,7 +85,8 @@ void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
 double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
   const int64_t vectors = winograd.y.phases() * winograd.x.phases() *
                           ceil_div(winograd.channels(), cpu.lanes * winograd.elements_per_word());
-  const int64_t elements = winograd.groups * winograd.tiling.shape.rows * winograd.points();
+  const int64_t elements =
+      winograd.groups * winograd.tiling.shape.rows.typical() * winograd.points();
   const double per_vector =
       4 + 0.3 * static_cast<double>(winograd.y.points() + winograd.x.points());
   return static_cast<double>(elements) * (static_cast<double>(vectors) * per_vector + 6) /
@@ -93,21 +95,23 @@ double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
 
 double product_and_output_cycles(const Winograd& winograd, const CpuModel& cpu) {
   const ProductTiling& tiling = winograd.tiling;
-  const int64_t vectors = winograd.groups * tiling.shape.rows * tiling.vectors.tiles() *
+  const int64_t vectors = winograd.groups * tiling.shape.rows.typical() *
+                          tiling.vectors.tiles().value() *
                           ceil_div(tiling.vectors.factor(), cpu.lanes);
   const double output = static_cast<double>(vectors * winograd.points()) * 8 / cpu.fmas_per_cycle;
   const double products =
       static_cast<double>(winograd.groups) * product_cycles(tiling, winograd.multiplier);
-  return with_cold_weights(products, winograd.groups * tiling.packed_bytes(), cpu) + output +
-         epilogue_cycles(winograd.workload, cpu);
+  return with_cold_weights(products, winograd.groups * tiling.packed_bytes().value(), cpu) +
+         output + epilogue_cycles(winograd.workload, cpu);
 }
 
 /// The tile that the model expects to be fastest, among those of the given heights.
 Winograd best_tile(const Workload& workload, FactorRange heights, const CpuModel& cpu) {
   std::vector<Winograd> candidates;
-  for (const Split& rows : candidate_splits(workload.result.sizes[1], heights)) {
-    for (const Split& columns :
-         candidate_splits(workload.result.sizes[2], tile_range(workload, 1))) {
+  for (const Split& rows :
+       candidate_splits(Split::typical_extent(workload.result.sizes[1]), heights)) {
+    for (const Split& columns : candidate_splits(Split::typical_extent(workload.result.sizes[2]),
+                                                 tile_range(workload, 1))) {
       Chooser defaults;
       candidates.push_back(with_tile(workload, rows.factor(), columns.factor(), cpu, defaults));
     }
@@ -125,7 +129,7 @@ struct Position {
 
 Position position_of(const Nest& nest, const Winograd& winograd) {
   Exprs task(3, 0);
-  const int64_t panel_groups = winograd.shares_input ? winograd.panel_groups.tiles() : 1;
+  const Dim panel_groups = winograd.shares_input ? winograd.panel_groups.tiles() : 1;
   unflatten(nest.task(), {{{0, winograd.groups}, {1, winograd.blocks.tiles()}, {2, panel_groups}}},
             task);
   return {task[0], task[1], winograd.shares_input ? task[2] : nest.round()};
@@ -166,12 +170,13 @@ void multiply(Nest& nest, const Winograd& winograd) {
 }  // namespace
 
 int64_t Winograd::input_row_stride() const {
-  const int64_t depth = tiling.shape.depth;
+  const int64_t depth = tiling.shape.depth.value();
   return depth % (16 * kLineFloats) == 0 ? spread_stride(depth) : depth;
 }
 
 int64_t Winograd::input_point_stride() const {
-  return spread_stride((shares_input ? tiling.shape.rows : block_rows()) * input_row_stride());
+  return spread_stride((shares_input ? tiling.shape.rows.highest() : block_rows()) *
+                       input_row_stride());
 }
 
 int64_t Winograd::product_point_stride() const {
@@ -207,11 +212,12 @@ bool winograd_applies(const Workload& workload, const CpuModel& cpu) {
   // The bounds keep the transformed input and weights within 32-bit indices.
   constexpr int64_t kMostGrowth = kLargestWinogradTile * kLargestWinogradTile;
   return is_constant && taps > 1 && taps < kLargestWinogradTile && input.strides.back() == 1 &&
-         weights.count() < kMaxElements / kMostGrowth && input.count() < kMaxElements / 8;
+         weights.count().highest() < kMaxElements / kMostGrowth &&
+         input.count().highest() < kMaxElements / 8;
 }
 
 Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
-  const Ints& sizes = workload.result.sizes;
+  const Shape& sizes = workload.result.sizes;
   const FactorRange heights = tile_range(workload, 0);
   const int64_t height = chooser
                              .split("tile_height", sizes[1], heights,
@@ -230,14 +236,16 @@ Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& choos
                                                transform_winograd_output(nest, winograd, at.group,
                                                                          at.block, at.panel_group);
                                              }};
-  const int64_t blocks = winograd.groups * winograd.blocks.tiles();
+  const Dim blocks = winograd.groups * winograd.blocks.tiles();
   const double later_cycles = product_and_output_cycles(winograd, cpu);
   Plan plan{.scratch_bytes = winograd.product_elements() * kFloatBytes};
   if (winograd.shares_input) {
-    const int64_t rows = winograd.tiling.shape.rows;
+    const Dim& rows = winograd.tiling.shape.rows;
     const Step transform_row = [winograd, rows](Nest& nest) {
-      transform_winograd_input(nest, winograd, nest.task() / number(rows), 0,
-                               Range::only(nest.task() % number(rows)));
+      Exprs task(2, 0);
+      unflatten(nest.task(), {{{0, winograd.groups}, {1, rows}}}, task);
+      transform_winograd_input(nest, winograd, winograd.groups > 1 ? task[0] : 0, 0,
+                               Range::only(task[1]));
     };
     plan.phases = {{winograd.groups * rows, {{{transform_row}}}, input_cycles(winograd, cpu)},
                    {blocks * winograd.panel_groups.tiles(), {{per_panel_group}}, later_cycles}};
@@ -254,7 +262,7 @@ Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& choos
   }
   plan.writes_once = winograd.tiling.vectors.tail() == Tail::None;
   plan.packings[1] = {
-      winograd.groups * winograd.tiling.packed_bytes(),
+      winograd.groups * winograd.tiling.packed_bytes().value(),
       [winograd](const Tensor& weights) { return transform_winograd_weights(winograd, weights); }};
   return plan;
 }

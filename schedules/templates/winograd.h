@@ -9,7 +9,7 @@ namespace nncc {
 /// One spatial axis of a Winograd convolution. A stride of s is taken as s interleaved phases of
 /// the input, each convolved at stride 1 with every s-th tap; the phases become more channels.
 struct WinogradAxis {
-  int64_t input_size = 1;
+  Dim input_size = 1;
   int64_t pad_before = 0;
   int64_t stride = 1;
   int64_t kernel = 1;
@@ -50,7 +50,7 @@ struct Winograd {
   bool is_integer() const { return workload.is_integer_product(); }
   /// The transformed input is addressed in words of four bytes.
   int64_t elements_per_word() const { return is_integer() ? 2 : 1; }
-  int64_t channels() const { return workload.operands[0].layout.sizes.back() / groups; }
+  int64_t channels() const { return workload.operands[0].layout.sizes.back().value() / groups; }
   int64_t points() const { return y.points() * x.points(); }
   int64_t block_rows() const { return blocks.factor() * tiling.tiles.factor(); }
   int64_t group_width() const { return panel_groups.factor() * tiling.panel_width(); }

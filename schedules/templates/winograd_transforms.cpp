@@ -156,7 +156,7 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
   const Layout& input = winograd.workload.operands[0].layout;
   const Split vectors = Split::of(winograd.channels(),
                                   nest.cpu().lanes * winograd.elements_per_word(), Tail::Overlap);
-  const Split chunks = chunks_of(vectors.tiles(), winograd,
+  const Split chunks = chunks_of(vectors.tiles().value(), winograd,
                                  ceil_div(vectors.factor(), winograd.elements_per_word()));
 
   for (const Piece& piece : chunks.pieces()) {
@@ -234,8 +234,9 @@ void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr&
       tile[0], tile[1] * number(y.tiles.factor()) + r[2], tile[2] * number(x.tiles.factor()) + r[1],
       group * number(vectors.extent()) + tile_start(vectors, first_vector + r[3]) + r[0]};
   if (y.tiles.tail() != Tail::None) r.where(at[1] < number(y.tiles.extent()));
+  const Formula rest = x.tiles.extent() % x.tiles.factor();
   if (x.tiles.tail() != Tail::None)
-    r.where(r[1] < number(x.tiles.pieces().back().size) || at[2] < number(x.tiles.extent()));
+    r.where(r[1] < number(std::max<int64_t>(rest.lowest(), 1)) || at[2] < number(x.tiles.extent()));
   Expr sum = output_transform(matrices_of(winograd, x).output, r[1], [&](int point) -> Expr {
     return columns(r[0], r[2], point, r[3], r[4]);
   });
@@ -251,10 +252,10 @@ std::string transform_winograd_weights(const Winograd& winograd, const Tensor& w
   const ProductTiling& tiling = winograd.tiling;
   const int64_t outputs = weights.sizes().back();
   const int64_t per_word = winograd.elements_per_word();
-  const int64_t group_words = tiling.packed_bytes() / byte_size(DType::UInt32);
-  std::string bytes(winograd.groups * tiling.packed_bytes(), '\0');
+  const int64_t group_words = tiling.packed_bytes().value() / byte_size(DType::UInt32);
+  std::string bytes(winograd.groups * tiling.packed_bytes().value(), '\0');
   std::vector<uint32_t> words(outputs);
-  for (int64_t k = 0; k < tiling.shape.depth; ++k) {
+  for (int64_t k = 0; k < tiling.shape.depth.value(); ++k) {
     const Matrix first = transform_kernels(winograd, weights, k * per_word);
     const Matrix second =
         per_word > 1 ? transform_kernels(winograd, weights, k * per_word + 1) : Matrix();
@@ -269,13 +270,13 @@ std::string transform_winograd_weights(const Winograd& winograd, const Tensor& w
                             : std::bit_cast<uint32_t>(static_cast<float>(first[point][column]));
       }
       for (int64_t group = 0; group < winograd.groups; ++group) {
-        pack_row(tiling, &words[group * tiling.shape.columns], 1, [&](int64_t panel) {
+        pack_row(tiling, &words[group * tiling.shape.columns.value()], 1, [&](int64_t panel) {
           const int64_t panel_group = panel / winograd.panel_groups.factor();
           const int64_t start = winograd.panel_groups.start(panel_group);
           const int64_t index = start * winograd.points() +
                                 point * winograd.panel_groups.size(panel_group) + panel - start;
           return reinterpret_cast<uint32_t*>(bytes.data()) + group * group_words +
-                 index * tiling.panel_elements() + row_start;
+                 index * tiling.panel_elements().value() + row_start;
         });
       }
     }

@@ -230,8 +230,8 @@ static void mistakes_are_statuses(void) {
   CHECK(net_run(context, input, input + 5) == NNCC_ERROR_ARGUMENT);
   CHECK(strcmp(net_error(context), "output 'y' overlaps input 'x'") == 0);
 
-  nncc_tensor in = {input, NNCC_FLOAT32, NET_INPUT0_RANK, NET_INPUT0_SHAPE, 0, {0}};
-  nncc_tensor out = {output, NET_OUTPUT0_DTYPE, NET_OUTPUT0_RANK, NET_OUTPUT0_SHAPE, 0, {0}};
+  nncc_tensor in = {input, NNCC_FLOAT32, NET_INPUT0_RANK, NET_INPUT0_SHAPE, 0, 0, {0}};
+  nncc_tensor out = {output, NET_OUTPUT0_DTYPE, NET_OUTPUT0_RANK, NET_OUTPUT0_SHAPE, 0, 0, {0}};
   CHECK(net_run_tensors(context, &in, 1, &out, 1) == NNCC_OK && *net_error(context) == '\0');
   CHECK(memcmp(output, expected, sizeof output) == 0);
   CHECK(net_run_tensors(context, &in, 1, &out, 0) == NNCC_ERROR_ARGUMENT);

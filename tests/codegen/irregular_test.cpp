@@ -6,6 +6,7 @@
 #include "compiler/ir/builder.h"
 #include "tests/support/machines.h"
 #include "tests/support/testing.h"
+#include "compiler/ir/graph_evaluator.h"
 
 namespace nncc::testing {
 namespace {

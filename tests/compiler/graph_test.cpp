@@ -2,6 +2,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/te/evaluator.h"
 #include "tests/support/random_layers.h"
+#include "compiler/ir/graph_evaluator.h"
 
 namespace nncc::testing {
 namespace {

@@ -3,6 +3,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
 #include "tests/support/random_graphs.h"
+#include "compiler/ir/graph_evaluator.h"
 
 namespace nncc::testing {
 namespace {

@@ -96,7 +96,7 @@ TEST(Workload, DoesNotDependOnNamesOrWeights) {
 TEST(View, ReshapesWhereStridesAllow) {
   const View wide{0, 0, Layout::strided(DType::Float32, {4, 6, 8}, {60, 10, 1})};
   EXPECT_EQ(wide.reshaped({2, 12, 1, 2, 4}).value_or(wide).layout.strides,
-            (Ints{120, 10, 0, 4, 1}));
+            (Shape{120, 10, 0, 4, 1}));
   EXPECT_FALSE(wide.reshaped({4, 48}));
   EXPECT_FALSE(wide.transposed({1, 0, 2}).reshaped({24, 8}));
 }

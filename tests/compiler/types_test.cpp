@@ -10,11 +10,11 @@ namespace {
 
 TEST(Dim, CannotBeNegativeOrOverflow) {
   EXPECT_THAT([] { return Dim(-1); }, refuses_with("negative"));
-  EXPECT_THAT([] { return Dim(3) - 4; }, refuses_with("negative"));
+  EXPECT_THAT([] { return Dim(Dim(3) - 4); }, refuses_with("negative"));
   EXPECT_THAT([] { return Dim(INT64_MAX) + 1; }, refuses_with("overflows"));
   EXPECT_THAT([] { return Dim(int64_t{1} << 32) * (int64_t{1} << 32); }, refuses_with("overflows"));
   EXPECT_THAT([] { return Dim(3) / 0; }, refuses_with("divided by 0"));
-  EXPECT_THAT([] { return Dim::named("n", 1, 8) - 2; }, refuses_with("negative"));
+  EXPECT_THAT([] { return Dim(Dim::named("n", 1, 8) - 2); }, refuses_with("negative"));
 }
 
 TEST(Dim, EqualPolynomialsAreEqual) {
@@ -34,6 +34,58 @@ TEST(Dim, KnowsItsBoundsAndEvaluates) {
   EXPECT_EQ(strided.highest(), 959);
   EXPECT_EQ(strided.evaluate({{"width", 100}}), 49);
   EXPECT_THAT([&] { return strided.value(); }, refuses_with("compile time"));
+}
+
+/// A formula, and the same arithmetic on numbers.
+struct Twin {
+  Formula formula;
+  std::function<int64_t(int64_t n, int64_t m)> direct;
+};
+
+Twin random_formula(Random& random, int depth) {
+  if (depth == 0 || random.one_in(6)) {
+    const int64_t number = random.between(-4, 9);
+    if (random.one_in(3)) return {number, [=](int64_t, int64_t) { return number; }};
+    if (random.one_in(2)) return {Dim::named("n", 1, 11), [](int64_t n, int64_t) { return n; }};
+    return {Dim::named("m", 0, 6), [](int64_t, int64_t m) { return m; }};
+  }
+  const Twin a = random_formula(random, depth - 1);
+  const Twin b = random_formula(random, depth - 1);
+  const auto both = [&](const Formula& formula, auto combine) {
+    return Twin{formula,
+                [=](int64_t n, int64_t m) { return combine(a.direct(n, m), b.direct(n, m)); }};
+  };
+  switch (random.between(0, 6)) {
+    case 0:
+      return both(a.formula + b.formula, std::plus<int64_t>());
+    case 1:
+      return both(a.formula - b.formula, std::minus<int64_t>());
+    case 2:
+      return both(a.formula * b.formula, std::multiplies<int64_t>());
+    case 3:
+      return both(min(a.formula, b.formula), [](int64_t x, int64_t y) { return std::min(x, y); });
+    case 4:
+      return both(less(a.formula, b.formula), [](int64_t x, int64_t y) { return int64_t{x < y}; });
+    default:
+      return both(a.formula / max(b.formula, 1), [](int64_t x, int64_t y) {
+        return std::llround(std::floor(static_cast<double>(x) / std::max<double>(y, 1)));
+      });
+  }
+}
+
+TEST(Formula, SimplifiesWithoutChangingValuesAndKeepsToItsBounds) {
+  Random random;
+  for (int64_t round = 0; round < rounds(500); ++round) {
+    const auto [formula, direct] = random_formula(random, 4);
+    for (int64_t point = 0; point < int64_t{11} * 7; ++point) {
+      const int64_t n = 1 + point / 7;
+      const int64_t m = point % 7;
+      const int64_t value = direct(n, m);
+      ASSERT_EQ(formula.evaluate({{"n", n}, {"m", m}}), value) << formula.to_string();
+      ASSERT_LE(formula.lowest(), value) << formula.to_string();
+      ASSERT_GE(formula.highest(), value) << formula.to_string();
+    }
+  }
 }
 
 TEST(ShortFloat, EveryFloat16SurvivesARoundTrip) {

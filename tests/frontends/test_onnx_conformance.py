@@ -19,11 +19,8 @@ DOCUMENTED = set(
 
 # A case must pass, unless it is refused for one of these operators or limits.
 EXCLUDED = {
-    "control flow": "Loop Scan",
-    "recurrence": "GRU LSTM RNN",
     "packed codes of a few bits": "DequantizePacked Pack Unpack",
     "randomness": "Bernoulli RandomUniformLike",
-    "a size that depends on the data": "Compress NonMaxSuppression NonZero Unique",
     "text, pictures and optional values": "ImageDecoder OptionalGetElement OptionalHasElement "
     "TfIdfVectorizer",
 }
@@ -64,11 +61,14 @@ def run_binding_what_decides_shapes(nncc, model, inputs):
     while True:
         np.savez(nncc.folder / "in.npz", **inputs)
         result = nncc("run", path, "--feed", "in.npz", "--save", "out.npz", *flags, status=None)
-        wanted = re.search(r"'(.+)' must be known at compile time", result.stderr.split("): ")[-1])
-        if not wanted:
+        wanted = re.search(r"--(bind|limit) '?([^=]+)=", result.stderr)
+        if not wanted or result.returncode == 0:
             return result
+        if wanted[1] == "limit":
+            flags.append(f"--limit={wanted[2]}=100")
+            continue
         # Within a branch, the last inputs are the parameters.
-        for name in inputs_behind(model.graph, wanted[1]) & set(inputs) or list(inputs)[-1:]:
+        for name in inputs_behind(model.graph, wanted[2]) & set(inputs) or list(inputs)[-1:]:
             np.save(nncc.folder / f"{len(flags)}.npy", inputs.pop(name))
             flags.append(f"--bind={name}={len(flags)}.npy")
 

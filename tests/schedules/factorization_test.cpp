@@ -19,9 +19,9 @@ AssertionResult covers(const Split& split, int64_t extent, bool may_overlap) {
   int64_t covered = 0;
   int64_t tile = 0;
   for (const Piece& piece : split.pieces()) {
-    if (piece.tiles < 1 || piece.size < 1 || piece.first_tile != tile)
+    if (piece.tiles.value() < 1 || piece.size < 1 || piece.first_tile != tile)
       return AssertionFailure() << "a bad piece";
-    for (; tile < piece.end_tile(); ++tile) {
+    for (; tile < piece.end_tile().value(); ++tile) {
       const int64_t start = split.start(tile);
       if (split.size(tile) != piece.size || start < 0 || start > covered ||
           (start < covered && !may_overlap)) {
@@ -82,6 +82,26 @@ TEST(CandidateSplits, OfferTilesThatDoNotDivideAPrime) {
   Ints factors;
   for (const Split& split : candidate_splits(53, {4, 8})) factors.push_back(split.factor());
   EXPECT_THAT(factors, ElementsAre(4, 5, 6, 7, 8));
+}
+
+TEST(Split, CoversEverySizeOfARangeExactlyOnce) {
+  constexpr int64_t kMost = 70;
+  for (int64_t wish = 0; wish <= kMost + 1; ++wish) {
+    const Split split = Split::of(Dim::named("n", 0, kMost), wish, Tail::Overlap);
+    const std::vector<Piece> pieces = split.pieces();
+    for (int64_t extent = 0; extent <= kMost; ++extent) {
+      const auto now = [&](const Formula& formula) { return formula.evaluate({{"n", extent}}); };
+      Ints visited;
+      for (const Piece& piece : pieces) {
+        for (int64_t tile = now(piece.first_tile); tile < now(piece.end_tile()); ++tile) {
+          const int64_t start = tile * split.factor() + now(piece.offset);
+          std::ranges::copy(iota(start, start + piece.size), std::back_inserter(visited));
+        }
+      }
+      std::ranges::sort(visited);
+      ASSERT_EQ(visited, iota(0, extent)) << "by " << wish;
+    }
+  }
 }
 
 TEST(Split, RefusesAnEmptyLoop) { EXPECT_THROW(Split::of(0, 4), InternalError); }

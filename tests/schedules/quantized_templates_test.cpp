@@ -6,6 +6,7 @@
 #include "compiler/program/program.h"
 #include "tests/support/machines.h"
 #include "tests/support/random_layers.h"
+#include "compiler/ir/graph_evaluator.h"
 
 namespace nncc::testing {
 namespace {

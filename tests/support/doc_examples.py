@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from clusters import Cluster
-from harness import PROGRAM, ROOT, make_model, noise
+from harness import PROGRAM, ROOT, make_model, noise, parse_model
 from remote import install_adb, write_script
 
 # .ci/run runs the first two, and `./dev test-wheel` the last.
@@ -59,6 +59,17 @@ def blocks_of():
     return blocks
 
 
+def open_models():
+    decoder = """g (int64[1, length] tokens, float[1, seen, 9] "past.0") => (logits, "present.0") {
+        a = Gather(w, tokens)  "present.0" = Concat<axis = 1>("past.0", a)
+        logits = ReduceSum("present.0", one) }"""
+    return {
+        "text.onnx": make_model("y = MatMul(x, w)", {"x": ["length", 9]}, {"w": noise(9, 9)}),
+        "picture.onnx": make_model("y = Neg(x)", {"x": [1, 3, "height", "width"]}),
+        "decoder.onnx": parse_model(decoder, w=noise(9, 9), one=[1]),
+    }
+
+
 class Examples:
     def __init__(self, nncc):
         self.nncc, self.folder = nncc, nncc.folder
@@ -69,6 +80,8 @@ class Examples:
         )
         for name in ("model.onnx", "a.onnx", "b.onnx"):
             nncc.save(classifier, name)
+        for name, model in open_models().items():
+            nncc.save(model, name)
         Image.new("RGB", (30, 20), "red").save(self.folder / "photo.jpg")
         (self.folder / "labels.txt").write_text("\n".join("abcdefghijklmnop"))
         (self.folder / "app.c").write_text(PLAIN_APP)

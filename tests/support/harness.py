@@ -51,6 +51,14 @@ def make_model(body, inputs, weights=None, outputs=("y",), opset=13):
     return model
 
 
+def parse_model(text, opset=18, **weights):
+    """`text` is a whole graph in ONNX's text syntax."""
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]> {text}')
+    for name, value in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    return model
+
+
 def small_cnn():
     """Enough work for threads, with a Winograd, a depthwise, a pooling and a matmul kernel."""
     return make_model(
@@ -143,17 +151,37 @@ def assert_close(got, expected, tolerance=1e-6):
     np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
 
 
-def assert_agrees_with_onnx_runtime(nncc, model, inputs, *flags, tolerance=1e-4):
-    """The tolerance is a share of each output's largest magnitude."""
+def onnx_runtime(model):
+    """A session that runs the graph as it is written. `model` is a path, or a ModelProto."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
+    is_proto = isinstance(model, onnx.ModelProto)
+    return onnxruntime.InferenceSession(model.SerializeToString() if is_proto else model, options)
+
+
+def assert_matches(got, expected, tolerance=1e-4, label=""):
+    """The tolerance is a share of the largest magnitude."""
+    largest = np.abs(expected[np.isfinite(expected)].astype(float)).max(initial=0.01)
+    np.testing.assert_allclose(got, expected, 0, tolerance * largest, err_msg=label, strict=True)
+
+
+def assert_agrees_with_onnx_runtime(nncc, model, inputs, *flags, tolerance=1e-4):
     path = nncc.save(model)
-    session = onnxruntime.InferenceSession(nncc.folder / path, options)
+    session = onnx_runtime(nncc.folder / path)
     got = nncc.run(path, inputs, *flags)
     for output, expected in zip(session.get_outputs(), session.run(None, inputs), strict=True):
-        largest = np.abs(expected[np.isfinite(expected)]).max(initial=0.01)
-        np.testing.assert_allclose(
-            got[output.name], expected, 0, tolerance * largest, err_msg=output.name, strict=True
-        )
+        assert_matches(got[output.name], expected, tolerance, output.name)
+
+
+def assert_one_build_agrees(api, model, feeds, tolerance=1e-4, **flags):
+    """With ONNX Runtime, on each of `feeds`. Returns the compiled model."""
+    compiled, session = api.compile(model, **flags), onnx_runtime(model)
+    for feed in feeds:
+        got = compiled(**feed)
+        label = str({name: value.shape for name, value in feed.items()})
+        all_got = got if isinstance(got, tuple) else [got]
+        for ours, expected in zip(all_got, session.run(None, feed), strict=True):
+            assert_matches(ours, expected, tolerance, label)
+    return compiled

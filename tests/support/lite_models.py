@@ -5,13 +5,18 @@ import json
 from harness import ROOT
 
 SCHEMA = ROOT / "frontends" / "tensorflow" / "formats" / "tflite.fbs"
-TYPES = {"float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "int16": 7, "int8": 9}
+TYPES = {"float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "int16": 7, "int8": 9, "bool": 6}
 
 
-def save_model(nncc, tensors, operators, inputs=(0,)):
-    """The last tensor is the output. Each has `shape` or `data`."""
-    buffers, described = [{}], []
-    for i, tensor in enumerate(map(dict, tensors)):
+def save_model(nncc, tensors, operators, inputs=(0,), outputs=None, functions=()):
+    """Each tensor has `shape` or `data`. The last is the output, unless `outputs` says.
+
+    `functions` are further subgraphs, as their tensors, operators, inputs and outputs.
+    """
+    buffers, names = [{}], []
+
+    def describe(index, tensor):
+        tensor = dict(tensor)
         if (data := tensor.pop("data", None)) is not None:
             buffers.append({"data": list(data.tobytes())})
             known = {
@@ -20,18 +25,24 @@ def save_model(nncc, tensors, operators, inputs=(0,)):
                 "buffer": len(buffers) - 1,
             }
             tensor = known | tensor
-        described.append({"name": f"t{i}"} | tensor)
-    graph = {
-        "tensors": described,
-        "inputs": list(inputs),
-        "outputs": [len(tensors) - 1],
-        "operators": [{"code": i, **fields} for i, (_, fields) in enumerate(operators)],
-    }
+        return {"name": f"t{index}"} | tensor
+
+    def subgraph(tensors, operators, inputs, outputs):
+        first = len(names)
+        names.extend(name for name, _ in operators)
+        return {
+            "tensors": [describe(*each) for each in enumerate(tensors)],
+            "inputs": list(inputs),
+            "outputs": [len(tensors) - 1] if outputs is None else list(outputs),
+            "operators": [{"code": i, **fields} for i, (_, fields) in enumerate(operators, first)],
+        }
+
+    graphs = [subgraph(*each) for each in [(tensors, operators, inputs, outputs), *functions]]
     codes = [
         {"builtin": name} if name.isupper() else {"builtin": "CUSTOM", "custom_name": name}
-        for name, _ in operators
+        for name in names
     ]
-    model = {"version": 3, "codes": codes, "subgraphs": [graph], "buffers": buffers}
+    model = {"version": 3, "codes": codes, "subgraphs": graphs, "buffers": buffers}
     (nncc.folder / "model.json").write_text(json.dumps(model))
     nncc.tool("flatc", "--binary", SCHEMA, "model.json")
     return "model.bin"

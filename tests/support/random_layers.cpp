@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/ir/builder.h"
-#include "compiler/ops/resampling.h"
 #include "tests/support/plain_loops.h"
 
 namespace nncc::testing {
@@ -247,10 +246,17 @@ Layer resize(Random& random) {
     std::vector<double> centres(awkward_size(random));
     for (double& centre : centres)
       centre = static_cast<double>(random.between(-1, 4 * size)) / (is_nearest ? 1 : 4);
-    const auto tables = op::make_resize_tables(
-        {is_nearest ? op::Filter::Nearest : op::Filter::Linear}, centres, size, DType::Float32);
-    operands.insert(operands.end(),
-                    {layer.constant(tables.positions).value, layer.constant(tables.weights).value});
+    const Ints table = {std::ssize(centres), is_nearest ? 1 : 2};
+    std::vector<double> positions;
+    std::vector<double> weights;
+    for (const double centre : centres) {
+      for (int64_t tap = 0; tap < table[1]; ++tap) {
+        positions.push_back(std::floor(centre) + static_cast<double>(tap));
+        weights.push_back(1 - std::abs(positions.back() - centre));
+      }
+    }
+    operands.push_back(layer.constant(Tensor::of_reals(DType::Int32, table, positions)).value);
+    operands.push_back(layer.constant(Tensor::of_reals(DType::Float32, table, weights)).value);
     expected = plain::interpolate(expected, axis, centres);
   }
   return layer.finish(resize, operands, expected);

@@ -16,8 +16,8 @@ static void* read_whole(const char* path, size_t* size) {
 int main(int argc, char** argv) {
   if (argc != 4) return 2;
   size_t size = 0;
-  nncc_tensor in = {NULL, NET_INPUT0_DTYPE, NET_INPUT0_RANK, NET_INPUT0_SHAPE, 0, {0}};
-  nncc_tensor out = {NULL, NET_OUTPUT0_DTYPE, NET_OUTPUT0_RANK, NET_OUTPUT0_SHAPE, 0, {0}};
+  nncc_tensor in = {NULL, NET_INPUT0_DTYPE, NET_INPUT0_RANK, NET_INPUT0_SHAPE, 0, 0, {0}};
+  nncc_tensor out = {NULL, NET_OUTPUT0_DTYPE, NET_OUTPUT0_RANK, NET_OUTPUT0_SHAPE, 0, 0, {0}};
   in.data = read_whole(argv[1], &size);
   out.data = malloc(NET_OUTPUT0_BYTES);
   if (size != NET_INPUT0_BYTES) in.row_bytes = size / (size_t)(in.shape[0] * in.shape[1]);

@@ -60,7 +60,7 @@ TEST_F(Contests, CatchAWrongResult) {
 }
 
 TEST_F(Contests, CatchAResultThatIsNotAllWritten) {
-  --matmul().phases[0].tasks;
+  matmul().phases[0].tasks = matmul().phases[0].tasks - 1;
   EXPECT_THAT(statuses(), ElementsAre("wrong_result", "ok"));
 }
 

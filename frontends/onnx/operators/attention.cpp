@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "frontends/compose/loop.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/onnx/operators.h"
@@ -19,10 +20,10 @@ Value as_heads(OnnxNode& node, Value x, std::string_view count) {
 }
 
 /// What the mask, causality, the windows and the valid lengths add to the scores, if anything.
-std::optional<Value> attention_bias(OnnxNode& node, Value scores, int64_t past_tokens) {
+std::optional<Value> attention_bias(OnnxNode& node, Value scores, const Dim& past_tokens) {
   Builder& builder = node.builder();
-  const int64_t queries = builder.sizes(scores)[2];
-  const int64_t keys = builder.sizes(scores)[3];
+  const Dim queries = builder.shape(scores)[2];
+  const Dim keys = builder.shape(scores)[3];
   std::optional<Value> bias;
   const auto allow_only = [&](Value allowed) {
     bias = builder.apply(Select, {allowed, bias.value_or(builder.scalar(scores, 0)),
@@ -32,16 +33,15 @@ std::optional<Value> attention_bias(OnnxNode& node, Value scores, int64_t past_t
     if (builder.dtype(*mask) == DType::Bool) allow_only(*mask);
     const Value given =
         builder.raise_rank(bias.value_or(builder.cast(*mask, builder.dtype(scores))), 4);
-    bias = builder.pad(given, Ints(4, 0),
-                       {0, 0, 0, std::max<int64_t>(keys - builder.sizes(given)[3], 0)},
-                       op::PadMode::Constant, builder.scalar(scores, kMasked));
+    bias = builder.pad_by(given, Formulas(4), {0, 0, 0, max(keys - builder.shape(given)[3], 0)},
+                          op::PadMode::Constant, builder.scalar(scores, kMasked));
   }
-  Value first_query =
-      builder.constant(Tensor::scalar(DType::Int32, static_cast<double>(past_tokens)));
+
+  Value first_query = builder.integers(DType::Int32, {}, {past_tokens});
   if (const std::optional<Value> lengths = node.optional_input(6)) {
     const Value valid =
         builder.cast(compose::reshape_inferring(builder, *lengths, {-1, 1, 1, 1}), DType::Int32);
-    first_query = builder.apply(Subtract, valid, static_cast<double>(queries));
+    first_query = builder.apply(Subtract, valid, queries);
     allow_only(builder.apply(Less, {compose::positions(builder, keys, 0, 1), valid}));
   }
   const auto limit = [&](int64_t most, bool is_ahead) {
@@ -62,7 +62,7 @@ Values attention(OnnxNode& node) {
   const Value queries = as_heads(node, node.input(0), "q_num_heads");
   Value keys = as_heads(node, node.input(1), "kv_num_heads");
   Value values = as_heads(node, node.input(2), "kv_num_heads");
-  const int64_t new_tokens = builder.sizes(keys)[2];
+  const Dim new_tokens = builder.shape(keys)[2];
   if (const std::optional<Value> past = node.optional_input(4)) {
     keys = builder.concat({*past, keys}, 2);
     values = builder.concat({node.input(5), values}, 2);
@@ -76,7 +76,7 @@ Values attention(OnnxNode& node) {
                               builder.apply(Tanh, {builder.apply(Divide, stages[0], cap)}), cap)
               : stages[0]);
   const std::optional<Value> bias =
-      attention_bias(node, stages[1], builder.sizes(keys)[2] - new_tokens);
+      attention_bias(node, stages[1], builder.shape(keys)[2] - new_tokens);
   stages.push_back(bias ? builder.apply(Add, {stages[1], *bias}) : stages[1]);
   node.ignore("softmax_precision");
   Value weights = builder.add(op::Softmax{3}, {stages[2]});
@@ -89,8 +89,8 @@ Values attention(OnnxNode& node) {
   stages.push_back(weights);
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   require(shown >= 0 && shown < std::ssize(stages), "qk_matmul_output_mode is {}", shown);
-  const Value result =
-      builder.matmul(weights, compose::repeat_heads(builder, values, builder.sizes(queries)[1]));
+  const Value result = builder.matmul(
+      weights, compose::repeat_heads(builder, values, builder.shape(queries)[1].value()));
   return {builder.rank(node.input(0)) == 4 ? result : compose::join_heads(builder, result), keys,
           values, stages[shown]};
 }
@@ -103,9 +103,9 @@ Values rotary_embedding(OnnxNode& node) {
     const std::optional<Value> positions = node.optional_input(3);
     const Value rows =
         positions ? builder.gather(node.input(index), *positions, 0) : node.input(index);
-    const int64_t pairs = (turned > 0 ? turned : builder.sizes(heads)[3]) / 2;
-    require(builder.rank(rows) == 3 && builder.sizes(rows)[2] == pairs,
-            "its tables have shape {}, and it turns {} pairs", builder.sizes(node.input(index)),
+    const int64_t pairs = (turned > 0 ? turned : builder.shape(heads)[3].value()) / 2;
+    require(builder.rank(rows) == 3 && builder.shape(rows)[2] == pairs,
+            "its tables have shape {}, and it turns {} pairs", builder.shape(node.input(index)),
             pairs);
     return rows;
   };
@@ -114,9 +114,7 @@ Values rotary_embedding(OnnxNode& node) {
   return {builder.rank(node.input(0)) == 4 ? result : compose::join_heads(builder, result)};
 }
 
-/// The recurrence is unrolled.
 Values linear_attention(OnnxNode& node) {
-  constexpr int64_t kMostTokens = 128;
   Builder& builder = node.builder();
   node.ignore("chunk_size");
   const auto heads_of = [&](size_t index, int64_t count) {
@@ -130,27 +128,26 @@ Values linear_attention(OnnxNode& node) {
   const Value queries = compose::repeat_heads(builder, heads_of(0, query_heads), output_heads);
   const Value keys = compose::repeat_heads(builder, heads_of(1, key_heads), value_heads);
   const Value values = heads_of(2, value_heads);
-  const Ints sizes = builder.sizes(keys);
-  const int64_t tokens = sizes[2];
-  require(tokens <= kMostTokens, "it can take at most {} tokens at once, and has {}", kMostTokens,
-          tokens);
+  const Shape sizes = builder.shape(keys);
   const std::string rule = node.word("update_rule", {"gated_delta", "linear", "gated", "delta"});
-  const Shape state_shape = {sizes[0], value_heads, sizes[3], builder.sizes(values)[3]};
+  const Shape state_shape = {sizes[0], value_heads, sizes[3], builder.shape(values)[3]};
   const bool has_past = node.optional_input(3).has_value();
-  Value state =
+  const Value initial =
       builder.broadcast(has_past ? node.wide_input(3) : builder.scalar(keys, 0), state_shape);
   std::optional<Value> decay;
   std::optional<Value> rate;
   if (rule.starts_with("gated")) decay = builder.apply(Exp, {heads_of(4, value_heads)});
   if (rule.ends_with("delta"))
-    rate = heads_of(5, builder.rank(node.input(5)) == 3 ? builder.sizes(node.input(5))[2] : 0);
+    rate =
+        heads_of(5, builder.rank(node.input(5)) == 3 ? builder.shape(node.input(5))[2].value() : 0);
 
-  const auto history = [&](Value x) { return compose::insert_axes(builder, x, {1}); };
-  Values outputs = {
-      builder.broadcast(builder.scalar(keys, 0), {sizes[0], output_heads, 0, state_shape[3]})};
-  Values states = {builder.slice(history(state), 1, 0, 0)};
-  for (int64_t token = 0; token < tokens; ++token) {
-    const auto row = [&](Value x) { return builder.slice(x, 2, token, 1); };
+  const auto step = [&](const Formula& token, const Values& carried) -> Values {
+    Value state = carried[0];
+    // A loop is tried once even if it never runs.
+    const auto row = [&](Value x) {
+      return sizes[2] == 0 ? builder.pad(x, Ints(4, 0), {0, 0, 1, 0})
+                           : builder.slice(x, 2, token, 1);
+    };
     const auto column = [&](Value x) { return compose::swap_last_axes(builder, row(x)); };
     if (decay) state = builder.apply(Multiply, {state, column(*decay)});
     Value update = row(values);
@@ -160,25 +157,27 @@ Values linear_attention(OnnxNode& node) {
           {builder.apply(Subtract, {update, builder.matmul(row(keys), state)}), row(*rate)});
     }
     state = builder.apply(Add, {state, builder.apply(Multiply, {column(keys), update})});
-    outputs.push_back(
-        builder.matmul(row(queries), compose::repeat_heads(builder, state, output_heads)));
-    states.push_back(history(state));
-  }
+    const Value seen =
+        builder.matmul(row(queries), compose::repeat_heads(builder, state, output_heads));
+    return {state, compose::drop_axes(builder, seen, {2}), state};
+  };
+  const Values results = compose::loop(builder, {sizes[2], {initial}, step});
+
   const double given_scale = node.real("scale", 0);
-  const Value output =
-      builder.apply(Multiply, compose::join_heads(builder, builder.concat(outputs, 2)),
-                    given_scale != 0 ? given_scale : 1 / std::sqrt(static_cast<double>(sizes[3])));
+  const Value output = builder.apply(
+      Multiply, compose::join_heads(builder, compose::move_axis(builder, results[1], 0, 2)),
+      given_scale != 0 ? given_scale : 1 / std::sqrt(static_cast<double>(sizes[3].value())));
   const size_t like_state = has_past ? 3 : 0;
-  return {node.narrowed_like(0, output), node.narrowed_like(like_state, state),
-          node.narrowed_like(like_state, builder.concat(states, 1))};
+  return {node.narrowed_like(0, output), node.narrowed_like(like_state, results[0]),
+          node.narrowed_like(like_state, compose::move_axis(builder, results[2], 0, 1))};
 }
 
 Values causal_conv(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
-  const Ints sizes = builder.sizes(x);
+  const Shape sizes = builder.shape(x);
   require(sizes.size() == 3 && builder.rank(node.input(1)) == 3, "expected operands of rank 3");
-  op::Conv conv{op::Window::plain(1), sizes[1]};
+  op::Conv conv{op::Window::plain(1), sizes[1].value()};
   conv.window.dilations = {node.integer("dilation", 1)};
   const int64_t kept = conv.window.span(0, builder.sizes(node.input(1))[2]) - 1;
   const Value past = builder.broadcast(node.optional_input(3).value_or(builder.scalar(x, 0)),
@@ -204,7 +203,7 @@ Values grouped_matmul(OnnxNode& node) {
       node.flag("transB") ? compose::swap_last_axes(builder, node.input(1)) : node.input(1);
   Value result;
   // With few tokens their matrices are picked, and with many the products of all.
-  if (product(builder.sizes(groups)) < builder.sizes(weights)[0]) {
+  if (element_count(builder.shape(groups)).typical() < builder.sizes(weights)[0]) {
     const Value rows = compose::insert_axes(builder, x, {1, 2});
     result =
         compose::drop_axes(builder, builder.matmul(rows, builder.gather(weights, groups, 0)), {2});

@@ -1,7 +1,8 @@
 #include <algorithm>
-#include <cmath>
 
 #include "frontends/onnx/operators.h"
+
+#include "frontends/compose/sizes.h"
 
 namespace nncc::onnx_import {
 namespace {
@@ -25,52 +26,41 @@ Values constant_of_shape(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value element =
       builder.constant(node.attribute<Tensor>("value").value_or(Tensor::scalar(DType::Float32, 0)));
-  return {
-      builder.broadcast(builder.reshape(element, {}), to_shape(node.constant_input(0).integers()))};
+  return {builder.broadcast(builder.reshape(element, {}),
+                            compose::checked_sizes(builder, node.sizes_input(0)))};
 }
 
 Values shape(OnnxNode& node) {
-  const Ints sizes = node.builder().sizes(node.input(0));
+  const Shape sizes = node.builder().shape(node.input(0));
   const int64_t rank = std::ssize(sizes);
   const auto position = [&](std::string_view name, int64_t absent) {
     const int64_t given = node.integer(name, absent);
     return sizes.begin() + std::clamp<int64_t>(given < 0 ? given + rank : given, 0, rank);
   };
   const auto start = position("start", 0);
-  return {node.builder().constant(Tensor::list({start, std::max(start, position("end", rank))}))};
+  const Formulas part(start, std::max(start, position("end", rank)));
+  return {node.builder().integers(DType::Int64, {std::ssize(part)}, part)};
 }
 
 Values size(OnnxNode& node) {
-  return {node.builder().constant(
-      Tensor::list({product(node.builder().sizes(node.input(0)))}).reshaped({}))};
+  Builder& builder = node.builder();
+  return {builder.integers(DType::Int64, {}, {element_count(builder.shape(node.input(0)))})};
 }
 
 Values range(OnnxNode& node) {
   Builder& builder = node.builder();
   node.ignore("stash_type");
-  const auto scalar = [&](size_t index) { return node.real_input(index); };
-  require(scalar(2) != 0, "the step is 0");
-  const int64_t count = std::max<int64_t>(
-      saturate_to_integer(std::ceil((scalar(1) - scalar(0)) / scalar(2)), DType::Int64), 0);
-  const DType dtype = builder.dtype(node.input(0));
-  check_limits({dtype, {count}});
-  const Value steps = builder.constant(Tensor::of_integers(dtype, {count}, iota(0, count)));
-  const Value offsets =
-      builder.apply(ScalarOp::Multiply, {steps, builder.reshape(node.input(2), {})});
-  return {builder.apply(ScalarOp::Add, {offsets, builder.reshape(node.input(0), {})})};
-}
-
-/// Exporters leave these where a shape decides what to do.
-Values known_branch(OnnxNode& node) {
-  const bool holds = node.real_input(0) != 0;
-  node.ignore(holds ? "else_branch" : "then_branch");
-  return node.import_branch(holds ? "then_branch" : "else_branch");
+  if (const auto steps = compose::range(builder, node.input(0), node.input(1), node.input(2)))
+    return {*steps};
+  size_t open = 0;
+  while (open < 2 && builder.constant_value(node.input(open))) ++open;
+  throw node.unbounded(open);
 }
 
 constexpr Operator kOperators[] = {
-    {"Constant", constant},          {"ConstantOfShape", constant_of_shape},
-    {"If", known_branch, kOwnTypes}, {"Range", range},
-    {"Shape", shape, kOwnTypes},     {"Size", size, kOwnTypes},
+    {"Constant", constant},    {"ConstantOfShape", constant_of_shape},
+    {"Range", range},          {"Shape", shape, kOwnTypes},
+    {"Size", size, kOwnTypes},
 };
 
 }  // namespace

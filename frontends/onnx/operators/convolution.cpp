@@ -11,7 +11,7 @@ Value add_bias_and_finish(OnnxNode& node, Value result) {
       bias && !builder.type(*bias).is_empty()) {
     require(builder.shape(*bias) == Shape{builder.shape(result).back()},
             "the bias has shape {}, and there are {} outputs", to_string(builder.shape(*bias)),
-            builder.sizes(result).back());
+            builder.shape(result).back());
     result = builder.apply(ScalarOp::Add, {result, *bias});
   }
   return compose::to_channels_first(builder, result);
@@ -22,10 +22,11 @@ Values conv(OnnxNode& node) {
   const Value x = compose::to_channels_last(builder, node.input(0));
   const Value weights = node.input(1);
   const Ints kernel = read_kernel(node, builder.sizes(weights));
-  const op::Conv conv{read_sliding_window(node, builder.type(x), kernel), node.integer("group", 1)};
+  const auto [window, same] = read_sliding_window(node, builder.type(x), kernel);
   Ints order = iota(2, builder.rank(weights));
   order.insert(order.end(), {1, 0});
-  return {add_bias_and_finish(node, builder.add(conv, {x, builder.transpose(weights, order)}))};
+  return {add_bias_and_finish(node, compose::convolve(builder, {window, node.integer("group", 1)},
+                                                      same, x, builder.transpose(weights, order)))};
 }
 
 /// From [channels, outputs / groups, kernel...] to [kernel..., channels / groups, outputs].
@@ -54,11 +55,11 @@ Values conv_transpose(OnnxNode& node) {
           "output_padding and output_shape need one size per spatial axis");
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     const Dim size = builder.shape(x)[axis + 1];
-    const int64_t full =
-        ((size - 1) * window.strides[axis] + window.span(axis, kernel[axis]) + extra[axis]).value();
+    const Formula full =
+        (size - 1) * window.strides[axis] + window.span(axis, kernel[axis]) + extra[axis];
     if (!wanted.empty() || auto_pad != "NOTSET") {
-      const int64_t automatic = auto_pad == "VALID" ? full : (size * window.strides[axis]).value();
-      const int64_t total = full - Dim(wanted.empty() ? automatic : wanted[axis]).value();
+      const Formula automatic = auto_pad == "VALID" ? full : size * window.strides[axis];
+      const int64_t total = (full - Dim(wanted.empty() ? automatic : wanted[axis])).value();
       // An output larger than the taps reach grows at its end.
       share_padding(window, axis, std::max<int64_t>(total, 0), auto_pad);
       window.pads_after[axis] += std::min<int64_t>(total, 0);

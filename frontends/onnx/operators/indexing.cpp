@@ -3,6 +3,7 @@
 #include "frontends/compose/scatter.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
+#include "frontends/compose/sizes.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -40,8 +41,7 @@ Values gather_points(OnnxNode& node) {
   Values coordinates;
   for (int64_t axis = 0; axis < batch_axes; ++axis) {
     coordinates.push_back(builder.broadcast(
-        compose::positions(builder, column[axis].value(), axis, rank, builder.dtype(indices)),
-        column));
+        compose::positions(builder, column[axis], axis, rank, builder.dtype(indices)), column));
   }
   coordinates.push_back(indices);
   return {compose::gather_points(builder, node.input(0), builder.concat(coordinates, rank - 1))};
@@ -90,10 +90,10 @@ Values update_cache(OnnxNode& node) {
   const Value cache = node.input(0);
   const Value update = node.input(1);
   const int64_t axis = node.axis(cache, -2);
-  const Ints sizes = builder.sizes(cache);
+  const Shape sizes = builder.shape(cache);
   require(axis > 0 && builder.rank(update) == std::ssize(sizes),
           "the update does not fit the cache");
-  const int64_t tokens = builder.sizes(update)[axis];
+  const Dim tokens = builder.shape(update)[axis];
   Value places = compose::positions(builder, tokens, axis, axis + 1, DType::Int64);
   if (node.optional_input(2)) {
     const Value starts =
@@ -101,16 +101,16 @@ Values update_cache(OnnxNode& node) {
     places = builder.apply(Add, {places, starts});
   }
   if (node.word("mode", {"linear", "circular"}) == "circular")
-    places = builder.apply(Remainder, places, static_cast<double>(sizes[axis]));
-  const Ints leading(sizes.begin(), sizes.begin() + axis + 1);
-  Shape written = to_shape(leading);
+    places = builder.apply(Remainder, places, sizes[axis]);
+  const Shape leading(sizes.begin(), sizes.begin() + axis + 1);
+  Shape written = leading;
   written.back() = tokens;
   const Value rows =
       compose::element_numbers(builder, leading, builder.broadcast(places, written), axis);
   return {builder.reshape(
       compose::scatter_rows(builder, compose::merge_leading_axes(builder, cache, axis + 1), rows,
                             update, Update::Replace),
-      to_shape(sizes))};
+      sizes)};
 }
 
 Values top_k(OnnxNode& node) {
@@ -118,7 +118,9 @@ Values top_k(OnnxNode& node) {
   const int64_t axis = node.axis(node.input(0), -1);
   const int64_t last = builder.rank(node.input(0)) - 1;
   const Value x = compose::move_axis(builder, node.input(0), axis, last);
-  const int64_t count = node.opset() < 10 ? node.required<int64_t>("k") : node.int_input(1);
+  const Dim count = node.opset() < 10 ? node.required<int64_t>("k")
+                                      : compose::measure_count(builder, node.input(1),
+                                                               builder.shape(x)[last].highest());
   // Sorted is one of the orders that are allowed without it.
   node.ignore("sorted");
   Value keys = x;
@@ -136,12 +138,11 @@ Values one_hot(OnnxNode& node) {
   Builder& builder = node.builder();
   const int64_t rank = builder.rank(node.input(0)) + 1;
   const int64_t axis = normalize_axis(node.integer("axis", -1), rank);
-  const int64_t depth = node.int_input(1);
+  const Dim depth = node.size_input(1);
   const Value given =
       builder.cast(compose::insert_axes(builder, node.input(0), {axis}), DType::Int64);
-  const Value index =
-      builder.apply(Select, {builder.apply(Less, given, 0),
-                             builder.apply(Add, given, static_cast<double>(depth)), given});
+  const Value index = builder.apply(
+      Select, {builder.apply(Less, given, 0), builder.apply(Add, given, depth), given});
   const Value values = builder.reshape(node.input(2), {2});
   return {builder.apply(
       Select,
@@ -151,7 +152,7 @@ Values one_hot(OnnxNode& node) {
 
 /// For each element of a matrix, which diagonal it is on.
 Value diagonals_of(Builder& builder, Value x) {
-  const Ints sizes = builder.sizes(x);
+  const Shape sizes = builder.shape(x);
   require(sizes.size() >= 2, "expected matrices, and got shape {}", sizes);
   return builder.cast(compose::key_distances(builder, sizes.end()[-2], sizes.back()), DType::Int64);
 }

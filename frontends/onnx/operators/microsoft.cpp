@@ -92,9 +92,9 @@ Values embed_and_normalize(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value words = node.input(0);
   require(builder.rank(words) == 2, "expected [batch, tokens], and got shape {}",
-          builder.sizes(words));
+          builder.shape(words));
   const Value places =
-      node.optional_input(8).value_or(compose::positions(builder, builder.sizes(words)[1], 1, 2));
+      node.optional_input(8).value_or(compose::positions(builder, builder.shape(words)[1], 1, 2));
   Value sum = builder.apply(
       Add, {builder.gather(node.input(2), words, 0), builder.gather(node.input(3), places, 0)});
   if (const std::optional<Value> segments = node.optional_input(1))
@@ -114,11 +114,11 @@ Value attend(OnnxNode& node, const Values& heads, std::optional<Value> mask, siz
   if (scale == 0) scale.reset();
   Value scores =
       plus_input(node, compose::attention_scores(builder, heads[0], heads[1], scale), bias_index);
-  const Ints sizes = builder.sizes(scores);
+  const Shape sizes = builder.shape(scores);
   const Value filter = builder.scalar(scores, node.real("mask_filter_value", -10000));
   if (mask) {
-    const Ints given = builder.sizes(*mask);
-    require(given == Ints{sizes[0]} || given.size() == 2 || given.size() == 3,
+    const Shape given = builder.shape(*mask);
+    require(given == Shape{sizes[0]} || given.size() == 2 || given.size() == 3,
             "a mask of shape {} is not supported", given);
     const Value wide = compose::insert_axes(builder, *mask, iota(1, 5 - std::ssize(given)));
     const Value least = given.size() == 1
@@ -129,9 +129,8 @@ Value attend(OnnxNode& node, const Values& heads, std::optional<Value> mask, siz
                                                            builder.scalar(scores, 0), filter})});
   }
   if (node.flag("unidirectional")) {
-    const Value is_seen =
-        builder.apply(LessEqual, compose::key_distances(builder, sizes[2], sizes[3]),
-                      static_cast<double>(sizes[3] - sizes[2]));
+    const Value is_seen = builder.apply(
+        LessEqual, compose::key_distances(builder, sizes[2], sizes[3]), sizes[3] - sizes[2]);
     scores = builder.apply(
         Select, {is_seen, scores, builder.scalar(scores, std::numeric_limits<float>::lowest())});
   }
@@ -142,12 +141,13 @@ Value attend(OnnxNode& node, const Values& heads, std::optional<Value> mask, siz
 Values attention(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value all = plus_input(node, builder.matmul(node.input(0), node.input(1)), 2);
-  const Ints widths =
-      node.attribute<Ints>("qkv_hidden_sizes").value_or(Ints(3, builder.sizes(all).back() / 3));
+  const Ints widths = node.attribute<Ints>("qkv_hidden_sizes")
+                          .value_or(Ints(3, builder.shape(all).back().value() / 3));
   require(widths.size() == 3, "qkv_hidden_sizes is {}", widths);
   require(!node.flag("do_rotary") && !node.flag("past_present_share_buffer"),
           "rotary embeddings and shared buffers are not supported");
-  Values heads = compose::split(builder, all, builder.rank(all) - 1, widths);
+  Values heads =
+      compose::split(builder, all, builder.rank(all) - 1, {widths.begin(), widths.end()});
   for (Value& part : heads)
     part = compose::split_heads(builder, part, node.required<int64_t>("num_heads"));
   Values present;
@@ -165,12 +165,12 @@ Values attention(OnnxNode& node) {
 Values multi_head_attention(OnnxNode& node) {
   Builder& builder = node.builder();
   Values heads;
-  int64_t bias_start = 0;
+  Formula bias_start;
   for (size_t part = 0; part < 3; ++part) {
     Value x = node.input(part);
     // Keys and values that are heads already have their bias.
     if (part == 0 || builder.rank(x) != 4) {
-      const int64_t width = builder.sizes(x)[normalize_axis(2, builder.rank(x))];
+      const Dim width = builder.shape(x)[normalize_axis(2, builder.rank(x))];
       if (const std::optional<Value> bias = node.optional_input(3))
         x = builder.apply(
             Add,
@@ -189,7 +189,7 @@ Values rotary_embedding(OnnxNode& node) {
   require(builder.rank(node.input(2)) == 2 && builder.rank(x) >= 3 &&
               !node.flag("is_packed_batching") && node.real("scale", 1) == 1,
           "this form of it is not supported");
-  const int64_t turned = 2 * builder.sizes(node.input(2))[1];
+  const int64_t turned = 2 * builder.shape(node.input(2))[1].value();
   const int64_t stated = node.integer("rotary_embedding_dim", 0);
   require(turned > 0 && (stated == 0 || stated == turned),
           "rotary_embedding_dim does not fit its tables");
@@ -197,11 +197,12 @@ Values rotary_embedding(OnnxNode& node) {
   const Value heads =
       builder.rank(x) == 4
           ? x
-          : compose::split_heads(builder, x, count > 0 ? count : builder.sizes(x)[2] / turned);
+          : compose::split_heads(builder, x,
+                                 count > 0 ? count : builder.shape(x)[2].value() / turned);
   Value places = node.input(1);
   // A single position is that of the first token.
   if (builder.rank(places) < 2)
-    places = builder.apply(Add, {places, compose::positions(builder, builder.sizes(heads)[2], 1, 2,
+    places = builder.apply(Add, {places, compose::positions(builder, builder.shape(heads)[2], 1, 2,
                                                             builder.dtype(places))});
   const Value result =
       compose::rotate(builder, heads, builder.gather(node.input(2), places, 0),

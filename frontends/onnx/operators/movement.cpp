@@ -1,12 +1,14 @@
 #include <algorithm>
 
 #include "frontends/compose/shapes.h"
+#include "frontends/compose/sizes.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
 namespace {
 
-Ints present(std::optional<Ints> values, std::string_view what) {
+template <typename List>
+List present(std::optional<List> values, std::string_view what) {
   if (!values) fail("its {} are missing", what);
   return *std::move(values);
 }
@@ -15,9 +17,9 @@ Values identity(OnnxNode& node) { return {node.input(0)}; }
 
 Values reshape(OnnxNode& node) {
   const Value x = node.input(0);
-  const Ints before = node.builder().sizes(x);
+  const Shape before = node.builder().shape(x);
   const bool zero_copies = !node.flag("allowzero");
-  Ints sizes = node.constant_input(1).integers();
+  Formulas sizes = node.sizes_input(1);
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] == 0 && zero_copies && axis < before.size()) sizes[axis] = before[axis];
   }
@@ -65,13 +67,15 @@ Values split(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
   const int64_t axis = node.axis(x, 0);
-  const int64_t size = builder.sizes(x)[axis];
+  const Dim size = builder.shape(x)[axis];
   const int64_t count = node.output_count();
   require(node.integer("num_outputs", count) == count, "num_outputs is not the number of outputs");
-  Ints lengths = node.moved_ints("split", 1, 13).value_or(Ints());
+  Formulas lengths = node.moved_sizes("split", 1, 13).value_or(Formulas());
   if (lengths.empty()) {
-    require(node.opset() >= 18 || size % count == 0, "cannot split {} into {} equal parts", size,
-            count);
+    if (node.opset() < 18) {
+      builder.check(equal(size % count, 0),
+                    fmt::format("cannot split {} into {} equal parts", size, count));
+    }
     lengths.assign(count, ceil_div(size, count));
     lengths.back() = size - (count - 1) * lengths[0];
   }
@@ -80,53 +84,57 @@ Values split(OnnxNode& node) {
 }
 
 Values slice(OnnxNode& node) {
+  Builder& builder = node.builder();
   Value x = node.input(0);
-  const Ints sizes = node.builder().sizes(x);
-  const Ints starts = present(node.moved_ints("starts", 1, 10), "starts");
-  const Ints ends = present(node.moved_ints("ends", 2, 10), "ends");
+  const Shape sizes = builder.shape(x);
+  const auto bounds = [&](std::string_view name, size_t index) {
+    if (node.opset() < 10) return present(node.moved_sizes(name, index, 10), name);
+    const int64_t reach = sizes.empty() ? 0 : std::ranges::max(highest_sizes(sizes)) + 1;
+    return compose::clamped_integers(builder, node.input(index), -reach, reach);
+  };
+  const Formulas starts = bounds("starts", 1);
+  const Formulas ends = bounds("ends", 2);
   const Ints axes = compose::normalize_axes(
       node.moved_ints("axes", 3, 10).value_or(iota(0, std::ssize(starts))), std::ssize(sizes));
   const Ints steps = node.moved_ints("steps", 4, 0).value_or(Ints(starts.size(), 1));
   require(
       ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
       "starts, ends, axes and steps differ in length");
+
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t size = sizes[axes[i]];
-    const int64_t step = std::clamp(steps[i], -size - 1, size + 1);
-    require(step != 0, "a step is 0");
-    const auto position = [&](int64_t given, int64_t lowest) {
-      return std::min(std::max(given < 0 ? given + size : given, lowest),
-                      step > 0 ? size : size - 1);
-    };
-    const int64_t start = position(starts[i], 0);
-    const int64_t distance =
-        step > 0 ? position(ends[i], 0) - start : start - position(ends[i], -1);
-    x = node.builder().slice(x, axes[i], start,
-                             ceil_div(std::max<int64_t>(distance, 0), std::abs(step)), step);
+    // Unlike Python's, a slice that goes backwards from before the start takes the first element.
+    const Formula start = steps[i] < 0 ? max(starts[i], -sizes[axes[i]]) : starts[i];
+    x = compose::slice_between(builder, x, axes[i], start, ends[i], steps[i]);
   }
   return {x};
 }
 
 Values expand(OnnxNode& node) {
-  const Value x = node.input(0);
-  const Shape given = to_shape(node.constant_input(1).integers());
-  return {node.builder().broadcast(x, broadcast_shapes(node.builder().shape(x), given))};
+  Builder& builder = node.builder();
+  Shape wanted = compose::checked_sizes(builder, node.sizes_input(1));
+  const int64_t rank = std::max(builder.rank(node.input(0)), std::ssize(wanted));
+  const Value x = builder.raise_rank(node.input(0), rank);
+  wanted.insert(wanted.begin(), rank - std::ssize(wanted), 1);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (wanted[axis] == 1) wanted[axis] = builder.shape(x)[axis];
+  }
+  return {builder.broadcast(x, wanted)};
 }
 
 Values tile(OnnxNode& node) {
-  return {compose::tile(node.builder(), node.input(0), node.constant_input(1).integers())};
+  return {compose::tile(node.builder(), node.input(0), node.sizes_input(1))};
 }
 
 Values pad(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
   const int64_t rank = builder.rank(x);
-  const Ints pads = present(node.moved_ints("pads", 1, 11), "pads");
+  const Formulas pads = present(node.moved_sizes("pads", 1, 11), "pads");
   const Ints axes =
       compose::normalize_axes(node.moved_ints("axes", 3, 0).value_or(iota(0, rank)), rank);
   require(pads.size() == 2 * axes.size(), "expected {} pads, and got {}", 2 * axes.size(), pads);
-  Ints before(rank, 0);
-  Ints after(rank, 0);
+  Formulas before(rank);
+  Formulas after(rank);
   for (size_t i = 0; i < axes.size(); ++i) {
     before[axes[i]] = pads[i];
     after[axes[i]] = pads[i + axes.size()];
@@ -137,52 +145,52 @@ Values pad(OnnxNode& node) {
   const auto modes = names_of(op::PadMode{});
   const auto mode =
       std::ranges::find(modes, node.word("mode", {modes.begin(), modes.end()})) - modes.begin();
-  return {builder.pad(x, before, after, static_cast<op::PadMode>(mode), value)};
+  return {builder.pad_by(x, before, after, static_cast<op::PadMode>(mode), value)};
 }
 
 /// DepthToSpace and SpaceToDepth go between [n, channels * b * b, h, w] and [n, channels, h * b, w
 /// * b].
 struct Blocks {
-  Ints deep;
-  Ints wide;
+  Shape deep;
+  Shape wide;
   /// The deep tensor with its channels taken apart, and the transpose that makes it the wide one.
-  Ints parts;
+  Shape parts;
   Ints order;
 };
 
 Blocks describe_blocks(OnnxNode& node, bool input_is_deep) {
-  const Ints in = node.builder().sizes(node.input(0));
+  const Shape in = node.builder().shape(node.input(0));
   const auto block = node.required<int64_t>("blocksize");
   require(in.size() == 4, "expected rank 4, and got rank {}", in.size());
   const int64_t area = checked_multiply(block, block);
-  require(
-      block >= 1 && (input_is_deep ? in[1] % area == 0 : in[2] % block == 0 && in[3] % block == 0),
-      "blocks of {} do not fit the shape {}", block, in);
-  const int64_t channels = input_is_deep ? in[1] / area : in[1];
-  const int64_t height = input_is_deep ? in[2] : in[2] / block;
-  const int64_t width = input_is_deep ? in[3] : in[3] / block;
+  const auto may_divide = [](const Dim& size, int64_t by) { return (size % by).lowest() <= 0; };
+  require(block >= 1 && (input_is_deep ? may_divide(in[1], area)
+                                       : may_divide(in[2], block) && may_divide(in[3], block)),
+          "blocks of {} do not fit the shape {}", block, in);
+  const Dim channels = in[1] / (input_is_deep ? area : 1);
+  const Dim height = in[2] / (input_is_deep ? 1 : block);
+  const Dim width = in[3] / (input_is_deep ? 1 : block);
   const bool channels_lead = node.word("mode", {"DCR", "CRD"}) == "CRD";
-  return {{in[0], checked_multiply(channels, area), height, width},
+  return {{in[0], channels * area, height, width},
           {in[0], channels, height * block, width * block},
-          channels_lead ? Ints{in[0], channels, block, block, height, width}
-                        : Ints{in[0], block, block, channels, height, width},
+          channels_lead ? Shape{in[0], channels, block, block, height, width}
+                        : Shape{in[0], block, block, channels, height, width},
           channels_lead ? Ints{0, 1, 4, 2, 5, 3} : Ints{0, 3, 4, 1, 5, 2}};
 }
 
 Values depth_to_space(OnnxNode& node) {
   Builder& builder = node.builder();
   const Blocks blocks = describe_blocks(node, true);
-  const Value parts = builder.reshape(node.input(0), to_shape(blocks.parts));
-  return {builder.reshape(builder.transpose(parts, blocks.order), to_shape(blocks.wide))};
+  const Value parts = builder.reshape(node.input(0), blocks.parts);
+  return {builder.reshape(builder.transpose(parts, blocks.order), blocks.wide)};
 }
 
 Values space_to_depth(OnnxNode& node) {
   Builder& builder = node.builder();
   const Blocks blocks = describe_blocks(node, false);
-  const Value parts =
-      builder.reshape(node.input(0), to_shape(permuted(blocks.parts, blocks.order)));
-  return {builder.reshape(builder.transpose(parts, inverse_permutation(blocks.order)),
-                          to_shape(blocks.deep))};
+  const Value parts = builder.reshape(node.input(0), permuted(blocks.parts, blocks.order));
+  return {
+      builder.reshape(builder.transpose(parts, inverse_permutation(blocks.order)), blocks.deep)};
 }
 
 Values crop_or_pad_centre(OnnxNode& node) {

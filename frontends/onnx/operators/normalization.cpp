@@ -104,7 +104,7 @@ Value softmax(Builder& builder, Value x, int64_t axis) {
 }
 
 Value hardmax(Builder& builder, Value x, int64_t axis) {
-  const Value all = compose::positions(builder, builder.sizes(x)[axis], axis, builder.rank(x));
+  const Value all = compose::positions(builder, builder.shape(x)[axis], axis, builder.rank(x));
   return builder.cast(
       builder.apply(Equal, {all, compose::position_of_extreme(builder, x, Max, axis, false)}),
       builder.dtype(x));
@@ -149,18 +149,18 @@ Values group_normalization(OnnxNode& node) {
   Builder& builder = node.builder();
   node.ignore("stash_type");
   const Value x = node.input(0);
-  const Ints sizes = builder.sizes(x);
+  const Shape sizes = builder.shape(x);
   const auto groups = node.required<int64_t>("num_groups");
   require(sizes.size() >= 2 && groups >= 1 && sizes[1] % groups == 0,
           "shape {} has no {} groups of channels", sizes, groups);
   Value y = builder.add(
       op::Normalize{node.real("epsilon", 1e-5)},
-      {builder.reshape(x, {sizes[0], groups, product(std::span(sizes).subspan(1)) / groups})});
+      {builder.reshape(
+          x, {sizes[0], groups, sizes[1] / groups * element_count(sizes, 2, std::ssize(sizes))})});
   // Before opset 21 the scale and the bias are those of whole groups.
-  if (node.opset() >= 21) y = builder.reshape(y, to_shape(sizes));
+  if (node.opset() >= 21) y = builder.reshape(y, sizes);
   y = builder.apply(Multiply, {y, per_channel(builder, node.input(1), y)});
-  return {builder.reshape(builder.apply(Add, {y, per_channel(builder, node.input(2), y)}),
-                          to_shape(sizes))};
+  return {builder.reshape(builder.apply(Add, {y, per_channel(builder, node.input(2), y)}), sizes)};
 }
 
 Values mean_variance_normalization(OnnxNode& node) {

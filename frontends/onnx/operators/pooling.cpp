@@ -1,6 +1,7 @@
 #include "frontends/compose/scatter.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
+#include "frontends/compose/sizes.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/windows.h"
 
@@ -15,6 +16,12 @@ void round_up_windows(op::Pool& pool, const TensorType& input) {
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     const int64_t stride = window.strides[axis];
     const int64_t span = window.span(axis, pool.kernel[axis]);
+    if (!input.shape[axis + 1].is_constant()) {
+      const int64_t enough = std::min(window.pads_after[axis] + stride, span) - 1;
+      pool.overhang[axis] = std::max<int64_t>(enough - window.pads_after[axis], 0);
+      window.pads_after[axis] = enough;
+      continue;
+    }
     const int64_t input_end = window.pads_before[axis] + input.shape[axis + 1].value();
     const int64_t room = input_end + window.pads_after[axis] - span + stride - 1;
     if (room < 0) continue;
@@ -27,12 +34,13 @@ void round_up_windows(op::Pool& pool, const TensorType& input) {
 }
 
 /// `x` is channels-last.
-op::Pool read_pool(OnnxNode& node, Value x, op::PoolKind kind) {
+std::pair<op::Pool, compose::Same> read_pool(OnnxNode& node, Value x, op::PoolKind kind) {
   const TensorType type = node.builder().type(x);
   const auto kernel = node.required<Ints>("kernel_shape");
-  op::Pool pool{kind, kernel, read_sliding_window(node, type, kernel), Ints(kernel.size(), 0)};
+  const auto [window, same] = read_sliding_window(node, type, kernel);
+  op::Pool pool{kind, kernel, window, Ints(kernel.size(), 0)};
   if (node.flag("ceil_mode") && read_auto_pad(node) == "NOTSET") round_up_windows(pool, type);
-  return pool;
+  return {pool, same};
 }
 
 Ints spatial_sizes(const Shape& channels_last) {
@@ -95,10 +103,13 @@ Value places_of_maxima(OnnxNode& node, const op::Pool& pool, Value x, Value maxi
 Values max_pool(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = compose::to_channels_last(builder, node.input(0));
-  const op::Pool pool = read_pool(node, x, op::PoolKind::Max);
-  Values results = {builder.add(pool, {x})};
+  auto [pool, same] = read_pool(node, x, op::PoolKind::Max);
+  Values results = {compose::pool(builder, pool, same, x)};
   node.ignore("storage_order");
-  if (node.has_output(1)) results.push_back(places_of_maxima(node, pool, x, results[0]));
+  if (node.has_output(1)) {
+    compose::pad_to_same(builder, x, pool.window, pool.kernel, same, builder.scalar(x, 0));
+    results.push_back(places_of_maxima(node, pool, x, results[0]));
+  }
   for (Value& result : results) result = compose::to_channels_first(builder, result);
   return results;
 }
@@ -108,16 +119,18 @@ Values average_pool(OnnxNode& node) {
   const Value x = compose::to_channels_last(builder, node.input(0));
   const op::PoolKind kind =
       node.flag("count_include_pad") ? op::PoolKind::AverageWithPadding : op::PoolKind::Average;
-  return {compose::to_channels_first(builder, builder.add(read_pool(node, x, kind), {x}))};
+  const auto [pool, same] = read_pool(node, x, kind);
+  return {compose::to_channels_first(builder, compose::pool(builder, pool, same, x))};
 }
 
 Values lp_pool(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = compose::to_channels_last(builder, node.input(0));
-  op::Pool pool = read_pool(node, x, op::PoolKind::AverageWithPadding);
+  auto [pool, same] = read_pool(node, x, op::PoolKind::AverageWithPadding);
   pool.overhang.assign(pool.kernel.size(), 0);
   const auto p = static_cast<double>(node.integer("p", 2));
-  const Value means = builder.add(pool, {builder.apply(Power, builder.apply(Abs, {x}), p)});
+  const Value means =
+      compose::pool(builder, pool, same, builder.apply(Power, builder.apply(Abs, {x}), p));
   const Value sums = builder.apply(Multiply, means, static_cast<double>(product(pool.kernel)));
   return {compose::to_channels_first(builder, builder.apply(Power, sums, 1 / p))};
 }
@@ -130,13 +143,12 @@ Values max_unpool(OnnxNode& node) {
       read_window(node, builder.type(compose::to_channels_last(builder, x)), kernel);
   Shape shape = builder.shape(x);
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
-    shape[axis + 2] = ((shape[axis + 2] - 1) * window.strides[axis] + kernel[axis])
-                          .plus(-window.pads_before[axis] - window.pads_after[axis]);
+    shape[axis + 2] = (shape[axis + 2] - 1) * window.strides[axis] + kernel[axis] -
+                      window.pads_before[axis] - window.pads_after[axis];
   }
-  if (node.optional_input(2)) shape = to_shape(node.constant_input(2).integers());
+  if (node.optional_input(2)) shape = compose::checked_sizes(builder, node.sizes_input(2));
   const Value zeros = builder.broadcast(builder.scalar(x, 0), {element_count(shape)});
-  const Value numbers =
-      compose::checked_indices(builder, node.input(1), element_count(shape).value());
+  const Value numbers = compose::checked_indices(builder, node.input(1), element_count(shape));
   return {builder.reshape(
       compose::scatter_rows(builder, zeros, numbers, x, compose::Update::Replace), shape)};
 }

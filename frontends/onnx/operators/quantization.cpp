@@ -69,8 +69,9 @@ Values conv_integer(OnnxNode& node) {
   order.insert(order.end(), {1, 0});
   for (Value* value : {&weights.integers, &weights.encoding.zero})
     *value = builder.transpose(builder.raise_rank(*value, std::ssize(order)), order);
-  const op::Conv conv{read_sliding_window(node, builder.type(x.integers), kernel),
-                      node.integer("group", 1)};
+  auto [window, same] = read_sliding_window(node, builder.type(x.integers), kernel);
+  x.integers = compose::pad_to_same(builder, x.integers, window, kernel, same, x.encoding.zero);
+  const op::Conv conv{window, node.integer("group", 1)};
   return {compose::to_channels_first(builder,
                                      quantization::integer_product(builder, conv, x, weights))};
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "compiler/support/maps.h"
 #include "compiler/support/text.h"
 #include "frontends/tensorflow/formats/formats.h"
+#include "frontends/tensorflow/formats/frames.h"
 
 namespace nncc::tensorflow {
 namespace {
@@ -32,30 +34,49 @@ Attribute decode_list(const AttributeValue::List& list) {
   return Ints(list.i().begin(), list.i().end());
 }
 
-/// Of a shape, a tensor or a function, only that it is there.
+/// A shape is its sizes, or a word if even its rank is unknown. Of a tensor or a function, only
+/// that it is there.
 Attribute decode_attribute(const AttributeValue& value) {
   if (value.has_list()) return decode_list(value.list());
   if (value.has_s()) return value.s();
   if (value.has_type()) return type_name_of(value.type());
+  if (value.has_shape())
+    return value.shape().unknown_rank() ? Attribute("unknown") : decode_sizes(value.shape());
   if (value.has_f()) return double{value.f()};
   return value.b() ? 1 : value.i();
 }
 
 /// Within a function an output goes by a name and a number within that. This is where the name
 /// starts, for the operators that nncc imports and that have several.
-int64_t first_output_named(std::string_view name) {
-  static const std::map<std::string_view, int64_t> kStarts = {
-      {"output_true", 1},     {"value_index", 1},     {"indices", 1},
-      {"sample_rate", 1},     {"batch_mean", 1},      {"batch_variance", 2},
-      {"reserve_space_1", 3}, {"reserve_space_2", 4}, {"reserve_space_3", 5}};
-  const auto found = kStarts.find(name);
-  return found != kStarts.end() ? found->second : 0;
+int64_t first_output_named(const std::string& op, const std::string& name) {
+  static const std::map<std::string_view, std::string_view> kOutputs = {
+      {"BlockLSTM", "i cs f o ci co h"},
+      {"DecodeWav", "audio sample_rate"},
+      {"FusedBatchNorm",
+       "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"},
+      {"GRUBlockCell", "r u c h"},
+      {"LSTMBlockCell", "i cs f o ci co h"},
+      {"Merge", "output value_index"},
+      {"NonMaxSuppressionV4", "selected_indices valid_outputs"},
+      {"NonMaxSuppressionV5", "selected_indices selected_scores valid_outputs"},
+      {"Switch", "output_false output_true"},
+      {"TensorArrayV3", "handle flow"},
+      {"TensorListPopBack", "output_handle tensor"},
+      {"TopK", "values indices"},
+      {"Unique", "y idx count"}};
+  for (const auto& [prefix, outputs] : kOutputs) {
+    const Names names = op.starts_with(prefix) ? split(outputs, " ") : Names();
+    if (const auto found = std::ranges::find(names, name); found != names.end())
+      return found - names.begin();
+  }
+  return 0;
 }
 
 /// Inputs stay names, "node:1" or "^node", until all nodes are there.
 class Flattener {
  public:
-  explicit Flattener(const std::shared_ptr<const proto::Graph>& graph) : graph_(graph) {
+  Flattener(const std::shared_ptr<const proto::Graph>& graph, size_t& node_count)
+      : graph_(graph), node_count_(node_count) {
     for (const proto::Function& function : graph->library().function())
       functions_[function.signature().name()] = &function;
   }
@@ -63,13 +84,36 @@ class Flattener {
   Network run() && {
     for (const proto::Node& node : graph_->node())
       add(node, node.name(), {node.input().begin(), node.input().end()}, 0);
-    for (size_t i = 0; i < inputs_.size(); ++i) connect(network_.nodes[i], inputs_[i]);
-    return std::move(network_);
+    return finish();
   }
 
  private:
+  Network finish() {
+    for (size_t i = 0; i < inputs_.size(); ++i) connect(network_.nodes[i], inputs_[i]);
+    raise_frames(network_);
+    return std::move(network_);
+  }
+
+  /// As a network of its own.
+  Function flatten_function(const proto::Function& function, const std::string& name,
+                            int depth) && {
+    Function flat;
+    Names arguments;
+    for (int i = 0; i < function.signature().input_arg_size(); ++i) {
+      flat.parameters[{i}] = i;
+      push_synthetic(arguments.emplace_back(fmt::format("{} argument {}", name, i)), "Placeholder",
+                     {});
+    }
+    const Inlined inlined = inline_call(function, name + '/', arguments, {}, depth);
+    add_results(name, inlined);
+    for (size_t i = 0; i < inlined.results.size(); ++i)
+      flat.results.push_back(network_.tensors.at(fmt::format("{}:{}", name, i)));
+    flat.network = std::make_shared<const Network>(finish());
+    return flat;
+  }
+
   SourceNode& push(const std::string& name, const std::string& op, Names inputs) {
-    require(network_.nodes.size() < kMostNodes, "it has more than {} nodes", kMostNodes);
+    require(node_count_++ < kMostNodes, "it has more than {} nodes", kMostNodes);
     require(network_.tensors.emplace(name, Edge{std::ssize(network_.nodes)}).second,
             "two nodes are called {}", in_quotes(name));
     inputs_.push_back(std::move(inputs));
@@ -146,14 +190,19 @@ class Flattener {
     return *functions_.at(name);
   }
 
+  /// Of the nodes of a function, by name.
+  using Operators = std::map<std::string, std::string>;
+
   /// The name in the whole graph of what a node of a function calls `input`.
-  static std::string qualify(const std::string& scope, const std::string& input) {
+  static std::string qualify(const std::string& scope, const Operators& operators,
+                             const std::string& input) {
     if (input.starts_with('^')) return '^' + scope + input.substr(1);
     const Names parts = split(input, ":");
     if (parts.size() < 2) return scope + input;
     const int64_t within = parts.size() > 2 ? parse_integer(parts[2]).value_or(0) : 0;
-    return fmt::format("{}{}:{}", scope, parts[0],
-                       checked_add(first_output_named(parts[1]), within));
+    return fmt::format(
+        "{}{}:{}", scope, parts[0],
+        checked_add(first_output_named(find_or_empty(operators, parts[0]), parts[1]), within));
   }
 
   struct Inlined {
@@ -170,6 +219,8 @@ class Flattener {
     require(signature.input_arg_size() == std::ssize(arguments),
             "the function {} takes {} arguments, and gets {}", in_quotes(signature.name()),
             signature.input_arg_size(), arguments.size());
+    Operators operators;
+    for (const proto::Node& node : function.node_def()) operators[node.name()] = node.op();
     const size_t first = network_.nodes.size();
     for (int i = 0; i < signature.input_arg_size(); ++i) {
       Names inputs = after;
@@ -178,7 +229,8 @@ class Flattener {
     }
     for (const proto::Node& node : function.node_def()) {
       Names inputs = node.input().empty() ? after : Names();
-      for (const std::string& input : node.input()) inputs.push_back(qualify(scope, input));
+      for (const std::string& input : node.input())
+        inputs.push_back(qualify(scope, operators, input));
       add(node, scope + node.name(), inputs, depth + 1);
     }
     for (SourceNode& node : std::span(network_.nodes).subspan(first)) node.is_in_function = true;
@@ -188,7 +240,7 @@ class Flattener {
           std::ranges::find(function.ret(), output.name(), &proto::Function::Result::key);
       require(found != function.ret().end(), "the function {} has no result {}",
               in_quotes(signature.name()), in_quotes(output.name()));
-      inlined.results.push_back(qualify(scope, found->value()));
+      inlined.results.push_back(qualify(scope, operators, found->value()));
     }
     for (const auto& effect : function.control_ret())
       inlined.effects.push_back('^' + scope + effect.value());
@@ -235,6 +287,15 @@ class Flattener {
     const std::string& op = node.op();
     if (op == "IdentityN") return add_results(name, {data, after});
     if (op == "If" || op == "StatelessIf") return add_conditional(node, name, data, after, depth);
+    if (op == "While" || op == "StatelessWhile") {
+      add_plain(node, name, inputs);
+      for (const char* part : {"cond", "body"}) {
+        network_.nodes.back().functions.push_back(
+            Flattener(graph_, node_count_)
+                .flatten_function(function_of(node, part), name + '/' + part, depth));
+      }
+      return;
+    }
     if (op != "PartitionedCall" && op != "StatefulPartitionedCall" && !functions_.contains(op))
       return add_plain(node, name, inputs);
     const proto::Function& function =
@@ -243,6 +304,8 @@ class Flattener {
   }
 
   std::shared_ptr<const proto::Graph> graph_;
+  /// With those of the functions.
+  size_t& node_count_;
   std::map<std::string, const proto::Function*> functions_;
   Network network_;
   /// Beside the nodes.
@@ -251,7 +314,10 @@ class Flattener {
 
 }  // namespace
 
-Network flatten(const std::shared_ptr<const proto::Graph>& graph) { return Flattener(graph).run(); }
+Network flatten(const std::shared_ptr<const proto::Graph>& graph) {
+  size_t node_count = 0;
+  return Flattener(graph, node_count).run();
+}
 
 Network read_graph_def(std::string content) {
   const auto graph = std::make_shared<proto::Graph>();

@@ -1,6 +1,8 @@
 #include <flatbuffers/minireflect.h>
 
+#include <flatbuffers/flexbuffers.h>
 #include <algorithm>
+
 #include <cstring>
 
 #include "compiler/support/text.h"
@@ -54,6 +56,22 @@ Attributes decode_options(const lite::Operator& op) {
       attributes[fields.names[i]] =
           decode_field(*static_cast<const flatbuffers::Table*>(op.options()), fields, i);
   }
+  if (const auto* lstm = op.options_as_BidirectionalLstmOptions())
+    attributes["time_major"] = lstm->time_major() ? 1 : 0;
+  return attributes;
+}
+
+/// A FlexBuffer map of numbers.
+Attributes decode_map(const lite::Operator& op) {
+  const auto* bytes = op.custom_options();
+  if (bytes == nullptr) refuse_as_damaged();
+  // A copy is aligned, as the verifier demands.
+  const std::vector<uint8_t> buffer(bytes->begin(), bytes->end());
+  if (!flexbuffers::VerifyBuffer(buffer.data(), buffer.size())) refuse_as_damaged();
+  const flexbuffers::Map map = flexbuffers::GetRoot(buffer).AsMap();
+  Attributes attributes;
+  for (size_t i = 0; i < map.size(); ++i)
+    attributes[map.Keys()[i].AsKey()] = map.Values()[i].AsDouble();
   return attributes;
 }
 
@@ -77,14 +95,21 @@ std::string name_of_code(const lite::OperatorCode& code) {
              : fmt::format("builtin {}", builtin);
 }
 
+/// Reads one subgraph.
 class Reader {
  public:
-  explicit Reader(std::shared_ptr<const std::string> content)
+  /// The subgraphs that have been read as functions.
+  using Functions = std::map<int64_t, Function>;
+
+  Reader(std::shared_ptr<const std::string> content, int64_t subgraph, Functions& functions,
+         int depth = 0)
       : content_(std::move(content)),
         model_(*lite::GetModel(content_->data())),
-        graph_(element_of(model_.subgraphs(), 0)) {}
-
-  Network run() && {
+        graph_(element_of(model_.subgraphs(), subgraph)),
+        functions_(functions),
+        depth_(depth) {
+    constexpr int kDeepest = 16;
+    require(depth < kDeepest, "its subgraphs are nested more than {} deep", kDeepest);
     Interface& interface = network_.signatures[""];
     for (const int64_t tensor : to_ints(graph_.inputs())) {
       add_node("Placeholder", {tensor});
@@ -95,6 +120,14 @@ class Reader {
       add_operator(*graph_.operators()->Get(i));
     for (const int64_t tensor : to_ints(graph_.outputs()))
       interface.outputs.push_back(endpoint_of(tensor));
+  }
+
+  Network finish() && {
+    for (const auto& [tensor, before] : variable_tensors_)
+      variables_[network_.name_of(before)] = {before, edges_.at(tensor)};
+    for (const auto& [name, state] : variables_) {
+      if (state.before != state.after) network_.states.push_back(state);
+    }
     return std::move(network_);
   }
 
@@ -136,28 +169,114 @@ class Reader {
     const lite::Tensor& tensor = tensor_at(index);
     const std::string_view data = data_of(tensor);
     SourceNode& node = add_node("Const", {index});
-    node.value = [content = content_, &tensor, data] { return decode_lite_tensor(tensor, data); };
-    if (tensor.is_variable())
-      node.obstacle = "it is a recurrent layer's state, and a library keeps none";
+    node.value = [content = content_, &tensor, data] {
+      return tensor.is_variable() && data.empty() ? initial_state(tensor)
+                                                  : decode_lite_tensor(tensor, data);
+    };
+    if (tensor.is_variable()) variable_tensors_[index] = edges_.at(index);
     return edges_.at(index);
   }
 
-  void add_operator(const lite::Operator& op) {
-    std::vector<std::optional<Edge>> inputs;
-    for (const int64_t tensor : to_ints(op.inputs()))
-      inputs.push_back(tensor == -1 ? std::nullopt : std::optional(edge_of(tensor)));
+  Function function_at(int64_t subgraph) {
+    if (functions_.contains(subgraph)) return functions_.at(subgraph);
+    Reader reader(content_, subgraph, functions_, depth_ + 1);
+    require(reader.variables_.empty() && reader.variable_tensors_.empty(),
+            "it changes a variable within a loop or a branch, which is not supported");
+    Function function{std::make_shared<const Network>(std::move(reader).finish())};
+    const Interface& interface = function.network->signatures.at("");
+    for (size_t i = 0; i < interface.inputs.size(); ++i)
+      function.parameters[interface.inputs[i].edge] = i;
+    for (const Endpoint& output : interface.outputs) function.results.push_back(output.edge);
+    return functions_[subgraph] = function;
+  }
+
+  std::vector<Function> functions_of(const lite::Operator& op) {
+    if (const auto* loop = op.options_as_WhileOptions())
+      return {function_at(loop->unread_condition()), function_at(loop->unread_body())};
+    if (const auto* branch = op.options_as_IfOptions())
+      return {function_at(branch->unread_then()), function_at(branch->unread_else())};
+    return {};
+  }
+
+  /// The subgraph of a CALL_ONCE assigns constants to variables.
+  void initialize_variables(int64_t subgraph) {
+    const Reader once(content_, subgraph, functions_, depth_ + 1);
+    for (const auto& [name, state] : once.variables_) {
+      SourceNode constant = once.network_[state.after];
+      require(constant.value != nullptr, "the variable {} does not start as a constant",
+              in_quotes(name));
+      constant.name = constant.results[0].name = name;
+      const Edge edge{std::ssize(network_.nodes)};
+      network_.nodes.push_back(std::move(constant));
+      variables_[name] = {edge, edge};
+    }
+  }
+
+  /// True if that is all there is to the operator.
+  bool track_variables(const std::string& name, const lite::Operator& op) {
+    const Ints inputs = to_ints(op.inputs());
     const Ints outputs = to_ints(op.outputs());
-    SourceNode& node = add_node(name_of_code(element_of(model_.codes(), op.code())), outputs);
+    if (const auto* once = op.options_as_CallOnceOptions()) {
+      initialize_variables(once->unread_subgraph());
+    } else if (const auto* handle = op.options_as_VariableOptions();
+               handle != nullptr && outputs.size() == 1) {
+      handles_[outputs[0]] = flatbuffers::GetString(handle->unread_container()) +
+                             flatbuffers::GetString(handle->unread_name());
+    } else if (name == "ASSIGN_VARIABLE") {
+      require(inputs.size() == 2 && handles_.contains(inputs[0]),
+              "it changes a variable within a loop or a branch, which is not supported");
+      const Edge value = edge_of(inputs[1]);
+      variables_.try_emplace(handles_.at(inputs[0]), State{value}).first->second.after = value;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  Edge input_edge(int64_t tensor) {
+    if (!handles_.contains(tensor)) return edge_of(tensor);
+    const std::string& name = handles_.at(tensor);
+    require(variables_.contains(name),
+            "the variable {} has no value where it is read; within a loop or a branch none has",
+            in_quotes(name));
+    return variables_.at(name).after;
+  }
+
+  void add_operator(const lite::Operator& op) {
+    const std::string name = name_of_code(element_of(model_.codes(), op.code()));
+    if (track_variables(name, op)) return;
+    std::vector<std::optional<Edge>> inputs;
+    Ints outputs = to_ints(op.outputs());
+    for (const int64_t tensor : to_ints(op.inputs())) {
+      inputs.push_back(tensor == -1 ? std::nullopt : std::optional(input_edge(tensor)));
+      // What it writes into its variables counts as more outputs.
+      if (variable_tensors_.contains(tensor) && is_recurrent({.op = name}))
+        outputs.push_back(tensor);
+    }
+    std::vector<Function> functions = functions_of(op);
+    SourceNode& node = add_node(name, outputs);
     node.inputs = std::move(inputs);
-    node.attributes = node.op == "Convolution2DTransposeBias" ? decode_transposed_conv_with_bias(op)
-                                                              : decode_options(op);
+    node.functions = std::move(functions);
+    if (name == "Convolution2DTransposeBias") {
+      node.attributes = decode_transposed_conv_with_bias(op);
+    } else {
+      node.attributes =
+          name == "TFLite_Detection_PostProcess" ? decode_map(op) : decode_options(op);
+    }
   }
 
   std::shared_ptr<const std::string> content_;
   const lite::Model& model_;
   const lite::Subgraph& graph_;
+  Functions& functions_;
+  int depth_;
   Network network_{.format = "TFLite", .is_lite = true};
   std::map<int64_t, Edge> edges_;
+  /// The tensors that recurrent layers change, with their values before a run.
+  std::map<int64_t, Edge> variable_tensors_;
+  /// The names of variables by the tensors that refer to them, and their values so far.
+  std::map<int64_t, std::string> handles_;
+  std::map<std::string, State> variables_;
 };
 
 }  // namespace
@@ -170,7 +289,8 @@ Network read_tflite(std::string content) {
                                  std::min<size_t>(owner->size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1),
                                  kDeepest, kMostTables);
   if (!lite::VerifyModelBuffer(verifier)) refuse_as_damaged();
-  return Reader(owner).run();
+  Reader::Functions functions;
+  return Reader(owner, 0, functions).finish();
 }
 
 }  // namespace nncc::tensorflow

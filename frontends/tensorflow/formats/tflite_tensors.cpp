@@ -123,6 +123,17 @@ DeclaredTensor declare_lite_tensor(const lite::Tensor& tensor) {
           dtype && is_float(*dtype) ? std::nullopt : quantization_of(tensor)};
 }
 
+Tensor initial_state(const lite::Tensor& tensor) {
+  const DeclaredTensor declared = declare_lite_tensor(tensor);
+  if (!declared.dtype) fail("the type {} is not supported", declared.type_name);
+  const Ints sizes = to_ints(tensor.shape());
+  check_limits({*declared.dtype, to_shape(sizes)});
+  const int64_t zero = declared.quantization && declared.dtype == DType::Int8
+                           ? declared.quantization->zero_points[0]
+                           : 0;
+  return Tensor::of_integers(*declared.dtype, sizes, Ints(product(sizes), zero));
+}
+
 Tensor decode_lite_tensor(const lite::Tensor& tensor, std::string_view data) {
   const DeclaredTensor declared = declare_lite_tensor(tensor);
   const Ints sizes = to_ints(tensor.shape());

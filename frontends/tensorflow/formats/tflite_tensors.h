@@ -14,5 +14,7 @@ Ints to_ints(const flatbuffers::Vector<T>* values) {
 DeclaredTensor declare_lite_tensor(const lite::Tensor& tensor);
 /// A sparse one is made dense.
 Tensor decode_lite_tensor(const lite::Tensor& tensor, std::string_view data);
+/// What a variable tensor starts as: zeros, or for int8 its zero point.
+Tensor initial_state(const lite::Tensor& tensor);
 
 }  // namespace nncc::tensorflow

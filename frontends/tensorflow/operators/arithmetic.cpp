@@ -53,8 +53,8 @@ Values add_bias(Node& node) {
   const bool is_first = has_channels_first(node);
   const Value last = is_first ? compose::to_channels_last(builder, x) : x;
   require(builder.rank(x) >= 1 && builder.shape(node.input(1)) == Shape{builder.shape(last).back()},
-          "a bias of shape {} does not fit shape {}", builder.sizes(node.input(1)),
-          builder.sizes(x));
+          "a bias of shape {} does not fit shape {}", builder.shape(node.input(1)),
+          builder.shape(x));
   const Value sum = builder.apply(Add, {last, node.input(1)});
   return {is_first ? compose::to_channels_first(builder, sum) : sum};
 }

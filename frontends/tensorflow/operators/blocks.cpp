@@ -8,68 +8,71 @@
 namespace nncc::tensorflow {
 namespace {
 
-Value rearrange(Builder& builder, Value x, const Ints& parts, const Ints& order,
-                const Ints& result) {
-  return builder.reshape(builder.transpose(builder.reshape(x, to_shape(parts)), order),
-                         to_shape(result));
+Value rearrange(Builder& builder, Value x, const Shape& parts, const Ints& order,
+                const Shape& result) {
+  return builder.reshape(builder.transpose(builder.reshape(x, parts), order), result);
 }
+
+/// Where it may not, the reshape checks that at run time.
+bool may_divide(const Dim& size, int64_t divisor) { return (size % divisor).lowest() <= 0; }
 
 template <bool kToDepth>
 Values between_space_and_depth(Node& node) {
   Builder& builder = node.builder();
   const bool is_first = has_channels_first(node);
   const Value x = is_first ? compose::to_channels_last(builder, node.input(0)) : node.input(0);
-  const Ints in = builder.sizes(x);
+  const Shape in = builder.shape(x);
   const auto b = node.required<int64_t>("block_size");
   require(in.size() == 4 && b >= 1 &&
-              (kToDepth ? in[1] % b == 0 && in[2] % b == 0 : in[3] % checked_multiply(b, b) == 0),
+              (kToDepth ? may_divide(in[1], b) && may_divide(in[2], b)
+                        : may_divide(in[3], checked_multiply(b, b))),
           "blocks of {} do not fit the shape {}", b, in);
   const Ints order = {0, 1, 3, 2, 4, 5};
-  const Value y = kToDepth
-                      ? rearrange(builder, x, {in[0], in[1] / b, b, in[2] / b, b, in[3]}, order,
-                                  {in[0], in[1] / b, in[2] / b, product(Ints{in[3], b, b})})
-                      : rearrange(builder, x, {in[0], in[1], in[2], b, b, in[3] / b / b}, order,
-                                  {in[0], in[1] * b, in[2] * b, in[3] / b / b});
+  const Value y = kToDepth ? rearrange(builder, x, {in[0], in[1] / b, b, in[2] / b, b, in[3]},
+                                       order, {in[0], in[1] / b, in[2] / b, in[3] * b * b})
+                           : rearrange(builder, x, {in[0], in[1], in[2], b, b, in[3] / b / b},
+                                       order, {in[0], in[1] * b, in[2] * b, in[3] / b / b});
   return {is_first ? compose::to_channels_first(builder, y) : y};
 }
 
 /// The block, and the pads or crops. The older operators have one block size for two axes.
-std::pair<Ints, Ints> read_block(Node& node) {
+std::pair<Ints, Formulas> read_block(Node& node) {
   const std::optional<int64_t> size = node.attribute<int64_t>("block_size");
   const Ints block = size ? Ints{*size, *size} : node.ints_input(1);
-  const Ints margins = node.ints_input(size ? 1 : 2);
-  require(margins.size() == 2 * block.size() &&
-              std::ssize(block) < node.builder().rank(node.input(0)) &&
-              std::ranges::all_of(block, [](int64_t n) { return n >= 1 && n <= kMaxElements; }) &&
-              std::ranges::all_of(margins, [](int64_t n) { return n >= 0 && n <= kMaxElements; }),
-          "the block {} and the margins {} do not fit its input", block, margins);
-  return {block, margins};
+  const Shape margins = node.shape_input(size ? 1 : 2);
+  require(
+      margins.size() == 2 * block.size() &&
+          std::ssize(block) < node.builder().rank(node.input(0)) &&
+          std::ranges::all_of(block, [](int64_t n) { return n >= 1 && n <= kMaxElements; }) &&
+          std::ranges::all_of(margins, [](const Dim& n) { return n.highest() <= kMaxElements; }),
+      "the block {} and the margins {} do not fit its input", block, margins);
+  return {block, {margins.begin(), margins.end()}};
 }
 
 /// `margins` are for the axes after the batch, before and after each. Negative ones crop.
-Value pad_spatial(Builder& builder, Value x, const Ints& margins) {
-  Ints before(builder.rank(x), 0);
-  Ints after = before;
+Value pad_spatial(Builder& builder, Value x, const Formulas& margins) {
+  Formulas before(builder.rank(x));
+  Formulas after = before;
   for (size_t i = 0; i < margins.size(); ++i) (i % 2 == 0 ? before : after)[1 + i / 2] = margins[i];
-  return builder.pad(x, before, after);
+  return builder.pad_by(x, before, after);
 }
 
 /// How [batch, size × block..., rest] comes apart, and the order that puts the blocks first.
 struct Blocked {
-  Ints parts;
+  Shape parts;
   Ints order;
 };
 
-Blocked take_apart(const Ints& spatial_form, const Ints& block) {
+Blocked take_apart(const Shape& spatial_form, const Ints& block) {
   Blocked blocked{{spatial_form[0]}};
   const int64_t axes = std::ssize(block);
   for (int64_t axis = 0; axis < axes; ++axis) {
-    require(spatial_form[axis + 1] % block[axis] == 0, "the block {} does not divide the shape {}",
-            block, spatial_form);
+    require(may_divide(spatial_form[axis + 1], block[axis]),
+            "the block {} does not divide the shape {}", block, spatial_form);
     blocked.parts.insert(blocked.parts.end(), {spatial_form[axis + 1] / block[axis], block[axis]});
     blocked.order.push_back(2 * axis + 2);
   }
-  blocked.parts.push_back(product(std::span(spatial_form).subspan(axes + 1)));
+  blocked.parts.push_back(element_count(spatial_form, axes + 1, std::ssize(spatial_form)));
   blocked.order.push_back(0);
   for (int64_t axis = 0; axis <= axes; ++axis) blocked.order.push_back(2 * axis + 1);
   return blocked;
@@ -79,10 +82,11 @@ Values space_to_batch(Node& node) {
   Builder& builder = node.builder();
   const auto [block, pads] = read_block(node);
   const Value padded = pad_spatial(builder, node.input(0), pads);
-  Ints sizes = builder.sizes(padded);
+  Shape sizes = builder.shape(padded);
   const auto [parts, order] = take_apart(sizes, block);
-  sizes[0] = checked_multiply(sizes[0], product(block));
-  for (size_t axis = 0; axis < block.size(); ++axis) sizes[axis + 1] /= block[axis];
+  sizes[0] = sizes[0] * product(block);
+  for (size_t axis = 0; axis < block.size(); ++axis)
+    sizes[axis + 1] = sizes[axis + 1] / block[axis];
   const Value result = rearrange(builder, padded, parts, order, sizes);
   node.spaces_to_batch().push_back({node.input(0), block, pads, result});
   return {result};
@@ -92,7 +96,7 @@ Values space_to_batch(Node& node) {
 /// This looks back from the latter's input, and builds the dilated one.
 class Dilation {
  public:
-  Dilation(Node& node, Ints block, Ints crops)
+  Dilation(Node& node, Ints block, Formulas crops)
       : node_(node), builder_(node.builder()), block_(std::move(block)), crops_(std::move(crops)) {}
 
   /// Has the elements of the BatchToSpace's result, maybe with an extra axis of size 1.
@@ -146,7 +150,7 @@ class Dilation {
             compose::insert_axes(builder_, before.result, extra) != producer.inputs[0] ||
             !is_the_input_but_for(producer.type.shape, extra))
           continue;
-        Ints margins;
+        Formulas margins;
         std::ranges::transform(before.pads, crops_, std::back_inserter(margins), std::minus());
         conv.window.dilations = block_;
         for (const int64_t axis : extra) {
@@ -164,7 +168,7 @@ class Dilation {
   Node& node_;
   Builder& builder_;
   Ints block_;
-  Ints crops_;
+  Formulas crops_;
 };
 
 Values batch_to_space(Node& node) {
@@ -172,17 +176,22 @@ Values batch_to_space(Node& node) {
   auto [block, crops] = read_block(node);
   const Value x = node.input(0);
   const std::optional<Value> dilated = Dilation(node, block, crops).rebuild(x);
-  Ints sizes = builder.sizes(x);
-  require(sizes[0] % product(block) == 0, "the block {} does not divide the batch, {}", block,
+  Shape sizes = builder.shape(x);
+  require(may_divide(sizes[0], product(block)), "the block {} does not divide the batch, {}", block,
           sizes[0]);
-  sizes[0] /= product(block);
-  for (size_t axis = 0; axis < block.size(); ++axis) sizes[axis + 1] *= block[axis];
+  sizes[0] = sizes[0] / product(block);
+  for (size_t axis = 0; axis < block.size(); ++axis)
+    sizes[axis + 1] = sizes[axis + 1] * block[axis];
   const auto [parts, order] = take_apart(sizes, block);
-  for (int64_t& crop : crops) crop = -crop;
+  for (Formula& crop : crops) crop = -crop;
   const Value plain = pad_spatial(
       builder, rearrange(builder, x, permuted(parts, order), inverse_permutation(order), sizes),
       crops);
-  return {dilated ? builder.reshape(*dilated, builder.shape(plain)) : plain};
+  if (!dilated) return {plain};
+  // Its formulas are the simpler ones.
+  Shape shape = builder.shape(*dilated);
+  if (std::ssize(shape) != builder.rank(plain)) shape = builder.shape(plain);
+  return {builder.reshape(*dilated, shape)};
 }
 
 constexpr Operator kOperators[] = {

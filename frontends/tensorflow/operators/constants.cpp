@@ -1,39 +1,40 @@
 // Operators that make a tensor from shapes and a few numbers.
 
-#include <cmath>
-
+#include "frontends/compose/selection.h"
+#include "frontends/compose/sizes.h"
+#include "frontends/compose/term.h"
 #include "frontends/tensorflow/operators.h"
 
 namespace nncc::tensorflow {
 namespace {
 
-Value integers(Node& node, const Ints& sizes, const Ints& values) {
-  return node.builder().constant(
-      Tensor::of_integers(node.result_type("out_type", DType::Int32), sizes, values));
+Value integers(Node& node, const Ints& sizes, const Shape& values) {
+  return node.builder().integers(node.result_type("out_type", DType::Int32), sizes,
+                                 {values.begin(), values.end()});
 }
 
 Values shapes(Node& node) {
   Values results;
   for (const Value x : node.all_inputs())
-    results.push_back(integers(node, {node.builder().rank(x)}, node.builder().sizes(x)));
+    results.push_back(integers(node, {node.builder().rank(x)}, node.builder().shape(x)));
   return results;
 }
 
 Values size(Node& node) {
-  return {integers(node, {}, {product(node.builder().sizes(node.input(0)))})};
+  return {integers(node, {}, {element_count(node.builder().shape(node.input(0)))})};
 }
+
 Values rank(Node& node) { return {integers(node, {}, {node.builder().rank(node.input(0))})}; }
 
 Values broadcast_shape(Node& node) {
-  const Ints sizes =
-      to_sizes(broadcast_shapes(to_shape(node.ints_input(0)), to_shape(node.ints_input(1))));
-  return {node.builder().constant(
-      Tensor::of_integers(node.builder().dtype(node.input(0)), {std::ssize(sizes)}, sizes))};
+  const Shape shape = broadcast_shapes(node.shape_input(0), node.shape_input(1));
+  return {node.builder().integers(node.builder().dtype(node.input(0)), {std::ssize(shape)},
+                                  {shape.begin(), shape.end()})};
 }
 
 Values fill(Node& node) {
   Builder& builder = node.builder();
-  return {builder.broadcast(builder.reshape(node.input(1), {}), to_shape(node.ints_input(0)))};
+  return {builder.broadcast(builder.reshape(node.input(1), {}), node.shape_input(0))};
 }
 
 template <int kValue>
@@ -42,35 +43,22 @@ Values filled_like(Node& node) {
   return {builder.broadcast(builder.scalar(node.input(0), kValue), builder.shape(node.input(0)))};
 }
 
-double number_input(Node& node, size_t index) {
-  const std::vector<double> values = node.constant_input(index).reals();
-  require(values.size() == 1, "expected one number as input {}, and got {}", index, values.size());
-  return values[0];
-}
-
-Values steps(Node& node, double start, double step, double count) {
-  require(count >= 0 && count <= kMaxElements, "it would have {} elements", count);
-  std::vector<double> values(static_cast<size_t>(count));
-  for (size_t i = 0; i < values.size(); ++i) values[i] = start + static_cast<double>(i) * step;
-  return {node.builder().constant(
-      Tensor::of_reals(node.builder().dtype(node.input(0)), {std::ssize(values)}, values))};
-}
-
 Values range(Node& node) {
-  const double start = number_input(node, 0);
-  const double step = number_input(node, 2);
-  const double limit = number_input(node, 1);
-  // In float32, 0.3 / 0.1 is 3, as the user meant.
-  const bool is_single = node.builder().dtype(node.input(0)) == DType::Float32;
-  const double count = is_single ? static_cast<float>(limit - start) / static_cast<float>(step)
-                                 : (limit - start) / step;
-  return steps(node, start, step, std::ceil(count));
+  if (const auto steps =
+          compose::range(node.builder(), node.input(0), node.input(1), node.input(2)))
+    return {*steps};
+  throw node.unbounded(1);
 }
 
 Values evenly_spaced(Node& node) {
-  const double start = number_input(node, 0);
-  const double count = number_input(node, 2);
-  return steps(node, start, count > 1 ? (number_input(node, 1) - start) / (count - 1) : 0, count);
+  Builder& builder = node.builder();
+  const Dim count = node.size_input(2);
+  const auto wide = [&](size_t index) {
+    return compose::Term{&builder, builder.reshape(node.input(index), {})}.cast(DType::Float64);
+  };
+  const compose::Term steps{&builder, compose::positions(builder, count, 0, 1, DType::Float64)};
+  const compose::Term step = (wide(1) - wide(0)) / steps.of(max(count - 1, 1));
+  return {(steps * step + wide(0)).cast(builder.dtype(node.input(0))).value};
 }
 
 constexpr Operator kOperators[] = {

@@ -2,9 +2,11 @@
 #include <bit>
 
 #include "compiler/support/text.h"
+#include "frontends/compose/attention.h"
 #include "frontends/compose/scatter.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
+#include "frontends/compose/sizes.h"
 #include "frontends/tensorflow/operators.h"
 
 namespace nncc::tensorflow {
@@ -12,50 +14,43 @@ namespace {
 
 using enum ScalarOp;
 
+/// Where a slice starts or ends, or how long it is. All beyond the largest size mean the same.
+Formulas places_input(Node& node, size_t index) {
+  const Ints sizes = highest_sizes(node.builder().shape(node.input(0)));
+  const int64_t reach = sizes.empty() ? 0 : std::ranges::max(sizes) + 1;
+  return compose::clamped_integers(node.builder(), node.input(index), -reach, reach);
+}
+
 Values slice(Node& node) {
   Builder& builder = node.builder();
   Value x = node.input(0);
-  const Ints sizes = builder.sizes(x);
-  const Ints starts = node.ints_input(1);
-  const Ints lengths = node.ints_input(2);
+  const Shape sizes = builder.shape(x);
+  const Shape starts = compose::checked_sizes(builder, places_input(node, 1));
+  Formulas lengths = places_input(node, 2);
   require(starts.size() == sizes.size() && lengths.size() == sizes.size(),
           "begin {} and size {} do not fit the shape {}", starts, lengths, sizes);
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
-    require(starts[axis] >= 0, "begin {} is negative", starts);
-    x = builder.slice(x, axis, starts[axis],
-                      lengths[axis] == -1 ? sizes[axis] - starts[axis] : lengths[axis]);
+    const Formula length =
+        select(equal(lengths[axis], -1), sizes[axis] - starts[axis], lengths[axis]);
+    const Dim size = compose::checked_sizes(builder, {length})[0];
+    builder.check(less(size, sizes[axis] + 1),
+                  "a slice is longer than its axis" + builder.in_source());
+    x = builder.slice(x, axis, starts[axis], min(size, sizes[axis].highest()));
   }
   return {x};
-}
-
-/// As a slice in Python, where an absent bound is the whole way.
-Value slice_axis(Builder& builder, Value x, int64_t axis, std::optional<int64_t> begin,
-                 std::optional<int64_t> end, int64_t given_step) {
-  const int64_t size = builder.sizes(x)[axis];
-  const int64_t step = std::clamp(given_step, -size - 1, size + 1);
-  require(step != 0, "a stride is 0");
-  const int64_t lowest = step > 0 ? 0 : -1;
-  const int64_t highest = step > 0 ? size : size - 1;
-  const auto position = [&](std::optional<int64_t> given, int64_t absent) {
-    return given ? std::clamp(*given < 0 ? *given + size : *given, lowest, highest) : absent;
-  };
-  const int64_t first = position(begin, step > 0 ? lowest : highest);
-  const int64_t last = position(end, step > 0 ? highest : lowest);
-  const int64_t distance = std::max<int64_t>(step > 0 ? last - first : first - last, 0);
-  return builder.slice(x, axis, first, ceil_div(distance, std::abs(step)), step);
 }
 
 Values strided_slice(Node& node) {
   Builder& builder = node.builder();
   Value x = node.input(0);
-  const Ints sizes = builder.sizes(x);
-  const Ints begins = node.ints_input(1);
-  Ints ends = node.ints_input(2);
+  const Shape sizes = builder.shape(x);
+  const Formulas begins = places_input(node, 1);
+  Formulas ends = places_input(node, 2);
   const Ints steps = node.ints_input(3);
   const size_t count = begins.size();
   require(ends.size() == count && steps.size() == count && count < 64,
           "begin, end and strides differ in length");
-  if (node.flag("offset")) std::ranges::transform(begins, ends, ends.begin(), checked_add);
+  if (node.flag("offset")) std::ranges::transform(begins, ends, ends.begin(), std::plus());
   const auto mask = [&](std::string_view name) {
     return static_cast<uint64_t>(node.integer(name, 0)) & ((uint64_t{1} << count) - 1);
   };
@@ -69,7 +64,7 @@ Values strided_slice(Node& node) {
   require(std::popcount(ellipses) <= 1 && skipped >= 0, "it has too many indices for shape {}",
           sizes);
 
-  Ints result;
+  Shape result;
   int64_t axis = 0;
   for (size_t i = 0; i < count; ++i) {
     const auto is_in = [&](uint64_t bits) { return (bits >> i) % 2 == 1; };
@@ -80,17 +75,18 @@ Values strided_slice(Node& node) {
       result.push_back(1);
     } else if (is_in(single_indices)) {
       // TFLite heeds the mask here, and TensorFlow does not.
-      const int64_t index = node.is_lite() && is_in(open_begins) ? 0 : begins[i];
-      x = builder.slice(x, axis, index < 0 ? index + sizes[axis] : index, 1);
+      const Formula index = node.is_lite() && is_in(open_begins) ? 0 : begins[i];
+      x = builder.slice(x, axis, index + less(index, 0) * sizes[axis], 1);
       ++axis;
     } else {
-      x = slice_axis(builder, x, axis, is_in(open_begins) ? std::nullopt : std::optional(begins[i]),
-                     is_in(open_ends) ? std::nullopt : std::optional(ends[i]), steps[i]);
-      result.push_back(builder.sizes(x)[axis++]);
+      x = compose::slice_between(
+          builder, x, axis, is_in(open_begins) ? std::nullopt : std::optional(begins[i]),
+          is_in(open_ends) ? std::nullopt : std::optional(ends[i]), steps[i]);
+      result.push_back(builder.shape(x)[axis++]);
     }
   }
   result.insert(result.end(), sizes.begin() + axis, sizes.end());
-  return {builder.reshape(x, to_shape(result))};
+  return {builder.reshape(x, result)};
 }
 
 Values gather(Node& node) {
@@ -120,7 +116,7 @@ Values one_hot(Node& node) {
   const int64_t axis = normalize_axis(node.integer("axis", -1), rank);
   const Value indices =
       builder.cast(compose::insert_axes(builder, node.input(0), {axis}), DType::Int64);
-  const Value all = compose::positions(builder, node.int_input(1), axis, rank, DType::Int64);
+  const Value all = compose::positions(builder, node.size_input(1), axis, rank, DType::Int64);
   return {builder.apply(Select,
                         {builder.apply(Equal, {indices, all}), builder.reshape(node.input(2), {}),
                          builder.reshape(node.input(3), {})})};
@@ -131,7 +127,7 @@ Values invert_permutation(Node& node) {
   const Value order = node.input(0);
   require(builder.rank(order) == 1, "expected a vector, and got rank {}", builder.rank(order));
   const Value places =
-      compose::positions(builder, builder.sizes(order)[0], 0, 1, builder.dtype(order));
+      compose::positions(builder, builder.shape(order)[0], 0, 1, builder.dtype(order));
   const Value unset = builder.broadcast(builder.scalar(order, -1), builder.shape(order));
   const Value inverse = compose::scatter_points(
       builder, unset, compose::insert_axes(builder, order, {1}), places, compose::Update::Replace);
@@ -192,11 +188,9 @@ Values stitch(Node& node) {
 
 /// Zeroes all of each matrix but `below` diagonals under the main one and `above` over it.
 Value keep_band(Builder& builder, Value x, int64_t below, int64_t above) {
-  const Ints sizes = builder.sizes(x);
+  const Shape sizes = builder.shape(x);
   require(sizes.size() >= 2, "expected matrices, and got shape {}", sizes);
-  const Value offset =
-      builder.apply(Subtract, {compose::positions(builder, sizes.back(), 1, 2),
-                               compose::positions(builder, sizes.end()[-2], 0, 2)});
+  const Value offset = compose::key_distances(builder, sizes.end()[-2], sizes.back());
   const auto within = [&](Value distance, int64_t bound) {
     return builder.apply(
         LessEqual, distance,

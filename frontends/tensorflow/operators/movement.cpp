@@ -13,10 +13,10 @@ Values identity(Node& node) {
 
 Values reshape(Node& node) {
   // Older TFLite files have the shape as an option, in which {0} stands for a scalar.
-  Ints sizes = node.attribute<Ints>("new_shape").value_or(Ints());
-  if (sizes == Ints{0}) sizes.clear();
+  const Ints stated = node.attribute<Ints>("new_shape").value_or(Ints());
+  Formulas sizes = stated == Ints{0} ? Formulas() : Formulas(stated.begin(), stated.end());
   const std::optional<Value> given = node.optional_input(1);
-  if (!node.is_lite() || (given && node.builder().rank(*given) == 1)) sizes = node.ints_input(1);
+  if (!node.is_lite() || (given && node.builder().rank(*given) == 1)) sizes = node.sizes_input(1);
   return {compose::reshape_inferring(node.builder(), node.input(0), sizes)};
 }
 
@@ -64,9 +64,9 @@ Values unpack(Node& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
   const int64_t axis = normalize_axis(node.integer("axis", 0), builder.rank(x));
-  const int64_t size = builder.sizes(x)[axis];
+  const int64_t size = builder.shape(x)[axis].value();
   require(node.integer("num", size) == size, "num is not the size of the axis, {}", size);
-  Values parts = compose::split(builder, x, axis, Ints(size, 1));
+  Values parts = compose::split(builder, x, axis, Formulas(size, 1));
   for (Value& part : parts) part = compose::drop_axes(builder, part, {axis});
   return parts;
 }
@@ -74,31 +74,31 @@ Values unpack(Node& node) {
 Values split_evenly(Node& node) {
   const Value x = node.input(1);
   const int64_t axis = node.axis_input(0, x);
-  const int64_t size = node.builder().sizes(x)[axis];
+  const Dim size = node.builder().shape(x)[axis];
   const auto count = node.required<int64_t>("num_split");
-  require(count >= 1 && count <= std::max<int64_t>(size, 1024), "cannot split {} into {} parts",
-          size, count);
-  return compose::split(node.builder(), x, axis, Ints(count, size / count));
+  require(count >= 1 && count <= std::max<int64_t>(size.highest(), 1024),
+          "cannot split {} into {} parts", size, count);
+  return compose::split(node.builder(), x, axis, Formulas(count, size / count));
 }
 
 Values split_by_lengths(Node& node) {
   const Value x = node.input(0);
   const int64_t axis = node.axis_input(2, x);
-  Ints lengths = node.ints_input(1);
+  Formulas lengths = node.sizes_input(1);
   node.ignore("num_split");
   if (const auto open = std::ranges::find(lengths, -1); open != lengths.end()) {
-    *open = node.builder().sizes(x)[axis] - 1 -
-            std::accumulate(lengths.begin(), lengths.end(), int64_t{0}, checked_add);
+    *open = node.builder().shape(x)[axis] - 1 -
+            std::accumulate(lengths.begin(), lengths.end(), Formula());
   }
   return compose::split(node.builder(), x, axis, lengths);
 }
 
 Values tile(Node& node) {
-  return {compose::tile(node.builder(), node.input(0), node.ints_input(1))};
+  return {compose::tile(node.builder(), node.input(0), node.sizes_input(1))};
 }
 
 Values broadcast_to(Node& node) {
-  return {node.builder().broadcast(node.input(0), to_shape(node.ints_input(1)))};
+  return {node.builder().broadcast(node.input(0), node.shape_input(1))};
 }
 
 Values reverse(Node& node) {
@@ -116,8 +116,8 @@ Values roll(Node& node) {
   require(shifts.size() == axes.size(), "it has {} shifts for {} axes", shifts.size(), axes.size());
   for (size_t i = 0; i < axes.size() && !builder.type(x).is_empty(); ++i) {
     const int64_t axis = normalize_axis(axes[i], builder.rank(x));
-    const int64_t size = builder.sizes(x)[axis];
-    const int64_t moved = (shifts[i] % size + size) % size;
+    const Dim size = builder.shape(x)[axis];
+    const Formula moved = min(max(shifts[i] % size, 0), size);
     const Values parts = compose::split(builder, x, axis, {size - moved, moved});
     x = builder.concat({parts[1], parts[0]}, axis);
   }
@@ -125,15 +125,14 @@ Values roll(Node& node) {
 }
 
 struct Pads {
-  Ints before;
-  Ints after;
+  Formulas before;
+  Formulas after;
 };
 
 Pads read_pads(Node& node) {
-  const Ints pairs = node.ints_input(1);
-  require(std::ssize(pairs) == 2 * node.builder().rank(node.input(0)) &&
-              std::ranges::all_of(pairs, [](int64_t pad) { return pad >= 0; }),
-          "expected two pads of at least 0 for each axis, and got {}", pairs);
+  const Shape pairs = node.shape_input(1);
+  require(std::ssize(pairs) == 2 * node.builder().rank(node.input(0)),
+          "expected two pads for each axis, and got {}", pairs);
   Pads pads;
   for (size_t i = 0; i < pairs.size(); ++i)
     (i % 2 == 0 ? pads.before : pads.after).push_back(pairs[i]);
@@ -142,8 +141,8 @@ Pads read_pads(Node& node) {
 
 Values pad(Node& node) {
   const auto [before, after] = read_pads(node);
-  return {node.builder().pad(node.input(0), before, after, op::PadMode::Constant,
-                             node.optional_input(2))};
+  return {node.builder().pad_by(node.input(0), before, after, op::PadMode::Constant,
+                                node.optional_input(2))};
 }
 
 Values mirror_pad(Node& node) {
@@ -151,10 +150,10 @@ Values mirror_pad(Node& node) {
   Value x = node.input(0);
   const auto [before, after] = read_pads(node);
   if (node.word("mode", {"REFLECT", "SYMMETRIC"}) == "REFLECT")
-    return {builder.pad(x, before, after, op::PadMode::Reflect)};
+    return {builder.pad_by(x, before, after, op::PadMode::Reflect)};
   for (int64_t axis = 0; axis < builder.rank(x); ++axis) {
-    const int64_t size = builder.sizes(x)[axis];
-    require(before[axis] <= size && after[axis] <= size, "a pad is longer than its axis");
+    const Dim size = builder.shape(x)[axis];
+    builder.check(less(max(before[axis], after[axis]), size + 1), "a pad is longer than its axis");
     x = builder.concat({builder.slice(x, axis, before[axis] - 1, before[axis], -1), x,
                         builder.slice(x, axis, size - 1, after[axis], -1)},
                        axis);
@@ -165,9 +164,10 @@ Values mirror_pad(Node& node) {
 constexpr Operator kOperators[] = {
     {"BroadcastTo", "BROADCAST_TO", broadcast_to},
     // A variable's handle stands for its value, and sparse weights are made dense as they are read.
-    {"CheckNumerics EnsureShape Identity PlaceholderWithDefault PreventGradient ReadVariableOp "
-     "RefIdentity Snapshot StopGradient",
-     "DENSIFY", identity},
+    {"CheckNumerics EnsureShape Exit Identity PlaceholderWithDefault PreventGradient "
+     "ReadVariableOp "
+     "RefExit RefIdentity Snapshot StopGradient",
+     "DENSIFY READ_VARIABLE", identity},
     {"Concat", "", concat_with_axis<true>},
     {"ConcatV2", "", concat_with_axis<false>},
     {"ExpandDims", "EXPAND_DIMS", expand_dims},

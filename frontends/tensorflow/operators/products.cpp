@@ -37,7 +37,7 @@ Values fully_connected(Node& node) {
   require(node.integer("weights_format", 0) == 0, "shuffled weights are not supported");
   Value x = node.input(0);
   if (!node.flag("keep_num_dims"))
-    x = compose::reshape_inferring(builder, x, {-1, builder.sizes(weights)[1]});
+    x = compose::reshape_inferring(builder, x, {-1, builder.shape(weights)[1]});
   const Value result = builder.matmul(x, compose::swap_last_axes(builder, weights));
   const std::optional<Value> bias = node.optional_input(2);
   return {bias ? builder.apply(Add, {result, *bias}) : result};

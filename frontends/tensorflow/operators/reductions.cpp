@@ -1,6 +1,7 @@
 #include "frontends/compose/math.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
+#include "frontends/compose/sizes.h"
 #include "frontends/tensorflow/operators.h"
 
 namespace nncc::tensorflow {
@@ -51,8 +52,11 @@ Values position_of(Node& node) {
 Values top_k(Node& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
-  const int64_t count = node.optional_input(1) ? node.int_input(1) : node.required<int64_t>("k");
   const int64_t last = normalize_axis(-1, builder.rank(x));
+  const Dim count =
+      node.optional_input(1)
+          ? compose::measure_count(builder, node.input(1), builder.shape(x)[last].highest())
+          : node.required<int64_t>("k");
   const Value places = compose::positions_of_largest(builder, x, count, node.flag("sorted", true));
   return {compose::gather_batched(builder, x, places, last, last),
           builder.cast(places, node.result_type("index_type", DType::Int32, 1))};

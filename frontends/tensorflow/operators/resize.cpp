@@ -1,12 +1,12 @@
-#include <cmath>
-
-#include "frontends/compose/windows.h"
+#include "frontends/compose/resampling.h"
+#include "frontends/compose/selection.h"
 #include "frontends/tensorflow/operators.h"
 
 namespace nncc::tensorflow {
 namespace {
 
-using op::Filter;
+using compose::Filter;
+using compose::Term;
 
 struct Convention {
   Filter filter = Filter::Nearest;
@@ -14,50 +14,61 @@ struct Convention {
   bool has_half_pixels = false;
 };
 
+/// One axis, with 1 for the corner that its two sizes lose where corners are aligned.
+struct Extents {
+  Dim from;
+  Dim to;
+  Formula corner;
+};
+
 /// In float32, as TensorFlow computes it: its rounding decides which pixel is the nearest.
-double centre_of(const Convention& convention, int64_t index, int64_t from, int64_t to) {
-  const int64_t corner = convention.aligns_corners && to > 1 ? 1 : 0;
-  const float scale = static_cast<float>(from - corner) / static_cast<float>(to - corner);
-  const float half = convention.has_half_pixels ? 0.5F : 0;
-  const float position = (static_cast<float>(index) + half) * scale;
+Term centres_of(Builder& builder, const Convention& convention, const Extents& extents) {
+  using enum ScalarOp;
+  const auto& [from, to, corner] = extents;
+  const Term index{&builder, compose::positions(builder, to, 0, 1, DType::Float32)};
+  const double half = convention.has_half_pixels ? 0.5 : 0;
+  const Term position = (index + half) * (index.of(from - corner) / index.of(to - corner));
   if (convention.filter == Filter::Nearest)
-    return convention.aligns_corners ? std::round(position) : std::floor(position);
+    return convention.aligns_corners ? position.cast(DType::Float64) + 0.5 : position;
   if (convention.filter == Filter::Linear) return position - half;
   // Bicubic weights come from a table with this many entries for a pixel.
   constexpr double kTableEntries = 1024;
-  return std::nearbyint((position - half) * kTableEntries) / kTableEntries;
+  return ((position - half) * kTableEntries).apply(Round) / kTableEntries;
 }
 
 /// LiteRT's bilinear resize of signed integers takes steps that are whole 1024ths of a pixel.
-double fixed_point_centre_of(const Convention& convention, int64_t index, int64_t from,
-                             int64_t to) {
+Term fixed_point_centres_of(Builder& builder, const Convention& convention,
+                            const Extents& extents) {
   constexpr int64_t kOne = 1024;
-  const int64_t corner = convention.aligns_corners && to > 1 ? 1 : 0;
-  const int64_t step = (kOne * (from - corner) + (to - corner) / 2) / (to - corner);
-  const int64_t shift = convention.has_half_pixels ? step / 2 - kOne / 2 : 0;
-  return static_cast<double>(index * step + shift) / kOne;
+  const auto& [from, to, corner] = extents;
+  const Term index{&builder, compose::positions(builder, to, 0, 1, DType::Float64)};
+  const Formula step = (kOne * (from - corner) + (to - corner) / 2) / (to - corner);
+  const Formula shift = convention.has_half_pixels ? step / 2 - kOne / 2 : 0;
+  return (index * index.of(step) + index.of(shift)) / kOne;
 }
 
 template <Filter kFilter>
 Values resize(Node& node) {
   Builder& builder = node.builder();
   const Convention convention{kFilter, node.flag("align_corners"), node.flag("half_pixel_centers")};
-  const Ints from = builder.sizes(node.input(0));
-  const Ints to = node.ints_input(1);
+  const Shape from = builder.shape(node.input(0));
+  const Shape to = node.shape_input(1);
   require(from.size() == 4 && to.size() == 2, "cannot resize shape {} to {}", from, to);
-  check_limits({DType::Float32, to_shape(to)});
-  require(product(to) > 0, "cannot resize to {}", to);
+  check_limits({DType::Float32, to});
+  require(element_count(to).lowest() > 0, "cannot resize to {}", to);
   const bool is_fixed_point =
       kFilter == Filter::Linear && node.is_quantized() && !is_unsigned(node.result_type("", {}));
-  const auto centre = is_fixed_point ? fixed_point_centre_of : centre_of;
+  const auto centres = is_fixed_point ? fixed_point_centres_of : centres_of;
   std::vector<compose::Samples> axes;
   for (const int64_t axis : {1, 2}) {
     // With half pixels, bicubic is Keys' filter, and leaves out what lies beyond the edge.
     const bool is_keys = kFilter == Filter::Cubic && convention.has_half_pixels;
-    compose::Samples& samples =
-        axes.emplace_back(compose::Samples{axis, {kFilter, is_keys ? -0.5 : -0.75, 1, is_keys}});
-    for (int64_t i = 0; i < to[axis - 1]; ++i)
-      samples.centres.push_back(centre(convention, i, from[axis], to[axis - 1]));
+    const Dim& size = to[axis - 1];
+    const Term places = centres(builder, convention,
+                                {from[axis], size, convention.aligns_corners ? less(1, size) : 0});
+    axes.push_back({axis,
+                    {kFilter, is_keys ? -0.5 : -0.75, 1, is_keys},
+                    kFilter == Filter::Nearest ? places.apply(ScalarOp::Floor) : places});
   }
   if (kFilter == Filter::Nearest) return {compose::resample(builder, node.input(0), axes)};
   require(!node.is_lite() || is_float(builder.dtype(node.input(0))),

@@ -27,7 +27,8 @@ class Windowed {
   }
 
   /// Of a list with an entry for every axis, or `width` for each, those of the spatial axes.
-  Ints spatial_part(const Ints& all, int64_t width = 1) const {
+  template <typename List>
+  List spatial_part(const List& all, int64_t width = 1) const {
     require(std::ssize(all) == width * (rank() + 2), "{} does not have {} entries", all,
             width * (rank() + 2));
     const auto first = all.begin() + width * (is_first_ ? 2 : 1);
@@ -57,28 +58,31 @@ class Windowed {
     return values;
   }
 
-  /// For a window that slides over `sizes`, which are spatial.
-  op::Window window(const Ints& strides, const Ints& kernel, const Ints& sizes) const {
+  compose::Same same() const {
+    return padding() == "SAME" ? compose::Same::OddLast : compose::Same::No;
+  }
+
+  /// With no padding where that is SAME.
+  op::Window window(const Ints& strides, const Ints& kernel) const {
     op::Window window{strides, per_axis("dilations", "dilation"), Ints(rank(), 0), Ints(rank(), 0)};
     window.check(builder_.type(x_), kernel);
-    const std::string padding = node_.word("padding", {"SAME", "VALID", "EXPLICIT"});
     const Ints given = node_.attribute<Ints>("explicit_paddings").value_or(Ints());
-    for (int64_t axis = 0; axis < rank() && padding != "VALID"; ++axis) {
-      if (padding == "SAME") {
-        const int64_t total = compose::same_padding(window, axis, sizes[axis], kernel[axis]);
-        window.pads_before[axis] = total / 2;
-        window.pads_after[axis] = total - total / 2;
-      } else {
-        window.pads_before[axis] = only_spatial(given, 0, 2)[2 * axis];
-        window.pads_after[axis] = only_spatial(given, 0, 2)[2 * axis + 1];
-      }
+    for (int64_t axis = 0; axis < rank() && padding() == "EXPLICIT"; ++axis) {
+      window.pads_before[axis] = only_spatial(given, 0, 2)[2 * axis];
+      window.pads_after[axis] = only_spatial(given, 0, 2)[2 * axis + 1];
     }
     return window;
   }
 
-  op::Window window(const Ints& strides, const Ints& kernel) const {
-    const Ints sizes = builder_.sizes(x_);
-    return window(strides, kernel, {sizes.begin() + 1, sizes.end() - 1});
+  /// With all the padding for sliding over `sizes`, which are spatial.
+  op::Window window_over(const Shape& sizes, const Ints& kernel) const {
+    op::Window padded = window(strides(), kernel);
+    for (int64_t axis = 0; axis < rank() && padding() == "SAME"; ++axis) {
+      const int64_t total = compose::same_padding(padded, axis, sizes[axis], kernel[axis]).value();
+      padded.pads_before[axis] = total / 2;
+      padded.pads_after[axis] = total - total / 2;
+    }
+    return padded;
   }
 
   Ints strides() const { return per_axis("strides", "stride"); }
@@ -92,6 +96,8 @@ class Windowed {
   }
 
  private:
+  std::string padding() const { return node_.word("padding", {"SAME", "VALID", "EXPLICIT"}); }
+
   Node& node_;
   Builder& builder_;
   bool is_first_;
@@ -108,13 +114,14 @@ Values finish(Node& node, const Windowed& windowed, Value result, size_t bias_in
 /// `weights` are [kernel..., channels / groups, outputs].
 Values convolve(Node& node, const Windowed& windowed, Value weights) {
   Builder& builder = node.builder();
-  const int64_t channels = builder.sizes(windowed.input()).back();
+  const int64_t channels = builder.shape(windowed.input()).back().value();
   const int64_t per_group = builder.sizes(weights).end()[-2];
   require(per_group > 0 && channels % per_group == 0,
           "the input has {} channels, and the weights are for {}", channels, per_group);
   const op::Conv conv{windowed.window(windowed.strides(), op::kernel_of(builder.type(weights))),
                       channels / per_group};
-  return finish(node, windowed, builder.add(conv, {windowed.input(), weights}), 2);
+  return finish(node, windowed,
+                compose::convolve(builder, conv, windowed.same(), windowed.input(), weights), 2);
 }
 
 Values conv(Node& node) {
@@ -130,7 +137,7 @@ Values depthwise_conv(Node& node) {
   Builder& builder = node.builder();
   const Windowed windowed(node, 0);
   const Ints sizes = builder.sizes(windowed.weights(1));
-  require(node.is_lite() || sizes[2] == builder.sizes(windowed.input()).back(),
+  require(node.is_lite() || sizes[2] == builder.shape(windowed.input()).back(),
           "the weights, of shape {}, are for another number of channels", sizes);
   const Ints shape = node.is_lite() ? Ints{sizes[1], sizes[2], 1, sizes[3]}
                                     : Ints{sizes[0], sizes[1], 1, sizes[2] * sizes[3]};
@@ -146,12 +153,12 @@ Value transposed_weights(Node& node, const Windowed& windowed) {
 }
 
 /// `window` has the pads before; those after follow from the `wanted` spatial sizes.
-Value spread(Builder& builder, Value x, Value weights, op::Window window, const Ints& wanted) {
+Value spread(Builder& builder, Value x, Value weights, op::Window window, const Shape& wanted) {
   const Ints kernel = op::kernel_of(builder.type(weights));
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
-    const int64_t full =
-        (builder.sizes(x)[axis + 1] - 1) * window.strides[axis] + window.span(axis, kernel[axis]);
-    window.pads_after[axis] = full - window.pads_before[axis] - wanted[axis];
+    const Formula full =
+        (builder.shape(x)[axis + 1] - 1) * window.strides[axis] + window.span(axis, kernel[axis]);
+    window.pads_after[axis] = (full - wanted[axis]).value() - window.pads_before[axis];
   }
   return builder.add(op::TransposedConv{window}, {x, weights});
 }
@@ -161,11 +168,10 @@ Values transposed_conv(Node& node) {
   Builder& builder = node.builder();
   const Windowed windowed(node, 2);
   const Value weights = transposed_weights(node, windowed);
-  const Ints given = node.ints_input(0);
-  check_limits({DType::Float32, to_shape(given)});
-  const Ints wanted = std::ssize(given) == windowed.rank() ? given : windowed.spatial_part(given);
-  const op::Window window =
-      windowed.window(windowed.strides(), op::kernel_of(builder.type(weights)), wanted);
+  const Shape given = node.shape_input(0);
+  check_limits({DType::Float32, given});
+  const Shape wanted = std::ssize(given) == windowed.rank() ? given : windowed.spatial_part(given);
+  const op::Window window = windowed.window_over(wanted, op::kernel_of(builder.type(weights)));
   return finish(node, windowed, spread(builder, windowed.input(), weights, window, wanted), 3);
 }
 
@@ -174,8 +180,8 @@ Values transposed_conv_with_bias(Node& node) {
   Builder& builder = node.builder();
   const Windowed windowed(node, 0);
   const Value weights = transposed_weights(node, windowed);
-  const op::Window window =
-      windowed.window(windowed.strides(), op::kernel_of(builder.type(weights)));
+  const op::Window window = windowed.window_over(
+      windowed.spatial_part(builder.shape(node.input(0))), op::kernel_of(builder.type(weights)));
   return finish(node, windowed,
                 builder.add(op::TransposedConv{window}, {windowed.input(), weights}), 2);
 }
@@ -188,7 +194,7 @@ Value pooled(Node& node, const Windowed& windowed, op::PoolKind kind, Value x) {
   const Ints strides =
       has_inputs ? windowed.only_spatial(node.ints_input(2), 1) : windowed.strides();
   const op::Pool pool{kind, kernel, windowed.window(strides, kernel), Ints(kernel.size(), 0)};
-  return windowed.in_own_layout(node.builder().add(pool, {x}));
+  return windowed.in_own_layout(compose::pool(node.builder(), pool, windowed.same(), x));
 }
 
 template <op::PoolKind kKind>

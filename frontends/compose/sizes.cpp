@@ -1,0 +1,108 @@
+#include "frontends/compose/sizes.h"
+
+#include <functional>
+#include "compiler/ir/requirement.h"
+#include "frontends/compose/selection.h"
+#include "frontends/compose/term.h"
+
+namespace nncc::compose {
+namespace {
+
+using enum ScalarOp;
+
+/// More than any list of sizes has.
+constexpr int64_t kMostIntegers = 4 * kMaxRank;
+
+/// Exporters join known sizes and others into one tensor, and this takes them apart again.
+Formulas integers_of(Builder& builder, Value x, const std::function<Formula(Value)>& measure) {
+  if (const std::optional<Formulas> known = builder.known_integers(x)) return *known;
+  require(is_integer(builder.dtype(x)), "expected integers, and got {}",
+          to_string(builder.type(x)));
+  const Node node = builder.node(x);
+  if (node.as<op::Reshape>() != nullptr) return integers_of(builder, node.inputs[0], measure);
+  Formulas all;
+  if (node.as<op::Concat>() != nullptr && node.as<op::Concat>()->axis == 0) {
+    for (const Value part : node.inputs)
+      std::ranges::move(integers_of(builder, part, measure), std::back_inserter(all));
+    return all;
+  }
+  const int64_t count = product(builder.sizes(x));
+  require(count <= kMostIntegers, "expected a few sizes, and got {}", to_string(node.type));
+  for (int64_t i = 0; i < count; ++i)
+    all.push_back(measure(builder.slice(builder.reshape(x, {count}), 0, i, 1)));
+  return all;
+}
+
+/// How many steps fit, as int64. In float32, 0.3 / 0.1 is 3, as the user meant.
+Value count_steps(const Term& start, const Term& end, const Term& step) {
+  const DType dtype = is_float(start.dtype()) ? start.dtype() : DType::Float64;
+  const Term steps = (end.cast(dtype) - start.cast(dtype)) / step.cast(dtype);
+  return steps.apply(Ceil).apply(Max, steps.of(0)).cast(DType::Int64).value;
+}
+
+}  // namespace
+
+Shape checked_sizes(Builder& builder, const Formulas& sizes) {
+  Shape shape;
+  for (const Formula& size : sizes) {
+    if (!size.is_constant())
+      builder.check(less(-1, size), "a size is negative" + builder.in_source());
+    shape.emplace_back(size.is_constant() ? size : max(size, 0));
+  }
+  return shape;
+}
+
+std::optional<Formulas> sizes_in(Builder& builder, Value x) {
+  if (const std::optional<Tensor> known = builder.constant_value(x)) {
+    const Ints values = known->integers();
+    return Formulas(values.begin(), values.end());
+  }
+  if (!builder.known_integers(x) && !builder.limit()) return std::nullopt;
+  return integers_of(builder, x,
+                     [&](Value size) { return measure_count(builder, size, kMaxElements); });
+}
+
+Formulas clamped_integers(Builder& builder, Value x, int64_t lowest, int64_t highest) {
+  Formulas all = integers_of(builder, x, [&](Value one) {
+    const Value above = builder.apply(Max, builder.cast(one, DType::Int64), Formula(lowest));
+    return builder.measure(builder.apply(Min, above, Formula(highest)), lowest, highest,
+                           "an integer is out of range" + builder.in_source());
+  });
+  for (Formula& value : all) value = min(max(value, lowest), highest);
+  return all;
+}
+
+Dim measure_count(Builder& builder, Value count, int64_t highest) {
+  const int64_t bound = std::min(highest, builder.limit().value_or(highest));
+  return builder.measure(
+      count, 0, bound,
+      fmt::format("a size{} is {}, and must be from 0 to {}{}", builder.in_source(),
+                  Requirement::kLeft, bound, bound < highest ? ", which --limit sets" : ""));
+}
+
+std::optional<Value> range(Builder& builder, Value start, Value end, Value step) {
+  const auto scalar = [&](Value x) { return Term{&builder, builder.reshape(x, {})}; };
+  builder.check(scalar(step).equals(0).apply(Not).value, "the step is 0" + builder.in_source());
+  const auto known = [&](Value x) { return builder.known_integers(scalar(x).value); };
+  const std::optional<Formulas> from = known(start);
+  const std::optional<Formulas> to = known(end);
+  const std::optional<Formulas> by = known(step);
+  std::optional<Formulas> count;
+  if (from && to && by && by->front().is_constant()) {
+    const int64_t stride = by->front().value();
+    const Formula distance = (to->front() - from->front()) * (stride < 0 ? -1 : 1);
+    count = {ceil_div(max(distance, 0), max(Formula(stride), -Formula(stride)))};
+  } else {
+    count = sizes_in(builder, count_steps(scalar(start), scalar(end), scalar(step)));
+  }
+  if (!count) return std::nullopt;
+  const DType dtype = builder.dtype(start);
+  if (from == Formulas{0} && by == Formulas{1})
+    return positions(builder, count->front(), 0, 1, dtype);
+  // Rounded once.
+  const DType wide = is_float(dtype) ? DType::Float64 : dtype;
+  const Term steps{&builder, positions(builder, count->front(), 0, 1, wide)};
+  return (steps * scalar(step).cast(wide) + scalar(start).cast(wide)).cast(dtype).value;
+}
+
+}  // namespace nncc::compose

@@ -2,7 +2,7 @@
 
 usage: ranges.py MODEL.onnx SHAPE SIZE...
 
-SHAPE is that of every input, such as 1x3x8..256x8..256. A SIZE has one number for each range: 64x80.
+SHAPE is that of every input, such as 1x3x8..256x8..256. A SIZE has a number for each range: 64x80.
 """
 
 import re
@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from turns import error_of, open_session, race
 
 import nncc
+from engines import open_session
+from turns import error_of, ratio, take_turns
 
 TOLERANCE = 1e-3
 
@@ -45,8 +46,10 @@ def main(path: Path, shape: str, all_sizes: list[str]) -> None:
         feed = {port.name: data_for(port, actual) for port in ranged.inputs}
         got = ranged(**feed)
         error = error_of(got[0] if isinstance(got, tuple) else got, session.run(None, feed)[0])
-        own, fixed, ratio = race(partial(ranged, **feed), partial(build(actual), **feed), 7)
-        print(f"{sizes:10} {own:10.2f} {fixed:9.2f} {ratio:6.2f} {error:8.1e}", flush=True)
+        runs = {"range": partial(ranged, **feed), "fixed": partial(build(actual), **feed)}
+        own, fixed = take_turns(runs, 7).values()
+        times = f"{min(own):10.2f} {min(fixed):9.2f} {ratio(own, fixed):6.2f}"
+        print(f"{sizes:10} {times} {error:8.1e}", flush=True)
         if not error <= TOLERANCE:
             sys.exit("the result is wrong")
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from turns import error_of, open_session, race
 
 import nncc
+from engines import open_session
+from turns import error_of, ratio, take_turns
 
 Stream = Callable[[], list[Any]]
 TOLERANCE = 1e-3
@@ -117,10 +118,11 @@ def main(threads: int, kind: str, path: Path) -> None:
     own, peer = {"silero": silero, "gpt2": gpt2}[kind](path, threads)
     got, expected = np.stack(own()), np.stack(peer())
     error = error_of(got, expected)
-    peer_time, own_time, lead = race(peer, own)
+    times, others = take_turns({"nncc": own, "peer": peer}).values()
     print(
         f"{len(got)} steps with values from {got.min():.3g} to {got.max():.3g}, error {error:.1e}: "
-        f"nncc {own_time:.1f} ms, ONNX Runtime {peer_time:.1f} ms, lead {lead:.2f}"
+        f"nncc {min(times):.1f} ms, ONNX Runtime {min(others):.1f} ms, "
+        f"lead {ratio(others, times):.2f}"
     )
     if not error <= TOLERANCE:
         sys.exit("the result is wrong")

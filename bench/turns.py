@@ -1,29 +1,22 @@
-"""What the benchmarks share: ONNX Runtime as the reference, and timing in turns."""
+"""Times functions in turns, so that a machine's drift cancels, and compares their results."""
 
 import statistics
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 SECONDS_PER_TURN = 0.1
 SECONDS_FOR_POOLS_TO_SLEEP = 0.05
 
 
-def open_session(model: Path, threads: int) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 3
-    return onnxruntime.InferenceSession(model, options)
-
-
 def error_of(got: Any, expected: Any) -> float:
     """The largest difference, as a share of the largest magnitude."""
-    if got.shape != expected.shape:
+    if got.size != expected.size or not np.isfinite(got).all():
         return float("inf")
-    return float(np.abs(got - expected).max() / np.abs(expected).max())
+    difference = got.astype(float).ravel() - expected.astype(float).ravel()
+    return float(np.abs(difference).max() / max(np.abs(expected.astype(float)).max(), 1e-30))
 
 
 def _turn(run: Callable[[], object]) -> float:
@@ -33,15 +26,16 @@ def _turn(run: Callable[[], object]) -> float:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(times) * 1e3
 
 
-def race(
-    first: Callable[[], object], second: Callable[[], object], rounds: int = 9
-) -> tuple[float, float, float]:
-    """The best time of each in milliseconds, and the median ratio of the first to the second."""
-    first()
-    second()
-    pairs = [(_turn(first), _turn(second)) for _ in range(rounds)]
-    best_first, best_second = (min(times) * 1e3 for times in zip(*pairs, strict=True))
-    return best_first, best_second, statistics.median(a / b for a, b in pairs)
+def take_turns(runs: Mapping[str, Callable[[], object]], rounds: int = 9) -> dict[str, list[float]]:
+    """The milliseconds of each in each round."""
+    for run in runs.values():
+        run()
+    turns = [{name: _turn(run) for name, run in runs.items()} for _ in range(rounds)]
+    return {name: [turn[name] for turn in turns] for name in runs}
+
+
+def ratio(times: list[float], others: list[float]) -> float:
+    return statistics.median(a / b for a, b in zip(times, others, strict=True))

@@ -39,7 +39,9 @@ def check_case(nncc, path, flags=()):
 
 
 @pytest.mark.parametrize("flags", [[], ARM], ids=["local", "cortex-a72"])
-@pytest.mark.parametrize("path", cases("onnx", "graphdef", "savedmodel", "tflite", "dynamic", "dynamic_int8"))
+@pytest.mark.parametrize(
+    "path", cases("onnx", "graphdef", "savedmodel", "tflite", "dynamic", "dynamic_int8")
+)
 def test_model_agrees_with_its_reference(nncc, path, flags):
     check_case(nncc, path, flags)
 

@@ -169,11 +169,24 @@ class PhaseFunction {
   std::map<std::string, llvm::Value*> symbols_;
 };
 
+/// The sum that alone uses a product, if the two are in different blocks.
+llvm::Instruction* distant_sum_of(llvm::Instruction& product) {
+  if (product.getOpcode() != llvm::Instruction::FMul || !product.hasOneUse()) return nullptr;
+  llvm::Instruction* const user = product.user_back();
+  const bool adds =
+      user->getOpcode() == llvm::Instruction::FAdd || user->getOpcode() == llvm::Instruction::FSub;
+  return adds && user->getParent() != product.getParent() ? user : nullptr;
+}
+
 /// Strict floating point keeps NaN and infinity right, but forbids FMAs. This allows only those.
+/// A product that was hoisted out of a loop goes back to its sum: otherwise tiles that overlap
+/// would round differently, and the result depend on which thread is last.
 void allow_fused_multiply_adds(llvm::Module& module) {
   for (llvm::Function& function : module) {
-    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
       if (llvm::isa<llvm::FPMathOperator>(instruction)) instruction.setHasAllowContract(true);
+      if (llvm::Instruction* const sum = distant_sum_of(instruction))
+        instruction.moveBefore(sum->getIterator());
     }
   }
 }

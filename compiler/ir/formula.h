@@ -125,9 +125,11 @@ inline Formula select(const Formula& condition, const Formula& yes, const Formul
 
 }  // namespace nncc
 
+/// Not derived from the formatter of strings, which would put those of a list in quotes.
 template <std::derived_from<nncc::Formula> T>
-struct fmt::formatter<T> : fmt::formatter<std::string> {
+struct fmt::formatter<T> {
+  static constexpr auto parse(format_parse_context& context) { return context.begin(); }
   auto format(const T& formula, format_context& context) const {
-    return formatter<std::string>::format(formula.to_string(), context);
+    return fmt::format_to(context.out(), "{}", formula.to_string());
   }
 };

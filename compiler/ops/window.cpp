@@ -46,8 +46,9 @@ Shape Window::slide(const TensorType& input, const Ints& kernel, const Dim& chan
             "a window cannot slide over {}, which may be 0", size);
     size = size + pads_before[axis] + pads_after[axis];
     require(size.lowest() >= span(axis, kernel[axis]),
-            "the kernel spans {} on spatial axis {}, where the padded input has only {}",
-            span(axis, kernel[axis]), axis, size.lowest());
+            "the kernel spans {} on spatial axis {}, where the padded input has only {}{}",
+            span(axis, kernel[axis]), axis, size.lowest(),
+            size.is_constant() ? "" : ", the least of " + size.to_string());
     shape.push_back((size - span(axis, kernel[axis])) / strides[axis] + 1);
   }
   check_limits(padded);

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "compiler/ir/builder.h"
+#include "compiler/ir/graph_evaluator.h"
 #include "tests/support/machines.h"
 #include "tests/support/testing.h"
-#include "compiler/ir/graph_evaluator.h"
 
 namespace nncc::testing {
 namespace {

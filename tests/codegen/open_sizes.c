@@ -9,10 +9,10 @@
 
 #include "net.h"
 
-#define CHECK(condition)                                                  \
-  if (!(condition)) {                                                     \
+#define CHECK(condition)                                                    \
+  if (!(condition)) {                                                       \
     printf("line %d: %s (%s)\n", __LINE__, #condition, net_error(context)); \
-    exit(1);                                                              \
+    exit(1);                                                                \
   }
 
 enum { kColumns = 8, kMostRows = 20, kCacheRows = 100 };
@@ -32,7 +32,8 @@ static nncc_tensor rows(int64_t count) {
   nncc_tensor tensor = {.data = guarded(count * kColumns), .dtype = NNCC_FLOAT32, .rank = 2};
   tensor.shape[0] = count;
   tensor.shape[1] = kColumns;
-  for (int64_t i = 0; i < count * kColumns; ++i) ((float*)tensor.data)[i] = (float)(i % kColumns - 5);
+  for (int64_t i = 0; i < count * kColumns; ++i)
+    ((float*)tensor.data)[i] = (float)(i % kColumns - 5);
   return tensor;
 }
 

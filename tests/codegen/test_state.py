@@ -21,7 +21,9 @@ def test_ranges_and_a_cache_from_c(nncc, name):
     flags, compiler, emulator = [], ["cc"], []
     if platform := PLATFORMS.get(name):
         flags, compiler, emulator = platform.flags, platform.compiler, platform.emulator
-    manifest = nncc.build(model, "--dim=n=1..20", "--dim=seen=0..100", "--state=present=past", *flags)
+    manifest = nncc.build(
+        model, "--dim=n=1..20", "--dim=seen=0..100", "--state=present=past", *flags
+    )
     assert [port.get("depends_on_data", False) for port in manifest["outputs"]] == [False, True]
     source = Path(__file__).with_name("open_sizes.c")
     nncc.tool(*compiler, "-std=c99", *STRICT, source, "out/libnet.a", "-lm", "-pthread", "-static")
@@ -55,7 +57,8 @@ def test_a_recurrent_state(api):
 
 def test_states_that_take_each_others_places(api):
     model = make_model(
-        "y = Sub(a, b)  a_next = Identity(b)  c = Concat<axis = 0>(a, x)  b_next = Slice(c, one, end)",
+        """y = Sub(a, b)  a_next = Identity(b)
+           c = Concat<axis = 0>(a, x)  b_next = Slice(c, one, end)""",
         {"x": [1], "a": [4], "b": [4]},
         {"one": [1], "end": [5]},
         ["y", "a_next", "b_next"],

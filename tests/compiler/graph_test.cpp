@@ -1,8 +1,8 @@
 #include "compiler/ir/builder.h"
+#include "compiler/ir/graph_evaluator.h"
 #include "compiler/ir/text.h"
 #include "compiler/te/evaluator.h"
 #include "tests/support/random_layers.h"
-#include "compiler/ir/graph_evaluator.h"
 
 namespace nncc::testing {
 namespace {

@@ -1,9 +1,9 @@
 #include "compiler/passes/passes.h"
 
+#include "compiler/ir/graph_evaluator.h"
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
 #include "tests/support/random_graphs.h"
-#include "compiler/ir/graph_evaluator.h"
 
 namespace nncc::testing {
 namespace {

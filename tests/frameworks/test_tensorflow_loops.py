@@ -50,7 +50,9 @@ def check(compiled, compute, feeds):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_saved_model(api, name):
     function = tf.function(FUNCTIONS[name], autograph=False)
-    tf.saved_model.save(tf.Module(), "saved", function.get_concrete_function(tf.TensorSpec([None, 4])))
+    tf.saved_model.save(
+        tf.Module(), "saved", function.get_concrete_function(tf.TensorSpec([None, 4]))
+    )
     check(api.compile("saved", shape=("1..12", 4)), function, FEEDS)
 
 
@@ -63,7 +65,9 @@ def test_frames_of_tensorflow_1(api, name):
             tf.identity(FUNCTIONS[name](v1.placeholder(tf.float32, [None, 4], "x")), "y")
     finally:
         v1.enable_control_flow_v2()
-    compiled = api.compile(graph.as_graph_def().SerializeToString(), shape=("1..12", 4), outputs="y")
+    compiled = api.compile(
+        graph.as_graph_def().SerializeToString(), shape=("1..12", 4), outputs="y"
+    )
     with v1.Session(graph=graph) as session:
         for x in FEEDS:
             assert_matches(compiled(x), session.run("y:0", {"x:0": x}))

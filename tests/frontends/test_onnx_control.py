@@ -14,8 +14,10 @@ from harness import (
 )
 
 HALVE_WHILE_LARGE = """g (float[3] x) => (float[3] y, float[?, 3] steps) {
-    [loop] y, steps = Loop(, yes, x) <body = b (int64 i, bool c, float[3] v) => (bool d, float[3] w, float[3] s) {
-        w = Mul(v, half)  s = Identity(v)  m = ReduceMax<keepdims = 0>(w)  d = Greater(m, half) }> }"""
+    [loop] y, steps = Loop(, yes, x) <body = b
+        (int64 i, bool c, float[3] v) => (bool d, float[3] w, float[3] s) {
+        w = Mul(v, half)  s = Identity(v)
+        m = ReduceMax<keepdims = 0>(w)  d = Greater(m, half) }> }"""
 
 
 def halving():
@@ -23,9 +25,12 @@ def halving():
 
 
 def test_a_branch_runs_only_if_it_is_taken(api):
-    model = parse_model("""g (float[4] x, int64 i, bool c) => (float[?] y) {
+    model = parse_model(
+        """g (float[4] x, int64 i, bool c) => (float[?] y) {
         y = If(c) <then_branch = a () => (float[1] p) { q = Gather(x, i)  p = Unsqueeze(q, zero) },
-                   else_branch = b () => (float[4] r) { r = Exp(x) }> }""", zero=[0])
+                   else_branch = b () => (float[4] r) { r = Exp(x) }> }""",
+        zero=[0],
+    )
     feeds = [{"x": noise(4), "i": np.array(i), "c": np.array(i < 4)} for i in (2, 99, 0)]
     compiled = assert_one_build_agrees(api, model, feeds)
     with pytest.raises(api.Error, match="out of range"):
@@ -33,14 +38,19 @@ def test_a_branch_runs_only_if_it_is_taken(api):
 
 
 def test_branches_on_sizes_and_on_data_within_each_other(api):
-    model = parse_model("""g (float[n] x) => (float[?] y) {
+    model = parse_model(
+        """g (float[n] x) => (float[?] y) {
         s = Size(x)  long = Greater(s, three)
         y = If(long) <then_branch = a () => (float[?] p) {
             total = ReduceSum<keepdims = 0>(x)  up = Greater(total, zero)
-            p = If(up) <then_branch = c () => (float[?] u) { u0 = NonZero(x)  u1 = Cast<to = 1>(u0)  u = Reshape(u1, flat) },
+            p = If(up) <then_branch = c () => (float[?] u) {
+                            u0 = NonZero(x)  u1 = Cast<to = 1>(u0)  u = Reshape(u1, flat) },
                         else_branch = d () => (float[?] v) { v = Neg(x) }> },
             else_branch = b () => (float[?] r) { r = Concat<axis = 0>(x, x) }> }""",
-        three=3, zero=floats(0), flat=[-1])
+        three=3,
+        zero=floats(0),
+        flat=[-1],
+    )
     feeds = [{"x": floats(x)} for x in ([1, 2], [1, 0, 3, 0, 5], [-1, -2, 0, 1], [7])]
     assert_one_build_agrees(api, model, feeds, dim={"n": "1..9"})
 
@@ -54,31 +64,50 @@ def test_a_loop_that_the_data_end(api, nncc):
 
 
 def test_a_loop_is_not_unrolled_and_needs_no_limit_if_nothing_grows(api):
-    model = parse_model("""g (float[2, 8] x, float[2, 8] z, int64 n) => (float[2, 8] y, float[2, 8] t) {
-        y, t = Loop(n, , x, z) <body = b (int64 i, bool c, float[2, 8] p, float[2, 8] q) => (bool d, float[2, 8] r, float[2, 8] s) {
-            d = Identity(c)  m = MatMul(p, w)  s = Tanh(m)  r = Identity(q) }> }""", w=noise(8, 8) / 4)
+    model = parse_model(
+        """g (float[2, 8] x, float[2, 8] z, int64 n) => (float[2, 8] y, float[2, 8] t) {
+        y, t = Loop(n, , x, z) <body = b
+            (int64 i, bool c, float[2, 8] p, float[2, 8] q)
+            => (bool d, float[2, 8] r, float[2, 8] s) {
+            d = Identity(c)  m = MatMul(p, w)  s = Tanh(m)  r = Identity(q) }> }""",
+        w=noise(8, 8) / 4,
+    )
     feeds = [{"x": noise(2, 8), "z": noise(2, 8, seed=1), "n": np.array(n)} for n in (0, 1, 2, 9)]
     compiled = assert_one_build_agrees(api, model, feeds)
-    assert sum(kernel["summary"].startswith("matmul") for kernel in compiled.manifest["kernels"]) == 1
+    assert (
+        sum(kernel["summary"].startswith("matmul") for kernel in compiled.manifest["kernels"]) == 1
+    )
 
 
 def test_a_value_that_grows_in_loops_within_loops(api):
-    model = parse_model("""g (float[n, 2] x) => (float[?, 2] y) {
+    model = parse_model(
+        """g (float[n, 2] x) => (float[?, 2] y) {
         s = Shape(x)  n = Gather(s, zero)  start = Slice(x, first, first)
-        y = Loop(n, , start) <body = outer (int64 i, bool c, float[?, 2] all) => (bool d, float[?, 2] more) {
+        y = Loop(n, , start) <body = outer
+                (int64 i, bool c, float[?, 2] all) => (bool d, float[?, 2] more) {
             d = Identity(c)  k = Unsqueeze(i, first)  row = Gather(x, k)
-            last = Loop(i, , row) <body = inner (int64 j, bool e, float[1, 2] v) => (bool f, float[1, 2] w) {
+            last = Loop(i, , row) <body = inner
+                (int64 j, bool e, float[1, 2] v) => (bool f, float[1, 2] w) {
                 f = Identity(e)  other = Gather(x, j)  w = Add(v, other) }>
-            more = Concat<axis = 0>(all, last) }> }""", zero=0, first=[0])
-    assert_one_build_agrees(api, model, [{"x": noise(n, 2)} for n in (1, 12, 5)], dim={"n": "1..12"})
+            more = Concat<axis = 0>(all, last) }> }""",
+        zero=0,
+        first=[0],
+    )
+    assert_one_build_agrees(
+        api, model, [{"x": noise(n, 2)} for n in (1, 12, 5)], dim={"n": "1..12"}
+    )
 
 
 def test_scan_multiplies_its_inputs_before_the_loop(api):
-    model = parse_model("""g (float[2, t, 16] x, float[2, 8] h) => (float[2, 8] last, float[2, t, 8] y) {
+    model = parse_model(
+        """g (float[2, t, 16] x, float[2, 8] h) => (float[2, 8] last, float[2, t, 8] y) {
         last, y = Scan(h, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [1],
-            scan_input_directions = [1], body = b (float[2, 8] s, float[2, 16] v) => (float[2, 8] n, float[2, 8] o) {
+            scan_input_directions = [1],
+            body = b (float[2, 8] s, float[2, 16] v) => (float[2, 8] n, float[2, 8] o) {
             p = MatMul(v, w)  q = MatMul(s, r)  a = Add(p, q)  n = Tanh(a)  o = Neg(n) }> }""",
-        w=noise(16, 8) / 4, r=noise(8, 8) / 4)
+        w=noise(16, 8) / 4,
+        r=noise(8, 8) / 4,
+    )
     feeds = [{"x": noise(2, t, 16), "h": noise(2, 8)} for t in (1, 6, 20)]
     compiled = assert_one_build_agrees(api, model, feeds, dim={"t": "1..20"})
     (product,) = (kernel for kernel in compiled.manifest["kernels"] if kernel["nodes"] == ["p"])
@@ -98,7 +127,8 @@ def recurrent(kind, attributes, has_lengths=False):
     if has_lengths:
         inputs["n"] = np.zeros(3, np.int32)
     results, more = ("y, a, c", ", h, p") if kind == "LSTM" else ("y, a", "")
-    body = f"{results} = {kind}<hidden_size = {units} {attributes}>(x, w, r, b, {'n' * has_lengths}, h{more})"
+    operands = f"x, w, r, b, {'n' * has_lengths}, h{more}"
+    body = f"{results} = {kind}<hidden_size = {units} {attributes}>({operands})"
     feeds = [
         {"x": noise(t, 3, 7), "h": noise(ways, 3, units)}
         | ({"n": np.int32([t, 1, (t + 1) // 2])} if has_lengths else {})
@@ -117,7 +147,11 @@ def recurrent(kind, attributes, has_lengths=False):
         ("GRU", ', direction = "bidirectional", linear_before_reset = 1'),
         ("LSTM", ', direction = "bidirectional", clip = 1.5'),
         ("LSTM", ", input_forget = 1"),
-        ("LSTM", ', activations = ["HardSigmoid", "Softsign", "LeakyRelu"], activation_alpha = [0.3, 0.1], activation_beta = [0.4]'),
+        (
+            "LSTM",
+            ', activations = ["HardSigmoid", "Softsign", "LeakyRelu"],'
+            " activation_alpha = [0.3, 0.1], activation_beta = [0.4]",
+        ),
     ],
 )
 def test_recurrent_layers(api, kind, attributes, has_lengths):
@@ -129,7 +163,9 @@ def test_recurrent_layers(api, kind, attributes, has_lengths):
 def test_loops_on_arm(nncc, flags):
     model, feeds = recurrent("LSTM", ', direction = "bidirectional"', True)
     assert_agrees_with_onnx_runtime(nncc, model, feeds[-1], "--dim=t=1..30", *flags)
-    assert_agrees_with_onnx_runtime(nncc, halving(), {"x": floats([1, 9, 3])}, "--limit=loop=9", *flags)
+    assert_agrees_with_onnx_runtime(
+        nncc, halving(), {"x": floats([1, 9, 3])}, "--limit=loop=9", *flags
+    )
 
 
 def test_every_command_takes_loops_and_ranges(nncc):
@@ -139,5 +175,7 @@ def test_every_command_takes_loops_and_ranges(nncc):
     assert "agree" in nncc("verify", path, *flags).stdout
     assert "matmul" in nncc("bench", path, *flags, "--profile").stdout
     nncc("tune", path, *flags, "--trials", "6")
-    assert "measured" in {kernel["schedule_source"] for kernel in nncc.build(path, *flags)["kernels"]}
+    assert "measured" in {
+        kernel["schedule_source"] for kernel in nncc.build(path, *flags)["kernels"]
+    }
     nncc("tune", path, *flags, "--trials", "2", "-mcpu=cortex-a72")

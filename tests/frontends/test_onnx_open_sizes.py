@@ -20,7 +20,8 @@ IMAGE_WEIGHTS = {
 ON_IMAGES = {
     "same_padding": 'y = Conv<auto_pad = "SAME_UPPER", strides = [2, 3]>(x, w)',
     "ceil_mode": "y = MaxPool<kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1>(x)",
-    "same_average": 'y = AveragePool<kernel_shape = [3, 2], strides = [2, 2], auto_pad = "SAME_LOWER">(x)',
+    "same_average": "y = AveragePool<kernel_shape = [3, 2], strides = [2, 2],"
+    ' auto_pad = "SAME_LOWER">(x)',
     "global_pool": "a = GlobalAveragePool(x)  y = Mul(x, a)",
     "transposed": "y = ConvTranspose<strides = [2, 2], pads = [1, 1, 1, 1]>(x, up)",
     "nearest": "y = Resize(x, , scales)",
@@ -80,10 +81,17 @@ def sparse_noise(count, seed):
 
 DECIDED_BY_DATA = {
     "non_zero": ("y = NonZero(x)", "y"),
-    "compress": ("a = ReduceSum<keepdims = 0>(x, one)  b = Cast<to = 9>(a)  c = Compress<axis = 0>(x, b)  y = MatMul(c, w)", "y"),
+    "compress": (
+        "a = ReduceSum<keepdims = 0>(x, one)  b = Cast<to = 9>(a)"
+        " c = Compress<axis = 0>(x, b)  y = MatMul(c, w)",
+        "y",
+    ),
     "unique": ("a, b, c, d = Unique(x)", "abcd"),
     "unique_in_order": ("a, b, c, d = Unique<sorted = 0>(x)", "abcd"),
-    "mask": ("a = NonZero(x)  b = Transpose(a)  c = GatherND(x, b)  d = Exp(c)  y = ReduceSum(d)", "dy"),
+    "mask": (
+        "a = NonZero(x)  b = Transpose(a)  c = GatherND(x, b)  d = Exp(c)  y = ReduceSum(d)",
+        "dy",
+    ),
 }
 
 

@@ -85,7 +85,11 @@ def sequence(time_major):
 )
 def test_sequence_lstm(api, nncc, time_major, first, has_peepholes, projected, is_normalized):
     layer = sequence(time_major)
-    inputs = [*layer.lstm(first, has_peepholes, projected), layer.state(projected or UNITS), layer.state()]
+    inputs = [
+        *layer.lstm(first, has_peepholes, projected),
+        layer.state(projected or UNITS),
+        layer.state(),
+    ]
     inputs += layer.gates(first, UNITS) if is_normalized else []
     options = {"time_major": time_major, "cell_clip": 0.8, "projection_clip": 0.6}
     layer.check(api, nncc, "UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, "SequenceLstmOptions", **options)
@@ -101,7 +105,9 @@ def test_bidirectional_lstm(api, nncc, merges):
     layer = sequence(merges)
     inputs = [*layer.lstm(), *layer.lstm(), *(layer.state() for _ in range(4)), *[-1] * 9]
     options = {"results": 1 if merges else 2, "merge_outputs": merges, "time_major": merges}
-    layer.check(api, nncc, "BIDIRECTIONAL_SEQUENCE_LSTM", inputs, "BidirectionalLstmOptions", **options)
+    layer.check(
+        api, nncc, "BIDIRECTIONAL_SEQUENCE_LSTM", inputs, "BidirectionalLstmOptions", **options
+    )
 
 
 def test_rnn(api, nncc):
@@ -116,7 +122,11 @@ def test_rnn(api, nncc):
 
 def test_svdf(api, nncc):
     layer, filters, memory = Layer(BATCH, FEATURES), 2 * UNITS, 3
-    inputs = [layer.weights(filters, FEATURES), layer.weights(filters, memory), layer.weights(UNITS)]
+    inputs = [
+        layer.weights(filters, FEATURES),
+        layer.weights(filters, memory),
+        layer.weights(UNITS),
+    ]
     layer.check(api, nncc, "SVDF", [*inputs, layer.state(filters * memory)], "SvdfOptions", rank=2)
 
 

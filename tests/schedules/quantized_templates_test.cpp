@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "compiler/ir/builder.h"
+#include "compiler/ir/graph_evaluator.h"
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/program/program.h"
 #include "tests/support/machines.h"
 #include "tests/support/random_layers.h"
-#include "compiler/ir/graph_evaluator.h"
 
 namespace nncc::testing {
 namespace {

@@ -5,7 +5,16 @@ import json
 from harness import ROOT
 
 SCHEMA = ROOT / "frontends" / "tensorflow" / "formats" / "tflite.fbs"
-TYPES = {"float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "int16": 7, "int8": 9, "bool": 6}
+TYPES = {
+    "float32": 0,
+    "float16": 1,
+    "int32": 2,
+    "uint8": 3,
+    "int64": 4,
+    "int16": 7,
+    "int8": 9,
+    "bool": 6,
+}
 
 
 def save_model(nncc, tensors, operators, inputs=(0,), outputs=None, functions=()):

@@ -1,0 +1,138 @@
+"""Each engine loads a model, and returns a function that runs it and gives its first output.
+
+They import their runtimes only when called, since a board may have only some.
+"""
+
+import ctypes
+import json
+import subprocess
+import sys
+import weakref
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Tensors = dict[str, Any]
+Run = Callable[[], Any]
+Engine = Callable[[Path, Tensors, int], Run]
+
+
+class Options(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("threads", ctypes.c_int32),
+        ("spin_microseconds", ctypes.c_int32),
+        ("pointers", ctypes.c_void_p * 5),
+    )
+
+
+def nncc(folder: Path, inputs: Tensors, threads: int) -> Run:
+    """`folder` has a shared library of the name `net`."""
+    library, context = ctypes.CDLL(str(folder.resolve() / "libnet.so")), ctypes.c_void_p()
+    options = Options(ctypes.sizeof(Options), threads, -1)
+    if status := library.net_create(ctypes.byref(options), ctypes.byref(context)):
+        raise RuntimeError(f"net_create returned {status}")
+    manifest = json.loads((folder / "net.json").read_text())
+    outputs = [np.empty(port["shape"], port["dtype"]) for port in manifest["outputs"]]
+    arrays = [inputs[port["name"]] for port in manifest["inputs"]] + outputs
+    pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in arrays]
+
+    def run() -> Any:
+        if status := library.net_run(context, *pointers):
+            raise RuntimeError(f"net_run returned {status}")
+        return outputs[0]
+
+    weakref.finalize(run, library.net_destroy, context)
+    return run
+
+
+def open_session(model: Path, threads: int, sizes: dict[str, int] | None = None) -> Any:
+    runtime = import_module("onnxruntime")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    for name, size in (sizes or {}).items():
+        options.add_free_dimension_override_by_name(name, size)
+    return runtime.InferenceSession(model, options)
+
+
+def onnx_runtime(model: Path, inputs: Tensors, threads: int) -> Run:
+    """It is told the sizes beforehand, as nncc is."""
+    sizes = {
+        name: size
+        for port in open_session(model, threads).get_inputs()
+        for name, size in zip(port.shape, inputs[port.name].shape, strict=True)
+        if isinstance(name, str)
+    }
+    session = open_session(model, threads, sizes)
+    return lambda: session.run(None, inputs)[0]
+
+
+def openvino(model: Path, inputs: Tensors, threads: int) -> Run:
+    runtime = import_module("openvino")
+    core = runtime.Core()
+    graph = core.read_model(model)
+    graph.reshape({index: list(value.shape) for index, value in enumerate(inputs.values())})
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    compiled = core.compile_model(graph, "CPU", {"PERFORMANCE_HINT": "LATENCY", **settings})
+    request = compiled.create_infer_request()
+    for index, value in enumerate(inputs.values()):
+        request.set_input_tensor(index, runtime.Tensor(value))
+
+    def run() -> Any:
+        request.infer(share_outputs=True)
+        return request.output_tensors[0].data
+
+    return run
+
+
+def convert_for_ncnn(model: Path) -> None:
+    """Leaves nothing if its converter is absent or fails, and ncnn then sits the race out."""
+    converter = Path(sys.executable).with_name("pnnx")
+    if converter.exists() and not model.with_suffix(".ncnn.param").exists():
+        command = [str(converter), model.name, "fp16=0"]
+        subprocess.run(command, cwd=model.parent, check=False, capture_output=True)
+
+
+def ncnn(model: Path, inputs: Tensors, threads: int) -> Run:
+    runtime, (image,) = import_module("ncnn"), inputs.values()
+    net = runtime.Net()
+    net.opt.num_threads, net.opt.use_vulkan_compute = threads, False
+    # On Arm it would otherwise compute in float16.
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    if net.load_param(str(model.with_suffix(".ncnn.param"))) or net.load_model(
+        str(model.with_suffix(".ncnn.bin"))
+    ):
+        raise RuntimeError("it cannot load the converted model")
+    source, names = runtime.Mat(image[0]).clone(), sorted(net.output_names())
+
+    def run() -> Any:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", source)
+            results = [extractor.extract(name)[1] for name in names]
+            return np.array(results[0])
+
+    return run
+
+
+def litert(model: Path, inputs: Tensors, threads: int) -> Run:
+    lite = import_module("ai_edge_litert.interpreter").Interpreter(str(model), num_threads=threads)
+    lite.allocate_tensors()
+    sources, result = lite.get_input_details(), lite.get_output_details()[0]
+
+    def run() -> Any:
+        for source in sources:
+            lite.set_tensor(source["index"], inputs[source["name"]])
+        lite.invoke()
+        return lite.get_tensor(result["index"])
+
+    return run
+
+
+# The first is the format's own runtime, which the others must agree with.
+PEERS: dict[str, dict[str, Engine]] = {
+    ".onnx": {"ONNX Runtime": onnx_runtime, "OpenVINO": openvino, "ncnn": ncnn},
+    ".tflite": {"LiteRT": litert, "OpenVINO": openvino},
+}

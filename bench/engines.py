@@ -5,6 +5,7 @@ They import their runtimes only when called, since a board may have only some.
 
 import ctypes
 import json
+import os
 import subprocess
 import sys
 import weakref
@@ -14,6 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+# A race is no reason for the peers to report to their makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 Tensors = dict[str, Any]
 Run = Callable[[], Any]

@@ -96,9 +96,8 @@ def build(model: Path, threads: int, options: argparse.Namespace) -> None:
 def on_board(model: Path, arguments: list[str], options: argparse.Namespace) -> str:
     address = urlsplit(options.device)
     host = f"{address.username}@{address.hostname}" if address.username else str(address.hostname)
-    script = 'cd "$(mktemp -d)" && trap \'rm -rf "$PWD"\' EXIT && tar xf - && ' + shlex.join(
-        [options.python, "track.py", model.name, *arguments]
-    )
+    script = 'cd "$(mktemp -d)" && trap \'rm -rf "$PWD"\' EXIT && tar xf - && TMPDIR=$PWD '
+    script += shlex.join([options.python, "track.py", model.name, *arguments])
     with tempfile.TemporaryFile() as bundle:
         with tarfile.open(fileobj=bundle, mode="w") as archive:
             scripts = (HERE / name for name in ("engines.py", "track.py", "turns.py"))

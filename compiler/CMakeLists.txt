@@ -28,6 +28,8 @@ add_library(nncc_compiler STATIC
   ops/reduce.cpp
   ops/resize.cpp
   ops/window.cpp
+  passes/compute_in_strips.cpp
+  passes/crop_idle_taps.cpp
   passes/decompose_transposed_convs.cpp
   passes/fold_padding.cpp
   passes/fold_scales.cpp
@@ -40,6 +42,7 @@ add_library(nncc_compiler STATIC
   passes/recognize_normalizations.cpp
   passes/rewriter.cpp
   passes/sink_transposes.cpp
+  passes/split_batches.cpp
   program/arena.cpp
   program/chains.cpp
   program/destinations.cpp

@@ -25,6 +25,7 @@ add_library(nncc_schedules STATIC
   templates/padded_copy.cpp
   templates/product_nest.cpp
   templates/product_tiling.cpp
+  templates/sliding_nest.cpp
   templates/sliding_window.cpp
   templates/winograd.cpp
   templates/winograd_matrices.cpp

@@ -15,8 +15,8 @@ namespace {
 constexpr double kMisfit = 3;
 
 std::map<std::string, int64_t> packing_choices(const Plan& plan) {
-  static const std::set<std::string> kNames = {"streams", "tile_height",  "tile_width",
-                                               "unroll",  "vector_width", "vectors"};
+  static const std::set<std::string> kNames = {
+      "part", "streams", "tile_height", "tile_width", "unroll", "vector_width", "vectors"};
   std::map<std::string, int64_t> values;
   for (const Choice& choice : plan.choices) {
     if (kNames.contains(choice.name)) values[choice.name] = choice.value;

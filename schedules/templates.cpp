@@ -26,6 +26,7 @@ constexpr Template kTemplates[] = {
     {"matmul", 1, false, matmul_applies, plan_direct, true},
     {"direct_conv", 1, false, direct_conv_applies, plan_direct, true},
     {"narrow_conv", 1, false, narrow_conv_applies, plan_narrow_conv, true},
+    {"sliding_conv", 1, false, sliding_conv_applies, plan_sliding_window},
     {"winograd", 1, true, winograd_applies, plan_winograd},
     {"dot_quads", 1, false, dot_quads_applies, plan_dot_quads},
     {"dot_pairs", 1, false, dot_pairs_applies, plan_dot_pairs},

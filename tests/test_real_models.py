@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from harness import ARM, EVERY_CPU, ROOT, noise
+from harness import ARM, EVERY_CPU, ROOT, assert_close, noise, onnx_runtime
 
 SHARED = ROOT.parent / "shared"
 
@@ -92,3 +92,17 @@ def test_a_file_that_litert_rejects_for_its_axes_finds_the_person(nncc, path):
         SHARED / "corpus/tflite-micro/models/person_detect.tflite", {"arr_0": pixels}
     ).values()
     assert scores.argmax() == (path.stem == "person")
+
+
+@pytest.mark.parametrize(
+    "path", each(SHARED.glob("corpus/silero-vad/*op15.onnx"), lambda p: p.stem)
+)
+def test_a_voice_detector_keeps_its_state_over_a_stream(api, path):
+    model = api.compile(
+        path, shape={"input": (1, 576)}, bind={"sr": 16000}, state={"stateN": "state"}
+    )
+    session, state = onnx_runtime(path), np.zeros((2, 1, 128), np.float32)
+    for step in range(40):
+        chunk = np.sin(np.arange(576, dtype=np.float32) * (0.04 + step / 999))[None] ** 9 / 3
+        speech, state = session.run(None, {"input": chunk, "state": state, "sr": np.array(16000)})
+        assert_close(model(chunk), speech, 1e-5)

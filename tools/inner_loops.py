@@ -1,16 +1,19 @@
-"""Rates the inner FMA loops of a model's kernels with llvm-mca.
+"""Rates the inner FMA loops of a model's kernels with llvm-mca, best first.
 
 usage: inner_loops.py NNCC MODEL CPU [FLAG...]
 """
 
+import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import dataclass
 
 FMA = re.compile(r"\s*(fmla|vfmadd\w+)\s")
 STACK_ACCESS = re.compile(r"\[sp|\[x29, #-|\(%rsp\)|Spill|Reload")
 ITERATIONS = 200
+PRODUCTS = ("matmul", "direct_conv", "narrow_conv", "sliding_conv", "winograd")
 
 
 @dataclass
@@ -18,6 +21,10 @@ class Loop:
     kernel: str
     template: str
     instructions: list[str]
+
+    @property
+    def summary(self) -> str:
+        return self.kernel.partition(": ")[2]
 
     @property
     def fmas(self) -> list[str]:
@@ -51,18 +58,30 @@ def product_loops(dump: str) -> list[Loop]:
             if lines and all(STACK_ACCESS.search(line) for line in stores):
                 candidates.append(Loop(kernel, template, lines))
         best = max(candidates, key=lambda loop: len(loop.fmas), default=None)
-        if best and best.fmas and template in ("matmul", "direct_conv", "narrow_conv", "winograd"):
+        if best and best.fmas and template in PRODUCTS:
             loops.append(best)
     return loops
 
 
 def main(nncc: str, model: str, cpu: str, *flags: str) -> None:
-    command = [nncc, "inspect", model, f"-mcpu={cpu}", "--dump=asm", "-q", *flags]
-    print("FMA/cycle  FMAs  others  spills  kernel")
-    for loop in product_loops(subprocess.check_output(command, text=True)):
+    def inspect(flag: str) -> str:
+        command = [nncc, "inspect", model, f"-mcpu={cpu}", flag, "-q", *flags]
+        return subprocess.check_output(command, text=True)
+
+    # The dump has a kernel once, however many layers use it.
+    flops: Counter[str] = Counter()
+    for layer in json.loads(inspect("--json"))["layers"]:
+        flops[layer["summary"]] += layer["flops"]
+    rated = [(loop.fmas_per_cycle(cpu), loop) for loop in product_loops(inspect("--dump=asm"))]
+    rated.sort(key=lambda pair: -pair[0])
+    slowest = {loop.summary: loop for _, loop in rated}
+    share = 0.0
+    print("FMA/cycle  FMAs  others  spills  arithmetic so far  kernel")
+    for rate, loop in rated:
+        share += flops[loop.summary] / flops.total() if slowest[loop.summary] is loop else 0
         others = len(loop.instructions) - len(loop.fmas)
         counts = f"{len(loop.fmas):4}  {others:6}  {len(loop.spills):6}"
-        print(f"{loop.fmas_per_cycle(cpu):9.3f}  {counts}  {loop.kernel} ({loop.template})")
+        print(f"{rate:9.3f}  {counts}  {share:17.1%}  {loop.kernel} ({loop.template})")
 
 
 if __name__ == "__main__":

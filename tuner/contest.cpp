@@ -45,7 +45,7 @@ std::vector<KernelCall> trace_of(const Course& course, Device& device,
   runner.begin_run();
   constexpr size_t kMostCalls = 100'000;
   for (std::optional<KernelCall> call; trace.size() < kMostCalls && (call = runner.advance());)
-    trace.push_back(*std::move(call));
+    trace.push_back(*call);
   return trace;
 }
 

@@ -1,13 +1,13 @@
 #include "codegen/kernels/routine_module.h"
 
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PassManager.h>
 #include <llvm/Transforms/IPO/GlobalDCE.h>
 #include <llvm/Transforms/IPO/Internalize.h>
 
 #include "codegen/freestanding.h"
+#include "codegen/kernels/multiply_adds.h"
 #include "codegen/llvm_backend.h"
 #include "schedules/lowering.h"
 
@@ -169,28 +169,6 @@ class PhaseFunction {
   std::map<std::string, llvm::Value*> symbols_;
 };
 
-/// The sum that alone uses a product, if the two are in different blocks.
-llvm::Instruction* distant_sum_of(llvm::Instruction& product) {
-  if (product.getOpcode() != llvm::Instruction::FMul || !product.hasOneUse()) return nullptr;
-  llvm::Instruction* const user = product.user_back();
-  const bool adds =
-      user->getOpcode() == llvm::Instruction::FAdd || user->getOpcode() == llvm::Instruction::FSub;
-  return adds && user->getParent() != product.getParent() ? user : nullptr;
-}
-
-/// Strict floating point keeps NaN and infinity right, but forbids FMAs. This allows only those.
-/// A product that was hoisted out of a loop goes back to its sum: otherwise tiles that overlap
-/// would round differently, and the result depend on which thread is last.
-void allow_fused_multiply_adds(llvm::Module& module) {
-  for (llvm::Function& function : module) {
-    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
-      if (llvm::isa<llvm::FPMathOperator>(instruction)) instruction.setHasAllowContract(true);
-      if (llvm::Instruction* const sum = distant_sum_of(instruction))
-        instruction.moveBefore(sum->getIterator());
-    }
-  }
-}
-
 /// Drops what Halide adds to every module, and checks that the rest needs no library.
 void keep_only_phases(llvm::Module& module) {
   llvm::internalizeModule(module, [](const llvm::GlobalValue& value) {
@@ -225,6 +203,8 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   }
   keep_only_phases(*module);
   if (plan.allows_fma) allow_fused_multiply_adds(*module);
+  if (target.architecture == Architecture::AArch64 && target.is_for_in_order_cores())
+    gather_loads_of_products(*module, target.model.registers);
   const Backend backend(target, Backend::Level::TargetCpu);
   backend.retarget(*module);
   if (is_irregular) backend.optimize(*module);

@@ -175,16 +175,16 @@ std::string Builder::limit_flag() const {
   return "--limit " + shell_word((sources_.empty() ? "NODE" : sources_[0]) + "=N");
 }
 
-Value Builder::expect(Value x, const Shape& wanted) {
-  const Shape own = shape(x);
-  const Value result = add(op::Expect{wanted}, {x});
+Value Builder::expect(Value x, const Shape& shape) {
+  const Shape own = type(x).shape;
+  const Value result = add(op::Expect{shape}, {x});
   for (size_t axis = 0; axis < own.size() && guard_ == 1; ++axis) {
-    if (own[axis].is_constant() == wanted[axis].is_constant()) continue;
+    if (own[axis].is_constant() == shape[axis].is_constant()) continue;
     const bool is_own_fixed = own[axis].is_constant();
-    const Dim& open = is_own_fixed ? wanted[axis] : own[axis];
+    const Dim& open = is_own_fixed ? shape[axis] : own[axis];
     if (open.depends_on_data()) continue;
     throw UserError(fmt::format("it works only where {} is {}", open.without_ranges(),
-                                is_own_fixed ? own[axis] : wanted[axis]),
+                                is_own_fixed ? own[axis] : shape[axis]),
                     "give that size one value, or export the model with it left open");
   }
   return result;

@@ -11,13 +11,13 @@ te::Expr int32(int64_t value) { return te::integer_literal(DType::Int32, value);
 /// `x` is small enough for Nearest.
 te::Expr rounded(const te::Expr& x, Rounding rounding) {
   const auto real = [&](double value) { return te::literal(x->dtype, value); };
-  const te::Expr even = x->dtype == DType::Float32
-                            ? te::apply(ScalarOp::Nearest, {x})
-                            : te::cast(DType::Int32, te::apply(ScalarOp::Round, {x}));
+  te::Expr even = x->dtype == DType::Float32
+                      ? te::apply(ScalarOp::Nearest, {x})
+                      : te::cast(DType::Int32, te::apply(ScalarOp::Round, {x}));
   if (rounding == Rounding::Even) return even;
   const te::Expr rest = x - te::cast(x->dtype, even);
   const te::Expr went_down = te::apply(ScalarOp::Equal, {rest, real(0.5)});
-  const te::Expr up = te::select(went_down, even + int32(1), even);
+  te::Expr up = te::select(went_down, even + int32(1), even);
   if (rounding == Rounding::Up) return up;
   const te::Expr went_up = te::apply(ScalarOp::Equal, {rest, real(-0.5)});
   return te::select(te::less(x, real(0)), te::select(went_up, even - int32(1), even), up);

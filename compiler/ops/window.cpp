@@ -49,7 +49,7 @@ Shape Window::slide(const TensorType& input, const Ints& kernel, const Dim& chan
             "the kernel spans {} on spatial axis {}, where the padded input has only {}{}",
             span(axis, kernel[axis]), axis, size.lowest(),
             size.is_constant() ? "" : ", the least of " + size.to_string());
-    shape.push_back((size - span(axis, kernel[axis])) / strides[axis] + 1);
+    shape.emplace_back((size - span(axis, kernel[axis])) / strides[axis] + 1);
   }
   check_limits(padded);
   shape.push_back(channels);

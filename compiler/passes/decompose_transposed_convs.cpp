@@ -61,7 +61,7 @@ Value interleave_phases(Builder& builder, Value phases, const op::TransposedConv
   Shape split(shape.begin(), shape.end() - 1);
   split.emplace_back(transposed.groups);
   split.insert(split.end(), strides.begin(), strides.end());
-  split.push_back(shape.back() / transposed.groups);
+  split.emplace_back(shape.back() / transposed.groups);
   Ints order = {0};
   for (int64_t axis = 0; axis < rank; ++axis) {
     order.insert(order.end(), {1 + axis, rank + 2 + axis});

@@ -43,6 +43,41 @@ Value apply_early(Builder& builder, const Op& op, const Values& operands, size_t
   return builder.add(movement.op, {apply_early(builder, op, moved, leader)});
 }
 
+/// The part of `operand` that meets part number `index` of `joined`, unless it would be a copy.
+std::optional<Value> part_of(Builder& builder, Value operand, const Node& joined, size_t index) {
+  const int64_t axis = joined.as<op::Concat>()->axis;
+  const Node node = builder.node(operand);
+  if (node.type.shape[axis] == 1) return operand;
+  const auto size_of = [&](Value part) { return builder.shape(part)[axis]; };
+  if (node.as<op::Concat>() != nullptr && node.as<op::Concat>()->axis == axis &&
+      std::ranges::equal(node.inputs, joined.inputs, {}, size_of, size_of))
+    return node.inputs[index];
+  if (!builder.constant_value(operand)) return std::nullopt;
+  Formula start;
+  for (const Value part : std::span(joined.inputs).first(index)) start = start + size_of(part);
+  return builder.slice(operand, axis, start, size_of(joined.inputs[index]));
+}
+
+/// Applies `op` to each part of the concat that is operand number `leader`.
+std::optional<Value> apply_to_parts(Builder& builder, const Op& op, const Values& operands,
+                                    size_t leader) {
+  // More would be mostly small kernels.
+  constexpr size_t kMostParts = 8;
+  const Node joined = builder.node(operands[leader]);
+  if (joined.as<op::Concat>() == nullptr || joined.inputs.size() > kMostParts) return std::nullopt;
+  Values results;
+  for (size_t index = 0; index < joined.inputs.size(); ++index) {
+    Values parts;
+    for (const Value operand : operands) {
+      const std::optional<Value> part = part_of(builder, operand, joined, index);
+      if (!part) return std::nullopt;
+      parts.push_back(*part);
+    }
+    results.push_back(apply_early(builder, op, parts, leader));
+  }
+  return builder.add(joined.op, results);
+}
+
 /// The full-sized operand whose data is made last: its kernel is the one to fuse with.
 std::optional<size_t> find_leader(const Builder& builder, const Values& operands,
                                   const Shape& shape) {
@@ -62,12 +97,20 @@ std::optional<size_t> find_leader(const Builder& builder, const Values& operands
 }  // namespace
 
 Graph hoist_pointwise(const Graph& graph) {
+  const Uses uses(graph);
+  const auto is_pointwise_node = [&](Value value) { return is_pointwise(graph[value].op); };
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
-    if (!is_pointwise(graph[old].op)) return std::nullopt;
+    if (!is_pointwise_node(old)) return std::nullopt;
     const Values operands = rewriter.mapped_inputs(old);
     const std::optional<size_t> leader =
         find_leader(rewriter.builder(), operands, graph[old].type.shape);
     if (!leader) return std::nullopt;
+    // A concat that others read has to exist anyway.
+    const Value source = graph[old].inputs[*leader];
+    if (!uses.is_root(source) && std::ranges::all_of(uses.consumers(source), is_pointwise_node)) {
+      if (const auto joined = apply_to_parts(rewriter.builder(), graph[old].op, operands, *leader))
+        return joined;
+    }
     return apply_early(rewriter.builder(), graph[old].op, operands, *leader);
   });
 }

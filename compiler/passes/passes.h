@@ -16,6 +16,10 @@ Graph sink_transposes(const Graph& graph);
 /// Merges a constant Pad into the convolution or pooling that follows it directly.
 Graph fold_padding(const Graph& graph);
 
+/// Drops the outer taps of a convolution that never leave its padding, as where a dilation exceeds
+/// the picture.
+Graph crop_idle_taps(const Graph& graph);
+
 /// Merges per-channel scales that follow a convolution or matmul into its constant weights, and
 /// their shifts into one bias. This is what removes batch normalization.
 Graph fold_scales(const Graph& graph);
@@ -27,8 +31,8 @@ Graph decompose_transposed_convs(const Graph& graph);
 /// Gives one-dimensional convolutions and poolings a second spatial axis of size 1.
 Graph raise_windows_to_2d(const Graph& graph);
 
-/// Moves pointwise operators before the reshapes and transposes that feed them, so that they can
-/// fuse with the kernel that makes the data.
+/// Moves pointwise operators before the reshapes, transposes and concats that feed them, so that
+/// they can fuse with the kernel that makes the data.
 Graph hoist_pointwise(const Graph& graph);
 
 /// Where a loop multiplies one slice of a sequence by weights in each iteration, multiplies all of
@@ -37,6 +41,14 @@ Graph hoist_input_products(const Graph& graph);
 
 /// Makes one matmul of the products that give queries, keys and values from the same tensor.
 Graph merge_projections(const Graph& graph);
+
+/// Where the tensors of a fixed batch would leave the caches, takes a few items at a time through
+/// the layers that have them.
+Graph split_batches(const Graph& graph);
+
+/// Where those around a depthwise convolution or a pooling still would, takes a strip of rows at a
+/// time through it and its two neighbours.
+Graph compute_in_strips(const Graph& graph);
 
 /// Stores as float16, or as int8 with scales, the float32 weights of lookup tables and of products
 /// with few rows. Unlike the others, this changes the results.

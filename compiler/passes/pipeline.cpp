@@ -18,6 +18,7 @@ constexpr Pass kPasses[] = {
     // Early, because the folds below look for direct neighbours.
     {"sink_transposes", sink_transposes},
     {"fold_padding", fold_padding},
+    {"crop_idle_taps", crop_idle_taps},
     // Before the decomposition puts data movement between a convolution and its scales.
     {"fold_scales", fold_scales},
     {"decompose_transposed_convs", decompose_transposed_convs},
@@ -27,6 +28,9 @@ constexpr Pass kPasses[] = {
     // Again, for the scale of the queries, which has only now reached their product.
     {"fold_scales", fold_scales},
     {"merge_projections", merge_projections},
+    // Last, since these multiply the nodes.
+    {"split_batches", split_batches},
+    {"compute_in_strips", compute_in_strips},
 };
 
 }  // namespace

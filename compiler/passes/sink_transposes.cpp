@@ -118,7 +118,10 @@ std::optional<Value> sink_through_reshape(Builder& builder, Value transposed, co
 
   const Ints regrouping = permuted(inverse_permutation(in_memory), regrouped);
   // As when the heads of attention are joined: the data has to move, and its rows are in order.
-  if (!std::ranges::is_sorted(regrouping) && order->back() == std::ssize(*order) - 1)
+  // Those of a pixel shuffle are too short to count.
+  constexpr int64_t kShortestRow = 8;
+  if (!std::ranges::is_sorted(regrouping) && order->back() == std::ssize(*order) - 1 &&
+      builder.shape(transposed).back().highest() >= kShortestRow)
     return std::nullopt;
   Value value = builder.reshape(builder.node(transposed).inputs[0], factor_shape);
   value = builder.transpose(value, regrouping);

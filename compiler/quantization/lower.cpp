@@ -78,7 +78,7 @@ class Lowering {
 
   /// The quantized value of a float, if it can be had from integers.
   std::optional<Value> on_integers(Value old, const Destination& to,
-                                   std::vector<std::string> sources, int depth) {
+                                   const std::vector<std::string>& sources, int depth) {
     if (depth > kDeepestGroup) return std::nullopt;
     const auto [entry, is_new] = quantized_.try_emplace({old, to});
     if (!is_new) return entry->second;
@@ -101,8 +101,8 @@ class Lowering {
     const bool takes_all = node.applies(Max) || node.applies(Min) ||
                            node.as<op::Concat>() != nullptr || node.as<op::Pad>() != nullptr;
     const std::optional<Tensor> scale = builder_.constant_value(to.encoding.scale);
-    if ((!takes_all && !only_selects(node)) || (compares && !(scale && scale->reals()[0] > 0)))
-      return std::nullopt;
+    const bool keeps_order = scale && scale->reals()[0] > 0;
+    if ((!takes_all && !only_selects(node)) || (compares && !keeps_order)) return std::nullopt;
     if (const Tensor* floor = node.applies(Max) ? graph_.constant(node.inputs[1]) : nullptr)
       to.is_rectified |= floor->count() == 1 && floor->reals()[0] >= 0;
     Values inputs;

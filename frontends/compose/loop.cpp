@@ -58,7 +58,9 @@ class LoopMaker {
       choose_count();
       Iteration iteration = begin(count_);
       run_body(iteration, !is_exact_);
-      if (!revise(iteration)) return finish(iteration);
+      if (revise(iteration)) continue;
+      keep_stacked_sizes(iteration, first);
+      return finish(iteration);
     }
   }
 
@@ -255,6 +257,22 @@ class LoopMaker {
         known_number(write.inputs[1]) != iteration.number)
       return std::nullopt;
     return builder_.reshape(write.inputs[2], {shape.begin() + 1, shape.end()});
+  }
+
+  /// The size of a slice at the iteration's number may seem to change, since the slice could be
+  /// cut short. A run checks that it stays what it was at first.
+  void keep_stacked_sizes(Iteration& iteration, const Iteration& first) {
+    const Guard runs(builder_, less(0, count_) * iteration.when);
+    for (size_t i = 0; i < first.stacked.size(); ++i) {
+      Shape shape = builder_.shape(iteration.stacked[i]);
+      const Shape at_first = builder_.shape(first.stacked[i]);
+      for (size_t axis = 0; axis < std::min(shape.size(), at_first.size()); ++axis) {
+        if (!precedes(shape[axis], iteration.symbol) && !at_first[axis].depends_on_data())
+          shape[axis] = at_first[axis];
+      }
+      if (shape != builder_.shape(iteration.stacked[i]))
+        iteration.stacked[i] = builder_.expect(iteration.stacked[i], shape);
+    }
   }
 
   Values finish(Iteration iteration) {

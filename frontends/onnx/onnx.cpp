@@ -219,8 +219,9 @@ class Importer {
             inputs.size(), arguments.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
       // The number of an iteration and its condition may be declared as vectors of one element.
-      const bool is_vector = i < 2 && inputs[i].shape && inputs[i].shape->size() == 1 &&
-                             builder_.rank(arguments[i]) == 0;
+      const auto& declared = inputs[i].shape;
+      const bool is_vector =
+          i < 2 && declared && declared->size() == 1 && builder_.rank(arguments[i]) == 0;
       values_[inputs[i].name] = is_vector ? builder_.reshape(arguments[i], {1}) : arguments[i];
     }
     add_weights(graph, subgraph);

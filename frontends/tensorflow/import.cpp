@@ -78,15 +78,15 @@ class Importer {
       bindings_[bound.edge] = fit_binding(bound.declared, value);
     }
     Builder scratch;
-    survey_.emplace(network_, edges_of(outputs_), cuts(scratch));
+    Evaluation& survey = survey_.emplace(network_, edges_of(outputs_), cuts(scratch));
     choose_states(scratch);
     // Known conditions and dropouts decide which inputs are needed at all.
     const auto folds = [](const SourceNode& node) {
       return is_switch(node) || node.op == "RandomUniform";
     };
-    if (std::ranges::any_of(survey_->computed(), folds,
+    if (std::ranges::any_of(survey.computed(), folds,
                             [&](Edge edge) -> const SourceNode& { return network_[edge]; }))
-      survey_->run(scratch);
+      survey.run(scratch);
     add_needed_inputs();
   }
 

@@ -10,6 +10,7 @@ using Halide::UInt;
 
 constexpr std::string_view kPrefix = "nncc_dot";
 constexpr std::string_view kMultiplyHigh = "nncc_multiply_high";
+constexpr std::string_view kSwapLanes = "nncc_swap_lanes";
 
 Expr parts_of(const Expr& words, Halide::Type part) {
   const int lanes = words.type().lanes() * words.type().bits() / part.bits();
@@ -72,6 +73,13 @@ Expr multiply_high_in_place(const Expr& a, const Expr& b) {
       {parts_of(even >> amount(31), Int(32)), parts_of(odd << amount(1), Int(32))}, picks);
 }
 
+Expr with_swapped_lanes(const Expr& x, const Expr& bits) {
+  std::vector<int> picks;
+  for (int lane = 0; lane < x.type().lanes(); ++lane)
+    picks.push_back(lane ^ static_cast<int>(hi::as_const_int(bits).value()));
+  return hi::Shuffle::make({x}, picks);
+}
+
 class ExpandDots : public hi::IRMutator {
  public:
   explicit ExpandDots(const CpuModel& cpu) : cpu_(cpu) {}
@@ -80,6 +88,7 @@ class ExpandDots : public hi::IRMutator {
   using IRMutator::visit;
 
   Expr visit(const hi::Call* call) override {
+    if (call->name == kSwapLanes) return with_swapped_lanes(mutate(call->args[0]), call->args[1]);
     if (!call->name.starts_with(kPrefix) && call->name != kMultiplyHigh)
       return IRMutator::visit(call);
     const int lanes = call->type.lanes();
@@ -109,6 +118,10 @@ Expr add_dot(Dot dot, const Expr& sum, const Expr& left, const Expr& right) {
 
 Expr multiply_high(const Expr& a, const Expr& b) {
   return hi::Call::make(Int(32), std::string(kMultiplyHigh), {a, b}, hi::Call::PureExtern);
+}
+
+Expr swap_lanes(const Expr& x, const Expr& bits) {
+  return hi::Call::make(x.type(), std::string(kSwapLanes), {x, bits}, hi::Call::PureExtern);
 }
 
 hi::Stmt expand_dots(const hi::Stmt& body, const CpuModel& cpu) {

@@ -14,6 +14,10 @@ Halide::Expr add_dot(Dot dot, const Halide::Expr& sum, const Halide::Expr& left,
 /// ScalarOp::MultiplyHigh, likewise.
 Halide::Expr multiply_high(const Halide::Expr& a, const Halide::Expr& b);
 
+/// Lane i of a vector becomes its lane i ^ `bits`, which must be a constant once loops are
+/// unrolled.
+Halide::Expr swap_lanes(const Halide::Expr& x, const Halide::Expr& bits);
+
 /// Spells those out in a lowered pipeline, in the forms that Halide has instructions for. They are
 /// right on any CPU.
 Halide::Internal::Stmt expand_dots(const Halide::Internal::Stmt& body, const CpuModel& cpu);

@@ -45,7 +45,8 @@ Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
     case ScalarOp::Floor:
       return cpu.has_rounding ? Halide::floor(x) : math::floor(x);
     case ScalarOp::Ceil:
-      return cpu.has_rounding ? Halide::ceil(x) : math::negate(math::floor(math::negate(x)));
+      // Halide's own calls the C library for a single float.
+      return math::negate(float_op(ScalarOp::Floor, {math::negate(x)}, cpu));
     case ScalarOp::Round:
       return cpu.has_rounding ? Halide::round(x) : math::round(x);
     case ScalarOp::Nearest:

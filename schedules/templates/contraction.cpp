@@ -46,8 +46,8 @@ void describe_conv(const Workload& workload, const op::Conv& conv, const CpuMode
                       .group = depth * input.strides.back(),
                       .depth = input.strides.back()};
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
-    contraction.left.outer.push_back(input.strides[axis + 1] * window.strides[axis]);
-    contraction.left.taps.push_back(input.strides[axis + 1] * window.dilations[axis]);
+    contraction.left.outer.emplace_back(input.strides[axis + 1] * window.strides[axis]);
+    contraction.left.taps.emplace_back(input.strides[axis + 1] * window.dilations[axis]);
   }
   contraction.right = {.group = weights.sizes.back() / conv.groups * weights.strides.back(),
                        .taps = {weights.strides.begin(), weights.strides.end() - 2},

@@ -30,6 +30,7 @@ bool block_matmul_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
 bool depthwise_applies(const Workload& workload, const CpuModel& cpu);
+bool sliding_conv_applies(const Workload& workload, const CpuModel& cpu);
 bool pool_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 

@@ -26,8 +26,15 @@ void choose_blocks(DirectProduct& direct, const CpuModel& cpu, Chooser& chooser)
   const int64_t block = weights_stay ? std::min<int64_t>(cpu.l1_bytes / 4 / tile_bytes, 4)
                                      : cpu.l2_bytes / 2 / tile_bytes;
   constexpr int64_t kLeastTasks = 8;
-  const int64_t for_threads =
-      ceil_div(tiles, ceil_div(kLeastTasks, panels * Split::typical_extent(tiling.shape.batches)));
+  // Where weights are the smaller part, cores share those, and each keeps to its own rows.
+  const bool has_few_weights =
+      panels * tiling.panel_bytes().typical() <=
+      std::min(cpu.l2_bytes / 2,
+               tiles * tile_bytes + direct.workload.result.span_bytes().typical());
+  const int64_t least_blocks =
+      std::max<int64_t>(ceil_div(kLeastTasks, panels * Split::typical_extent(tiling.shape.batches)),
+                        has_few_weights && tiling.shape.batches == 1 ? 2 : 1);
+  const int64_t for_threads = ceil_div(tiles, least_blocks);
   direct.tile_blocks = chooser.split("row_block", tiling.tiles.tiles(), {},
                                      Split::balanced(tiles, std::min(block, for_threads)).factor());
   direct.panel_blocks =
@@ -100,10 +107,10 @@ void DirectProduct::pack_panel(Nest& nest) const {
     if (is_masked && columns.is_constant()) break;
     const Expr is_whole = (panel + 1) * number(tiling.panel_width()) <= number(columns);
     const Expr depth = number(tiling.shape.depth);
-    const Halide::RDom r =
-        make_loops({Range::upto(tiling.vectors.factor()),
-                    Range::upto(tiling.panels.factor()),
-                    {0, columns.is_constant() ? depth : select(is_whole != is_masked, depth, 0)}});
+    const Halide::RDom r = make_loops(
+        {Range::upto(tiling.vectors.factor()),
+         Range::upto(tiling.panels.factor()),
+         {0, columns.is_constant() ? depth : select(is_masked ? !is_whole : is_whole, depth, 0)}});
     const Expr vector = panel * number(tiling.panels.factor()) + r[1];
     Expr column =
         tile_start(tiling.vectors, min(vector, number(tiling.vectors.tiles() - 1))) + r[0];

@@ -14,8 +14,10 @@ constexpr int64_t kLeastStreamedBytes = int64_t{32} << 10;
 int64_t most_rows(const ProductShape& shape, int64_t vectors, const CpuModel& cpu) {
   // With lane FMAs each row holds a register of left elements, and the loads of two steps of the
   // right matrix are in flight. Otherwise there is one broadcast and one step of the right matrix.
+  // Where loads stall, those of all four steps go together.
+  const int64_t in_flight = loads_stall(cpu) ? kPickedLanes * vectors + 1 : 2 * vectors;
   const int64_t by_vector_registers =
-      cpu.has_lane_fma ? (cpu.registers - 2 * vectors) / (vectors + 1)
+      cpu.has_lane_fma ? (cpu.registers - in_flight) / (vectors + 1)
                        : (cpu.registers - vectors - (cpu.has_fma ? 1 : 2)) / vectors;
   const int64_t by_address_registers = shape.has_even_rows ? 14 : 8;
   return std::clamp<int64_t>(by_vector_registers, 1, by_address_registers);
@@ -29,6 +31,9 @@ double step_cycles(int64_t rows, int64_t vectors, const CpuModel& cpu) {
   const double fmas = static_cast<double>(rows * vectors) / cpu.fmas_per_cycle;
   const double from_l2 =
       static_cast<double>(4 * (rows + vectors * cpu.lanes)) / cpu.l2_bytes_per_cycle;
+  // The FMAs drain once for the loads of four steps.
+  if (loads_stall(cpu))
+    return std::max(fmas + loads + 2 * cpu.fma_latency / kPickedLanes, cpu.fma_latency);
   // Loads and cache traffic that are not the bottleneck still cost a little.
   return std::max({fmas, loads, from_l2, cpu.fma_latency}) + 0.05 * loads + 0.1 * from_l2;
 }

@@ -16,15 +16,31 @@ int64_t spread_stride(int64_t floats) {
   return (lines % 2 == 0 ? lines + 1 : lines) * kLineFloats;
 }
 
-WinogradAxis describe_axis(const Workload& workload, int64_t axis, int64_t tile) {
-  const op::Window& window = workload.anchor_as<op::Conv>()->window;
-  return {workload.operands[0].layout.sizes[axis + 1], window.pads_before[axis],
-          window.strides[axis], workload.operands[1].layout.sizes[axis].value(),
-          Split::of(workload.result.sizes[axis + 1], tile)};
+constexpr int64_t kMostParts = 3;
+
+/// With up to four taps, transformed integers are at most 256 times as large, and fit an int16.
+int64_t most_taps(const Workload& workload) {
+  return workload.is_integer_product() ? 4 : kLargestWinogradTile - 1;
 }
 
-FactorRange tile_range(const Workload& workload, int64_t axis) {
-  const int64_t taps = describe_axis(workload, axis, 1).taps();
+/// The kernel is cut into parts of at most `part` taps.
+WinogradAxis describe_axis(const Workload& workload, int64_t axis, int64_t tile, int64_t part) {
+  const op::Window& window = workload.anchor_as<op::Conv>()->window;
+  WinogradAxis described{workload.operands[0].layout.sizes[axis + 1], window.pads_before[axis],
+                         window.strides[axis], workload.operands[1].layout.sizes[axis].value(),
+                         Split::of(workload.result.sizes[axis + 1], tile)};
+  described.parts = ceil_div(described.taps(), part);
+  return described;
+}
+
+/// Of the longer axis, and in one part.
+int64_t whole_taps(const Workload& workload) {
+  return std::max(describe_axis(workload, 0, 1, kMaxElements).taps(),
+                  describe_axis(workload, 1, 1, kMaxElements).taps());
+}
+
+FactorRange tile_range(const Workload& workload, int64_t axis, int64_t part) {
+  const int64_t taps = describe_axis(workload, axis, 1, part).taps();
   int64_t points = kLargestWinogradTile;
   // The division loses three bits for each axis of six points, and one for a smaller.
   if (workload.is_integer_product())
@@ -33,9 +49,10 @@ FactorRange tile_range(const Workload& workload, int64_t axis) {
   return {1, taps == 1 ? 1 : points + 1 - taps};
 }
 
-Winograd with_tile(const Workload& workload, int64_t height, int64_t width, const CpuModel& cpu,
-                   Chooser& chooser) {
-  Winograd winograd{workload, describe_axis(workload, 0, height), describe_axis(workload, 1, width),
+Winograd with_tile(const Workload& workload, int64_t height, int64_t width, int64_t part,
+                   const CpuModel& cpu, Chooser& chooser) {
+  Winograd winograd{workload, describe_axis(workload, 0, height, part),
+                    describe_axis(workload, 1, width, part),
                     workload.anchor_as<op::Conv>()->groups};
   ProductShape shape{
       .batches = winograd.points(),
@@ -105,20 +122,40 @@ double product_and_output_cycles(const Winograd& winograd, const CpuModel& cpu) 
          output + epilogue_cycles(winograd.workload, cpu);
 }
 
+double total_cycles(const Winograd& winograd, const CpuModel& cpu) {
+  return input_cycles(winograd, cpu) + product_and_output_cycles(winograd, cpu);
+}
+
 /// The tile that the model expects to be fastest, among those of the given heights.
-Winograd best_tile(const Workload& workload, FactorRange heights, const CpuModel& cpu) {
+Winograd best_tile(const Workload& workload, FactorRange heights, int64_t part,
+                   const CpuModel& cpu) {
   std::vector<Winograd> candidates;
   for (const Split& rows :
        candidate_splits(Split::typical_extent(workload.result.sizes[1]), heights)) {
     for (const Split& columns : candidate_splits(Split::typical_extent(workload.result.sizes[2]),
-                                                 tile_range(workload, 1))) {
+                                                 tile_range(workload, 1, part))) {
       Chooser defaults;
-      candidates.push_back(with_tile(workload, rows.factor(), columns.factor(), cpu, defaults));
+      candidates.push_back(
+          with_tile(workload, rows.factor(), columns.factor(), part, cpu, defaults));
     }
   }
-  return *std::ranges::min_element(candidates, {}, [&](const Winograd& candidate) {
-    return input_cycles(candidate, cpu) + product_and_output_cycles(candidate, cpu);
-  });
+  return *std::ranges::min_element(
+      candidates, {}, [&](const Winograd& candidate) { return total_cycles(candidate, cpu); });
+}
+
+int64_t choose_part(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  constexpr int64_t kShortest = 3;
+  const int64_t taps = whole_taps(workload);
+  if (taps <= kShortest + 1) return taps;
+  Ints parts;
+  for (int64_t count = kMostParts; count > 0; --count) {
+    const int64_t part = std::max(ceil_div(taps, count), kShortest);
+    if (part <= most_taps(workload) && std::ranges::count(parts, part) == 0) parts.push_back(part);
+  }
+  return chooser.choose("part", parts, std::ranges::min(parts, {}, [&](int64_t part) {
+                          return total_cycles(
+                              best_tile(workload, tile_range(workload, 0, part), part, cpu), cpu);
+                        }));
 }
 
 struct Position {
@@ -202,32 +239,31 @@ bool winograd_applies(const Workload& workload, const CpuModel& cpu) {
   if (!(is_integer || direct_conv_applies(workload, cpu)) || conv->window.dilations != Ints{1, 1})
     return false;
   const Layout& input = workload.operands[0].layout;
-  const int64_t taps =
-      std::max(describe_axis(workload, 0, 1).taps(), describe_axis(workload, 1, 1).taps());
-  // With up to four taps, transformed weights are at most 256 times as large, and fit an int16.
+  const int64_t taps = whole_taps(workload);
   const auto& [weights, is_constant, bounds] = workload.operands[1];
-  if (is_integer &&
-      (taps > 4 || bounds.magnitude > 127 || bounds.sum_bits > 29 || weights.sizes[2] % 2 != 0))
+  if (is_integer && (bounds.magnitude > 127 || bounds.sum_bits > 29 || weights.sizes[2] % 2 != 0))
     return false;
   // The bounds keep the transformed input and weights within 32-bit indices.
   constexpr int64_t kMostGrowth = kLargestWinogradTile * kLargestWinogradTile;
-  return is_constant && taps > 1 && taps < kLargestWinogradTile && input.strides.back() == 1 &&
-         weights.count().highest() < kMaxElements / kMostGrowth &&
+  return is_constant && taps > 1 && taps <= kMostParts * most_taps(workload) &&
+         input.strides.back() == 1 && weights.count().highest() < kMaxElements / kMostGrowth &&
          input.count().highest() < kMaxElements / 8;
 }
 
 Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const Shape& sizes = workload.result.sizes;
-  const FactorRange heights = tile_range(workload, 0);
+  const int64_t part = choose_part(workload, cpu, chooser);
+  const FactorRange heights = tile_range(workload, 0, part);
   const int64_t height = chooser
                              .split("tile_height", sizes[1], heights,
-                                    best_tile(workload, heights, cpu).y.tiles.factor())
+                                    best_tile(workload, heights, part, cpu).y.tiles.factor())
                              .factor();
-  const int64_t width = chooser
-                            .split("tile_width", sizes[2], tile_range(workload, 1),
-                                   best_tile(workload, {height, height}, cpu).x.tiles.factor())
-                            .factor();
-  Winograd winograd = with_tile(workload, height, width, cpu, chooser);
+  const int64_t width =
+      chooser
+          .split("tile_width", sizes[2], tile_range(workload, 1, part),
+                 best_tile(workload, {height, height}, part, cpu).x.tiles.factor())
+          .factor();
+  Winograd winograd = with_tile(workload, height, width, part, cpu, chooser);
   choose_blocks(winograd, cpu, chooser);
 
   const std::vector<Step> per_panel_group = {[winograd](Nest& nest) { multiply(nest, winograd); },

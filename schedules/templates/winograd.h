@@ -8,6 +8,7 @@ namespace nncc {
 
 /// One spatial axis of a Winograd convolution. A stride of s is taken as s interleaved phases of
 /// the input, each convolved at stride 1 with every s-th tap; the phases become more channels.
+/// So do the consecutive parts into which a long kernel is cut.
 struct WinogradAxis {
   Dim input_size = 1;
   int64_t pad_before = 0;
@@ -16,8 +17,18 @@ struct WinogradAxis {
   /// The result's positions into tiles.
   Split tiles;
 
-  int64_t phases() const { return std::min(stride, kernel); }
-  int64_t taps() const { return ceil_div(kernel, stride); }
+  int64_t parts = 1;
+
+  int64_t strided_phases() const { return std::min(stride, kernel); }
+  int64_t phases() const { return strided_phases() * parts; }
+  int64_t taps() const { return ceil_div(ceil_div(kernel, stride), parts); }
+  /// Where in the kernel the first tap of a phase is.
+  template <typename Index>
+  Index start_of(const Index& phase) const {
+    const auto strided = static_cast<int>(strided_phases());
+    return parts == 1 ? phase
+                      : phase % strided + phase / strided * static_cast<int>(taps() * stride);
+  }
   /// The size of a transformed tile.
   int64_t points() const { return tiles.factor() + taps() - 1; }
 };

@@ -130,12 +130,14 @@ Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_
   Matrix result(winograd.points(), std::vector(outputs, 0.0));
   for (int64_t i = 0; i < y.points(); ++i) {
     Matrix half(x.taps(), std::vector(outputs, 0.0));
-    for (int64_t ky = phase / x.phases(); ky < y.kernel; ky += y.stride) {
-      for (int64_t kx = phase % x.phases(); kx < x.kernel; kx += x.stride) {
+    for (int64_t row = 0; row < y.taps(); ++row) {
+      for (int64_t column = 0; column < x.taps(); ++column) {
+        const int64_t ky = y.start_of(phase / x.phases()) + row * y.stride;
+        const int64_t kx = x.start_of(phase % x.phases()) + column * x.stride;
+        if (ky >= y.kernel || kx >= x.kernel) continue;
         const int64_t tap = (ky * x.kernel + kx) * winograd.channels() + k % winograd.channels();
         with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
-          add_multiple(half[kx / x.stride], along_y[i][ky / y.stride],
-                       &weights.elements<T>()[tap * outputs]);
+          add_multiple(half[column], along_y[i][row], &weights.elements<T>()[tap * outputs]);
         });
       }
     }
@@ -168,8 +170,8 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
     const Exprs tile = tile_coordinates(winograd, row);
     const auto position = [](const WinogradAxis& axis, const Expr& of_tile, const Expr& point,
                              const Expr& of_phase) {
-      return (of_tile * number(axis.tiles.factor()) + point) * number(axis.stride) + of_phase -
-             number(axis.pad_before);
+      return (of_tile * number(axis.tiles.factor()) + point) * number(axis.stride) +
+             axis.start_of(of_phase) - number(axis.pad_before);
     };
     // Padding is read from the nearest pixel and masked off, which needs no branches.
     const auto pixel = [&](int point) {

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import make_model, noise
+from harness import assert_agrees_with_onnx_runtime, make_model, noise
 from inner_loops import product_loops
 
 # Input channels, side, outputs, kernel, stride and dilation.
@@ -46,6 +46,19 @@ def test_cortex_a72_reaches_its_fma_peak(nncc, name):
     assert not loop.spills
     # The core has one 128-bit FMA a cycle.
     assert loop.fmas_per_cycle("cortex-a72") >= 0.9
+
+
+@pytest.mark.parametrize(("cpu", "least"), [("neoverse-n1", 1.8), ("cortex-a53", 0.6)])
+@pytest.mark.parametrize("name", ["matmul", "pointwise", "stem", "strided", "winograd"])
+def test_other_arm_cores_are_near_theirs(nncc, name, cpu, least):
+    assert inner_loop(nncc, name, cpu).fmas_per_cycle(cpu) >= least
+
+
+@pytest.mark.parametrize("name", ["awkward_pointwise", "small_stem", "winograd"])
+def test_loops_that_load_first_on_cortex_a53_are_right(nncc, name):
+    channels, side, *_ = CONVOLUTIONS[name]
+    feed = {"x": noise(1, channels, side, side)}
+    assert_agrees_with_onnx_runtime(nncc, layer(name), feed, "-mcpu=cortex-a53", "--device=qemu")
 
 
 @pytest.mark.parametrize(("cpu", "register"), [("x86-64-v3", "%ymm"), ("x86-64-v4", "%zmm")])

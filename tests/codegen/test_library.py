@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from harness import ROOT, make_model, small_cnn
-from platforms import PLATFORMS, STRICT
+from platforms import FUNCTIONS, PLATFORMS, STRICT
 
 CONTRACT = Path(__file__).with_name("contract.c")
 NEGATE = make_model("y = Neg(x)", {"x": [5]})
@@ -114,19 +114,7 @@ def test_links_into_a_shared_object_without_text_relocations(nncc, cpu, compiler
         "net.so",
     )
     exported = nncc.tool("llvm-nm-22", "-D", "--defined-only", "-j", "net.so").split()
-    assert exported == [
-        f"net_{name}"
-        for name in [
-            "cpu",
-            "create",
-            "destroy",
-            "error",
-            "info",
-            "run",
-            "run_tensors",
-            "status_string",
-        ]
-    ]
+    assert exported == [f"net_{name}" for name in FUNCTIONS]
 
 
 @pytest.mark.parametrize("order", [("one", "two"), ("two", "one")])

@@ -9,9 +9,7 @@ import onnx.reference
 import pytest
 
 from harness import ROOT, make_model, noise, small_cnn
-from platforms import PLATFORMS, STRICT
-
-FUNCTIONS = ["cpu", "create", "destroy", "error", "info", "run", "run_tensors", "status_string"]
+from platforms import FUNCTIONS, PLATFORMS, STRICT
 
 
 def needs_helpers():

@@ -1,5 +1,6 @@
 #include "compiler/passes/passes.h"
 
+#include "compiler/ir/builder.h"
 #include "compiler/ir/graph_evaluator.h"
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
@@ -52,6 +53,21 @@ TEST(SinkTransposes, CancelsAPairAroundOperatorsWithAxes) {
       %s = slice %c starts=[0, 0, 2, 1] steps=[1, 1, 1, 2] shape=[1, 4, 2, 3]
       %m = softmax %s axis=3
       %y = reduce %m combine=max axes=[1]
+      output "y" %y)");
+}
+
+TEST(SinkTransposes, KeepsTheChannelsOfAPixelShuffleLast) {
+  expect_rewrite(sink_transposes, R"(
+      %x = input name="x" type=float32[1, 4, 5, 3, 2, 2]
+      %t = transpose %x order=[0, 3, 1, 4, 2, 5]
+      %r = reshape %t shape=[1, 3, 8, 10]
+      %y = transpose %r order=[0, 2, 3, 1]
+      output "y" %y)",
+                 R"(
+      %x = input name="x" type=float32[1, 4, 5, 3, 2, 2]
+      %f = reshape %x shape=[4, 5, 3, 2, 2]
+      %t = transpose %f order=[0, 3, 1, 4, 2]
+      %y = reshape %t shape=[1, 8, 10, 3]
       output "y" %y)");
 }
 
@@ -192,6 +208,65 @@ TEST(HoistPointwise, LeavesABiasAlongAnAxisThatTheReshapeMade) {
       %r = reshape %p shape=[2, 3]
       %b = constant value=float32[1, 3]{5, 6, 7}
       %y = add %r, %b
+      output "y" %y)");
+}
+
+constexpr const char* kTwoParts = R"(
+      %x = input name="x" type=float32[3, 1]
+      %z = input name="z" type=float32[3, 2])";
+
+TEST(HoistPointwise, GoesIntoThePartsOfAConcat) {
+  expect_rewrite(hoist_pointwise, std::string(kTwoParts) + R"(
+      %c = concat %x, %z axis=1
+      %b = constant value=float32[1, 3]{5, 6, 7}
+      %a = add %c, %b
+      %y = multiply %a, %c
+      output "y" %y)",
+                 std::string(kTwoParts) + R"(
+      %b1 = constant value=float32[1, 1]{5}
+      %a1 = add %x, %b1
+      %b2 = constant value=float32[1, 2]{6, 7}
+      %a2 = add %z, %b2
+      %y1 = multiply %a1, %x
+      %y2 = multiply %a2, %z
+      %y = concat %y1, %y2 axis=1
+      output "y" %y)");
+}
+
+TEST(HoistPointwise, LeavesAConcatThatIsNeededWhole) {
+  expect_no_change(hoist_pointwise, std::string(kTwoParts) + R"(
+      %c = concat %x, %z axis=1
+      %y = exp %c
+      output "c" %c
+      output "y" %y)");
+}
+
+TEST(CropIdleTaps, KeepsTheNumbersAtEveryPaddingAndDropsWhatNeverMeetsTheInput) {
+  Random random;
+  for (int64_t round = 0; round < rounds(300); ++round) {
+    const op::Window window{{random.between(1, 3)},
+                            {random.between(1, 6)},
+                            {random.between(0, 14)},
+                            {random.between(0, 14)}};
+    const int64_t taps = random.between(1, 5);
+    const int64_t size = std::max(
+        random.between(1, 6), window.span(0, taps) - window.pads_before[0] - window.pads_after[0]);
+    Builder builder;
+    const Value x = builder.input("x", {DType::Float32, {1, size, 2}});
+    builder.output(
+        "y", builder.add(op::Conv{window}, {x, builder.constant(random.tensor({taps, 2, 1}))}));
+    const Graph graph = std::move(builder).finish();
+    expect_same_numbers(graph, crop_idle_taps(graph), random);
+  }
+  expect_rewrite(crop_idle_taps, R"(
+      %x = input name="x" type=float32[1, 4, 1]
+      %w = constant value=float32[3, 1, 1]{1, 2, 3}
+      %y = conv %x, %w strides=[1] dilations=[4] pads_before=[4] pads_after=[4]
+      output "y" %y)",
+                 R"(
+      %x = input name="x" type=float32[1, 4, 1]
+      %w = constant value=float32[1, 1, 1]{2}
+      %y = conv %x, %w strides=[1] dilations=[1] pads_before=[0] pads_after=[0]
       output "y" %y)");
 }
 

@@ -65,7 +65,7 @@ def test_flags_that_do_not_fit_the_model(nncc, flags, message):
         ("--shape 1x-1", "'-1' is not a size"),
         ("--shape 1xx3", "'' is not a size"),
         ("--dim n", "expected NAME=SIZE"),
-        ("--dim n=1..8", "run time"),
+        ("--dim n=8..1", "8..1"),
         ("--bind x=maybe", "must be a number"),
         ("--input x --input x", "given twice"),
         ("--threads 0", "--threads"),

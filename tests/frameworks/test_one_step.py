@@ -184,3 +184,10 @@ assert (model(tensorflow.constant(x)) == y).all()"""
 @pytest.mark.parametrize("block", [b for b in blocks_of() if b.needs_framework()], ids=str)
 def test_the_examples_in_the_docs(nncc, block):
     Examples(nncc).run(block)
+
+
+def test_a_range_of_sizes_is_exported_as_open(api):
+    net = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3, 2), torch.nn.Upsample(scale_factor=2)).eval()
+    compiled = api.compile(net, shape=("1..3", 3, "8..40", 16))
+    for x in (torch.randn(1, 3, 8, 16), torch.randn(3, 3, 40, 16), torch.randn(2, 3, 13, 16)):
+        assert_close(compiled(x).numpy(), net(x).detach().numpy(), 1e-5)

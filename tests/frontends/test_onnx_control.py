@@ -24,6 +24,22 @@ def halving():
     return parse_model(HALVE_WHILE_LARGE, yes=True, half=floats(0.5))
 
 
+def test_a_loop_stacks_slices_until_one_is_cut_short(api):
+    model = parse_model(
+        """g (float[n] x, int64 count) => (float[?, ?] y) {
+        [loop] y = Loop(count, yes) <body = b (int64 i, bool c) => (bool d, float[?] s) {
+            d = Identity(c)  from = Unsqueeze(i, zero)  to = Add(from, two)
+            s = Slice(x, from, to) }> }""",
+        yes=True,
+        zero=[0],
+        two=[2],
+    )
+    feeds = [{"x": noise(n), "count": np.array(count)} for n, count in [(9, 8), (4, 1), (6, 3)]]
+    compiled = assert_one_build_agrees(api, model, feeds, dim={"n": "2..9"}, limit={"loop": 20})
+    with pytest.raises(api.Error, match="loop"):
+        compiled(noise(4), np.array(4))
+
+
 def test_a_branch_runs_only_if_it_is_taken(api):
     model = parse_model(
         """g (float[4] x, int64 i, bool c) => (float[?] y) {

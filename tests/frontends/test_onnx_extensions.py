@@ -108,8 +108,7 @@ def test_a_function_that_calls_itself_is_refused(nncc):
     assert "without end" in nncc.refuses(model)
 
 
-def test_a_condition_must_be_known(nncc):
+def test_a_condition_can_be_bound(nncc):
     branches = "then_branch = a () => (t) { t = Neg(x) }, else_branch = b () => (t) { t = Abs(x) }"
     model = make_model(f"y = If<{branches}>(c)", {"x": [2], "c": np.array(True)})
-    assert "'c' must be known at compile time" in nncc.refuses(model)
     assert_close(nncc.run(model, {"x": floats([1, -2])}, "--bind", "c=false")["y"], [1, 2])

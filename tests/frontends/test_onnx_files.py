@@ -101,7 +101,7 @@ def test_the_format_comes_from_the_content(nncc):
         ("y = Softmax<axis = 2>(x)", "axis 2 is out of range for rank 2"),
         ("y = MatMul(x, x)", "cannot multiply matrices of types float32[2, 3] and float32[2, 3]"),
         ("y = Concat(x, x)", "the attribute 'axis' is missing"),
-        ("s = Cast<to = 7>(x)  y = Reshape(x, s)", "'s' must be known at compile time"),
+        ("s = Cast<to = 7>(x)  y = Reshape(x, s)", "'s' decides a size"),
         ("y = Cast<to = 8>(x)", "STRING is not supported"),
         ("y = Cast<to = 17>(x)", "FLOAT8E4M3FN is not supported"),
         ("s = Constant<value_ints = [99999, 99999, 2, 3]>()  y = Expand(x, s)", "too large"),

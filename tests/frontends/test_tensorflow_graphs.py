@@ -163,12 +163,12 @@ def test_a_graph_that_was_never_frozen(nncc):
     assert "never frozen" in nncc.refuses(training)
 
 
-def test_a_cycle_a_loop_and_a_missing_node(nncc):
+def test_a_cycle_half_a_loop_and_a_missing_node(nncc):
     x = placeholder("x", [3])
     cycle = save_graph(nncc, x, node("a", "Add", "x", "y"), node("y", "Neg", "a"))
     assert "a cycle" in nncc.refuses(cycle, "--output", "y")
     loop = [node("a", "Enter", "x"), node("m", "Merge", "a", "n"), node("n", "NextIteration", "m")]
-    assert "does not compile loops" in nncc.refuses(
+    assert "cannot be cut within a loop" in nncc.refuses(
         save_graph(nncc, x, *loop, node("y", "Exit", "m"))
     )
     assert "'gone' is not in the graph" in nncc.refuses(

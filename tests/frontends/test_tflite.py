@@ -65,7 +65,7 @@ def test_mediapipes_transposed_convolution(nncc):
     ("name", "fields", "cause"),
     [
         ("RELU", {"type": TYPES["int8"], "quantization": {"scale": [-0.5]}}, "the scale -0.5"),
-        ("WHILE", {}, "WHILE (1 node). nncc does not compile loops"),
+        ("WHILE", {}, "(WHILE): its functions are missing"),
         ("FlexErf", {}, "FlexErf (1 node)"),
     ],
 )

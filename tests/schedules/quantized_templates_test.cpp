@@ -125,7 +125,7 @@ class QuantizedLayer {
 
 Layer any_conv(Random& random) {
   const int64_t groups = random.pick({1, 1, 1, 2});
-  const Ints kernels = random.one_in(3) ? Ints{1} : Ints{1, 2, 3, 3, 4};
+  const Ints kernels = random.one_in(3) ? Ints{1} : Ints{1, 2, 3, 3, 4, 5, 7};
   const Sliding sliding =
       random_sliding(random, random.pick({1, 2, 2, 2, 2, 3}), groups * awkward_channels(random),
                      kernels, random.one_in(2));

@@ -120,6 +120,18 @@ TEST_P(Scalars, FunctionsOfFloatsAreGoodToAFewUlp) {
   batch.check(GetParam());
 }
 
+TEST_P(Scalars, SingleNumbersNeedNoLibrary) {
+  Batch batch;
+  for (const DType dtype : {DType::Float32, DType::Float64}) {
+    const Value x = batch.input(Tensor::of_reals(dtype, {}, std::vector{2.5}));
+    for (const ScalarOp op : {Floor, Ceil, Round, Sqrt}) {
+      batch.expect(fmt::format("{} {}", name_of(op), name_of(dtype)),
+                   batch.builder().apply(op, {x}));
+    }
+  }
+  batch.check(GetParam());
+}
+
 TEST_P(Scalars, PairsOfFloatsKeepNanAndInfinity) {
   Batch batch;
   const std::vector<double> values = special_reals();

@@ -6,6 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+# All that a library exports, after its prefix.
+FUNCTIONS = [
+    "cpu",
+    "create",
+    "destroy",
+    "error",
+    "info",
+    "output_shapes",
+    "reset",
+    "run",
+    "run_tensors",
+    "status_string",
+]
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Iout"]
 
 

@@ -143,6 +143,25 @@ Layer winograd_conv(Random& random) {
   return conv_layer(random, sliding, groups, groups * awkward_channels(random), false);
 }
 
+Layer long_conv(Random& random) {
+  const Sliding sliding =
+      random_sliding(random, 2, random.pick({3, 8, 17}), {1, 5, 7, 8, 9, 11}, false);
+  return conv_layer(random, sliding, 1, awkward_channels(random), false);
+}
+
+/// Its groups are within a vector, or whole vectors, or there is one and its taps are far apart.
+Layer grouped_conv(Random& random) {
+  const int64_t groups = random.pick({1, 2, 3, 5, 9});
+  const int64_t outputs = groups == 1 ? awkward_channels(random) : random.pick({2, 4, 8, 16});
+  const int64_t depth = random.one_in(3) ? random.between(1, 5) : outputs;
+  Sliding sliding = random_sliding(random, 2, groups * depth, {1, 2, 3, 3, 5});
+  if (groups == 1 && sliding.kernel[1] == 3) {
+    op::Window& window = sliding.window;
+    window.dilations[1] = window.pads_before[1] = window.pads_after[1] = random.between(1, 20);
+  }
+  return conv_layer(random, sliding, groups, groups * outputs, false);
+}
+
 Layer narrow_conv(Random& random) {
   return conv_layer(random, random_sliding(random, 2, random.pick({7, 16, 17, 24, 33}), {1, 3, 5}),
                     1, random.between(1, 3), false);
@@ -324,6 +343,8 @@ std::vector<LayerKind> layer_kinds() {
           {"transposed_conv", "direct_conv", transposed_conv},
           {"narrow_conv", "narrow_conv", narrow_conv},
           {"winograd", "winograd", winograd_conv},
+          {"long_winograd", "winograd", long_conv},
+          {"sliding_conv", "sliding_conv", grouped_conv},
           {"depthwise", "depthwise", depthwise_conv},
           {"pool", "pool", pool},
           {"softmax", "generic", softmax},

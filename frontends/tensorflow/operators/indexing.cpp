@@ -72,7 +72,7 @@ Values strided_slice(Node& node) {
       result.insert(result.end(), sizes.begin() + axis, sizes.begin() + axis + skipped);
       axis += skipped;
     } else if (is_in(new_axes)) {
-      result.push_back(1);
+      result.emplace_back(1);
     } else if (is_in(single_indices)) {
       // TFLite heeds the mask here, and TensorFlow does not.
       const Formula index = node.is_lite() && is_in(open_begins) ? 0 : begins[i];

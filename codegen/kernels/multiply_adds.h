@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+namespace llvm {
+class Module;
+}
+
+/// What nncc changes in the LLVM code that Halide gives.
+namespace nncc {
+
+/// Strict floating point keeps NaN and infinity right, but forbids FMAs. This allows only those.
+void allow_fused_multiply_adds(llvm::Module& module);
+
+/// On an in-order AArch64 core, each load among FMAs waits for them. So where the registers
+/// suffice, a loop of products does all its loads first.
+void gather_loads_of_products(llvm::Module& module, int64_t registers);
+
+}  // namespace nncc

@@ -1,0 +1,191 @@
+#include "schedules/halide/dots.h"
+#include "schedules/halide/emitter.h"
+#include "schedules/halide/scalar.h"
+#include "schedules/templates/sliding_window.h"
+
+namespace nncc {
+namespace {
+
+/// Consecutive tiles of a row that can share their code.
+struct Run {
+  Formula first_pixel;
+  Formula tiles;
+  int64_t size = 1;
+  /// Which of its taps are on the input is found out at run time.
+  bool is_checked = false;
+};
+
+/// Where the width is known only at run time, the borders go pixel by pixel.
+std::vector<Run> open_runs(const WindowGeometry& geometry, const Split& tiles) {
+  const op::Window& window = geometry.window;
+  const Dim& width = geometry.width;
+  const Formula left = min(ceil_div(window.pads_before[1], window.strides[1]), width);
+  const Formula room =
+      geometry.input_width + window.pads_before[1] - window.span(1, geometry.kernel[1]);
+  const Dim inside = max(min(room / window.strides[1] + 1, width) - left, 0);
+  std::vector<Run> result = {{0, left, 1, true}};
+  if (inside != 0) {
+    const Split middle = Split::of(inside, tiles.factor());
+    for (const Piece& piece : middle.pieces())
+      result.push_back(
+          {left + piece.first_tile * middle.factor() + piece.offset, piece.tiles, piece.size});
+  }
+  result.push_back({left + inside, width - left - inside, 1, true});
+  std::erase_if(result, [](const Run& run) { return run.tiles.highest() <= 0; });
+  return result;
+}
+
+std::vector<Run> runs_of(const WindowGeometry& geometry, const Split& tiles) {
+  if (!geometry.input_width.is_constant()) return open_runs(geometry, tiles);
+  std::vector<Run> result;
+  bool last_was_inside = false;
+  for (int64_t tile = 0; tile < tiles.tiles().value(); ++tile) {
+    const int64_t size = tiles.size(tile);
+    const bool inside = geometry.is_inside(tiles.start(tile), tiles.start(tile) + size - 1);
+    if (inside && last_was_inside && size == result.back().size) {
+      result.back().tiles = result.back().tiles + 1;
+    } else {
+      result.push_back({tiles.start(tile), 1, size});
+    }
+    last_was_inside = inside;
+  }
+  return result;
+}
+
+/// The totals of one run of tiles.
+class RunTotals {
+ public:
+  RunTotals(Nest& nest, const SlidingWindow& sliding, Run run, Expr image, const Expr& y)
+      : nest_(nest),
+        sliding_(sliding),
+        run_(std::move(run)),
+        image_(std::move(image)),
+        top_(y * number(window_.strides[0]) - number(window_.pads_before[0])),
+        loops_(make_loops({Range::upto(sliding.depth), kernel_rows()})) {}
+
+  Halide::Func define() const {
+    const int64_t lanes = sliding_.vectors.factor();
+    Halide::Func totals("totals");
+    totals(lane_, x_, vector_, tile_) =
+        cast(halide_type(sliding_.total_type),
+             emit_literal(sliding_.workload.computation.result().reduction.value().identity()));
+    vectorized(totals, lane_, lanes).unroll(x_);
+
+    const Expr before = totals(lane_, x_, vector_, tile_);
+    Exprs updated;
+    for (int64_t i = 0; i < run_.size; ++i) updated.push_back(with_row_of_taps(before, i));
+    if (std::ranges::all_of(updated, [&](const Expr& total) { return total.same_as(before); }))
+      return totals;
+    for (Expr& total : updated) total = Halide::Internal::common_subexpression_elimination(total);
+    totals(lane_, x_, vector_, tile_) = mux(x_, updated);
+    Halide::Stage update = vectorized(totals.update(), lane_, lanes);
+    update.reorder(lane_, x_, loops_[0], loops_[1], vector_, tile_)
+        .unroll(x_)
+        .never_partition_all();
+    if (sliding_.has_groups_in_lanes()) update.unroll(loops_[0]);
+    return totals;
+  }
+
+ private:
+  /// Those that are on the input.
+  Range kernel_rows() const {
+    if (window_.pads_before[0] + window_.pads_after[0] == 0) return Range::upto(kernel_[0]);
+    const auto rows_above = [&](const Dim& limit) {
+      const Expr dilation = number(window_.dilations[0]);
+      return clamp((number(limit) - top_ + dilation - 1) / dilation, 0, number(kernel_[0]));
+    };
+    return {rows_above(0), rows_above(input_.sizes[1])};
+  }
+
+  Expr first_output() const { return tile_start(sliding_.vectors, vector_); }
+
+  Expr element_at(const Expr& column) const {
+    const bool is_vector = sliding_.has_groups_in_lanes();
+    const bool has_one_group = input_.sizes[3] == sliding_.depth;
+    const Expr group = has_one_group ? 0 : first_output() / number(sliding_.group_outputs);
+    const Exprs at = {
+        image_, top_ + loops_[1] * number(window_.dilations[0]), column,
+        is_vector ? first_output() + lane_ : group * number(sliding_.depth) + loops_[0]};
+    const Expr element =
+        nest_.load(Region::of_operand(0), input_.dtype, offset_of(at, input_.strides));
+    return is_vector && sliding_.depth > 1 ? swap_lanes(element, loops_[0]) : element;
+  }
+
+  Expr weight_at(int64_t kx) const {
+    const Expr row =
+        (vector_ * number(kernel_[0]) + loops_[1]) * number(sliding_.depth) + loops_[0];
+    const Expr position =
+        sliding_.is_packed
+            ? (row * number(kernel_[1]) + number(kx)) * number(sliding_.vectors.factor()) + lane_
+            : offset_of({loops_[1], number(kx), 0, first_output() + lane_},
+                        sliding_.workload.operands[1].layout.strides);
+    return nest_.load(Region::of_operand(1), sliding_.weight_type, position);
+  }
+
+  Expr combine(const Expr& total, const Expr& element, int64_t kx) const {
+    if (const auto* pool = sliding_.workload.anchor_as<op::Pool>()) {
+      if (pool->kind != op::PoolKind::Max) return total + cast(total.type(), element);
+      return total.type().is_float() ? select(total < element, element, total)
+                                     : max(total, element);
+    }
+    const Expr weight = weight_at(kx);
+    if (weight.type().is_float()) return total + element * weight;
+    const Expr zero = nest_.load(Region::of_operand(2), input_.dtype, 0);
+    const Expr centred = cast(weight.type(), element) - cast(weight.type(), zero);
+    return sliding_.weight_type == DType::Int32 ? add_dot(Dot::Pairs, total, centred, weight)
+                                                : total + widening_mul(centred, weight);
+  }
+
+  /// For one pixel of the tile.
+  Expr with_row_of_taps(Expr total, int64_t pixel) const {
+    const Dim& width = sliding_.geometry.input_width;
+    for (int64_t kx = 0; kx < kernel_[1]; ++kx) {
+      const Formula first_column =
+          sliding_.geometry.first_tap(run_.first_pixel + pixel) + kx * window_.dilations[1];
+      if (!run_.is_checked && (first_column.highest() < 0 || is_at_most(width, first_column)))
+        continue;
+      const Expr column = tile_ * number(run_.size * window_.strides[1]) + number(first_column);
+      const Expr nearest = run_.is_checked ? clamp(column, 0, number(width - 1)) : column;
+      const Expr combined = combine(total, element_at(nearest), kx);
+      total = run_.is_checked ? select(nearest == column, combined, total) : combined;
+    }
+    return total;
+  }
+
+  Nest& nest_;
+  const SlidingWindow& sliding_;
+  const op::Window& window_ = sliding_.geometry.window;
+  const Ints& kernel_ = sliding_.geometry.kernel;
+  const Layout& input_ = sliding_.workload.operands[0].layout;
+  Run run_;
+  Expr image_;
+  /// The input's row under the kernel's first.
+  Expr top_;
+  /// Over a group's inputs, and the kernel's rows.
+  Halide::RDom loops_;
+  Halide::Var lane_{"lane"}, x_{"x"}, vector_{"vector"}, tile_{"tile"};
+};
+
+}  // namespace
+
+void SlidingWindow::operator()(Nest& nest) const {
+  const Shape& sizes = workload.result.sizes;
+  Exprs task(3, 0);
+  std::array<LoopAxis, 3> loops = {{{0, sizes[0]}, {2, sizes[1]}, {1, channel_blocks.tiles()}}};
+  if (has_channels_outside) std::swap(loops[1], loops[2]);
+  unflatten(nest.task(), loops, task);
+  const Halide::Type reduced =
+      halide_type(workload.computation.result().reduction.value().term->dtype);
+  for (const Run& run : runs_of(geometry, tiles)) {
+    const Halide::RDom r =
+        make_loops({Range::upto(vectors.factor()), Range::upto(run.size),
+                    Range::of_tile(channel_blocks, task[1]), Range::upto(run.tiles)});
+    const Halide::Func sums = RunTotals(nest, *this, run, task[0], task[2]).define();
+    const Exprs at = {task[0], task[2], number(run.first_pixel) + r[3] * number(run.size) + r[1],
+                      tile_start(vectors, r[2]) + r[0]};
+    Emitter(nest, workload).store(r, 1, at, cast(reduced, sums(r[0], r[1], r[2], r[3])));
+    nest.compute_in_registers(sums, r[2]);
+  }
+}
+
+}  // namespace nncc

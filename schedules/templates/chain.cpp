@@ -3,6 +3,7 @@
 // planned by its own template, as a workload of the strip's size.
 
 #include <algorithm>
+#include <ranges>
 
 #include "schedules/halide/nest.h"
 #include "schedules/templates/costs.h"
@@ -10,6 +11,9 @@
 
 namespace nncc {
 namespace {
+
+/// Taller ones would leave threads without work.
+constexpr int64_t kTallestStrip = 96;
 
 /// The right matrix of a product is whole for every strip.
 bool has_rows(const Workload& link, int64_t operand) {
@@ -105,17 +109,16 @@ Plan plan_link(const Workload& whole, const Dim& rows, const CpuModel& cpu, Choo
       strip_of(whole, rows), cpu, own);
 }
 
-}  // namespace
+Dim score_row_bytes(const Workload& chain) {
+  return chain.links[0].result.sizes.back() * byte_size(DType::Float32);
+}
 
-Plan plan_chain(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+/// `split` cuts the queries.
+Plan plan_strips(const Workload& workload, const Split& split, const CpuModel& cpu,
+                 Chooser& chooser) {
   const Shape& scores = workload.links[0].result.sizes;
-  const Dim& queries = scores.end()[-2];
-  const Dim row_bytes = scores.back() * byte_size(DType::Float32);
-  // Each strip reads all keys and values again, so it is as tall as half of L2 allows.
-  const int64_t tallest =
-      std::clamp<int64_t>(cpu.l2_bytes / 2 / Split::typical_extent(row_bytes), 12, 96);
-  const Split split =
-      chooser.split("strip", queries, {1, 4 * tallest}, Split::balanced(queries, tallest).factor());
+  const Dim& queries = split.extent();
+  const Dim row_bytes = score_row_bytes(workload);
   // An open number of queries is shared out evenly, so that the strips hardly overlap.
   const Dim rows = queries.is_constant()
                        ? split.factor()
@@ -142,6 +145,33 @@ Plan plan_chain(const Workload& workload, const CpuModel& cpu, Chooser& chooser)
   if (!packing.loops.empty()) plan.phases.push_back(packing);
   plan.phases.push_back(strips);
   return plan;
+}
+
+/// Near `height`, the one that wastes least on partial tiles and on the last strip's overlap.
+int64_t best_height(const Workload& workload, int64_t queries, int64_t height,
+                    const CpuModel& cpu) {
+  const auto heights =
+      std::views::iota(height * 2 / 3, std::min(height * 3 / 2, kTallestStrip) + 1);
+  return std::ranges::min(heights, {}, [&](int64_t rows) {
+    Chooser defaults;
+    return plan_strips(workload, Split::of(queries, rows), cpu, defaults)
+        .phases.back()
+        .estimated_cycles;
+  });
+}
+
+}  // namespace
+
+Plan plan_chain(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  const Dim& queries = workload.links[0].result.sizes.end()[-2];
+  // Each strip reads all keys and values again, so it is about as tall as half of L2 allows.
+  const int64_t height = std::clamp<int64_t>(
+      cpu.l2_bytes / 2 / Split::typical_extent(score_row_bytes(workload)), 12, kTallestStrip);
+  const int64_t preferred = queries.is_constant() && queries.value() > height
+                                ? best_height(workload, queries.value(), height, cpu)
+                                : Split::balanced(queries, height).factor();
+  return plan_strips(workload, chooser.split("strip", queries, {1, 4 * height}, preferred), cpu,
+                     chooser);
 }
 
 }  // namespace nncc

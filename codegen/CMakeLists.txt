@@ -20,6 +20,7 @@ add_library(nncc_codegen STATIC
   instructions.cpp
   kernels/cache.cpp
   kernels/compile.cpp
+  kernels/intrinsics.cpp
   kernels/multiply_adds.cpp
   kernels/routine_module.cpp
   library/archive.cpp

@@ -40,6 +40,8 @@ constexpr CheckedFeature kX86Features[] = {
     {"avx512cd", runtime::kX86Leaf7Ebx, bit(28)},   {"avx512bw", runtime::kX86Leaf7Ebx, bit(30)},
     {"avx512vl", runtime::kX86Leaf7Ebx, bit(31)},   {"lzcnt", runtime::kX86ExtendedEcx, bit(5)},
     {"avx512vnni", runtime::kX86Leaf7Ecx, bit(11)}, {"avxvnni", runtime::kX86Leaf7Sub1Eax, bit(4)},
+    {kTileFeature, runtime::kX86Leaf7Edx, bit(24) | bit(25)},
+    {kTileFeature, runtime::kX86SavedState, runtime::kX86TileState},
 };
 constexpr CheckedFeature kAArch64Features[] = {
     {"neon", runtime::kArmHwcap, runtime::kAArch64Neon},
@@ -152,6 +154,14 @@ void choose_features(Target& target, const TargetFlags& flags) {
   }
   for (const std::string& feature : used) switches.push_back("+" + feature);
   target.llvm_features = fmt::format("{}", fmt::join(switches, ","));
+}
+
+Target without_feature(Target target, std::string_view name) {
+  std::erase(target.features, name);
+  for (const CheckedFeature& feature : checked_features(target.architecture)) {
+    if (feature.name == name) target.required_cpu_bits[feature.word] &= ~feature.bits;
+  }
+  return target;
 }
 
 }  // namespace nncc

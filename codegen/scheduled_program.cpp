@@ -4,6 +4,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "codegen/cpu_features.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
@@ -128,6 +129,11 @@ std::vector<Plan> ScheduledProgram::plans() const {
   std::vector<Plan> result;
   for (const Routine& routine : routines) result.push_back(routine.plan);
   return result;
+}
+
+Target ScheduledProgram::required_target() const {
+  const bool uses_tiles = std::ranges::any_of(routines, &Plan::uses_tile_registers, &Routine::plan);
+  return uses_tiles ? target : without_feature(target, kTileFeature);
 }
 
 std::vector<double> ScheduledProgram::sum_by_kernel(std::span<const double> by_call) const {

@@ -75,6 +75,8 @@ struct ScheduledProgram {
   const Plan& plan_of(int64_t kernel) const { return routines[kernels[kernel].routine].plan; }
   /// By routine.
   std::vector<Plan> plans() const;
+  /// `target`, as far as a CPU has to have it.
+  Target required_target() const;
   int64_t kernel_count(int64_t routine) const {
     return std::ranges::count(kernels, routine, &ScheduledKernel::routine);
   }

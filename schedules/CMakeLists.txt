@@ -20,6 +20,7 @@ add_library(nncc_schedules STATIC
   templates/generic.cpp
   templates/generic_nest.cpp
   templates/integer_product.cpp
+  templates/integer_words.cpp
   templates/irregular.cpp
   templates/narrow_conv.cpp
   templates/padded_copy.cpp
@@ -27,6 +28,7 @@ add_library(nncc_schedules STATIC
   templates/product_tiling.cpp
   templates/sliding_nest.cpp
   templates/sliding_window.cpp
+  templates/tile_product.cpp
   templates/winograd.cpp
   templates/winograd_matrices.cpp
   templates/winograd_transforms.cpp)

@@ -26,6 +26,8 @@ struct CpuModel {
   bool has_saturating_dots = false;
   bool has_unsigned_dots = false;
   bool has_signed_dots = false;
+  /// Intel's AMX, which multiplies whole tiles of 8-bit integers.
+  bool has_tile_dots = false;
 
   double fmas_per_cycle = 2;
   double fma_latency = 4;

@@ -8,6 +8,11 @@
 
 namespace nncc {
 
+/// Halide cannot call LLVM's intrinsics, so a step calls their names with this in place of "llvm.".
+/// Such a call gives an int, and first takes that of the call before it, which keeps their order.
+/// Each pointer is followed by an offset in bytes.
+constexpr std::string_view kIntrinsicPrefix = "nncc_intrinsic.";
+
 /// A function in the bitcode: `int name(void* for each region..., int task, int round, int for each
 /// symbol...)`.
 struct StepFunction {

@@ -74,6 +74,8 @@ struct Plan {
   bool writes_once = true;
   /// False where floats are rounded to integers, which must be the same with and without FMAs.
   bool allows_fma = true;
+  /// A process has to ask for tile registers, so only a library that uses them does.
+  bool uses_tile_registers = false;
 
   /// The sizes that its code reads. Their addresses follow those of its `operands`.
   std::vector<std::string> symbols;

@@ -86,7 +86,9 @@ std::vector<Plan> share_packing(const Workload& workload, std::span<const CpuMod
   }
   std::vector<Plan> best;
   double least_slowdown = std::numeric_limits<double>::infinity();
+  const bool all_have_tiles = std::ranges::all_of(cpus, &CpuModel::has_tile_dots);
   for (const Plan& leader : leaders) {
+    if (leader.uses_tile_registers && !all_have_tiles) continue;
     std::vector<Plan> plans;
     double slowdown = 0;
     for (size_t i = 0; i < cpus.size(); ++i) {

@@ -29,6 +29,7 @@ constexpr Template kTemplates[] = {
     {"sliding_conv", 1, false, sliding_conv_applies, plan_sliding_window},
     {"winograd", 1, true, winograd_applies, plan_winograd},
     {"dot_quads", 1, false, dot_quads_applies, plan_dot_quads},
+    {"dot_tiles", 1, false, dot_tiles_applies, plan_dot_tiles},
     {"dot_pairs", 1, false, dot_pairs_applies, plan_dot_pairs},
     {"wide_dot_pairs", 1, true, wide_dot_pairs_applies, plan_wide_dot_pairs},
     {"widening", 1, false, widening_applies, plan_widening},

@@ -7,6 +7,7 @@
 #include <llvm/Transforms/IPO/Internalize.h>
 
 #include "codegen/freestanding.h"
+#include "codegen/kernels/intrinsics.h"
 #include "codegen/kernels/multiply_adds.h"
 #include "codegen/llvm_backend.h"
 #include "schedules/lowering.h"
@@ -201,6 +202,8 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   for (int64_t phase = 0; phase < std::ssize(plan.phases); ++phase) {
     PhaseFunction(*module, phase).build(plan, plan.phases[phase], steps);
   }
+  resolve_intrinsics(*module);
+  if (plan.uses_tile_registers) configure_tile_registers(*module);
   keep_only_phases(*module);
   if (plan.allows_fma) allow_fused_multiply_adds(*module);
   if (target.architecture == Architecture::AArch64 && target.is_for_in_order_cores())

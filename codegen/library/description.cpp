@@ -22,7 +22,7 @@ class Tables {
         library_(library) {}
 
   llvm::Constant* description() {
-    const Target& least = library_.variants.back().scheduled.target;
+    const Target least = library_.variants.back().scheduled.required_target();
     const std::string missing_cpu =
         fmt::format("this CPU lacks instructions that the model was compiled for ({}: {})",
                     least.cpu, fmt::join(least.features, ", "));
@@ -101,7 +101,7 @@ class Tables {
     int64_t routines = 0;
     for (const CompiledProgram& variant : library_.variants) {
       const ScheduledProgram& scheduled = variant.scheduled;
-      const Target& target = scheduled.target;
+      const Target target = scheduled.required_target();
       const Instructions instructions = make_instructions(scheduled);
       fields.insert(
           fields.end(),

@@ -24,7 +24,8 @@ Json describe_ports(const std::vector<Port>& ports) {
   return list;
 }
 
-Json describe_target(const Target& target) {
+Json describe_target(const ScheduledProgram& scheduled) {
+  const Target target = scheduled.required_target();
   return {{"triple", target.triple}, {"cpu", target.cpu}, {"features", target.features}};
 }
 
@@ -51,7 +52,7 @@ Json make_manifest(std::span<const Library> libraries) {
   Json manifest = {
       {"format", 1},
       {"name", library.name},
-      {"target", describe_target(first.target)},
+      {"target", describe_target(first)},
       {"inputs", describe_ports(first.program.inputs)},
       {"outputs", describe_ports(first.program.outputs)},
       {"states", describe_ports(states)},
@@ -66,7 +67,7 @@ Json make_manifest(std::span<const Library> libraries) {
   for (const Library& each : libraries) {
     for (const auto& [scheduled, objects] : each.variants) {
       if (&scheduled == &first) continue;
-      manifest["other_targets"].push_back({{"target", describe_target(scheduled.target)},
+      manifest["other_targets"].push_back({{"target", describe_target(scheduled)},
                                            {"kernels", describe_kernels(scheduled)}});
     }
   }

@@ -79,6 +79,8 @@ class Session {
 
  private:
   bool start(int32_t threads) {
+    // Without them, only the trials that use them fail.
+    ask_for_tile_registers();
     executor_.threads = threads;
     executor_.slots = reinterpret_cast<Slot*>(system::map_pages(threads * kSlotBytes));
     if (executor_.slots == nullptr) return false;

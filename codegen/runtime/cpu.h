@@ -22,6 +22,7 @@ inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
   const bool has_leaf_7 = CpuId(0).eax >= 7;
   words[kX86Leaf7Ebx] = has_leaf_7 ? CpuId(7).ebx : 0;
   words[kX86Leaf7Ecx] = has_leaf_7 ? CpuId(7).ecx : 0;
+  words[kX86Leaf7Edx] = has_leaf_7 ? CpuId(7).edx : 0;
   words[kX86Leaf7Sub1Eax] = has_leaf_7 && CpuId(7).eax >= 1 ? CpuId(7, 1).eax : 0;
   words[kX86ExtendedEcx] = CpuId(0x80000001).ecx;
   uint32_t saved = 0;
@@ -85,13 +86,24 @@ inline FloatMode exchange_float_mode(FloatMode mode) {
 
 #endif
 
+/// Linux keeps tile registers from a process until it asks, since they enlarge its signal frames.
+inline bool ask_for_tile_registers() {
+#if defined(__x86_64__) && defined(__linux__)
+  constexpr long kRequestPermission = 0x1023;
+  constexpr long kTileData = 18;
+  return syscall(system::kArchControl, kRequestPermission, kTileData) == 0;
+#else
+  return true;
+#endif
+}
+
 inline bool cpu_has(const uintptr_t (&required)[kCpuWords]) {
   uintptr_t words[kCpuWords] = {};
   read_cpu_words(words);
   for (int i = 0; i < kCpuWords; ++i) {
     if ((words[i] & required[i]) != required[i]) return false;
   }
-  return true;
+  return (required[kX86SavedState] & kX86TileState) == 0 || ask_for_tile_registers();
 }
 
 /// Puts this thread in the mode that kernels assume, and restores the caller's afterwards.

@@ -76,6 +76,7 @@ enum CpuWord : uint8_t {
   kX86Leaf1Ecx,
   kX86Leaf7Ebx,
   kX86Leaf7Ecx,
+  kX86Leaf7Edx,
   kX86Leaf7Sub1Eax,
   kX86ExtendedEcx,
   kX86SavedState,
@@ -83,6 +84,8 @@ enum CpuWord : uint8_t {
   kArmHwcap = 0
 };
 
+/// AMX's shapes and data, in kX86SavedState.
+constexpr uintptr_t kX86TileState = uintptr_t{3} << 17U;
 constexpr uintptr_t kAArch64Neon = 3;
 constexpr uintptr_t kAArch64DotProduct = uintptr_t{1} << 20U;
 

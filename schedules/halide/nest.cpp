@@ -12,6 +12,10 @@ Halide::Type storage_type(DType dtype) {
   return halide_type(dtype == DType::Bool ? DType::UInt8 : dtype);
 }
 
+Expr start_of(const Halide::ImageParam& buffer) {
+  return hi::Variable::make(Halide::Handle(), buffer.name(), buffer.parameter());
+}
+
 /// Makes a lowered pipeline take bare pointers: all its buffers are flat and start at index 0.
 class UseBarePointers : public hi::IRMutator {
  protected:
@@ -121,11 +125,15 @@ Expr Nest::load(Region region, DType dtype, const Expr& index) {
   return dtype == DType::Bool ? element != 0 : element;
 }
 
+Exprs Nest::address(Region region, const Expr& byte) {
+  ensure(places_.empty(), "an inner plan takes an address");
+  return {start_of(input(region, DType::UInt8)), byte};
+}
+
 Expr Nest::prefetch(Region region, DType dtype, const Expr& index) {
   const Place place = locate(region, index);
   const Halide::ImageParam& source = input(place.region, dtype);
-  const Expr base = hi::Variable::make(Halide::Handle(), source.name(), source.parameter());
-  return hi::Call::make(source.type(), hi::Call::prefetch, {base, place.index, 1, 1},
+  return hi::Call::make(source.type(), hi::Call::prefetch, {start_of(source), place.index, 1, 1},
                         hi::Call::Intrinsic);
 }
 

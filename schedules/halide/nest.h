@@ -70,6 +70,8 @@ class Nest {
   void enter_inner_plan(std::map<Region, Place> places) { places_ = std::move(places); }
 
   Expr load(Region region, DType dtype, const Expr& index);
+  /// A pointer and an offset from it, which together are one argument of an intrinsic.
+  Exprs address(Region region, const Expr& byte);
   /// An expression with no use but its effect, which is harmless at any address.
   Expr prefetch(Region region, DType dtype, const Expr& index);
   /// Adds a loop nest that stores `value`, to run after those added before. It is vectorized over

@@ -25,6 +25,8 @@ bool wide_dot_pairs_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_wide_dot_pairs(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 bool widening_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_widening(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+bool dot_tiles_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_dot_tiles(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
 bool block_matmul_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& chooser);

@@ -224,6 +224,7 @@ def test_a_product_with_many_rows_keeps_its_weights(nncc):
         ("x86-64-v3", 127, "vpmaddwd", "vpmaddubsw"),
         ("x86-64-v3", 64, "vpmaddubsw", "vpmulld"),
         ("cascadelake", 127, "vpdpbusd", "vpmaddubsw"),
+        ("sapphirerapids", 127, "tile", "vpdpbusd"),
         ("alderlake", 127, "vpdpwssd", "vpmaddubsw"),
         ("cortex-a72", 127, "sadalp", "sdot"),
         ("cortex-a76", 127, "sdot", "sadalp"),
@@ -237,9 +238,19 @@ def test_each_cpu_multiplies_with_its_own_instruction(nncc, cpu, largest, wanted
     assert assembly.count(wanted) >= 8 and assembly.count(unwanted) < 8
 
 
+def test_only_a_library_that_uses_tile_registers_requires_them(nncc):
+    def features(model):
+        return nncc.build(nncc.save(model), "-mcpu=sapphirerapids")["target"]["features"]
+
+    x, w = np.zeros((96, 256), np.uint8), integers(np.int8, 256, 64)
+    assert "amx-int8" in features(make_model("y = MatMulInteger(x, w)", {"x": x}, {"w": w}))
+    floats = make_model("y = MatMul(x, w)", {"x": [96, 256]}, {"w": noise(256, 64)})
+    assert "amx-int8" not in features(floats)
+
+
 @pytest.mark.parametrize(
     ("cpus", "flags"),
-    [("x86-64,x86-64-v3,cascadelake", []), ("cortex-a53,cortex-a76", ["--device=qemu"])],
+    [("x86-64,x86-64-v3,cascadelake,sapphirerapids", []), ("cortex-a53,cortex-a76", ["--device=qemu"])],
 )
 def test_several_cpus_share_their_weights(nncc, cpus, flags):
     inputs = {"x": integers(np.uint8, 1, 16, 12, 12)}

@@ -225,7 +225,6 @@ TEST_P(OpenSizes, MatchTheEvaluatorBetweenGuardPages) {
 std::vector<OpenKind> open_kinds() {
   return {{"conv", &OpenLayer::conv},
           {"depthwise", &OpenLayer::depthwise},
-          {"integer_conv", &OpenLayer::integer_conv},
           {"transposed_conv", &OpenLayer::transposed_conv},
           {"pool", &OpenLayer::pool},
           {"matmul", &OpenLayer::matmul},
@@ -234,9 +233,17 @@ std::vector<OpenKind> open_kinds() {
           {"movement", &OpenLayer::movement}};
 }
 
-INSTANTIATE_TEST_SUITE_P(, OpenSizes,
-                         ::testing::Combine(::testing::ValuesIn(open_kinds()),
-                                            ::testing::ValuesIn(machines())),
+std::vector<std::tuple<OpenKind, Machine>> pairings() {
+  std::vector<std::tuple<OpenKind, Machine>> all;
+  for (const OpenKind& kind : open_kinds()) {
+    for (const Machine& machine : machines()) all.emplace_back(kind, machine);
+  }
+  for (const Machine& machine : integer_machines())
+    all.emplace_back(OpenKind{"integer_conv", &OpenLayer::integer_conv}, machine);
+  return all;
+}
+
+INSTANTIATE_TEST_SUITE_P(, OpenSizes, ::testing::ValuesIn(pairings()),
                          [](const auto& info) {
                            return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
                          });

@@ -143,14 +143,6 @@ Layer pool(Random& random) {
       random_sliding(random, 2, awkward_channels(random), {1, 2, 3, 3, 12}));
 }
 
-/// The usual ones, one with sdot, and VNNI's arrangement on a CPU without its instruction.
-std::vector<Machine> integer_machines() {
-  std::vector<Machine> all = machines();
-  std::ranges::find(all, "avx512", &Machine::name)->target.model.has_unsigned_dots = true;
-  all.push_back({"sdot", resolve_target({.cpu = "cortex-a76"}), true});
-  return all;
-}
-
 std::vector<std::tuple<LayerKind, Machine>> pairings() {
   const std::vector<LayerKind> everywhere = {
       {"depthwise", "depthwise", depthwise_conv},
@@ -166,6 +158,7 @@ std::vector<std::tuple<LayerKind, Machine>> pairings() {
     std::vector<LayerKind> kinds = everywhere;
     if (cpu.has_saturating_dots || cpu.has_lane_fma)
       kinds.push_back({"dot_quads", "dot_quads", any_conv});
+    if (cpu.has_tile_dots) kinds.push_back({"dot_tiles", "dot_tiles", any_conv});
     for (const char* name : {"dot_pairs", "wide_dot_pairs", "winograd", "generic"}) {
       if (cpu.has_pair_dots) kinds.push_back({name, name, any_conv});
     }

@@ -4,20 +4,25 @@
 
 #include <algorithm>
 
+#include "codegen/cpu_features.h"
 #include "codegen/device/model_runner.h"
 #include "codegen/kernels/compile.h"
 #include "compiler/passes/pipeline.h"
 
 namespace nncc::testing {
+namespace {
+
+bool has(const Target& target, std::string_view feature) {
+  return std::ranges::count(target.features, feature) > 0;
+}
+
+}  // namespace
 
 std::vector<Machine> machines() {
   const Target host = resolve_target({.cpu = "native"});
-  const auto host_has = [&](const char* feature) {
-    return std::ranges::count(host.features, feature) > 0;
-  };
-  const Machine avx2{"avx2", resolve_target({.cpu = "x86-64-v3"}), !host_has("avx2")};
+  const Machine avx2{"avx2", resolve_target({.cpu = "x86-64-v3"}), !has(host, "avx2")};
   Machine avx512{"avx512", resolve_target({.cpu = "x86-64-v4"})};
-  if (!host_has("avx512f")) {
+  if (!has(host, "avx512f")) {
     CpuModel wide = avx512.target.model;
     wide.halide_target = avx2.target.model.halide_target;
     avx512 = {avx512.name, avx2.target, avx2.is_emulated};
@@ -30,12 +35,24 @@ std::vector<Machine> machines() {
           {"armv7", resolve_target({.cpu = "cortex-a7"}), true}};
 }
 
+std::vector<Machine> integer_machines() {
+  std::vector<Machine> all = machines();
+  CpuModel& wide = std::ranges::find(all, "avx512", &Machine::name)->target.model;
+  wide.has_unsigned_dots = wide.has_tile_dots = true;
+  all.push_back({"sdot", resolve_target({.cpu = "cortex-a76"}), true});
+  const Target host = resolve_target({.cpu = "native"});
+  if (host.model.has_unsigned_dots) all.push_back({"native", host});
+  return all;
+}
+
 std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inputs,
                                  const Machine& machine, const PlanChooser& choose_plan) {
   const PlanChooser by_default = [&](const Workload& workload) {
     return default_plan(workload, machine.target.model);
   };
-  const ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), machine.target,
+  Target target = machine.target;
+  target.model.has_tile_dots = has(target, kTileFeature);
+  const ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), target,
                                                       choose_plan ? choose_plan : by_default);
   static const TemporaryDirectory cache;
   Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});

@@ -31,6 +31,7 @@ enum Syscall : int16_t {
   kGetPid = 39,
   kClone = 56,
   kExit = 60,
+  kArchControl = 158,
   kFutex = 202,
   kGetAffinity = 204,
   kClock = 228,

@@ -1,0 +1,85 @@
+#include "codegen/kernels/intrinsics.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/Module.h>
+
+#include "compiler/support/error.h"
+#include "schedules/lowering.h"
+
+namespace nncc {
+namespace {
+
+void redirect(llvm::CallInst& call, llvm::Function& intrinsic) {
+  llvm::IRBuilder<> builder(&call);
+  std::vector<llvm::Value*> args;
+  unsigned next = 1;
+  for (llvm::Type* const type : intrinsic.getFunctionType()->params()) {
+    llvm::Value* const given = call.getArgOperand(next++);
+    args.push_back(type->isPointerTy() ? builder.CreatePtrAdd(given, call.getArgOperand(next++))
+                                       : builder.CreateSExtOrTrunc(given, type));
+  }
+  builder.CreateCall(&intrinsic, args);
+  call.replaceAllUsesWith(builder.getInt32(0));
+  call.eraseFromParent();
+}
+
+llvm::SetVector<llvm::Function*> callers_of(llvm::ArrayRef<llvm::Function*> callees) {
+  llvm::SetVector<llvm::Function*> callers;
+  for (llvm::Function* const callee : callees) {
+    for (llvm::User* const user : callee->users())
+      callers.insert(llvm::cast<llvm::CallInst>(user)->getFunction());
+  }
+  return callers;
+}
+
+/// What ldtilecfg reads: the palette, from byte 16 each tile's bytes in a row as a uint16, and from
+/// byte 48 each tile's rows.
+std::string full_tiles() {
+  constexpr int kTiles = 8;
+  std::string shapes(64, '\0');
+  shapes[0] = 1;
+  for (int tile = 0; tile < kTiles; ++tile) {
+    shapes[16 + 2 * tile] = 64;
+    shapes[48 + tile] = 16;
+  }
+  return shapes;
+}
+
+}  // namespace
+
+void resolve_intrinsics(llvm::Module& module) {
+  for (llvm::Function& placeholder : llvm::make_early_inc_range(module)) {
+    llvm::StringRef name = placeholder.getName();
+    if (!name.consume_front(kIntrinsicPrefix)) continue;
+    const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID("llvm." + name.str());
+    if (id == llvm::Intrinsic::not_intrinsic) bug("LLVM has no intrinsic " + name.str());
+    std::vector<llvm::Type*> overloads;
+    if (llvm::Intrinsic::isOverloaded(id))
+      overloads.push_back(llvm::PointerType::get(module.getContext(), 0));
+    llvm::Function* const intrinsic =
+        llvm::Intrinsic::getOrInsertDeclaration(&module, id, overloads);
+    for (llvm::User* const user : llvm::make_early_inc_range(placeholder.users()))
+      redirect(*llvm::cast<llvm::CallInst>(user), *intrinsic);
+  }
+}
+
+void configure_tile_registers(llvm::Module& module) {
+  llvm::Function* const store =
+      llvm::Intrinsic::getDeclarationIfExists(&module, llvm::Intrinsic::x86_tilestored64);
+  if (store == nullptr) return;
+  for (llvm::Function* const phase : callers_of(callers_of(store).getArrayRef())) {
+    llvm::IRBuilder<> builder(&phase->getEntryBlock().front());
+    builder.CreateIntrinsic(
+        llvm::Intrinsic::x86_ldtilecfg,
+        {builder.CreateGlobalString(full_tiles(), "", 0, &module, /*AddNull=*/false)});
+    for (llvm::BasicBlock& block : *phase) {
+      if (!llvm::isa<llvm::ReturnInst>(block.getTerminator())) continue;
+      builder.SetInsertPoint(block.getTerminator());
+      builder.CreateIntrinsic(llvm::Intrinsic::x86_tilerelease, {});
+    }
+  }
+}
+
+}  // namespace nncc

@@ -1,0 +1,16 @@
+#pragma once
+
+namespace llvm {
+class Module;
+}
+
+namespace nncc {
+
+/// Makes the calls that steps name with kIntrinsicPrefix call LLVM's own intrinsics.
+void resolve_intrinsics(llvm::Module& module);
+
+/// A function that calls steps with tile instructions first gives all tiles their full size. It
+/// releases them at its end, since the system saves tiles that are in use at every switch.
+void configure_tile_registers(llvm::Module& module);
+
+}  // namespace nncc

@@ -1,0 +1,324 @@
+// Products of 8-bit integers in AMX's tile registers. A tile's rows must be evenly spaced, so each
+// row of the left matrix is first gathered from its taps. A round then multiplies a strip of two
+// tiles of rows by a panel of two tiles of columns, and finishes those sums from scratch.
+
+#include <ranges>
+
+#include "schedules/halide/dots.h"
+#include "schedules/lowering.h"
+#include "schedules/templates/contraction.h"
+#include "schedules/templates/costs.h"
+#include "schedules/templates/declarations.h"
+#include "schedules/templates/integer_words.h"
+
+namespace nncc {
+namespace {
+
+/// A tile has this many rows of this many words.
+constexpr int kSide = 16;
+constexpr int kWordBytes = 4;
+constexpr int kTileWords = kSide * kSide;
+constexpr int kPair = 2 * kSide;
+/// Scratch starts with a round's sums, and a line for what calls give.
+constexpr int kSumWords = kPair * kPair;
+constexpr int64_t kSumBytes = int64_t{kSumWords + kSide} * kWordBytes;
+
+/// Calls of intrinsics, in order.
+class Calls {
+ public:
+  void add(std::string_view name, const std::vector<Exprs>& arguments) {
+    Exprs flat = {last_};
+    for (const Exprs& parts : arguments) flat.insert(flat.end(), parts.begin(), parts.end());
+    last_ = Halide::Internal::Call::make(Halide::Int(32), fmt::format("{}{}", kIntrinsicPrefix, name),
+                                         flat, Halide::Internal::Call::Extern);
+  }
+
+  /// Makes the calls so far in each iteration of `loops`, and starts anew.
+  void run(Nest& nest, const Halide::RDom& loops) {
+    nest.store(loops, 0, Region::scratch(), kSumWords, std::exchange(last_, 0));
+  }
+
+ private:
+  Expr last_ = 0;
+};
+
+/// A task multiplies one block of strips by one group of panels, a panel at a time.
+struct TileProduct {
+  Workload workload;
+  WordMethod method;
+  Contraction contraction;
+  /// Tiles into pairs.
+  Split strips;
+  Split panels;
+  Split blocks;
+  Split panel_groups;
+  /// All rows are gathered into the temporary, in a phase of their own.
+  bool shares_input = false;
+  bool prefetches = false;
+
+  struct Position {
+    Range strips;
+    Expr strip;
+    Expr panel;
+  };
+
+  const ProductShape& shape() const { return contraction.shape; }
+  /// A row's words beyond the reduction may hold anything, since their weights are 0.
+  int64_t steps() const { return ceil_div(shape().reduction().value(), kSide); }
+  /// An odd number of cache lines: rows at such a stride do not compete for one cache set.
+  int64_t row_words() const { return (steps() / 2 * 2 + 1) * kSide; }
+  int64_t strip_bytes() const { return row_words() * kPair * kWordBytes; }
+  int64_t panel_words() const { return steps() * 2 * kTileWords; }
+  int64_t weights_bytes() const {
+    return panels.extent().value() * steps() * kTileWords * kWordBytes;
+  }
+  Region rows_region() const {
+    return shares_input ? Region{Region::Base::Temporary, 0, preparation_bytes()}
+                        : Region::scratch(kSumBytes);
+  }
+  int64_t preparation_bytes() const {
+    return round_up(contraction.preparation.temporary_bytes, kCacheLine);
+  }
+  Expr row_start(const Range& own_strips, const Expr& row) const {
+    return (shares_input ? row : row - own_strips.begin * kPair) * number(row_words());
+  }
+  Range rows_of(const Range& some_strips) const {
+    return {some_strips.begin * kPair, min(some_strips.end * kPair, number(shape().rows))};
+  }
+  Exprs coordinates(const Expr& row) const {
+    return contraction.coordinates(workload.result.rank(), 0, {row, 0}, 1);
+  }
+
+  /// The last rounds of a task may be beyond the last strip or panel.
+  Position position(const Nest& nest) const {
+    Exprs task(2, 0);
+    unflatten(nest.task(), {{{0, blocks.tiles()}, {1, panel_groups.tiles()}}}, task);
+    Exprs round(2, 0);
+    unflatten(nest.round(), {{{0, panel_groups.factor()}, {1, blocks.factor()}}}, round);
+    const Range own = Range::of_tile(blocks, task[0]);
+    return {own, own.begin + round[1], tile_start(panel_groups, task[1]) + round[0]};
+  }
+
+  void gather(Nest& nest, const Range& own_strips) const {
+    const Ints& tap_extents = shape().taps;
+    const Split vectors = Split::of(shape().depth, kSide, Tail::Overlap);
+    std::vector<Range> ranges = {Range::upto(vectors.factor()), Range::upto(vectors.tiles())};
+    for (const int64_t extent : std::views::reverse(tap_extents))
+      ranges.push_back(Range::upto(extent));
+    ranges.push_back(rows_of(own_strips));
+    const Halide::RDom r = make_loops(ranges);
+    const Expr row = r[r.dimensions() - 1];
+    Exprs taps;
+    for (int i = r.dimensions() - 2; i >= 2; --i) taps.emplace_back(r[i]);
+    const Expr k = tile_start(vectors, r[1]) + r[0];
+    const Expr tap = offset_of(taps, strides_of(to_shape(tap_extents)));
+    const Expr source = contraction.start(contraction.left, 0, coordinates(row), taps) +
+                        k * number(shape().left_step);
+    constexpr int64_t kMostUnrolled = 16;
+    const int unrolled = steps() <= kMostUnrolled ? r.dimensions() - 2 : 0;
+    nest.store(r, unrolled, rows_region(),
+               row_start(own_strips, row) + tap * number(shape().depth) + k,
+               nest.load(contraction.left_region, DType::Int32, source));
+  }
+
+  /// Tiles 0 to 3 hold sums, 4 and 5 rows, and 6 and 7 weights.
+  void multiply_tiles(Nest& nest, const Position& at, int height, int width,
+                      const Expr& is_due) const {
+    const auto repeated = [&](int64_t count) {
+      return make_loops({Range::upto(1), {0, select(is_due, number(count), 0)}});
+    };
+    const auto address = [&](Region region, const Expr& word) {
+      return nest.address(region, word * kWordBytes);
+    };
+    Calls calls;
+    for (int i = 0; i < height * width; ++i) calls.add("x86.tilezero", {{i}});
+    calls.run(nest, repeated(1));
+
+    const Halide::RDom r = repeated(steps());
+    const Expr weights = at.panel * number(panel_words());
+    for (int i = 0; i < height * width; ++i) {
+      const int down = i / width;
+      const int across = i % width;
+      if (across == 0) {
+        const Expr word = row_start(at.strips, at.strip * kPair + down * kSide) + r[1] * kSide;
+        calls.add("x86.tileloadd64",
+                  {{4 + down}, address(rows_region(), word), {number(row_words() * kWordBytes)}});
+      }
+      if (down == 0) {
+        const Expr word = weights + (r[1] * width + across) * kTileWords;
+        calls.add("x86.tileloadd64",
+                  {{6 + across}, address(Region::of_operand(1), word), {kSide * kWordBytes}});
+      }
+      calls.add(method.left == DType::Int8 ? "x86.tdpbssd" : "x86.tdpbusd",
+                {{i, 4 + down, 6 + across}});
+    }
+    // The strips of a block share the work of bringing the next panel into L2.
+    const int64_t lines = prefetches ? ceil_div(kPair, blocks.factor()) : 0;
+    const Expr done = ((at.strip - at.strips.begin) * number(steps()) + r[1]) * number(lines);
+    for (int line = 0; line < lines; ++line) {
+      const Expr word = weights + number(panel_words()) + (done + line) * kSide;
+      const Exprs reads_data_into_l2 = {0, 2, 1};
+      calls.add("prefetch", {address(Region::of_operand(1), word), reads_data_into_l2});
+    }
+    calls.run(nest, r);
+
+    for (int i = 0; i < height * width; ++i) {
+      const int word = (i / width * kPair + i % width) * kSide;
+      calls.add("x86.tilestored64", {{i}, address(Region::scratch(), word), {kPair * kWordBytes}});
+    }
+    calls.run(nest, repeated(1));
+  }
+
+  /// The same sums in vectors, so that a CPU without tiles can test all the rest.
+  void multiply_vectors(Nest& nest, const Position& at, int height, int width,
+                        const Expr& is_due) const {
+    const Halide::RDom r = make_loops(
+        {Range::upto(kSide), Range::upto(width), {0, select(is_due, height * kSide, 0)}});
+    const Halide::RDom k = make_loops({Range::upto(kSide), Range::upto(steps())});
+    const Halide::Var lane("lane"), tile("tile"), row("row");
+    const Expr left = nest.load(rows_region(), DType::Int32,
+                                row_start(at.strips, at.strip * kPair + row) + k[1] * kSide + k[0]);
+    const Expr right = nest.load(Region::of_operand(1), DType::Int32,
+                                 at.panel * number(panel_words()) +
+                                     (k[1] * width + tile) * kTileWords + k[0] * kSide + lane);
+    Halide::Func sums("sums");
+    sums(lane, tile, row) = 0;
+    sums(lane, tile, row) = add_dot(method.dot, sums(lane, tile, row), left, right);
+    sums.vectorize(lane).update().vectorize(lane);
+    nest.store(r, 0, Region::scratch(), r[2] * kPair + r[1] * kSide + r[0], sums(r[0], r[1], r[2]));
+    nest.compute_on_stack(sums, r[1]);
+  }
+
+  void multiply(Nest& nest) const {
+    const Position at = position(nest);
+    const auto holds = [](const Piece& piece, const Expr& tile) {
+      return tile >= number(piece.first_tile) && tile < number(piece.end_tile());
+    };
+    for (const Piece& rows : strips.pieces()) {
+      for (const Piece& columns : panels.pieces()) {
+        const Expr is_due = holds(rows, at.strip) && holds(columns, at.panel);
+        const auto height = static_cast<int>(rows.size);
+        const auto width = static_cast<int>(columns.size);
+        nest.cpu().has_tile_dots ? multiply_tiles(nest, at, height, width, is_due)
+                                 : multiply_vectors(nest, at, height, width, is_due);
+      }
+    }
+  }
+
+  void finish(Nest& nest) const {
+    const Position at = position(nest);
+    const Range rows = rows_of(Range::only(at.strip));
+    for (const Piece& piece : Split::of(shape().columns, kPair).pieces()) {
+      const Halide::RDom r =
+          make_loops({Range::upto(piece.size), rows, Range::only(at.panel).within(piece)});
+      Exprs place = coordinates(r[1]);
+      place.back() = r[2] * kPair + r[0];
+      const Expr sum =
+          nest.load(Region::scratch(), DType::Int32, (r[1] - rows.begin) * kPair + r[0]) +
+          zero_point_term(nest, method.left, method, weights_bytes(), place.back());
+      Emitter(nest, workload).store(r, 0, place, sum);
+    }
+  }
+
+  /// Gives [panel][step][tile][row][column].
+  std::string pack(const Tensor& weights) const {
+    const Tensor words = weights_in_words(weights, method);
+    std::string bytes(weights_bytes(), '\0');
+    auto* const packed = reinterpret_cast<int32_t*>(bytes.data());
+    const int64_t columns = shape().columns.value();
+    for (int64_t k = 0; k < shape().reduction().value(); ++k) {
+      const int32_t* const row = &words.elements<int32_t>()[contraction.right_row(0, k)];
+      for (int64_t first = 0; first < columns; first += kSide) {
+        const int64_t panel = first / kPair;
+        const int64_t tile = k / kSide * panels.size(panel) + first % kPair / kSide;
+        std::copy_n(row + first, std::min<int64_t>(kSide, columns - first),
+                    packed + panel * panel_words() + tile * kTileWords + k % kSide * kSide);
+      }
+    }
+    return bytes += column_sums(weights).bytes();
+  }
+};
+
+void choose_blocks(TileProduct& product, const CpuModel& cpu, Chooser& chooser) {
+  const Dim strips = product.strips.tiles();
+  const int64_t typical_strips = Split::typical_extent(strips);
+  const int64_t panels = product.panels.tiles().value();
+  const int64_t strip_bytes = product.strip_bytes();
+  constexpr int64_t kLeastTasks = 8;
+  // Weights that stay in L2 are swept by a strip or two, which stay in L1. Others are read once for
+  // each block.
+  const bool weights_stay =
+      product.weights_bytes() <= cpu.l2_bytes / 2 && typical_strips >= 2 * kLeastTasks;
+  const int64_t block = weights_stay ? std::min<int64_t>(cpu.l1_bytes / 4 / strip_bytes, 2)
+                                     : cpu.l2_bytes / 2 / strip_bytes;
+  product.blocks = chooser.split("row_block", strips, {1, 2 * cpu.l2_bytes / strip_bytes},
+                                 Split::balanced(typical_strips, block).factor());
+  const int64_t groups = ceil_div(kLeastTasks, Split::typical_extent(product.blocks.tiles()));
+  product.panel_groups = chooser.split("panel_block", panels, {}, ceil_div(panels, groups));
+  product.shares_input = product.panel_groups.tiles() != 1 &&
+                         strips.highest() <= 16 * cpu.l2_bytes / strip_bytes &&
+                         chooser.flag("share_input", true);
+  product.prefetches = chooser.flag("prefetch", !weights_stay && typical_strips > 1);
+}
+
+double gather_cycles(const TileProduct& product) {
+  const ProductShape& shape = product.shape();
+  const int64_t vectors = nncc::product(shape.taps) * ceil_div(shape.depth.value(), kSide);
+  return typical(shape.rows * (3 * vectors + 3));
+}
+
+double round_cycles(const TileProduct& product, const CpuModel& cpu) {
+  constexpr int64_t kCyclesToMultiply = 20;
+  constexpr int64_t kCyclesToStore = 40;
+  const double tiles = typical(product.strips.extent() * product.panels.extent());
+  return tiles * static_cast<double>(product.steps() * kCyclesToMultiply + kCyclesToStore) +
+         epilogue_cycles(product.workload, cpu);
+}
+
+}  // namespace
+
+bool dot_tiles_applies(const Workload& workload, const CpuModel& cpu) {
+  return cpu.has_tile_dots && cpu.lanes == kSide && dot_quads_applies(workload, cpu) &&
+         workload.anchor_as<op::Conv>()->groups == 1;
+}
+
+Plan plan_dot_tiles(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  const DType input = workload.operands[0].layout.dtype;
+  const WordMethod method{input == DType::Int8 ? Dot::SignedQuads : Dot::UnsignedQuads, kWordBytes,
+                          input, DType::Int8};
+  Plan plan;
+  TileProduct product{to_words(workload, method, cpu, plan), method};
+  Contraction& contraction = product.contraction = describe_contraction(product.workload, cpu);
+  if (!plan.phases.empty()) contraction.left_region = Region::temporary();
+  contraction.preparation = plan;
+  product.strips = Split::of(ceil_div(contraction.shape.rows, kSide), 2);
+  product.panels = Split::of(ceil_div(contraction.shape.columns, kSide), 2);
+  choose_blocks(product, cpu, chooser);
+
+  Phase phase{product.blocks.tiles() * product.panel_groups.tiles(),
+              {{{[product](Nest& nest) { product.multiply(nest); },
+                 [product](Nest& nest) { product.finish(nest); }},
+                product.blocks.factor() * product.panel_groups.factor()}},
+              with_cold_weights(round_cycles(product, cpu), product.weights_bytes(), cpu)};
+  plan.scratch_bytes = kSumBytes;
+  if (product.shares_input) {
+    const Step gather = [product](Nest& nest) { product.gather(nest, Range::only(nest.task())); };
+    plan.phases.push_back({product.strips.tiles(), {{{gather}}}, gather_cycles(product)});
+    plan.temporary_bytes =
+        product.preparation_bytes() + product.strips.tiles().highest() * product.strip_bytes();
+  } else {
+    const Step gather = [product](Nest& nest) {
+      product.gather(nest, product.position(nest).strips);
+    };
+    phase.loops.insert(phase.loops.begin(), {{gather}});
+    phase.estimated_cycles += gather_cycles(product) * typical(product.panel_groups.tiles());
+    plan.scratch_bytes += product.blocks.factor() * product.strip_bytes();
+  }
+  plan.phases.push_back(std::move(phase));
+  plan.uses_tile_registers = true;
+  plan.packings[1] = {product.weights_bytes() + kWordBytes * contraction.shape.columns.value(),
+                      [product](const Tensor& weights) { return product.pack(weights); }};
+  return plan;
+}
+
+}  // namespace nncc

@@ -30,16 +30,26 @@ constexpr uint64_t bit(unsigned number) { return uint64_t{1} << number; }
 
 // Wide registers also need an operating system that saves them, hence the second entries.
 constexpr CheckedFeature kX86Features[] = {
-    {"sse3", runtime::kX86Leaf1Ecx, bit(0)},        {"ssse3", runtime::kX86Leaf1Ecx, bit(9)},
-    {"fma", runtime::kX86Leaf1Ecx, bit(12)},        {"sse4.1", runtime::kX86Leaf1Ecx, bit(19)},
-    {"sse4.2", runtime::kX86Leaf1Ecx, bit(20)},     {"avx", runtime::kX86Leaf1Ecx, bit(28)},
-    {"avx", runtime::kX86SavedState, 0x6},          {"f16c", runtime::kX86Leaf1Ecx, bit(29)},
-    {"bmi", runtime::kX86Leaf7Ebx, bit(3)},         {"avx2", runtime::kX86Leaf7Ebx, bit(5)},
-    {"bmi2", runtime::kX86Leaf7Ebx, bit(8)},        {"avx512f", runtime::kX86Leaf7Ebx, bit(16)},
-    {"avx512f", runtime::kX86SavedState, 0xe0},     {"avx512dq", runtime::kX86Leaf7Ebx, bit(17)},
-    {"avx512cd", runtime::kX86Leaf7Ebx, bit(28)},   {"avx512bw", runtime::kX86Leaf7Ebx, bit(30)},
-    {"avx512vl", runtime::kX86Leaf7Ebx, bit(31)},   {"lzcnt", runtime::kX86ExtendedEcx, bit(5)},
-    {"avx512vnni", runtime::kX86Leaf7Ecx, bit(11)}, {"avxvnni", runtime::kX86Leaf7Sub1Eax, bit(4)},
+    {"sse3", runtime::kX86Leaf1Ecx, bit(0)},
+    {"ssse3", runtime::kX86Leaf1Ecx, bit(9)},
+    {"fma", runtime::kX86Leaf1Ecx, bit(12)},
+    {"sse4.1", runtime::kX86Leaf1Ecx, bit(19)},
+    {"sse4.2", runtime::kX86Leaf1Ecx, bit(20)},
+    {"avx", runtime::kX86Leaf1Ecx, bit(28)},
+    {"avx", runtime::kX86SavedState, 0x6},
+    {"f16c", runtime::kX86Leaf1Ecx, bit(29)},
+    {"bmi", runtime::kX86Leaf7Ebx, bit(3)},
+    {"avx2", runtime::kX86Leaf7Ebx, bit(5)},
+    {"bmi2", runtime::kX86Leaf7Ebx, bit(8)},
+    {"avx512f", runtime::kX86Leaf7Ebx, bit(16)},
+    {"avx512f", runtime::kX86SavedState, 0xe0},
+    {"avx512dq", runtime::kX86Leaf7Ebx, bit(17)},
+    {"avx512cd", runtime::kX86Leaf7Ebx, bit(28)},
+    {"avx512bw", runtime::kX86Leaf7Ebx, bit(30)},
+    {"avx512vl", runtime::kX86Leaf7Ebx, bit(31)},
+    {"lzcnt", runtime::kX86ExtendedEcx, bit(5)},
+    {"avx512vnni", runtime::kX86Leaf7Ecx, bit(11)},
+    {"avxvnni", runtime::kX86Leaf7Sub1Eax, bit(4)},
     {kTileFeature, runtime::kX86Leaf7Edx, bit(24) | bit(25)},
     {kTileFeature, runtime::kX86SavedState, runtime::kX86TileState},
 };
@@ -153,6 +163,8 @@ void choose_features(Target& target, const TargetFlags& flags) {
       switches.push_back(fmt::format("-{}", feature.Key));
   }
   for (const std::string& feature : used) switches.push_back("+" + feature);
+  // LLVM would split the instruction for its latency, which a tile of sums hides anyway.
+  if (target.architecture == Architecture::X86_64) switches.emplace_back("+fast-dpwssd");
   target.llvm_features = fmt::format("{}", fmt::join(switches, ","));
 }
 

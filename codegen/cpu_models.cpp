@@ -93,6 +93,7 @@ void describe_x86(CpuModel& model, const Target& target) {
   model.has_saturating_dots = has("sse4.1");
   model.has_unsigned_dots = has("avx512vnni");
   model.has_tile_dots = has(kTileFeature) && model.has_unsigned_dots;
+  model.streams_through_l2 = target.cpu.starts_with("znver");
   model.lanes = 4;
   if (has("avx")) model.lanes = has("avx512f") ? 16 : 8;
   model.registers = has("avx512f") ? 32 : 16;

@@ -28,6 +28,8 @@ struct CpuModel {
   bool has_signed_dots = false;
   /// Intel's AMX, which multiplies whole tiles of 8-bit integers.
   bool has_tile_dots = false;
+  /// A non-temporal prefetch fills L2 too, as on AMD's cores.
+  bool streams_through_l2 = false;
 
   double fmas_per_cycle = 2;
   double fma_latency = 4;

@@ -203,6 +203,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
     PhaseFunction(*module, phase).build(plan, plan.phases[phase], steps);
   }
   resolve_intrinsics(*module);
+  if (!target.model.streams_through_l2) keep_prefetched_lines(*module);
   if (plan.uses_tile_registers) configure_tile_registers(*module);
   keep_only_phases(*module);
   if (plan.allows_fma) allow_fused_multiply_adds(*module);

@@ -67,8 +67,8 @@ Json make_manifest(std::span<const Library> libraries) {
   for (const Library& each : libraries) {
     for (const auto& [scheduled, objects] : each.variants) {
       if (&scheduled == &first) continue;
-      manifest["other_targets"].push_back({{"target", describe_target(scheduled)},
-                                           {"kernels", describe_kernels(scheduled)}});
+      manifest["other_targets"].push_back(
+          {{"target", describe_target(scheduled)}, {"kernels", describe_kernels(scheduled)}});
     }
   }
   return manifest;

@@ -11,6 +11,7 @@ using Halide::UInt;
 constexpr std::string_view kPrefix = "nncc_dot";
 constexpr std::string_view kMultiplyHigh = "nncc_multiply_high";
 constexpr std::string_view kSwapLanes = "nncc_swap_lanes";
+constexpr std::string_view kLowByte = "nncc_low_byte";
 
 Expr parts_of(const Expr& words, Halide::Type part) {
   const int lanes = words.type().lanes() * words.type().bits() / part.bits();
@@ -89,6 +90,10 @@ class ExpandDots : public hi::IRMutator {
 
   Expr visit(const hi::Call* call) override {
     if (call->name == kSwapLanes) return with_swapped_lanes(mutate(call->args[0]), call->args[1]);
+    if (call->name == kLowByte) {
+      return hi::Shuffle::make_slice(parts_of(mutate(call->args[0]), call->type.element_of()), 0, 4,
+                                     call->type.lanes());
+    }
     if (!call->name.starts_with(kPrefix) && call->name != kMultiplyHigh)
       return IRMutator::visit(call);
     const int lanes = call->type.lanes();
@@ -122,6 +127,10 @@ Expr multiply_high(const Expr& a, const Expr& b) {
 
 Expr swap_lanes(const Expr& x, const Expr& bits) {
   return hi::Call::make(x.type(), std::string(kSwapLanes), {x, bits}, hi::Call::PureExtern);
+}
+
+Expr low_byte(Halide::Type type, const Expr& word) {
+  return hi::Call::make(type, std::string(kLowByte), {word}, hi::Call::PureExtern);
 }
 
 hi::Stmt expand_dots(const hi::Stmt& body, const CpuModel& cpu) {

@@ -18,6 +18,9 @@ Halide::Expr multiply_high(const Halide::Expr& a, const Halide::Expr& b);
 /// unrolled.
 Halide::Expr swap_lanes(const Halide::Expr& x, const Halide::Expr& bits);
 
+/// A cast of an int32 that Halide cannot turn into a saturating one.
+Halide::Expr low_byte(Halide::Type type, const Halide::Expr& word);
+
 /// Spells those out in a lowered pipeline, in the forms that Halide has instructions for. They are
 /// right on any CPU.
 Halide::Internal::Stmt expand_dots(const Halide::Internal::Stmt& body, const CpuModel& cpu);

@@ -80,7 +80,7 @@ Expr Emitter::emit(const te::Expr& root, const Exprs& coordinates, const Expr& r
         break;
       case te::Kind::Cast:
         if (const te::Node* wide = saturated_operand(*node.get())) {
-          result = saturate(node->dtype, emitted.at(wide));
+          result = saturate(node->dtype, emitted.at(wide), nest_.cpu());
         } else if (node->dtype == DType::Int32 &&
                    saturated_operand(*node->args[0].get()) != nullptr) {
           result = emitted.at(node->args[0]->args[0].get());

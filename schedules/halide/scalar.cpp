@@ -189,8 +189,13 @@ Expr emit_scalar_op(ScalarOp op, DType dtype, const Exprs& args, const CpuModel&
   return is_float(dtype) ? float_op(op, args, cpu) : integer_op(op, dtype, args);
 }
 
-Expr saturate(DType to, const Expr& value) {
-  // CPUs narrow by halves.
+Expr saturate(DType to, const Expr& value, const CpuModel& cpu) {
+  // AVX-512 picks the bytes in one instruction.
+  if (cpu.lanes >= 16 && is_byte(to)) {
+    return low_byte(halide_type(to), clamp(value, static_cast<int>(lowest_integer(to)),
+                                           static_cast<int>(highest_integer(to))));
+  }
+  // Other CPUs narrow by halves.
   return saturating_cast(halide_type(to),
                          is_byte(to) ? Halide::saturating_cast<int16_t>(value) : value);
 }

@@ -15,6 +15,6 @@ Halide::Expr emit_scalar_op(ScalarOp op, DType dtype, const std::vector<Halide::
                             const CpuModel& cpu);
 Halide::Expr emit_cast(DType from, DType to, const Halide::Expr& value);
 /// From int32, to the nearest value of a narrower integer type.
-Halide::Expr saturate(DType to, const Halide::Expr& value);
+Halide::Expr saturate(DType to, const Halide::Expr& value, const CpuModel& cpu);
 
 }  // namespace nncc

@@ -82,8 +82,7 @@ bool widening_applies(const Workload& workload, const CpuModel&) {
 }
 
 Plan plan_widening(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
-  return plan_with({Dot::Single, 1, DType::Int16, weight_type(workload)}, workload, cpu,
-                   chooser);
+  return plan_with({Dot::Single, 1, DType::Int16, weight_type(workload)}, workload, cpu, chooser);
 }
 
 }  // namespace nncc

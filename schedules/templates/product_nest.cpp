@@ -80,20 +80,29 @@ class RegisterTile {
     return sum + cast(sum.type(), left) * cast(sum.type(), right);
   }
 
-  /// Prefetches this step's share of the panel that comes next, one cache line per `line`.
-  Func prefetches(const Var& line, const Var& step, const std::vector<Var>& taps,
-                  int64_t elements_per_k) const {
-    const int64_t element_bytes = byte_size(tiling_.shape.right);
-    const Expr done =
-        (tile_ - first_tile_) * number(tiling_.shape.reduction()) +
-        reduction_index({taps.begin(), taps.end()}, step * number(tiling_.steps.factor()));
+  /// Of the panel that comes next, how much each step prefetches.
+  int64_t prefetched_elements() const {
+    return ceil_div(tiling_.panel_width() * tiling_.steps.factor(), access_.prefetch_tiles);
+  }
+  int64_t prefetched_lines() const {
+    return ceil_div(prefetched_elements() * byte_size(tiling_.shape.right), kCacheLine);
+  }
+
+  /// Each `line` goes through its own part of the panel, since memory is faster in several streams.
+  Func prefetches(const Var& line, const Var& step, const std::vector<Var>& taps) const {
+    const Ints& tap_extents = tiling_.shape.taps;
+    const Expr tap = (tile_ - first_tile_) * number(product(tap_extents)) +
+                     offset_of({taps.begin(), taps.end()}, strides_of(to_shape(tap_extents)));
+    const Expr done = tap * number(tiling_.steps.pieces().front().tiles) + step;
+    const int64_t lines = prefetched_lines();
     std::vector<Var> args = {line, step, tile_, panel_, batch_};
     args.insert(args.end(), taps.begin(), taps.end());
     Func hints("prefetches");
-    hints(args) = nest_.prefetch(
-        access_.right_region, tiling_.shape.right,
-        access_.panel_start(batch_, panel_) + number(tiling_.panel_elements()) +
-            done * number(elements_per_k) + line * number(kCacheLine / element_bytes));
+    hints(args) =
+        nest_.prefetch(access_.right_region, tiling_.shape.right,
+                       access_.panel_start(batch_, panel_) + number(tiling_.panel_elements()) +
+                           line * number(ceil_div(tiling_.panel_elements(), lines)) +
+                           done * number(ceil_div(prefetched_elements(), lines)));
     return hints;
   }
 
@@ -119,12 +128,9 @@ class RegisterTile {
 
     std::optional<Func> hints;
     if (access_.prefetch_tiles > 0 && steps.size == tiling_.steps.factor()) {
-      const int64_t elements_per_k = ceil_div(tiling_.panel_width(), access_.prefetch_tiles);
-      const int64_t lines =
-          ceil_div(elements_per_k * steps.size * byte_size(shape.right), kCacheLine);
-      hints = prefetches(unrolled, step, tap_vars, elements_per_k);
+      hints = prefetches(unrolled, step, tap_vars);
       // Mentioning the first and the last line has Halide compute all of them.
-      for (const int64_t line : {int64_t{0}, lines - 1}) {
+      for (const int64_t line : {int64_t{0}, prefetched_lines() - 1}) {
         const Expr hint =
             (*hints)(with_taps(Exprs{number(line), r[1], tile_, panel_, batch_}, taps));
         total = Halide::Internal::Call::make(total.type(), Halide::Internal::Call::return_second,

@@ -10,6 +10,9 @@ namespace {
 /// The hardware needs a few pages of each stream to pick it up.
 constexpr int64_t kLeastStreamedBytes = int64_t{32} << 10;
 
+/// Only AVX-512 has registers for so many rows that their number hurts.
+bool broadcasts_many_rows(const CpuModel& cpu) { return !cpu.has_lane_fma && cpu.lanes >= 16; }
+
 /// The most rows whose tile of `vectors` fits the registers.
 int64_t most_rows(const ProductShape& shape, int64_t vectors, const CpuModel& cpu) {
   // With lane FMAs each row holds a register of left elements, and the loads of two steps of the
@@ -19,30 +22,45 @@ int64_t most_rows(const ProductShape& shape, int64_t vectors, const CpuModel& cp
   const int64_t by_vector_registers =
       cpu.has_lane_fma ? (cpu.registers - in_flight) / (vectors + 1)
                        : (cpu.registers - vectors - (cpu.has_fma ? 1 : 2)) / vectors;
-  const int64_t by_address_registers = shape.has_even_rows ? 14 : 8;
+  // LLVM starts the next step's loads early, and would spill with 14 rows of two vectors.
+  const int64_t by_address_registers =
+      shape.has_even_rows ? (broadcasts_many_rows(cpu) && vectors > 1 ? 13 : 14) : 8;
   return std::clamp<int64_t>(by_vector_registers, 1, by_address_registers);
 }
 
+/// A panel that is read again shares L2 with the next one, and with a block of rows.
+double right_bytes_per_cycle(const ProductShape& shape, int64_t vectors, const CpuModel& cpu) {
+  const double panel_bytes =
+      typical(shape.reduction() * vectors * cpu.lanes * byte_size(shape.right));
+  const bool is_evicted = shape.rows.typical() > most_rows(shape, 1, cpu) &&
+                          panel_bytes > static_cast<double>(cpu.l2_bytes) / 4;
+  return is_evicted ? cpu.l3_bytes_per_cycle : cpu.l2_bytes_per_cycle;
+}
+
 /// One step along the depth of one tile.
-double step_cycles(int64_t rows, int64_t vectors, const CpuModel& cpu) {
+double step_cycles(const ProductShape& shape, int64_t rows, int64_t vectors, const CpuModel& cpu) {
   const double left_loads =
       static_cast<double>(rows) / static_cast<double>(cpu.has_lane_fma ? kPickedLanes : 1);
   const double loads = (left_loads + static_cast<double>(vectors)) / cpu.loads_per_cycle;
   const double fmas = static_cast<double>(rows * vectors) / cpu.fmas_per_cycle;
   const double from_l2 =
-      static_cast<double>(4 * (rows + vectors * cpu.lanes)) / cpu.l2_bytes_per_cycle;
+      static_cast<double>(4 * rows) / cpu.l2_bytes_per_cycle +
+      static_cast<double>(4 * vectors * cpu.lanes) / right_bytes_per_cycle(shape, vectors, cpu);
   // The FMAs drain once for the loads of four steps.
   if (loads_stall(cpu))
     return std::max(fmas + loads + 2 * cpu.fma_latency / kPickedLanes, cpu.fma_latency);
   // Loads and cache traffic that are not the bottleneck still cost a little.
-  return std::max({fmas, loads, from_l2, cpu.fma_latency}) + 0.05 * loads + 0.1 * from_l2;
+  const double per_load = broadcasts_many_rows(cpu) ? 0.3 : 0.05;
+  return std::max({fmas, loads, from_l2, cpu.fma_latency}) + per_load * loads + 0.1 * from_l2;
 }
 
-double tiled_step_cycles(const Split& tiles, const Split& panels, const CpuModel& cpu) {
+double tiled_step_cycles(const ProductShape& shape, const Split& tiles, const Split& panels,
+                         const CpuModel& cpu) {
   double cycles = 0;
   for (const Piece& rows : tiles.typical().pieces()) {
     for (const Piece& vectors : panels.typical().pieces()) {
-      cycles += typical(rows.tiles * vectors.tiles) * step_cycles(rows.size, vectors.size, cpu);
+      cycles +=
+          typical(rows.tiles * vectors.tiles) * step_cycles(shape, rows.size, vectors.size, cpu);
     }
   }
   return cycles;
@@ -58,7 +76,7 @@ int64_t rated_extent(const Dim& extent) {
 Split best_tiles(const ProductShape& shape, const Split& panels, const CpuModel& cpu) {
   return std::ranges::min(
       candidate_splits(rated_extent(shape.rows), {1, most_rows(shape, panels.factor(), cpu)}), {},
-      [&](const Split& tiles) { return tiled_step_cycles(tiles, panels, cpu); });
+      [&](const Split& tiles) { return tiled_step_cycles(shape, tiles, panels, cpu); });
 }
 
 int64_t preferred_unroll(const Dim& extent, const CpuModel& cpu) {
@@ -117,7 +135,7 @@ ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Choos
   const FactorRange widths{1, shape.most_vectors};
   const Split widest_useful = std::ranges::min(
       candidate_splits(Split::typical_extent(vectors), widths), {}, [&](const Split& panels) {
-        return tiled_step_cycles(best_tiles(shape, panels, cpu), panels, cpu);
+        return tiled_step_cycles(shape, best_tiles(shape, panels, cpu), panels, cpu);
       });
   tiling.panels = chooser.split("vectors", vectors, widths, widest_useful.factor());
   tiling.tiles =
@@ -147,7 +165,7 @@ int64_t ProductTiling::packed_row_start(int64_t row) const {
 double product_cycles(const ProductTiling& tiling, const CpuModel& cpu) {
   // Starting a tile and draining its pipeline costs about as much as two steps.
   const double steps = typical(tiling.shape.batches) * (typical(tiling.shape.reduction()) + 2);
-  return steps * tiled_step_cycles(tiling.tiles, tiling.panels, cpu);
+  return steps * tiled_step_cycles(tiling.shape, tiling.tiles, tiling.panels, cpu);
 }
 
 }  // namespace nncc

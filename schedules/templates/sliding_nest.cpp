@@ -131,9 +131,12 @@ class RunTotals {
     const Expr weight = weight_at(kx);
     if (weight.type().is_float()) return total + element * weight;
     const Expr zero = nest_.load(Region::of_operand(2), input_.dtype, 0);
-    const Expr centred = cast(weight.type(), element) - cast(weight.type(), zero);
-    return sliding_.weight_type == DType::Int32 ? add_dot(Dot::Pairs, total, centred, weight)
-                                                : total + widening_mul(centred, weight);
+    const Expr wide = cast(weight.type(), element);
+    const Expr wide_zero = cast(weight.type(), zero);
+    if (sliding_.weight_type != DType::Int32) return total + widening_mul(wide - wide_zero, weight);
+    // A weight's upper half is 0. The mask keeps LLVM from subtracting in 16 bits and widening
+    // again.
+    return add_dot(Dot::Pairs, total, wide + (-wide_zero & UINT16_MAX), weight);
   }
 
   /// For one pixel of the tile.

@@ -29,8 +29,9 @@ class Calls {
   void add(std::string_view name, const std::vector<Exprs>& arguments) {
     Exprs flat = {last_};
     for (const Exprs& parts : arguments) flat.insert(flat.end(), parts.begin(), parts.end());
-    last_ = Halide::Internal::Call::make(Halide::Int(32), fmt::format("{}{}", kIntrinsicPrefix, name),
-                                         flat, Halide::Internal::Call::Extern);
+    last_ =
+        Halide::Internal::Call::make(Halide::Int(32), fmt::format("{}{}", kIntrinsicPrefix, name),
+                                     flat, Halide::Internal::Call::Extern);
   }
 
   /// Makes the calls so far in each iteration of `loops`, and starts anew.

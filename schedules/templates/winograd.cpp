@@ -79,9 +79,13 @@ void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
   // A block's input should stay in L2, but the weights are read again for each block, so it also
   // needs enough rows to hide that.
   constexpr int64_t kLeastRows = 18;
-  const int64_t block = std::max(cpu.l2_bytes / 2 / (tile_bytes * depth),
-                                 ceil_div(kLeastRows, tiling.tiles.factor()));
-  const bool has_many_blocks = winograd.groups * ceil_div(tiles, block) >= 8;
+  constexpr int64_t kLeastTasks = 8;
+  int64_t block = cpu.l2_bytes / 2 / (tile_bytes * depth);
+  // Weights that fit L2 are cheap to read again, if smaller blocks leave them there.
+  if (tiling.packed_bytes().value() <= cpu.l2_bytes)
+    block = std::min(block / 2, tiles / kLeastTasks);
+  block = std::max(block, ceil_div(kLeastRows, tiling.tiles.factor()));
+  const bool has_many_blocks = winograd.groups * ceil_div(tiles, block) >= kLeastTasks;
   winograd.shares_input = chooser.flag("share_input", !has_many_blocks);
   const int64_t most_tiles = 16 * cpu.l2_bytes / (tile_bytes * depth);
   winograd.blocks =
@@ -89,7 +93,6 @@ void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
                     Split::balanced(tiles, winograd.shares_input ? 3 * block : block).factor());
 
   const int64_t panel_bytes = winograd.blocks.factor() * tile_bytes * tiling.panel_width();
-  constexpr int64_t kLeastTasks = 8;
   const int64_t for_threads = winograd.shares_input ? panels * winograd.blocks.tiles().typical() *
                                                           winograd.groups / kLeastTasks
                                                     : panels;
@@ -97,6 +100,11 @@ void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
       "panel_block", panels, {1, 4 * cpu.l2_bytes / panel_bytes},
       Split::balanced(panels, std::min(cpu.l2_bytes / 3 / panel_bytes, for_threads)).factor());
   winograd.prefetches = chooser.flag("prefetch", !tiling.has_streams);
+}
+
+/// With AVX-512, additions have no pipes beside those of the FMAs.
+double transform_steps_per_cycle(const CpuModel& cpu) {
+  return cpu.lanes >= 16 ? cpu.fmas_per_cycle / 2 : cpu.fmas_per_cycle;
 }
 
 double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
@@ -107,7 +115,7 @@ double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
   const double per_vector =
       4 + 0.3 * static_cast<double>(winograd.y.points() + winograd.x.points());
   return static_cast<double>(elements) * (static_cast<double>(vectors) * per_vector + 6) /
-         cpu.fmas_per_cycle;
+         transform_steps_per_cycle(cpu);
 }
 
 double product_and_output_cycles(const Winograd& winograd, const CpuModel& cpu) {
@@ -115,7 +123,8 @@ double product_and_output_cycles(const Winograd& winograd, const CpuModel& cpu) 
   const int64_t vectors = winograd.groups * tiling.shape.rows.typical() *
                           tiling.vectors.tiles().value() *
                           ceil_div(tiling.vectors.factor(), cpu.lanes);
-  const double output = static_cast<double>(vectors * winograd.points()) * 8 / cpu.fmas_per_cycle;
+  const double output =
+      static_cast<double>(vectors * winograd.points()) * 8 / transform_steps_per_cycle(cpu);
   const double products =
       static_cast<double>(winograd.groups) * product_cycles(tiling, winograd.multiplier);
   return with_cold_weights(products, winograd.groups * tiling.packed_bytes().value(), cpu) +

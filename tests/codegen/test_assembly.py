@@ -61,6 +61,15 @@ def test_loops_that_load_first_on_cortex_a53_are_right(nncc, name):
     assert_agrees_with_onnx_runtime(nncc, layer(name), feed, "-mcpu=cortex-a53", "--device=qemu")
 
 
+@pytest.mark.parametrize(
+    ("cpu", "hint"),
+    [("icelake-server", "prefetcht1"), ("znver3", "prefetchnta"), ("cortex-a72", "pldl2keep")],
+)
+def test_weights_are_prefetched_into_l2(nncc, cpu, hint):
+    loop = "\n".join(inner_loop(nncc, "strided", cpu).instructions)
+    assert set(re.findall(r"prefetch\w+|pld\w+", loop)) == {hint}
+
+
 @pytest.mark.parametrize(("cpu", "register"), [("x86-64-v3", "%ymm"), ("x86-64-v4", "%zmm")])
 @pytest.mark.parametrize("name", ["matmul", "dilated", "winograd"])
 def test_x86_uses_its_widest_registers_and_spills_nothing(nncc, name, cpu, register):

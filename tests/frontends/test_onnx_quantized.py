@@ -250,7 +250,10 @@ def test_only_a_library_that_uses_tile_registers_requires_them(nncc):
 
 @pytest.mark.parametrize(
     ("cpus", "flags"),
-    [("x86-64,x86-64-v3,cascadelake,sapphirerapids", []), ("cortex-a53,cortex-a76", ["--device=qemu"])],
+    [
+        ("x86-64,x86-64-v3,cascadelake,sapphirerapids", []),
+        ("cortex-a53,cortex-a76", ["--device=qemu"]),
+    ],
 )
 def test_several_cpus_share_their_weights(nncc, cpus, flags):
     inputs = {"x": integers(np.uint8, 1, 16, 12, 12)}

@@ -243,10 +243,9 @@ std::vector<std::tuple<OpenKind, Machine>> pairings() {
   return all;
 }
 
-INSTANTIATE_TEST_SUITE_P(, OpenSizes, ::testing::ValuesIn(pairings()),
-                         [](const auto& info) {
-                           return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
-                         });
+INSTANTIATE_TEST_SUITE_P(, OpenSizes, ::testing::ValuesIn(pairings()), [](const auto& info) {
+  return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
+});
 
 }  // namespace
 }  // namespace nncc::testing

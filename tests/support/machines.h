@@ -23,8 +23,8 @@ inline std::ostream& operator<<(std::ostream& stream, const Machine& machine) {
 /// SSE2, AVX2, AVX-512, and NEON in 64 and 32 bits. Where this CPU lacks AVX-512, its 16-lane
 /// schedules run on AVX2, since qemu does not have it either.
 std::vector<Machine> machines();
-/// The same, but the AVX-512 one plans as for VNNI and AMX, whose arrangements then run without their
-/// instructions. Also a CPU with sdot, and this CPU if it has VNNI.
+/// The same, but the AVX-512 one plans as for VNNI and AMX, whose arrangements then run without
+/// their instructions. Also a CPU with sdot, and this CPU if it has VNNI.
 std::vector<Machine> integer_machines();
 
 using PlanChooser = std::function<Plan(const Workload&)>;

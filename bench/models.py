@@ -173,5 +173,5 @@ GROUPS: dict[str, dict[str, Maker]] = {
 
 
 def tolerance_of(group: str) -> float:
-    """Rounding grows through a quantized network: the peers differ from each other by this much."""
-    return 0.2 if group == "int8" else 1e-3
+    """Rounding grows through a quantized network: LiteRT's own kernel sets differ by 0.27."""
+    return 0.4 if group == "int8" else 1e-3

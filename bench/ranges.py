@@ -47,7 +47,7 @@ def main(path: Path, shape: str, all_sizes: list[str]) -> None:
         got = ranged(**feed)
         error = error_of(got[0] if isinstance(got, tuple) else got, session.run(None, feed)[0])
         runs = {"range": partial(ranged, **feed), "fixed": partial(build(actual), **feed)}
-        own, fixed = take_turns(runs, 7).values()
+        own, fixed = take_turns(runs, 21).values()
         times = f"{min(own):10.2f} {min(fixed):9.2f} {ratio(own, fixed):6.2f}"
         print(f"{sizes:10} {times} {error:8.1e}", flush=True)
         if not error <= TOLERANCE:

@@ -67,7 +67,9 @@ void DirectProduct::operator()(Nest& nest) const {
     access.panel_start = [&](const Expr& batch, const Expr& panel) {
       return (batch * number(tiling.panels.tiles()) + panel) * number(tiling.panel_elements());
     };
-    access.prefetch_tiles = prefetches ? tile_blocks.factor() : 0;
+    // A block of an open number of rows may end early, and should still have fetched its panel.
+    const int64_t haste = tiling.shape.rows.is_constant() ? 1 : 2;
+    access.prefetch_tiles = prefetches ? ceil_div(tile_blocks.factor(), haste) : 0;
   } else {
     access.right_position = [&](const Expr& batch, const Exprs& taps, const Expr& k,
                                 const Expr& column) {

@@ -2,6 +2,7 @@ add_library(nncc_compiler STATIC
   ir/builder.cpp
   ir/compare.cpp
   ir/dtype.cpp
+  ir/evaluate.cpp
   ir/formula.cpp
   ir/graph.cpp
   ir/graph_evaluator.cpp
@@ -58,6 +59,7 @@ add_library(nncc_compiler STATIC
   quantization/lite_arithmetic.cpp
   quantization/lower.cpp
   quantization/stored.cpp
+  support/budget.cpp
   support/files.cpp
   support/text.cpp
   te/computation.cpp

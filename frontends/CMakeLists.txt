@@ -16,7 +16,8 @@ add_custom_command(
   DEPENDS ${formats}/tensorflow.proto)
 add_custom_command(
   OUTPUT ${tensorflow_generated}/tflite_generated.h
-  COMMAND ${NNCC_FLATC} --cpp --reflect-names -o ${tensorflow_generated} ${formats}/tflite.fbs
+  COMMAND ${NNCC_FLATC} --cpp --reflect-names --gen-object-api
+          -o ${tensorflow_generated} ${formats}/tflite.fbs
   DEPENDS ${formats}/tflite.fbs)
 add_library(nncc_tensorflow_schemas STATIC
   ${tensorflow_generated}/tensorflow.pb.cc ${tensorflow_generated}/tflite_generated.h)
@@ -107,7 +108,8 @@ add_library(nncc_frontends STATIC
   tensorflow/operators/search.cpp
   tensorflow/operators/windows.cpp
   tensorflow/pipelines.cpp
-  tensorflow/quantized.cpp)
+  tensorflow/quantized.cpp
+  weights.cpp)
 target_link_libraries(nncc_frontends
   PUBLIC nncc_compiler
   PRIVATE nncc_onnx_proto nncc_tensorflow_schemas ${NNCC_LEVELDB} spdlog::spdlog)

@@ -34,7 +34,7 @@ bool fits(const DeclaredTensor& input, const Shape& sizes) {
   return !input.shape ||
          std::ranges::equal(*input.shape, sizes, [](const DeclaredSize& declared, const Dim& size) {
            return !declared.value || *declared.value == size ||
-                  (size.is_constant() && equal(*declared.value, size) != 0);
+                  (size.is_constant() && may_equal(*declared.value, size));
          });
 }
 
@@ -239,7 +239,7 @@ Tensor fit_binding(const DeclaredTensor& input, const Tensor& value) {
     Shape shape;
     for (const DeclaredSize& size : *input.shape) shape.emplace_back(size.value.value_or(1));
     const Tensor element = fitted.reshaped(Ints(shape.size(), 1));
-    return evaluate(op::Broadcast{shape}, {&element, 1});
+    return fold(op::Broadcast{shape}, {element});
   }
   require(fits(input, value.type().shape), "input {} has shape {}, but --bind gives {}",
           in_quotes(input.name), shape_text(input), value.sizes());

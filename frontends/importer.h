@@ -45,6 +45,36 @@ class AttributeReader {
   }
 };
 
+template <ScalarOp kOp, typename Node>
+Values direct(Node& node) {
+  return {node.builder().apply(kOp, node.all_inputs())};
+}
+
+template <ScalarOp kOp, typename Node>
+Values swapped(Node& node) {
+  return {node.builder().apply(kOp, {node.input(1), node.input(0)})};
+}
+
+/// Any number of inputs, from left to right.
+template <ScalarOp kOp, typename Node>
+Values variadic(Node& node) {
+  const Values inputs = node.all_inputs();
+  Value result = inputs[0];
+  for (const Value next : std::span(inputs).subspan(1))
+    result = node.builder().apply(kOp, {result, next});
+  return {result};
+}
+
+template <Value (*kFunction)(Builder&, Value), typename Node>
+Values unary(Node& node) {
+  return {kFunction(node.builder(), node.input(0))};
+}
+
+template <Value (*kFunction)(Builder&, Value, Value), typename Node>
+Values binary(Node& node) {
+  return {kFunction(node.builder(), node.input(0), node.input(1))};
+}
+
 template <typename Operator>
 struct OperatorGroup {
   /// As the manual calls it.

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/text.h"
 #include "compiler/quantization/lower.h"
+#include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 #include "frontends/file_format.h"
 #include "frontends/images.h"
@@ -64,6 +65,12 @@ Graph import_graph_text(std::string_view text, const ImportOptions& options) {
   return graph;
 }
 
+int64_t size_of_model(const std::string& content, const ImportOptions& options) {
+  int64_t bytes = std::ssize(content);
+  for (const auto& [name, value] : options.bindings) bytes += value.type().bytes();
+  return bytes;
+}
+
 Graph import_content(std::string content, const Path& folder, const ImportOptions& options) {
   const FileFormat format = detect_format(content);
   require(options.signature.empty() || format == FileFormat::SavedModel,
@@ -82,6 +89,7 @@ std::string title_of(const Path& path, const ImportOptions& options) {
 ModelSummary summarize_model(const Path& path, const ImportOptions& options) {
   const Path file = file_of(path);
   std::string content = read_file(file);
+  const Budget budget(size_of_model(content, options));
   return in_context(title_of(path, options), [&] {
     const FileFormat format = detect_format(content);
     if (format == FileFormat::Onnx) return summarize_onnx(std::move(content));
@@ -93,6 +101,7 @@ ModelSummary summarize_model(const Path& path, const ImportOptions& options) {
 Graph import_model(const Path& path, const ImportOptions& options) {
   const Path file = file_of(path);
   std::string content = read_file(file);
+  const Budget budget(size_of_model(content, options));
   return in_context(title_of(path, options), [&] {
     Graph graph =
         lower_quantization(import_content(std::move(content), file.parent_path(), options));

@@ -6,6 +6,7 @@
 #include "compiler/ir/simplify.h"
 #include "compiler/ir/size_folding.h"
 #include "compiler/ir/text.h"
+#include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
@@ -14,10 +15,10 @@ namespace {
 /// Equal for nodes that have the same value. Large constants are told apart by their address.
 std::string identity_of(const Node& node) {
   if (const auto* constant = node.as<op::Constant>()) {
-    const std::string_view bytes = constant->value.bytes();
-    if (bytes.size() <= kLargestMergedConstant)
-      return fmt::format("{}={}", to_string(node.type), bytes);
-    return fmt::format("{}@{}", to_string(node.type), static_cast<const void*>(bytes.data()));
+    const Tensor& value = constant->value;
+    if (!value.is_pending() && value.bytes().size() <= kLargestMergedConstant)
+      return fmt::format("{}={}", to_string(node.type), value.bytes());
+    return fmt::format("{}@{}", to_string(node.type), value.identity());
   }
   std::string key = to_text(node.op);
   for (const Value input : node.inputs) key += fmt::format(" %{}", input.id);
@@ -29,6 +30,8 @@ std::string identity_of(const Node& node) {
 Value Builder::intern(Node node) {
   const auto [entry, is_new] = known_.try_emplace(identity_of(node), Value{graph_.size()});
   if (is_new) graph_.nodes.push_back(std::move(node));
+  Budget::spend_on_nodes(
+      1, std::ssize(entry->first) + (sources_.empty() ? 0 : std::ssize(sources_[0])));
   if (graph_.constant(entry->second) == nullptr) {
     merge_sources(graph_.nodes[entry->second.id].sources, sources_);
   }
@@ -55,7 +58,7 @@ Value Builder::add(Op op, Values inputs) {
   }
   if (known.size() == node.inputs.size() && node.as<op::Dequantize>() == nullptr &&
       symbols_of(node.op).empty())
-    return constant(evaluate(node.op, known));
+    return constant(fold(node.op, std::move(known)));
   return intern(std::move(node));
 }
 
@@ -104,7 +107,12 @@ Graph Builder::finish() && {
             "--limit names {}, which is neither a loop nor a node whose size the data decide",
             in_quotes(name));
   }
-  return without_dead_nodes(std::exchange(graph_, {}));
+  Graph graph = without_dead_nodes(std::exchange(graph_, {}));
+  // Only now, so that each constant that is made frees those that it was made from.
+  for (const Node& node : graph.nodes) {
+    if (const auto* constant = node.as<op::Constant>()) constant->value.bytes();
+  }
+  return graph;
 }
 
 std::optional<Tensor> Builder::constant_value(Value value) const {
@@ -125,6 +133,7 @@ Value Builder::integers(DType dtype, const Ints& sizes, Formulas values) {
 std::optional<Formulas> Builder::known_integers(Value value) const {
   if (const std::optional<Tensor> known = constant_value(value);
       known && !is_float(known->dtype())) {
+    Budget::spend_on_list(known->count());
     const Ints numbers = known->integers();
     return Formulas(numbers.begin(), numbers.end());
   }
@@ -226,7 +235,7 @@ Value Builder::pointwise(Op op, Values operands) {
 Value Builder::reshape(Value x, Shape shape) {
   const Dim before = element_count(graph_[x].type.shape);
   const Dim after = element_count(shape);
-  if (before != after && equal(before, after) != 0) x = expect(reshape(x, {before}), {after});
+  if (before != after && may_equal(before, after)) x = expect(reshape(x, {before}), {after});
   return add(op::Reshape{std::move(shape)}, {x});
 }
 
@@ -260,7 +269,7 @@ Value Builder::broadcast(Value x, const Shape& shape) {
   x = raise_rank(x, std::ssize(shape));
   Shape kept = this->shape(x);
   for (size_t axis = 0; axis < kept.size(); ++axis) {
-    if (kept[axis] != 1 && equal(kept[axis], shape[axis]) != 0) kept[axis] = shape[axis];
+    if (kept[axis] != 1 && may_equal(kept[axis], shape[axis])) kept[axis] = shape[axis];
   }
   return add(op::Broadcast{shape}, {expect(x, kept)});
 }
@@ -328,7 +337,7 @@ Value Builder::matmul(Value left, Value right) {
   reconcile(factors, iota(0, common_rank - 2));
   const Dim depth = shape(factors[1])[common_rank - 2];
   Shape fitting = shape(factors[0]);
-  if (equal(fitting.back(), depth) != 0) fitting.back() = depth;
+  if (may_equal(fitting.back(), depth)) fitting.back() = depth;
   const Value result = add(op::MatMul{}, {expect(factors[0], fitting), factors[1]});
   Shape squeezed = shape(result);
   if (left_is_vector) squeezed.erase(squeezed.end() - 2);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/support/budget.h"
 #include "compiler/support/error.h"
 #include "compiler/support/integers.h"
 
@@ -143,7 +144,16 @@ struct Formula::Polynomial {
 
 Formula::Formula(Polynomial polynomial) {
   constexpr size_t kMostTerms = 256;
-  require(polynomial.terms.size() <= kMostTerms, "the formula for a size is too long");
+  constexpr size_t kMostFactors = 32;
+  int64_t length = 0;
+  for (const auto& [factors, coefficient] : polynomial.terms) {
+    // The least integer has no negative.
+    require(polynomial.terms.size() <= kMostTerms && factors.size() <= kMostFactors &&
+                coefficient != INT64_MIN,
+            "the formula for a size is too long");
+    for (const Atom& atom : factors) length += std::ssize(atom.text);
+  }
+  Budget::spend_on_nodes(0, length);
   const Interval range = polynomial.bounds();
   lowest_ = range.low;
   highest_ = range.high;
@@ -313,7 +323,7 @@ Formula Formula::divided_by(int64_t divisor) const {
   for (const auto& [factors, coefficient] : polynomial_->terms) {
     const int64_t quotient = floor_div(coefficient, divisor);
     whole.add(factors, quotient);
-    rest.add(factors, coefficient - quotient * divisor);
+    rest.add(factors, coefficient - checked_multiply(quotient, divisor));
     if (!factors.empty()) common = std::gcd(common, coefficient);
   }
   if (common == divisor) return Formula(std::move(whole));

@@ -123,6 +123,10 @@ inline Formula select(const Formula& condition, const Formula& yes, const Formul
   return no + condition * (yes - no);
 }
 
+/// False only if the bounds prove that it never holds.
+inline bool may_equal(const Formula& a, const Formula& b) { return equal(a, b) != 0; }
+inline bool may_divide(const Formula& a, const Formula& b) { return (a % b).lowest() <= 0; }
+
 }  // namespace nncc
 
 /// Not derived from the formatter of strings, which would put those of a list in quotes.

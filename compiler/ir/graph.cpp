@@ -23,6 +23,13 @@ const Tensor* Graph::constant(Value value) const {
   return constant != nullptr ? &constant->value : nullptr;
 }
 
+int64_t Graph::constant_bytes() const {
+  int64_t bytes = 0;
+  for (const Node& node : nodes)
+    bytes += node.as<op::Constant>() != nullptr ? node.type.bytes() : 0;
+  return bytes;
+}
+
 bool Graph::is_state(const op::Input& input) const {
   return std::ranges::count(outputs, input.name, &Output::feeds) > 0;
 }
@@ -50,7 +57,10 @@ std::optional<Value> Uses::only_consumer(Value value) const {
 }
 
 void merge_sources(std::vector<std::string>& sources, const std::vector<std::string>& more) {
+  // Thousands of nodes can fold into one.
+  constexpr size_t kMostSources = 256;
   for (const std::string& name : more) {
+    if (sources.size() >= kMostSources) return;
     if (std::ranges::find(sources, name) == sources.end()) sources.push_back(name);
   }
 }

@@ -59,6 +59,7 @@ struct Graph {
   std::vector<TensorType> types_of(const Values& values) const;
   /// Null unless the value is a constant.
   const Tensor* constant(Value value) const;
+  int64_t constant_bytes() const;
   bool is_state(const op::Input& input) const;
   /// The outputs, then the conditions of the checks.
   Values roots() const;
@@ -80,7 +81,7 @@ class Uses {
   std::vector<bool> is_root_;
 };
 
-/// Appends the names in `more` that `sources` lacks.
+/// Appends the names in `more` that `sources` lacks, up to a few hundred.
 void merge_sources(std::vector<std::string>& sources, const std::vector<std::string>& more);
 
 /// Throws an InternalError unless the graph is well formed and its types follow from the rules.

@@ -1,21 +1,7 @@
 #include "compiler/ir/op.h"
 
-#include "compiler/te/evaluator.h"
-
 namespace nncc {
 namespace {
-
-Tensor run_job(const irregular::Job& job, const TensorType& type, std::span<const Tensor> inputs) {
-  std::string result(type.bytes(), '\0');
-  std::string scratch(job.scratch_bytes, '\0');
-  std::vector<void*> memory = {result.data(), scratch.data()};
-  for (const Tensor& input : inputs) memory.push_back(const_cast<char*>(input.bytes().data()));
-  const auto extent = [&](size_t i) { return static_cast<int32_t>(job.extents.at(i).value()); };
-  const irregular::Extents extents{extent(0), extent(1), extent(2), extent(3)};
-  for (int32_t task = 0; task < job.tasks.value(); ++task)
-    irregular::nncc_irregular(&job.call, &extents, memory.data(), task);
-  return {type.dtype, type.sizes(), std::move(result)};
-}
 
 /// Calls `action` on each formula among the attributes.
 template <typename SomeOp, typename Action>
@@ -104,26 +90,9 @@ bool is_control(const Op& op) {
          std::holds_alternative<op::LoopResult>(op);
 }
 
-Tensor evaluate(const Op& op, std::span<const Tensor> inputs, const SymbolValues& values) {
-  if (!values.empty()) {
-    Op fixed = op;
-    for_each_formula(fixed, [&](Formula& formula) { formula = formula.evaluate(values); });
-    return evaluate(fixed, inputs);
-  }
-  if (std::holds_alternative<op::Expect>(op)) return inputs[0];
-  if (const auto* constant = std::get_if<op::Constant>(&op)) return constant->value;
-  // Sharing the bytes matters for large weights.
-  if (const auto* reshape = std::get_if<op::Reshape>(&op)) {
-    return inputs[0].reshaped(to_sizes(reshape->shape));
-  }
-  if (const auto* cast = std::get_if<op::BitCast>(&op))
-    return {cast->to, inputs[0].sizes(), std::string(inputs[0].bytes())};
-  std::vector<TensorType> types;
-  for (const Tensor& input : inputs) types.push_back(input.type());
-  if (const TensorType type = infer_type(op, types); type.is_empty())
-    return {type.dtype, type.sizes(), {}};
-  if (is_irregular(op)) return run_job(job_of(op, types), infer_type(op, types), inputs);
-  return te::evaluate(lower(op, types), inputs);
+Op with_values(Op op, const SymbolValues& values) {
+  for_each_formula(op, [&](Formula& formula) { formula = formula.evaluate(values); });
+  return op;
 }
 
 }  // namespace nncc

@@ -19,7 +19,7 @@
 namespace nncc {
 
 /// Every operator of the graph IR. Each has its name in the text form (`kName`), its attributes
-/// (`fields`), its type rule (`infer`) and, but for leaves and control flow, its definition
+/// (`fields`), its type rule (`infer`) and, if it ever needs a kernel, its definition
 /// (`lower`, or `job` if it is irregular).
 using Op = std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape,
                         op::Transpose, op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather,
@@ -46,9 +46,13 @@ Symbols symbols_of(const Op& op);
 /// Null unless it is a Measure or a Loop.
 const Symbol* defined_symbol(const Op& op);
 bool is_control(const Op& op);
+/// With numbers in place of its formulas.
+Op with_values(Op op, const SymbolValues& values);
 
 /// For any operator but inputs and control flow. `values` are those of its symbols.
 Tensor evaluate(const Op& op, std::span<const Tensor> inputs, const SymbolValues& values = {});
+/// The same as a Tensor::computed, for a model's constants.
+Tensor fold(const Op& op, std::vector<Tensor> inputs);
 
 /// Whether each element of the result depends on the operands' elements at its coordinates alone.
 inline bool is_pointwise(const Op& op) {

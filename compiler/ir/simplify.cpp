@@ -30,7 +30,8 @@ Result simplify_transpose(Builder& builder, const op::Transpose& transpose, cons
 /// Such as the mask of a dropout that keeps everything.
 bool is_all_ones(Builder& builder, Value value) {
   const std::optional<Tensor> known = builder.constant_value(value);
-  if (!known) return false;
+  // One that is pending gets its turn in the next pass.
+  if (!known || known->is_pending()) return false;
   const Tensor one = Tensor::scalar(known->dtype(), 1);
   const std::string_view bytes = known->bytes();
   // Bytes that start with one element and equal themselves shifted by one repeat that element.

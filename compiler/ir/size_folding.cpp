@@ -126,7 +126,7 @@ std::optional<Fractions> fold_pointwise(const Node& node, const Numbered& operan
   return results;
 }
 
-std::optional<Fractions> fold(Builder& builder, const Node& node, Numbered operands) {
+std::optional<Fractions> fold_elements(Builder& builder, const Node& node, Numbered operands) {
   if (node.as<op::Elementwise>() != nullptr || node.as<op::Cast>() != nullptr)
     return fold_pointwise(node, operands);
   if (const auto* reduce = node.as<op::Reduce>()) {
@@ -207,7 +207,7 @@ std::optional<Value> fold_sizes(Builder& builder, const Node& node) {
     if (!known) return std::nullopt;
     operands.add(*known);
   }
-  const std::optional<Fractions> elements = fold(builder, node, std::move(operands));
+  const std::optional<Fractions> elements = fold_elements(builder, node, std::move(operands));
   const std::optional<op::Sizes> result = elements ? to_sizes(node.type, *elements) : std::nullopt;
   return result ? std::optional(builder.add(*result, {})) : std::nullopt;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "compiler/support/budget.h"
+
 namespace nncc {
 namespace {
 
@@ -28,6 +30,15 @@ std::string encode(DType dtype, std::span<const Source> values) {
 
 }  // namespace
 
+struct Tensor::Storage {
+  std::string bytes;
+  /// Both are empty once the bytes are made.
+  Maker make;
+  std::vector<Tensor> operands;
+  /// The longest chain of pending tensors that ends here.
+  int depth = 0;
+};
+
 Tensor::Tensor(DType dtype, Ints sizes, std::string bytes)
     : dtype_(dtype), sizes_(std::move(sizes)) {
   check_limits(type());
@@ -38,7 +49,42 @@ Tensor::Tensor(DType dtype, Ints sizes, std::string bytes)
   if (dtype == DType::Bool) {
     for (char& byte : bytes) byte = byte != 0 ? 1 : 0;
   }
-  bytes_ = std::make_shared<const std::string>(std::move(bytes));
+  storage_ = std::make_shared<Storage>(Storage{std::move(bytes)});
+}
+
+Tensor Tensor::computed(const TensorType& type, std::vector<Tensor> operands, Maker make) {
+  constexpr int64_t kLeastDeferredBytes = 1 << 20;
+  // Making a chain, and freeing it, take stack.
+  constexpr int kLongestChain = 1024;
+  check_limits(type);
+  Budget::spend_on_constant(type.bytes());
+  int depth = 0;
+  for (const Tensor& operand : operands) depth = std::max(depth, operand.storage_->depth);
+  Tensor tensor;
+  tensor.dtype_ = type.dtype;
+  tensor.sizes_ = type.sizes();
+  *tensor.storage_ = {{}, std::move(make), std::move(operands), depth + 1};
+  if (depth == 0 ? type.bytes() < kLeastDeferredBytes : depth == kLongestChain) tensor.bytes();
+  return tensor;
+}
+
+Tensor Tensor::computed(const TensorType& type, std::function<Tensor()> make) {
+  return computed(type, {}, [make = std::move(make)](std::span<const Tensor>) { return make(); });
+}
+
+bool Tensor::is_pending() const { return storage_->depth > 0; }
+
+const void* Tensor::identity() const { return storage_.get(); }
+
+std::string_view Tensor::bytes() const {
+  if (is_pending()) {
+    for (const Tensor& operand : storage_->operands) operand.bytes();
+    const Tensor made = storage_->make(storage_->operands);
+    ensure(made.dtype_ == dtype_ && made.count() == count(), "a constant has the wrong type");
+    const bool is_shared = made.storage_.use_count() > 1 || made.is_pending();
+    *storage_ = {is_shared ? std::string(made.bytes()) : std::move(made.storage_->bytes)};
+  }
+  return storage_->bytes;
 }
 
 Tensor Tensor::of_integers(DType dtype, Ints sizes, std::span<const int64_t> values) {

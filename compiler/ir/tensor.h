@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,16 +25,27 @@ class Tensor {
   /// A rank-1 int64 tensor.
   static Tensor list(const Ints& values);
 
+  /// A constant that is not in the model's files, and so is paid for from the Budget. A large one
+  /// is made only when it is first read, which must not be by two threads at once. So a model that
+  /// asks for too much is refused before the work is done, and what nothing needs costs no memory.
+  using Maker = std::function<Tensor(std::span<const Tensor> operands)>;
+  static Tensor computed(const TensorType& type, std::vector<Tensor> operands, Maker make);
+  static Tensor computed(const TensorType& type, std::function<Tensor()> make);
+  bool is_pending() const;
+  /// The same for tensors that share their bytes.
+  const void* identity() const;
+
   DType dtype() const { return dtype_; }
   const Ints& sizes() const { return sizes_; }
-  int64_t count() const { return std::ssize(*bytes_) / byte_size(dtype_); }
+  int64_t count() const { return product(sizes_); }
   TensorType type() const { return {dtype_, to_shape(sizes_)}; }
-  std::string_view bytes() const { return *bytes_; }
+  std::string_view bytes() const;
 
   template <typename T>
   std::span<const T> elements() const {
     ensure(sizeof(T) == static_cast<size_t>(byte_size(dtype_)), "wrong element type");
-    return {reinterpret_cast<const T*>(bytes_->data()), bytes_->size() / sizeof(T)};
+    const std::string_view all = bytes();
+    return {reinterpret_cast<const T*>(all.data()), all.size() / sizeof(T)};
   }
 
   /// The elements, converted. integers() refuses a tensor of floats.
@@ -43,9 +55,11 @@ class Tensor {
   Tensor reshaped(Ints sizes) const;
 
  private:
+  struct Storage;
+
   DType dtype_;
   Ints sizes_;
-  std::shared_ptr<const std::string> bytes_;
+  std::shared_ptr<Storage> storage_;
 };
 
 }  // namespace nncc

@@ -37,24 +37,9 @@ TensorType Reshape::infer(TensorTypes inputs) const {
   return {inputs[0].dtype, shape};
 }
 
-te::Computation Reshape::lower(TensorTypes inputs, const TensorType& result) const {
-  te::Expr flat = 0;
-  for (int64_t axis = 0; axis < result.rank(); ++axis) {
-    flat = flat * shape[axis] + te::axis(axis);
-  }
-  const Shape& sizes = inputs[0].shape;
-  const Shape strides = strides_of(sizes);
-  te::Exprs coordinates;
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    coordinates.push_back(flat / strides[axis] % sizes[axis]);
-  }
-  return read_at(result, coordinates);
-}
-
 TensorType Expect::infer(TensorTypes inputs) const {
   check_operand_count(inputs, 1);
-  const auto may_be_equal = [](const Dim& a, const Dim& b) { return equal(a, b) != 0; };
-  require(std::ranges::equal(inputs[0].shape, shape, may_be_equal), "expected shape {}, and got {}",
+  require(std::ranges::equal(inputs[0].shape, shape, may_equal), "expected shape {}, and got {}",
           shape, inputs[0].shape);
   return {inputs[0].dtype, shape};
 }
@@ -154,18 +139,6 @@ TensorType Concat::infer(TensorTypes inputs) const {
     shape[axis] = shape[axis] + input.shape[axis];
   }
   return {inputs[0].dtype, shape};
-}
-
-te::Computation Concat::lower(TensorTypes inputs, const TensorType& result) const {
-  te::Expr value = te::literal(result.dtype, 0);
-  Dim start = 0;
-  for (int64_t i = 0; i < std::ssize(inputs); ++i) {
-    te::Exprs coordinates = te::axes(result.rank());
-    coordinates[axis] = coordinates[axis] - start;
-    value = te::load_or(te::operand(i), coordinates, value);
-    start = start + inputs[i].shape[axis];
-  }
-  return te::single_stage({result.shape, value});
 }
 
 TensorType Pad::infer(TensorTypes inputs) const {

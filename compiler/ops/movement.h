@@ -15,7 +15,6 @@ struct Reshape {
 
   static void fields(auto& self, auto&& visit) { visit("shape", self.shape); }
   TensorType infer(TensorTypes inputs) const;
-  te::Computation lower(TensorTypes inputs, const TensorType& result) const;
 };
 
 /// Its operand, with other formulas for its sizes. The run fails unless they have the same values.
@@ -80,7 +79,6 @@ struct Concat {
 
   static void fields(auto& self, auto&& visit) { visit("axis", self.axis); }
   TensorType infer(TensorTypes inputs) const;
-  te::Computation lower(TensorTypes inputs, const TensorType& result) const;
 };
 
 /// As in numpy.pad.

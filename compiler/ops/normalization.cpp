@@ -5,6 +5,27 @@
 #include "compiler/ops/checks.h"
 
 namespace nncc::op {
+namespace {
+
+/// A tensor as rows along one axis.
+struct Rows {
+  const TensorType& type;
+  int64_t axis;
+
+  /// Of a stage with one value for each row.
+  Shape sizes() const {
+    Shape each = type.shape;
+    each[axis] = 1;
+    return each;
+  }
+  te::Expr at(te::Source source, const te::Expr& position) const {
+    te::Exprs coordinates = te::axes(type.rank());
+    coordinates[axis] = position;
+    return te::load(source, type.dtype, coordinates);
+  }
+};
+
+}  // namespace
 
 TensorType Softmax::infer(TensorTypes inputs) const {
   check_operand_count(inputs, 1);
@@ -16,28 +37,23 @@ TensorType Softmax::infer(TensorTypes inputs) const {
 te::Computation Softmax::lower(TensorTypes, const TensorType& result) const {
   const DType dtype = result.dtype;
   const Shape& sizes = result.shape;
-  Shape row_sizes = sizes;
-  row_sizes[axis] = 1;
-  const auto at = [&](te::Source source, const te::Expr& position) {
-    te::Exprs coordinates = te::axes(result.rank());
-    coordinates[axis] = position;
-    return te::load(source, dtype, coordinates);
-  };
+  const Rows rows{result, axis};
   const auto over_row = [&](ScalarOp combine, te::Source source) {
     // A NaN spoils its row through the sum.
     return te::Reduction{
-        combine, {sizes[axis]}, at(source, te::axis(result.rank())), combine != ScalarOp::Max};
+        combine, {sizes[axis]}, rows.at(source, te::axis(result.rank())), combine != ScalarOp::Max};
   };
 
   te::Computation softmax{.independent_axes = axis};
   const te::Source largest =
-      softmax.add({row_sizes, te::reduced(dtype), over_row(ScalarOp::Max, te::operand(0))});
-  const te::Expr shifted = at(te::operand(0), te::axis(axis)) - at(largest, 0);
+      softmax.add({rows.sizes(), te::reduced(dtype), over_row(ScalarOp::Max, te::operand(0))});
+  const te::Expr shifted = rows.at(te::operand(0), te::axis(axis)) - rows.at(largest, 0);
   const te::Source powers = softmax.add({sizes, te::apply(ScalarOp::Exp, {shifted})});
   const te::Expr sum = te::reduced(dtype);
   const te::Expr of_sum = logarithm ? te::apply(ScalarOp::Log, {sum}) : te::literal(dtype, 1) / sum;
-  const te::Expr norm = at(softmax.add({row_sizes, of_sum, over_row(ScalarOp::Add, powers)}), 0);
-  softmax.add({sizes, logarithm ? shifted - norm : at(powers, te::axis(axis)) * norm});
+  const te::Expr norm =
+      rows.at(softmax.add({rows.sizes(), of_sum, over_row(ScalarOp::Add, powers)}), 0);
+  softmax.add({sizes, logarithm ? shifted - norm : rows.at(powers, te::axis(axis)) * norm});
   return softmax;
 }
 
@@ -52,32 +68,27 @@ te::Computation Normalize::lower(TensorTypes, const TensorType& result) const {
   const DType dtype = result.dtype;
   const int64_t last = result.rank() - 1;
   const Shape& sizes = result.shape;
-  Shape row_sizes = sizes;
-  row_sizes[last] = 1;
-  const auto at = [&](te::Source source, const te::Expr& position) {
-    te::Exprs coordinates = te::axes(result.rank());
-    coordinates[last] = position;
-    return te::load(source, dtype, coordinates);
-  };
+  const Rows rows{result, last};
   const te::Expr average =
       te::reduced(dtype) / (sizes[last].is_constant()
                                 ? te::literal(dtype, static_cast<double>(sizes[last].value()))
                                 : te::cast(dtype, sizes[last]));
 
   te::Computation normalize{.independent_axes = last};
-  te::Expr own = at(te::operand(0), te::axis(last));
-  te::Expr each = at(te::operand(0), te::axis(last + 1));
+  te::Expr own = rows.at(te::operand(0), te::axis(last));
+  te::Expr each = rows.at(te::operand(0), te::axis(last + 1));
   if (centres) {
-    const te::Expr mean = at(
-        normalize.add({row_sizes, average, te::Reduction{ScalarOp::Add, {sizes[last]}, each}}), 0);
+    const te::Expr mean = rows.at(
+        normalize.add({rows.sizes(), average, te::Reduction{ScalarOp::Add, {sizes[last]}, each}}),
+        0);
     own = own - mean;
     each = each - mean;
   }
   const te::Expr root = te::apply(ScalarOp::Sqrt, {average + te::literal(dtype, epsilon)});
   const te::Source factor =
-      normalize.add({row_sizes, te::literal(dtype, 1) / root,
+      normalize.add({rows.sizes(), te::literal(dtype, 1) / root,
                      te::Reduction{ScalarOp::Add, {sizes[last]}, each * each}});
-  normalize.add({sizes, own * at(factor, 0)});
+  normalize.add({sizes, own * rows.at(factor, 0)});
   return normalize;
 }
 

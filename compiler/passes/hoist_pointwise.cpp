@@ -10,6 +10,18 @@ bool is_movement(const Node& node) {
   return node.as<op::Reshape>() != nullptr || node.as<op::Transpose>() != nullptr;
 }
 
+/// What `value` is a rearrangement of. Empty after so many steps as only pile up in a long chain of
+/// pointwise operators and movements, where crossing them all would take quadratic time.
+std::optional<Value> origin_of(const Builder& builder, Value value) {
+  constexpr int kMostSteps = 16;
+  for (int step = 0; step <= kMostSteps; ++step) {
+    const Node node = builder.node(value);
+    if (!is_movement(node)) return value;
+    value = node.inputs[0];
+  }
+  return std::nullopt;
+}
+
 /// `operand` as it must be to meet the input of `movement` instead of its result.
 std::optional<Value> move_back(Builder& builder, Value operand, const Node& movement) {
   if (const auto* transpose = movement.as<op::Transpose>()) {
@@ -33,7 +45,8 @@ std::optional<Value> move_back(Builder& builder, Value operand, const Node& move
 /// Applies `op` before all the movement that leads to operand number `leader`.
 Value apply_early(Builder& builder, const Op& op, const Values& operands, size_t leader) {
   const Node movement = builder.node(operands[leader]);
-  if (!is_movement(movement)) return builder.add(op, operands);
+  if (!is_movement(movement) || !origin_of(builder, operands[leader]))
+    return builder.add(op, operands);
   Values moved;
   for (const Value operand : operands) {
     const std::optional<Value> back = move_back(builder, operand, movement);
@@ -84,8 +97,7 @@ std::optional<size_t> find_leader(const Builder& builder, const Values& operands
   std::optional<size_t> leader;
   Value latest;
   for (size_t i = 0; i < operands.size(); ++i) {
-    Value origin = operands[i];
-    while (is_movement(builder.node(origin))) origin = builder.node(origin).inputs[0];
+    const Value origin = origin_of(builder, operands[i]).value_or(operands[i]);
     if (origin > latest && builder.shape(operands[i]) == shape && !builder.constant_value(origin)) {
       leader = i;
       latest = origin;

@@ -1,8 +1,13 @@
 #include "compiler/passes/rewriter.h"
 
+#include "compiler/support/budget.h"
+
 namespace nncc {
 
 Graph Rewriter::run(const Graph& graph, const Rule& rule) {
+  // A rule may make a node or two for each of 64 pieces.
+  constexpr int64_t kBytesPerNode = 64;
+  const Budget budget(graph.constant_bytes() + kBytesPerNode * graph.size());
   Rewriter rewriter(graph);
   Builder& builder = rewriter.builder_;
   for (Value old{0}; old.id < graph.size(); ++old.id) {

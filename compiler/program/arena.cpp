@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/program/memory_plan.h"
+#include "compiler/support/text.h"
 
 namespace nncc {
 namespace {
@@ -73,6 +74,16 @@ std::optional<int64_t> overwritable_buffer(const Kernel& kernel, int64_t step,
   return std::nullopt;
 }
 
+void check_total(const Program& program, int64_t arena_bytes) {
+  constexpr int64_t kMostBytes = int64_t{256} << 30;
+  int64_t bytes = arena_bytes;
+  for (const auto* ports : {&program.inputs, &program.outputs}) {
+    for (const Port& port : *ports) bytes += port.type.bytes();
+  }
+  require(bytes <= kMostBytes, "a run would need {} for its tensors, and the limit is {}",
+          format_bytes(bytes), format_bytes(kMostBytes));
+}
+
 }  // namespace
 
 Arena plan_arena(const Program& program, std::span<const KernelMemory> kernels) {
@@ -93,6 +104,7 @@ Arena plan_arena(const Program& program, std::span<const KernelMemory> kernels) 
     if (blocks[i].bytes == 0) blocks[i].first = blocks[i].last = -2 - i;
   }
   const MemoryPlan plan = plan_memory(blocks);
+  check_total(program, plan.bytes);
   return {.bytes = plan.bytes,
           .peak_tensor_bytes = peak_bytes(lifetimes),
           .buffer_offsets = permuted(plan.offsets, block_of_buffer),

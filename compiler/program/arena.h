@@ -24,6 +24,7 @@ struct Arena {
   Ints temporary_offsets;
 };
 
+/// Throws a UserError if no machine could be expected to hold the tensors.
 Arena plan_arena(const Program& program, std::span<const KernelMemory> kernels);
 
 }  // namespace nncc

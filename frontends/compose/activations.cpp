@@ -33,6 +33,10 @@ Value swish(Builder& builder, Value x, double alpha) {
   return builder.apply(Multiply, {x, builder.apply(Sigmoid, {builder.apply(Multiply, x, alpha)})});
 }
 
+Value softsign(Builder& builder, Value x) {
+  return builder.apply(Divide, {x, builder.apply(Add, builder.apply(Abs, {x}), 1)});
+}
+
 Value elu(Builder& builder, Value x, double alpha) {
   const Value tail = builder.apply(Subtract, builder.apply(Exp, {x}), 1);
   return where_negative(builder, x, builder.apply(Multiply, tail, alpha));

@@ -15,6 +15,7 @@ Value hard_sigmoid(Builder& builder, Value x, double slope, double offset);
 Value hard_swish(Builder& builder, Value x);
 /// x * sigmoid(alpha * x).
 Value swish(Builder& builder, Value x, double alpha);
+Value softsign(Builder& builder, Value x);
 Value elu(Builder& builder, Value x, double alpha);
 Value gelu(Builder& builder, Value x, bool by_tanh);
 

@@ -12,9 +12,8 @@ Value scatter_rows(Builder& builder, Value data, Value rows, Value updates, Upda
   const Dim count = element_count(wanted);
   wanted.insert(wanted.end(), sizes.begin() + 1, sizes.end());
   const DType dtype = builder.dtype(data);
-  const auto may_match = [](const Dim& a, const Dim& b) { return equal(a, b) != 0; };
   require(builder.dtype(updates) == dtype &&
-              std::ranges::equal(builder.shape(updates), wanted, may_match),
+              std::ranges::equal(builder.shape(updates), wanted, may_equal),
           "expected updates of {}{}, and got {}", name_of(dtype), wanted,
           to_string(builder.type(updates)));
   if (count == 0) return data;

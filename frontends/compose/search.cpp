@@ -20,10 +20,7 @@ Value put(Builder& builder, Value places, Value values) {
 }
 
 Value sorting_order(Builder& builder, Value matrix) {
-  Value keys = widen_for_irregular(builder, matrix);
-  if (builder.dtype(matrix) == DType::UInt64)
-    keys = builder.apply(Xor, keys, static_cast<double>(std::numeric_limits<int64_t>::min()));
-  return builder.add(op::Sort{}, {keys});
+  return builder.add(op::Sort{}, {sort_keys(builder, matrix)});
 }
 
 }  // namespace

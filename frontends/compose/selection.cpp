@@ -6,18 +6,16 @@
 #include "frontends/compose/shapes.h"
 
 namespace nncc::compose {
-namespace {
 
 using enum ScalarOp;
-
-}  // namespace
 
 Value positions(Builder& builder, const Dim& size, int64_t axis, int64_t rank, DType dtype) {
   Ints sizes(rank, 1);
   sizes[axis] = size.highest();
-  check_limits({dtype, to_shape(sizes)});
-  return builder.slice(builder.constant(Tensor::of_integers(dtype, sizes, iota(0, sizes[axis]))),
-                       axis, 0, size);
+  const Tensor all = Tensor::computed({dtype, to_shape(sizes)}, [=] {
+    return Tensor::of_integers(dtype, sizes, iota(0, sizes[axis]));
+  });
+  return builder.slice(builder.constant(all), axis, 0, size);
 }
 
 Value checked_indices(Builder& builder, Value indices, const Dim& size) {
@@ -46,12 +44,16 @@ Value widen_for_irregular(Builder& builder, Value x) {
   return builder.cast(x, is_float(dtype) ? DType::Float32 : DType::Int32);
 }
 
+Value sort_keys(Builder& builder, Value x) {
+  const Value keys = widen_for_irregular(builder, x);
+  if (builder.dtype(x) != DType::UInt64) return keys;
+  return builder.apply(Xor, keys, static_cast<double>(std::numeric_limits<int64_t>::min()));
+}
+
 Value positions_of_largest(Builder& builder, Value x, const Dim& count, bool is_sorted) {
   Shape sizes = builder.shape(x);
   const int64_t last = normalize_axis(-1, builder.rank(x));
-  Value keys = widen_for_irregular(builder, x);
-  if (builder.dtype(x) == DType::UInt64)
-    keys = builder.apply(Xor, keys, static_cast<double>(std::numeric_limits<int64_t>::min()));
+  const Value keys = sort_keys(builder, x);
   const Value found =
       builder.add(op::TopK{count, is_sorted},
                   {builder.reshape(keys, {element_count(sizes, 0, last), sizes[last]})});
@@ -64,9 +66,8 @@ Value gather_batched(Builder& builder, Value data, Value indices, int64_t axis,
   if (batch_axes == 0) return builder.gather(data, indices, axis);
   const Shape sizes = builder.shape(data);
   const Shape index_sizes = builder.shape(indices);
-  const auto may_match = [](const Dim& a, const Dim& b) { return equal(a, b) != 0; };
   require(batch_axes > 0 && batch_axes <= std::min(axis, std::ssize(index_sizes)) &&
-              std::equal(sizes.begin(), sizes.begin() + batch_axes, index_sizes.begin(), may_match),
+              std::equal(sizes.begin(), sizes.begin() + batch_axes, index_sizes.begin(), may_equal),
           "data of shape {} and indices of shape {} do not share {} batch axes", sizes, index_sizes,
           batch_axes);
   const Dim batch = element_count(sizes, 0, batch_axes);
@@ -136,7 +137,7 @@ Value reverse_sequences(Builder& builder, Value x, Value lengths, int64_t batch_
                         int64_t time_axis) {
   const Shape sizes = builder.shape(x);
   require(batch_axis != time_axis && builder.rank(lengths) == 1 &&
-              equal(builder.shape(lengths)[0], sizes[batch_axis]) != 0,
+              may_equal(builder.shape(lengths)[0], sizes[batch_axis]),
           "lengths of shape {} do not fit axis {} of shape {}", builder.shape(lengths), batch_axis,
           sizes);
   Ints order = {batch_axis, time_axis};

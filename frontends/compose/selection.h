@@ -18,6 +18,8 @@ Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t a
 
 /// In the narrowest type that irregular operators take. uint64 keeps its bits, but not its order.
 Value widen_for_irregular(Builder& builder, Value x);
+/// The same with the order kept instead.
+Value sort_keys(Builder& builder, Value x);
 
 /// op::TopK along the last axis.
 Value positions_of_largest(Builder& builder, Value x, const Dim& count, bool is_sorted);

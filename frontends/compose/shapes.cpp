@@ -29,7 +29,7 @@ Value reshape_inferring(Builder& builder, Value x, Formulas sizes) {
     const Dim count = element_count(builder.shape(x));
     const Formula known =
         -std::accumulate(sizes.begin(), sizes.end(), Formula(1), std::multiplies());
-    require(known.highest() > 0 && (count % known).lowest() <= 0, "cannot reshape {} to {}",
+    require(known.highest() > 0 && may_divide(count, known), "cannot reshape {} to {}",
             builder.shape(x), sizes);
     *open = divide_exactly(count, known).value_or(count / known);
   }
@@ -124,7 +124,7 @@ Values split(Builder& builder, Value x, int64_t axis, const Formulas& lengths) {
   Shape whole = builder.shape(x);
   const Shape sizes = checked_sizes(builder, lengths);
   const Dim total = std::accumulate(sizes.begin(), sizes.end(), Formula());
-  require(equal(total, whole[axis]) != 0, "cannot split {} into lengths {}", whole[axis], lengths);
+  require(may_equal(total, whole[axis]), "cannot split {} into lengths {}", whole[axis], lengths);
   whole[axis] = total;
   x = builder.expect(x, whole);
   Values parts;

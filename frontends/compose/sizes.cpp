@@ -1,6 +1,7 @@
 #include "frontends/compose/sizes.h"
 
 #include <functional>
+
 #include "compiler/ir/requirement.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/term.h"
@@ -19,6 +20,8 @@ Formulas integers_of(Builder& builder, Value x, const std::function<Formula(Valu
   require(is_integer(builder.dtype(x)), "expected integers, and got {}",
           to_string(builder.type(x)));
   const Node node = builder.node(x);
+  const int64_t count = product(builder.sizes(x));
+  require(count <= kMostIntegers, "expected a few sizes, and got {}", to_string(node.type));
   if (node.as<op::Reshape>() != nullptr) return integers_of(builder, node.inputs[0], measure);
   Formulas all;
   if (node.as<op::Concat>() != nullptr && node.as<op::Concat>()->axis == 0) {
@@ -26,8 +29,6 @@ Formulas integers_of(Builder& builder, Value x, const std::function<Formula(Valu
       std::ranges::move(integers_of(builder, part, measure), std::back_inserter(all));
     return all;
   }
-  const int64_t count = product(builder.sizes(x));
-  require(count <= kMostIntegers, "expected a few sizes, and got {}", to_string(node.type));
   for (int64_t i = 0; i < count; ++i)
     all.push_back(measure(builder.slice(builder.reshape(x, {count}), 0, i, 1)));
   return all;
@@ -53,11 +54,8 @@ Shape checked_sizes(Builder& builder, const Formulas& sizes) {
 }
 
 std::optional<Formulas> sizes_in(Builder& builder, Value x) {
-  if (const std::optional<Tensor> known = builder.constant_value(x)) {
-    const Ints values = known->integers();
-    return Formulas(values.begin(), values.end());
-  }
-  if (!builder.known_integers(x) && !builder.limit()) return std::nullopt;
+  if (!builder.constant_value(x) && !builder.known_integers(x) && !builder.limit())
+    return std::nullopt;
   return integers_of(builder, x,
                      [&](Value size) { return measure_count(builder, size, kMaxElements); });
 }

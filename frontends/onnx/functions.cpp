@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "compiler/support/budget.h"
 #include "compiler/support/error.h"
 #include "compiler/support/text.h"
 #include "frontends/onnx/onnx-ml.pb.h"
@@ -10,9 +11,6 @@ namespace nncc::onnx_import {
 namespace {
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
-
-constexpr int kDeepest = 64;
-constexpr int64_t kMostNodes = 1'000'000;
 
 /// A function's body as it is within one call.
 class Instance {
@@ -31,7 +29,9 @@ class Instance {
   }
 
   std::string name_of(const std::string& own) const {
-    return names_.contains(own) ? names_.at(own) : prefix_ + own;
+    std::string name = names_.contains(own) ? names_.at(own) : prefix_ + own;
+    Budget::spend_on_nodes(0, std::ssize(name));
+    return name;
   }
 
   void adapt(Nodes& nodes) const {
@@ -53,6 +53,7 @@ class Instance {
       const std::string name = attribute.name();
       attribute = *attributes_.at(attribute.ref_attr_name());
       attribute.set_name(name);
+      Budget::spend_on_nodes(0, static_cast<int64_t>(attribute.ByteSizeLong()));
     } else if (attribute.has_g()) {
       onnx::GraphProto& graph = *attribute.mutable_g();
       adapt(*graph.mutable_node());
@@ -77,12 +78,11 @@ class Inliner {
   }
 
   void inline_calls(Nodes& nodes, int depth) {
-    require(depth <= kDeepest, "its functions call each other without end");
+    check_nesting(depth);
     Nodes given;
     given.Swap(&nodes);
     for (onnx::NodeProto& node : given) {
-      require(++count_ <= kMostNodes, "with its functions spelled out, it has over {} nodes",
-              kMostNodes);
+      Budget::spend_on_nodes(1, std::ssize(node.name()));
       const auto function = functions_.find({node.domain(), node.op_type(), node.overload()});
       if (function != functions_.end()) {
         for (onnx::NodeProto& inner : body_of(*function->second, node, depth))
@@ -103,6 +103,7 @@ class Inliner {
     const int64_t earlier = calls_[name]++;
     const Instance instance(function, call,
                             earlier == 0 ? name + '/' : fmt::format("{}#{}/", name, earlier));
+    Budget::spend_on_nodes(1, static_cast<int64_t>(function.ByteSizeLong()));
     Nodes body = function.node();
     instance.adapt(body);
     for (int i = 0; i < call.output_size(); ++i) {
@@ -118,7 +119,6 @@ class Inliner {
 
   std::map<std::array<std::string, 3>, const onnx::FunctionProto*> functions_;
   std::map<std::string, int64_t> calls_;
-  int64_t count_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 #include "frontends/compose/sizes.h"
 #include "frontends/onnx/onnx-ml.pb.h"
@@ -37,6 +38,12 @@ Values OnnxNode::all_inputs() {
 }
 
 Tensor OnnxNode::constant_input(size_t index) {
+  Tensor value = weights_input(index);
+  Budget::spend_on_list(value.count());
+  return value;
+}
+
+Tensor OnnxNode::weights_input(size_t index) {
   if (std::optional<Tensor> value = builder_.constant_value(input(index))) return *std::move(value);
   const std::string& name = proto_.input(static_cast<int>(index));
   throw UserError(fmt::format("{} must be known at compile time, but depends on the model's inputs",
@@ -100,6 +107,7 @@ Values OnnxNode::import_graph(std::string_view name, const Values& arguments) {
   onnx::AttributeProto* const found = find(name);
   if (found == nullptr || !found->has_g()) fail("the attribute '{}' is missing", name);
   // Importing takes the weights out, and the body of a loop is imported several times.
+  Budget::spend_on_nodes(1 + found->g().node_size(), static_cast<int64_t>(found->ByteSizeLong()));
   onnx::GraphProto copy = found->g();
   return import_graph_(copy, arguments);
 }

@@ -30,6 +30,8 @@ class OnnxNode : public AttributeReader<OnnxNode> {
   Values all_inputs();
   /// An input that decides a shape, and so has to be known at compile time.
   Tensor constant_input(size_t index);
+  /// The same at any size.
+  Tensor weights_input(size_t index);
   double real_input(size_t index);
   int64_t int_input(size_t index) { return saturate_to_integer(real_input(index), DType::Int64); }
   /// The same for an optional input; an empty tensor counts as absent.

@@ -1,9 +1,12 @@
 #include "frontends/onnx/onnx.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 #include "frontends/onnx/functions.h"
 #include "frontends/onnx/onnx-ml.pb.h"
@@ -16,12 +19,20 @@ namespace {
 
 using namespace onnx_import;
 using Names = std::vector<std::string>;
+using Scope = std::unordered_map<std::string, Value>;
 
 /// Takes the content, to free it before the weights are worked on.
 onnx::ModelProto parse(std::string content) {  // NOLINT(performance-unnecessary-value-param)
   onnx::ModelProto model;
-  if (!model.ParseFromString(content))
-    throw UserError("this ONNX file is damaged", "download or copy the file again");
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(content.data()),
+                                                static_cast<int>(content.size()));
+  // A graph lies in an attribute of a node, and its tensors and types take a few levels more.
+  stream.SetRecursionLimit(3 * kMaxNesting + 16);
+  if (!model.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
+    throw UserError(
+        fmt::format("this ONNX file is damaged, or nests graphs more than {} deep", kMaxNesting),
+        "download or copy the file again");
+  }
   inline_functions(model);
   return model;
 }
@@ -173,22 +184,23 @@ class Importer {
     }
     const std::vector<TensorType> types = resolve_input_types(inputs, options_);
     for (size_t i = 0; i < inputs.size(); ++i)
-      values_[inputs[i].name] = builder_.input(inputs[i].name, types[i]);
+      scopes_.back()[inputs[i].name] = builder_.input(inputs[i].name, types[i]);
   }
 
   void add_constants(const Subgraph& subgraph) {
     for (const auto& [name, value] : options_.bindings) {
       const DeclaredTensor declared =
           find_declaration(name).value_or(DeclaredTensor{name, value.dtype()});
-      values_[name] = builder_.constant(fit_binding(declared, value));
+      scopes_.back()[name] = builder_.constant(fit_binding(declared, value));
     }
     add_weights(graph_, subgraph);
   }
 
   void add_weights(onnx::GraphProto& graph, const Subgraph& subgraph) {
+    Scope& values = scopes_.back();
     const auto add = [&](const std::string& name, auto& proto) {
-      if (!subgraph.leaves.contains(name) || values_.contains(name)) return;
-      values_[name] = builder_.constant(
+      if (!subgraph.leaves.contains(name) || values.contains(name)) return;
+      values[name] = builder_.constant(
           in_context("weight " + in_quotes(name), [&] { return take_tensor(proto, folder_); }));
     };
     for (auto& initializer : *graph.mutable_initializer()) add(initializer.name(), initializer);
@@ -196,10 +208,10 @@ class Importer {
   }
 
   Value value_of(const std::string& name) const {
-    const auto found = values_.find(name);
-    require(found != values_.end(), "{} is neither an input, a weight nor the output of a node",
-            in_quotes(name));
-    return found->second;
+    for (const Scope& scope : std::views::reverse(scopes_)) {
+      if (const auto found = scope.find(name); found != scope.end()) return found->second;
+    }
+    fail("{} is neither an input, a weight nor the output of a node", in_quotes(name));
   }
 
   /// The graph of a branch or a loop sees the values around it, and its own are forgotten after it.
@@ -208,12 +220,9 @@ class Importer {
     for (const auto& output : graph.output()) outputs.push_back(output.name());
     const Subgraph subgraph = find_subgraph(graph, outputs, {});
     check_operators(graph, subgraph);
-    const auto outer = values_;
+    check_nesting(static_cast<int>(scopes_.size()));
+    scopes_.emplace_back();
     const Names sources = builder_.sources();
-    for (const auto& weight : graph.initializer()) values_.erase(weight.name());
-    for (const auto& node : graph.node()) {
-      for (const std::string& name : node.output()) values_.erase(name);
-    }
     const std::vector<DeclaredTensor> inputs = true_inputs(graph);
     require(inputs.size() == arguments.size(), "its graph has {} inputs, and is given {}",
             inputs.size(), arguments.size());
@@ -222,13 +231,14 @@ class Importer {
       const auto& declared = inputs[i].shape;
       const bool is_vector =
           i < 2 && declared && declared->size() == 1 && builder_.rank(arguments[i]) == 0;
-      values_[inputs[i].name] = is_vector ? builder_.reshape(arguments[i], {1}) : arguments[i];
+      scopes_.back()[inputs[i].name] =
+          is_vector ? builder_.reshape(arguments[i], {1}) : arguments[i];
     }
     add_weights(graph, subgraph);
     for (const int index : subgraph.nodes) add_node(*graph.mutable_node(index));
     Values results;
     for (const std::string& name : outputs) results.push_back(value_of(name));
-    values_ = outer;
+    scopes_.pop_back();
     builder_.set_sources(sources);
     return results;
   }
@@ -269,13 +279,14 @@ class Importer {
     const auto named = std::ranges::find_if_not(proto.output(), &std::string::empty);
     const std::string& name = proto.name().empty() ? *named : proto.name();
     builder_.set_sources({name});
+    Budget::spend_on_nodes(1);
     in_context(fmt::format("node {} ({})", in_quotes(name), proto.op_type()), [&] {
       const Values results = import_node(proto);
       for (int i = 0; i < proto.output_size(); ++i) {
         if (proto.output(i).empty()) continue;
         require(i < std::ssize(results), "its output {} ({}) is not supported", i,
                 in_quotes(proto.output(i)));
-        values_.try_emplace(proto.output(i), results[i]);
+        scopes_.back().try_emplace(proto.output(i), results[i]);
       }
     });
   }
@@ -288,7 +299,8 @@ class Importer {
   Builder builder_;
   /// 16-bit floats are rounded only where the model casts them or gives them out.
   std::map<Value, Value> unrounded_;
-  std::unordered_map<std::string, Value> values_;
+  /// The model's graph, and then those of the branches and loops that are being imported.
+  std::vector<Scope> scopes_ = {Scope()};
 };
 
 }  // namespace

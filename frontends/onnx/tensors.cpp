@@ -4,6 +4,7 @@
 
 #include "compiler/support/text.h"
 #include "frontends/onnx/onnx-ml.pb.h"
+#include "frontends/weights.h"
 
 namespace nncc::onnx_import {
 namespace {
@@ -69,8 +70,9 @@ std::string external_data(const Proto& proto, const Path& folder, int64_t expect
           "its external data has a length of {}, and it needs {}", number("length", 0),
           expected_bytes);
   try {
-    return read_file_part(folder / relative, number("offset", 0), expected_bytes);
+    return read_weights(folder / relative, number("offset", 0), expected_bytes);
   } catch (const UserError& error) {
+    if (!error.hint().empty()) throw;
     throw UserError(error.what(), "keep the model's complete external data files beside it");
   }
 }
@@ -104,19 +106,16 @@ Tensor take_tensor(onnx::SparseTensorProto& proto, const Path& folder) {
   const Ints coordinates = indices.integers();
   require(indices.count() == values.count() * std::ssize(extents),
           "a sparse tensor has the wrong number of indices");
-  const int64_t width = byte_size(type.dtype);
-  std::string bytes(type.bytes(), '\0');
+  Ints positions(values.count(), 0);
   auto coordinate = coordinates.begin();
-  for (int64_t i = 0; i < values.count(); ++i) {
-    int64_t position = 0;
+  for (int64_t& position : positions) {
     for (const int64_t extent : extents) {
       require(*coordinate >= 0 && *coordinate < extent,
               "a sparse tensor has an index out of range");
       position = position * extent + *coordinate++;
     }
-    bytes.replace(position * width, width, values.bytes().substr(i * width, width));
   }
-  return {type.dtype, sizes, std::move(bytes)};
+  return densify(type, std::move(positions), std::string(values.bytes()));
 }
 
 DeclaredTensor decode_declaration(const onnx::ValueInfoProto& proto) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <ranges>
 
+#include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 #include "frontends/compose/branches.h"
 #include "frontends/tensorflow/obstacles.h"
@@ -39,6 +40,7 @@ bool is_monotonic(const SourceNode& node) {
 
 Values import_call(const Function& function, const Values& arguments, Builder& builder) {
   const Network& network = *function.network;
+  Budget::spend_on_nodes(1 + std::ssize(network.nodes));
   Evaluation::Cuts cuts;
   for (const auto& [edge, parameter] : function.parameters) {
     require(parameter < arguments.size(), "a function of it needs more than its {} inputs",
@@ -205,6 +207,7 @@ void Evaluation::evaluate_bounds(const SourceNode& node, Outcome& outcome, Build
   const std::vector<Edge> inputs = present_inputs(node);
   if (node.op == "RandomUniform" && !inputs.empty()) {
     const std::optional<Tensor> sizes = builder.constant_value(value_of(inputs[0]));
+    if (sizes) Budget::spend_on_list(sizes->count());
     // TensorFlow draws 23 bits.
     constexpr double kHighest = 1 - 0x1p-23;
     const auto filled = [&](double value) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 #include "frontends/compose/sizes.h"
 #include "frontends/tensorflow/evaluation.h"
@@ -70,7 +71,10 @@ Values Node::all_inputs() const {
 }
 
 Tensor Node::constant_input(size_t index) const {
-  if (const std::optional<Tensor> known = builder_.constant_value(input(index))) return *known;
+  if (const std::optional<Tensor> known = builder_.constant_value(input(index))) {
+    Budget::spend_on_list(known->count());
+    return *known;
+  }
   throw UserError(
       fmt::format("its input {} decides a shape, and is not known at compile time", index),
       "if it comes from an input of the model, --bind that");

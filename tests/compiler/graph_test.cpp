@@ -86,13 +86,6 @@ TEST(Evaluator, MatchesPlainLoops) {
   }
 }
 
-TEST(Evaluator, ReshapesByItsDefinitionAsByItsShortcut) {
-  const Tensor input = Random().tensor({4, 6, 5});
-  const op::Reshape reshape{{3, 20, 2}};
-  EXPECT_TRUE(is_close(te::evaluate(lower(reshape, {{input.type()}}), {&input, 1}),
-                       evaluate(reshape, {&input, 1}), 0));
-}
-
 TEST(TextForm, ParsesBackToTheSameGraph) {
   Random random;
   for (const LayerKind& kind : layer_kinds()) {

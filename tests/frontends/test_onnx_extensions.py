@@ -105,7 +105,7 @@ def test_functions_nest_and_take_attributes_with_defaults(nncc):
 
 def test_a_function_that_calls_itself_is_refused(nncc):
     model = with_functions("y = own.F(x)", ["F (v) => (r) { r = own.F(v) }"])
-    assert "without end" in nncc.refuses(model)
+    assert "more than 64 deep" in nncc.refuses(model)
 
 
 def test_a_condition_can_be_bound(nncc):

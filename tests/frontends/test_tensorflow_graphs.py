@@ -110,7 +110,7 @@ def test_a_conditional_with_functions_folds_or_selects(nncc, taken):
 def test_a_function_that_calls_itself(nncc):
     again = node("n", "f", "a", keyword="node_def")
     parts = placeholder("x", [3]), node("y", "f", "x"), function("f", ["a"], "n:r:0", again)
-    assert "calls itself" in nncc.refuses(save_graph(nncc, *parts))
+    assert "more than 64 deep" in nncc.refuses(save_graph(nncc, *parts))
 
 
 def test_a_queue_is_cut_where_numbers_leave_it(nncc):

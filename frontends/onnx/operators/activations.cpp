@@ -44,8 +44,6 @@ Values hard_sigmoid(OnnxNode& node) {
                                 node.real("beta", 0.5))};
 }
 
-Values hard_swish(OnnxNode& node) { return {compose::hard_swish(node.builder(), node.input(0))}; }
-
 Values swish(OnnxNode& node) {
   return {compose::swish(node.builder(), node.input(0), node.real("alpha", 1))};
 }
@@ -105,12 +103,6 @@ Values celu(OnnxNode& node) {
   return {builder.apply(Add, {builder.apply(Max, x, 0), builder.apply(Min, curve, 0)})};
 }
 
-Values softsign(OnnxNode& node) {
-  Builder& builder = node.builder();
-  return {builder.apply(
-      Divide, {node.input(0), builder.apply(Add, builder.apply(Abs, {node.input(0)}), 1)})};
-}
-
 Values thresholded_relu(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
@@ -140,14 +132,14 @@ constexpr Operator kOperators[] = {
     {"GeGLU", gated<gelu>},
     {"Gelu", gelu},
     {"HardSigmoid", hard_sigmoid},
-    {"HardSwish", hard_swish},
+    {"HardSwish", unary<compose::hard_swish>},
     {"LeakyRelu", leaky_relu},
     {"Mish", mish},
     {"PRelu", prelu},
     {"Relu", relu},
     {"Selu", selu},
     {"Shrink", shrink},
-    {"Softsign", softsign},
+    {"Softsign", unary<compose::softsign>},
     {"SwiGLU", gated<swish>},
     {"Swish", swish},
     {"ThresholdedRelu", thresholded_relu},

@@ -9,33 +9,9 @@ namespace {
 
 using enum ScalarOp;
 
-template <ScalarOp kOp>
-Values direct(OnnxNode& node) {
-  return {node.builder().apply(kOp, node.all_inputs())};
-}
-
-template <ScalarOp kOp>
-Values swapped(OnnxNode& node) {
-  return {node.builder().apply(kOp, {node.input(1), node.input(0)})};
-}
-
-template <ScalarOp kOp>
-Values variadic(OnnxNode& node) {
-  const Values inputs = node.all_inputs();
-  Value result = inputs[0];
-  for (const Value next : std::span(inputs).subspan(1))
-    result = node.builder().apply(kOp, {result, next});
-  return {result};
-}
-
 Values mean(OnnxNode& node) {
   return {node.builder().apply(Divide, variadic<Add>(node)[0],
                                static_cast<double>(node.all_inputs().size()))};
-}
-
-template <Value (*kFunction)(Builder&, Value)>
-Values unary(OnnxNode& node) {
-  return {kFunction(node.builder(), node.input(0))};
 }
 
 Values power(OnnxNode& node) {

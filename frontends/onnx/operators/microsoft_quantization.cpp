@@ -15,11 +15,11 @@ Values quantized(OnnxNode& node, Value y, size_t scale) {
 }
 
 template <ScalarOp kOp>
-Values binary(OnnxNode& node) {
+Values quantized_binary(OnnxNode& node) {
   return quantized(node, node.builder().apply(kOp, {read_real(node, 0), read_real(node, 3)}), 6);
 }
 
-Values unary(OnnxNode& node, std::string_view name) {
+Values quantized_unary(OnnxNode& node, std::string_view name) {
   Builder& builder = node.builder();
   const bool is_last = node.flag("channels_last");
   const Value x = read_real(node, 0);
@@ -85,12 +85,8 @@ Values matmul_to_float(OnnxNode& node) {
 }
 
 /// From [columns, bytes] with the first code in the lowest bits, to [count, columns].
-Value unpack(Builder& builder, const Tensor& packed, int64_t columns, int64_t count, int64_t bits) {
-  const int64_t row_bytes = ceil_div(checked_multiply(count, bits), 8);
-  require(packed.dtype() == DType::UInt8 && packed.count() == checked_multiply(columns, row_bytes),
-          "expected {} bytes for each of {} columns, and got {}", row_bytes, columns,
-          to_string(packed.type()));
-  check_limits({DType::UInt8, {count, columns}});
+Tensor unpack_codes(const Tensor& packed, int64_t columns, int64_t count, int64_t bits) {
+  const int64_t row_bytes = packed.count() / columns;
   const std::span<const uint8_t> bytes = packed.elements<uint8_t>();
   std::string codes(count * columns, '\0');
   for (int64_t column = 0; column < columns; ++column) {
@@ -99,7 +95,17 @@ Value unpack(Builder& builder, const Tensor& packed, int64_t columns, int64_t co
       codes[i * columns + column] = static_cast<char>((byte >> (i * bits % 8)) % (1U << bits));
     }
   }
-  return builder.constant({DType::UInt8, {count, columns}, std::move(codes)});
+  return {DType::UInt8, {count, columns}, std::move(codes)};
+}
+
+Value unpack(Builder& builder, const Tensor& packed, int64_t columns, int64_t count, int64_t bits) {
+  const int64_t row_bytes = ceil_div(checked_multiply(count, bits), 8);
+  require(packed.dtype() == DType::UInt8 && packed.count() == checked_multiply(columns, row_bytes),
+          "expected {} bytes for each of {} columns, and got {}", row_bytes, columns,
+          to_string(packed.type()));
+  return builder.constant(Tensor::computed({DType::UInt8, {count, columns}}, [=] {
+    return unpack_codes(packed, columns, count, bits);
+  }));
 }
 
 Values matmul_n_bits(OnnxNode& node) {
@@ -125,14 +131,14 @@ Values matmul_n_bits(OnnxNode& node) {
   if (const std::optional<Value> given = node.optional_input(3)) {
     zeros = is_float(builder.dtype(*given))
                 ? by_block(*given)
-                : builder.cast(unpack(builder, node.constant_input(3), columns, blocks, bits),
+                : builder.cast(unpack(builder, node.weights_input(3), columns, blocks, bits),
                                DType::Float32);
   }
   const int64_t padded = checked_multiply(blocks, block);
   const Value rows = compose::reshape_inferring(builder, node.input(0), {-1, depth});
   Value y = builder.add(op::BlockMatMul{bits},
                         {builder.pad(rows, {0, 0}, {0, padded - depth}),
-                         unpack(builder, node.constant_input(1), columns, padded, bits), scales,
+                         unpack(builder, node.weights_input(1), columns, padded, bits), scales,
                          builder.apply(Negate, {builder.apply(Multiply, {zeros, scales})})});
   if (const std::optional<Value> bias = node.optional_input(5)) y = builder.apply(Add, {y, *bias});
   Shape shape = builder.shape(node.input(0));
@@ -149,13 +155,14 @@ constexpr Operator kOperators[] = {
     {"MatMulIntegerToFloat", matmul_to_float, 2},
     {"MatMulNBits", matmul_n_bits},
     {"QGemm", gemm},
-    {"QLinearAdd", binary<Add>},
-    {"QLinearAveragePool", [](OnnxNode& node) { return unary(node, "AveragePool"); }},
+    {"QLinearAdd", quantized_binary<Add>},
+    {"QLinearAveragePool", [](OnnxNode& node) { return quantized_unary(node, "AveragePool"); }},
     {"QLinearConcat", concat},
-    {"QLinearGlobalAveragePool", [](OnnxNode& node) { return unary(node, "GlobalAveragePool"); }},
-    {"QLinearLeakyRelu", [](OnnxNode& node) { return unary(node, "LeakyRelu"); }},
-    {"QLinearMul", binary<Multiply>},
-    {"QLinearSigmoid", [](OnnxNode& node) { return unary(node, "Sigmoid"); }},
+    {"QLinearGlobalAveragePool",
+     [](OnnxNode& node) { return quantized_unary(node, "GlobalAveragePool"); }},
+    {"QLinearLeakyRelu", [](OnnxNode& node) { return quantized_unary(node, "LeakyRelu"); }},
+    {"QLinearMul", quantized_binary<Multiply>},
+    {"QLinearSigmoid", [](OnnxNode& node) { return quantized_unary(node, "Sigmoid"); }},
     {"QLinearSoftmax", softmax},
     {"QLinearWhere", where},
     {"QuantizeLinear",

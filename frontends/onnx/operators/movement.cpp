@@ -163,7 +163,6 @@ Blocks describe_blocks(OnnxNode& node, bool input_is_deep) {
   const auto block = node.required<int64_t>("blocksize");
   require(in.size() == 4, "expected rank 4, and got rank {}", in.size());
   const int64_t area = checked_multiply(block, block);
-  const auto may_divide = [](const Dim& size, int64_t by) { return (size % by).lowest() <= 0; };
   require(block >= 1 && (input_is_deep ? may_divide(in[1], area)
                                        : may_divide(in[2], block) && may_divide(in[3], block)),
           "blocks of {} do not fit the shape {}", block, in);

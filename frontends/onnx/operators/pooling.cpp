@@ -50,16 +50,21 @@ Ints spatial_sizes(const Shape& channels_last) {
 /// int32 [taps, places]: the element of an image that each tap is on, or -1 in the padding.
 Value tap_numbers(Builder& builder, const op::Window& window, const Ints& kernel,
                   const Ints& places, const Ints& image, const Ints& strides) {
-  Ints numbers(checked_multiply(product(kernel), product(places)), 0);
-  for (int64_t axis = 0; axis < window.rank(); ++axis) {
-    const Ints positions = tap_positions(window, kernel, places, axis).integers();
-    for (size_t i = 0; i < numbers.size(); ++i) {
-      const bool is_inside = numbers[i] >= 0 && positions[i] >= 0 && positions[i] < image[axis];
-      numbers[i] = is_inside ? numbers[i] + positions[i] * strides[axis] : -1;
+  std::vector<Tensor> axes;
+  for (int64_t axis = 0; axis < window.rank(); ++axis)
+    axes.push_back(tap_positions(window, kernel, places, axis));
+  const auto make = [=](std::span<const Tensor> by_axis) {
+    Ints numbers(by_axis[0].count(), 0);
+    for (size_t axis = 0; axis < by_axis.size(); ++axis) {
+      const std::span<const int32_t> positions = by_axis[axis].elements<int32_t>();
+      for (size_t i = 0; i < numbers.size(); ++i) {
+        const bool is_inside = numbers[i] >= 0 && positions[i] >= 0 && positions[i] < image[axis];
+        numbers[i] = is_inside ? numbers[i] + positions[i] * strides[axis] : -1;
+      }
     }
-  }
-  return builder.constant(
-      Tensor::of_integers(DType::Int32, {product(kernel), product(places)}, numbers));
+    return Tensor::of_integers(DType::Int32, by_axis[0].sizes(), numbers);
+  };
+  return builder.constant(Tensor::computed(axes[0].type(), axes, make));
 }
 
 /// The number, in the whole channels-first input, of the first element that equals each maximum.

@@ -1,3 +1,4 @@
+#include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/quantized.h"
@@ -19,12 +20,13 @@ Encoding read_encoding(OnnxNode& node, Value x, DType dtype) {
       return along_axis(builder, parameter, x, axis);
     const int64_t blocked = normalize_axis(axis, builder.rank(x));
     Ints sizes = builder.sizes(x);
-    Ints block_of = iota(0, sizes[blocked]);
-    for (int64_t& index : block_of) index /= block;
+    const Value block_of = builder.apply(
+        ScalarOp::Divide, compose::positions(builder, sizes[blocked], 0, 1, DType::Int64),
+        Formula(block));
     sizes[blocked] = ceil_div(sizes[blocked], block);
     require(builder.sizes(parameter) == sizes, "blocks of {} need scales of shape {}, and have {}",
             block, sizes, builder.sizes(parameter));
-    return builder.gather(parameter, builder.constant(Tensor::list(block_of)), blocked);
+    return builder.gather(parameter, block_of, blocked);
   };
   const Value zero = node.optional_input(2).value_or(builder.constant(Tensor::scalar(dtype, 0)));
   return Encoding::of(builder, spread(builder.cast(node.input(1), DType::Float32)), spread(zero));

@@ -31,7 +31,7 @@ double cosine(int64_t numerator, int64_t denominator) {
 }
 
 /// [inputs * their parts, outputs * their parts], where the parts are real and imaginary.
-Tensor transform_matrix(const Transform& transform, int64_t parts, DType dtype) {
+std::vector<double> transform_matrix(const Transform& transform, int64_t parts) {
   const int64_t length = transform.length;
   std::vector<double> matrix;
   for (int64_t row = 0; row < transform.inputs() * parts; ++row) {
@@ -47,8 +47,7 @@ Tensor transform_matrix(const Transform& transform, int64_t parts, DType dtype) 
                          cosine(4 * turned + (4 + row % parts - part) * length, 4 * length));
     }
   }
-  return Tensor::of_reals(
-      dtype, {transform.inputs() * parts, transform.outputs() * transform.output_parts()}, matrix);
+  return matrix;
 }
 
 /// Along the last axis but one, as a product with a matrix.
@@ -67,9 +66,13 @@ Value apply_transform(Builder& builder, Value x, const Transform& transform) {
   const Value rows = builder.reshape(builder.pad(x, Ints(after.size(), 0), after), to_shape(sizes));
   sizes.back() = transform.outputs();
   sizes.push_back(transform.output_parts());
-  return builder.reshape(
-      builder.matmul(rows, builder.constant(transform_matrix(transform, parts, builder.dtype(x)))),
-      to_shape(sizes));
+  const TensorType type{
+      builder.dtype(x),
+      {transform.inputs() * parts, transform.outputs() * transform.output_parts()}};
+  const Tensor matrix = Tensor::computed(type, [=] {
+    return Tensor::of_reals(type.dtype, type.sizes(), transform_matrix(transform, parts));
+  });
+  return builder.reshape(builder.matmul(rows, builder.constant(matrix)), to_shape(sizes));
 }
 
 Values dft(OnnxNode& node) {
@@ -108,21 +111,23 @@ Values short_time_transform(OnnxNode& node) {
   return {apply_transform(builder, frames, {length, false, node.flag("onesided", true)})};
 }
 
-Values table(OnnxNode& node, const Ints& sizes, const std::vector<double>& values) {
-  return {node.builder().constant(
-      Tensor::of_reals(node.dtype("output_datatype", DType::Float32), sizes, values))};
+/// `element` is given each flat position.
+Values table(OnnxNode& node, const Shape& shape, const std::function<double(int64_t)>& element) {
+  const TensorType type{node.dtype("output_datatype", DType::Float32), shape};
+  return {node.builder().constant(Tensor::computed(type, [=] {
+    std::vector<double> values(product(type.sizes()));
+    for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = element(i);
+    return Tensor::of_reals(type.dtype, type.sizes(), values);
+  }))};
 }
 
 Values cosine_window(OnnxNode& node, double constant, double first, double second) {
-  const int64_t size = node.int_input(0);
-  check_limits({DType::Float64, {size}});
-  const auto period = static_cast<double>(node.flag("periodic", true) ? size : size - 1);
-  std::vector<double> values;
-  for (int64_t i = 0; i < size; ++i) {
+  const Dim size = node.int_input(0);
+  const auto period = static_cast<double>(size.value() - (node.flag("periodic", true) ? 0 : 1));
+  return table(node, {size}, [=](int64_t i) {
     const double angle = kTurn * static_cast<double>(i) / period;
-    values.push_back(constant - first * std::cos(angle) + second * std::cos(2 * angle));
-  }
-  return table(node, {size}, values);
+    return constant - first * std::cos(angle) + second * std::cos(2 * angle);
+  });
 }
 
 Values blackman(OnnxNode& node) { return cosine_window(node, 0.42, 0.5, 0.08); }
@@ -137,25 +142,23 @@ Values mel_weights(OnnxNode& node) {
   const int64_t bands = node.int_input(0);
   const int64_t length = node.int_input(1);
   const int64_t bins = length / 2 + 1;
-  check_limits({DType::Float64, {bins, bands}});
-  const auto mel_of = [&](size_t index) { return std::log1p(node.real_input(index) / 700); };
-  const auto corner = [&](int64_t number) {
-    const double mel = mel_of(3) + (mel_of(4) - mel_of(3)) * static_cast<double>(number) /
-                                       static_cast<double>(bands + 2);
-    return std::floor(static_cast<double>(length + 1) * 700 * std::expm1(mel) / node.real_input(2));
+  const double rate = node.real_input(2);
+  const double lowest_mel = std::log1p(node.real_input(3) / 700);
+  const double highest_mel = std::log1p(node.real_input(4) / 700);
+  const auto corner = [=](int64_t number) {
+    const double mel = lowest_mel + (highest_mel - lowest_mel) * static_cast<double>(number) /
+                                        static_cast<double>(bands + 2);
+    return std::floor(static_cast<double>(length + 1) * 700 * std::expm1(mel) / rate);
   };
-  std::vector<double> weights(bins * bands, 0);
-  for (int64_t band = 0; band < bands; ++band) {
+  return table(node, {bins, bands}, [=](int64_t i) {
+    const auto [bin, band] = std::div(i, bands);
     const double low = corner(band);
     const double peak = corner(band + 1);
     const double high = corner(band + 2);
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      const auto at = static_cast<double>(bin);
-      const double slope = at < peak ? (at - low) / (peak - low) : (high - at) / (high - peak);
-      weights[bin * bands + band] = at == peak ? 1 : std::max(slope, 0.0);
-    }
-  }
-  return table(node, {bins, bands}, weights);
+    const auto at = static_cast<double>(bin);
+    const double slope = at < peak ? (at - low) / (peak - low) : (high - at) / (high - peak);
+    return at == peak ? 1 : std::max(slope, 0.0);
+  });
 }
 
 constexpr Operator kOperators[] = {

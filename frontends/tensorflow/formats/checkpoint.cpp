@@ -1,5 +1,6 @@
 #include "frontends/tensorflow/formats/checkpoint.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <leveldb/env.h>
 #include <leveldb/options.h>
 #include <leveldb/table.h>
@@ -8,6 +9,7 @@
 #include <bit>
 
 #include "compiler/support/text.h"
+#include "frontends/weights.h"
 
 namespace nncc::tensorflow {
 namespace {
@@ -61,12 +63,26 @@ std::string key_of_part(const std::string& name, const std::string& part) {
 
 }  // namespace
 
+bool has_sound_footer(std::string_view index) {
+  constexpr int kFooterBytes = 48;
+  if (index.size() < kFooterBytes) return false;
+  google::protobuf::io::CodedInputStream stream(
+      reinterpret_cast<const uint8_t*>(index.data() + index.size() - kFooterBytes), kFooterBytes);
+  // The offset and the length of two blocks.
+  for (int i = 0; i < 4; ++i) {
+    uint64_t number = 0;
+    if (!stream.ReadVarint64(&number) || number > index.size()) return false;
+  }
+  return true;
+}
+
 Checkpoint::Checkpoint(Path prefix) : prefix_(std::move(prefix)) {
   const std::string path = prefix_.string() + ".index";
   const auto check = [&](bool is_right) {
     if (!is_right) throw UserError(in_quotes(path) + " is cut off or damaged", kCopyAgain);
   };
   const int64_t size = size_of_file(path);
+  check(has_sound_footer(read_file(path)));
   leveldb::RandomAccessFile* opened_file = nullptr;
   check(leveldb::Env::Default()->NewRandomAccessFile(path, &opened_file).ok());
   const std::unique_ptr<leveldb::RandomAccessFile> file(opened_file);
@@ -105,7 +121,7 @@ Tensor Checkpoint::read_entry(const proto::BundleEntry& entry, const std::string
       fmt::format("{}.data-{:05}-of-{:05}", prefix_.string(), entry.shard_id(), shards_);
   const bool fits = entry.offset() >= 0 && entry.size() >= 0 &&
                     checked_add(entry.offset(), entry.size()) <= size_of_file(path);
-  std::string bytes = fits ? read_file_part(path, entry.offset(), entry.size()) : "";
+  std::string bytes = fits ? read_weights(path, entry.offset(), entry.size()) : "";
   if (!fits || masked_checksum(bytes) != entry.crc32c()) {
     throw UserError(fmt::format("{} is cut off or damaged, where it holds {}",
                                 in_quotes(path.string()), in_quotes(name)),

@@ -5,6 +5,9 @@
 
 namespace nncc::tensorflow {
 
+/// LevelDB allocates what the footer of a table claims, and that has no checksum.
+bool has_sound_footer(std::string_view index);
+
 /// A tensor bundle: an index, which is a LevelDB table, and files of data. Any damage is a
 /// UserError.
 class Checkpoint {

@@ -2,12 +2,12 @@
 
 #include <deque>
 #include <set>
+
+#include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 
 namespace nncc::tensorflow {
 namespace {
-
-constexpr int kDeepestLoop = 16;
 
 bool is(const SourceNode& node, std::string_view op) {
   return node.op == op || (node.op.starts_with("Ref") && node.op.substr(3) == op);
@@ -69,7 +69,7 @@ class FrameRaiser {
 
   void raise(int64_t frame, int depth) {
     if (!raised_.insert(frame).second) return;
-    require(depth < kDeepestLoop, "its loops are nested more than {} deep", kDeepestLoop);
+    check_nesting(depth);
     SourceNode loop{.name = at(frame).name.substr(0, at(frame).name.rfind("/LoopCond")),
                     .op = "While"};
     Copy copy;
@@ -90,6 +90,7 @@ class FrameRaiser {
       if (is(at(node), "Exit") && !at(node).inputs.empty()) {
         if (const auto inner = frame_switched_by(input_of(node, 0).node)) raise(*inner, depth + 1);
       }
+      Budget::spend_on_nodes(1, std::ssize(at(node).name));
       const bool is_captured = is(at(node), "Enter");
       if (is_captured) {
         body.parameters[copy.edge_of({node})] = loop.inputs.size();

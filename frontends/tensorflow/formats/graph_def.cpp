@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/support/budget.h"
 #include "compiler/support/maps.h"
 #include "compiler/support/text.h"
 #include "frontends/tensorflow/formats/formats.h"
@@ -12,9 +13,8 @@ namespace {
 
 using Names = std::vector<std::string>;
 using AttributeValue = proto::AttributeValue;
+using Functions = std::map<std::string, const proto::Function*>;
 
-constexpr int kDeepestCall = 64;
-constexpr size_t kMostNodes = 2'000'000;
 /// Up to this version, a placeholder's empty shape meant an unknown one.
 constexpr int kLastProducerWithoutScalarPlaceholders = 21;
 
@@ -75,11 +75,8 @@ int64_t first_output_named(const std::string& op, const std::string& name) {
 /// Inputs stay names, "node:1" or "^node", until all nodes are there.
 class Flattener {
  public:
-  Flattener(const std::shared_ptr<const proto::Graph>& graph, size_t& node_count)
-      : graph_(graph), node_count_(node_count) {
-    for (const proto::Function& function : graph->library().function())
-      functions_[function.signature().name()] = &function;
-  }
+  Flattener(std::shared_ptr<const proto::Graph> graph, const Functions& functions)
+      : graph_(std::move(graph)), functions_(functions) {}
 
   Network run() && {
     for (const proto::Node& node : graph_->node())
@@ -113,7 +110,9 @@ class Flattener {
   }
 
   SourceNode& push(const std::string& name, const std::string& op, Names inputs) {
-    require(node_count_++ < kMostNodes, "it has more than {} nodes", kMostNodes);
+    size_t bytes = 2 * name.size();
+    for (const std::string& input : inputs) bytes += sizeof(input) + input.size();
+    Budget::spend_on_nodes(1, static_cast<int64_t>(bytes));
     require(network_.tensors.emplace(name, Edge{std::ssize(network_.nodes)}).second,
             "two nodes are called {}", in_quotes(name));
     inputs_.push_back(std::move(inputs));
@@ -170,8 +169,12 @@ class Flattener {
   void add_plain(const proto::Node& proto, const std::string& name, Names inputs) {
     SourceNode& node = push(name, proto.op(), std::move(inputs));
     node.results = declare_results(proto);
-    for (const auto& attribute : proto.attr())
+    for (const auto& attribute : proto.attr()) {
+      // Weights stay in the message.
+      if (!attribute.value().has_tensor() || attribute.value().tensor().string_val_size() > 0)
+        Budget::spend_on_nodes(0, static_cast<int64_t>(attribute.ByteSizeLong()));
       node.attributes[attribute.key()] = decode_attribute(attribute.value());
+    }
     const AttributeValue* value = find_attribute(proto, {"value"});
     if ((proto.op() != "Const" && proto.op() != "HostConst") || value == nullptr) return;
     const proto::Tensor& tensor = value->tensor();
@@ -215,7 +218,7 @@ class Flattener {
   Inlined inline_call(const proto::Function& function, const std::string& scope,
                       const Names& arguments, const Names& after, int depth) {
     const auto& signature = function.signature();
-    require(depth < kDeepestCall, "the function {} calls itself", in_quotes(signature.name()));
+    in_context("the function " + in_quotes(signature.name()), [&] { check_nesting(depth); });
     require(signature.input_arg_size() == std::ssize(arguments),
             "the function {} takes {} arguments, and gets {}", in_quotes(signature.name()),
             signature.input_arg_size(), arguments.size());
@@ -291,7 +294,7 @@ class Flattener {
       add_plain(node, name, inputs);
       for (const char* part : {"cond", "body"}) {
         network_.nodes.back().functions.push_back(
-            Flattener(graph_, node_count_)
+            Flattener(graph_, functions_)
                 .flatten_function(function_of(node, part), name + '/' + part, depth));
       }
       return;
@@ -304,9 +307,7 @@ class Flattener {
   }
 
   std::shared_ptr<const proto::Graph> graph_;
-  /// With those of the functions.
-  size_t& node_count_;
-  std::map<std::string, const proto::Function*> functions_;
+  const Functions& functions_;
   Network network_;
   /// Beside the nodes.
   std::vector<Names> inputs_;
@@ -315,8 +316,10 @@ class Flattener {
 }  // namespace
 
 Network flatten(const std::shared_ptr<const proto::Graph>& graph) {
-  size_t node_count = 0;
-  return Flattener(graph, node_count).run();
+  Functions functions;
+  for (const proto::Function& function : graph->library().function())
+    functions[function.signature().name()] = &function;
+  return Flattener(graph, functions).run();
 }
 
 Network read_graph_def(std::string content) {

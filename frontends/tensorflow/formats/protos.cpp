@@ -5,8 +5,10 @@
 
 #include <cctype>
 
+#include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 #include "frontends/file_format.h"
+#include "frontends/weights.h"
 
 namespace nncc::tensorflow {
 namespace {
@@ -103,16 +105,14 @@ Tensor decode_tensor(const proto::Tensor& tensor) {
   const DType dtype = decode_dtype(tensor.dtype());
   const Ints sizes = decode_sizes(tensor.tensor_shape());
   check_limits({dtype, to_shape(sizes)});
+  // A function's constant is read for each call.
+  Budget::spend_on_constant(std::ssize(tensor.tensor_content()));
   if (!tensor.tensor_content().empty()) return {dtype, sizes, tensor.tensor_content()};
   const auto [values, stored_width] = listed_values(tensor, dtype);
-  const int64_t width = byte_size(dtype);
-  const int64_t listed = std::ssize(values) / stored_width;
-  const int64_t count = product(sizes);
-  // A short list ends by repeating its last value, and an empty one stands for zeros.
-  std::string bytes(count * width, '\0');
-  for (int64_t i = 0; i < count && listed > 0; ++i)
-    values.copy(&bytes[i * width], width, std::min(i, listed - 1) * stored_width);
-  return {dtype, sizes, std::move(bytes)};
+  std::string listed;
+  for (size_t at = 0; at < values.size(); at += stored_width)
+    listed += values.substr(at, byte_size(dtype));
+  return fill_up({dtype, to_shape(sizes)}, std::move(listed));
 }
 
 }  // namespace nncc::tensorflow

@@ -1,10 +1,10 @@
+#include <flatbuffers/flexbuffers.h>
 #include <flatbuffers/minireflect.h>
 
-#include <flatbuffers/flexbuffers.h>
 #include <algorithm>
-
 #include <cstring>
 
+#include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 #include "frontends/tensorflow/formats/formats.h"
 #include "frontends/tensorflow/formats/tflite_tensors.h"
@@ -108,8 +108,7 @@ class Reader {
         graph_(element_of(model_.subgraphs(), subgraph)),
         functions_(functions),
         depth_(depth) {
-    constexpr int kDeepest = 16;
-    require(depth < kDeepest, "its subgraphs are nested more than {} deep", kDeepest);
+    check_nesting(depth);
     Interface& interface = network_.signatures[""];
     for (const int64_t tensor : to_ints(graph_.inputs())) {
       add_node("Placeholder", {tensor});
@@ -144,6 +143,7 @@ class Reader {
     for (const int64_t tensor : outputs) {
       const Edge edge{std::ssize(network_.nodes), std::ssize(node.results)};
       DeclaredTensor& declared = node.results.emplace_back(declare_lite_tensor(tensor_at(tensor)));
+      Budget::spend_on_nodes(1, std::ssize(declared.name));
       // Names are optional, and need not differ.
       if (declared.name.empty() || network_.tensors.contains(declared.name))
         declared.name += fmt::format("#{}", tensor);
@@ -244,6 +244,7 @@ class Reader {
 
   void add_operator(const lite::Operator& op) {
     const std::string name = name_of_code(element_of(model_.codes(), op.code()));
+    Budget::spend_on_nodes(1, std::ssize(name));
     if (track_variables(name, op)) return;
     std::vector<std::optional<Edge>> inputs;
     Ints outputs = to_ints(op.outputs());

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/support/budget.h"
+#include "frontends/weights.h"
+
 namespace nncc::tensorflow {
 namespace {
 
@@ -62,7 +65,10 @@ std::vector<Level> describe_levels(const lite::Sparsity& sparsity, const Ints& s
 }
 
 /// Where each stored value goes in the dense tensor.
-Ints positions_of_values(const std::vector<Level>& levels) {
+Ints positions_of_values(const std::vector<Level>& levels, int64_t value_count) {
+  // Each node of the tree leads to a value, or has a segment.
+  int64_t most = value_count;
+  for (const Level& level : levels) most = std::max(most, std::ssize(level.segments));
   Ints positions = {0};
   for (const Level& level : levels) {
     Ints next;
@@ -74,7 +80,7 @@ Ints positions_of_values(const std::vector<Level>& levels) {
       const int64_t end = level.is_sparse ? level.segments[parent + 1] : level.size;
       for (int64_t i = level.is_sparse ? level.segments[parent] : 0; i < end; ++i) {
         const int64_t index = level.is_sparse ? level.indices[i] : i;
-        check_sparse(index >= 0 && index < level.size && std::ssize(next) < kMaxElements);
+        check_sparse(index >= 0 && index < level.size && std::ssize(next) < most);
         next.push_back(positions[parent] + index * level.stride);
       }
     }
@@ -131,12 +137,15 @@ Tensor initial_state(const lite::Tensor& tensor) {
   const int64_t zero = declared.quantization && declared.dtype == DType::Int8
                            ? declared.quantization->zero_points[0]
                            : 0;
-  return Tensor::of_integers(*declared.dtype, sizes, Ints(product(sizes), zero));
+  return fill_up({*declared.dtype, to_shape(sizes)},
+                 std::string(Tensor::of_integers(*declared.dtype, {}, {&zero, 1}).bytes()));
 }
 
 Tensor decode_lite_tensor(const lite::Tensor& tensor, std::string_view data) {
   const DeclaredTensor declared = declare_lite_tensor(tensor);
   const Ints sizes = to_ints(tensor.shape());
+  // Many tensors may name the same buffer.
+  Budget::spend_on_constant(std::ssize(data));
   if (declared.type_name == "int4" && tensor.sparsity() == nullptr) {
     check_limits({DType::Int8, to_shape(sizes)});
     return {DType::Int8, sizes, widen_nibbles(data, product(sizes))};
@@ -145,12 +154,10 @@ Tensor decode_lite_tensor(const lite::Tensor& tensor, std::string_view data) {
   check_limits({*declared.dtype, to_shape(sizes)});
   if (tensor.sparsity() == nullptr) return {*declared.dtype, sizes, std::string(data)};
   const int64_t width = byte_size(*declared.dtype);
-  const Ints positions = positions_of_values(describe_levels(*tensor.sparsity(), sizes));
+  Ints positions =
+      positions_of_values(describe_levels(*tensor.sparsity(), sizes), std::ssize(data) / width);
   check_sparse(std::ssize(positions) * width == std::ssize(data));
-  std::string bytes(product(sizes) * width, '\0');
-  for (int64_t i = 0; i < std::ssize(positions); ++i)
-    data.copy(&bytes[positions[i] * width], width, i * width);
-  return {*declared.dtype, sizes, std::move(bytes)};
+  return densify({*declared.dtype, to_shape(sizes)}, std::move(positions), std::string(data));
 }
 
 }  // namespace nncc::tensorflow

@@ -8,26 +8,6 @@ namespace {
 
 using enum ScalarOp;
 
-template <ScalarOp kOp>
-Values direct(Node& node) {
-  return {node.builder().apply(kOp, node.all_inputs())};
-}
-
-template <ScalarOp kOp>
-Values swapped(Node& node) {
-  return {node.builder().apply(kOp, {node.input(1), node.input(0)})};
-}
-
-template <Value (*kFunction)(Builder&, Value)>
-Values unary(Node& node) {
-  return {kFunction(node.builder(), node.input(0))};
-}
-
-template <Value (*kFunction)(Builder&, Value, Value)>
-Values binary(Node& node) {
-  return {kFunction(node.builder(), node.input(0), node.input(1))};
-}
-
 /// Integers are whole already.
 template <ScalarOp kOp>
 Values rounding(Node& node) {
@@ -37,14 +17,6 @@ Values rounding(Node& node) {
 template <int kLowest, int kHighest>
 Values clipped(Node& node) {
   return {compose::clip(node.builder(), node.input(0), kLowest, kHighest)};
-}
-
-Values add_all(Node& node) {
-  const Values inputs = node.all_inputs();
-  Value sum = inputs[0];
-  for (const Value next : std::span(inputs).subspan(1))
-    sum = node.builder().apply(Add, {sum, next});
-  return {sum};
 }
 
 Values add_bias(Node& node) {
@@ -127,12 +99,6 @@ Values gelu(Node& node) {
   return {compose::gelu(node.builder(), node.input(0), node.flag("approximate"))};
 }
 
-Values softsign(Node& node) {
-  Builder& builder = node.builder();
-  const Value x = node.input(0);
-  return {builder.apply(Divide, {x, builder.apply(Add, builder.apply(Abs, {x}), 1)})};
-}
-
 /// TensorFlow clamps the distance to the width.
 template <ScalarOp kShift>
 Values shift(Node& node) {
@@ -146,7 +112,7 @@ constexpr Operator kOperators[] = {
     {"Acos", "", unary<compose::acos>},
     {"Acosh", "", unary<compose::acosh>},
     {"Add AddV2", "ADD", direct<Add>},
-    {"AddN", "ADD_N", add_all},
+    {"AddN", "ADD_N", variadic<Add>},
     {"Asin", "", unary<compose::asin>},
     {"Asinh", "", unary<compose::asinh>},
     {"Atan", "", unary<compose::atan>},
@@ -213,7 +179,7 @@ constexpr Operator kOperators[] = {
     {"Sin", "SIN", unary<compose::sin>},
     {"Sinh", "", unary<compose::sinh>},
     {"Softplus", "", direct<Softplus>},
-    {"Softsign", "", softsign},
+    {"Softsign", "", unary<compose::softsign>},
     {"Sqrt", "SQRT", direct<Sqrt>},
     {"Square", "SQUARE", unary<compose::square>},
     {"SquaredDifference", "SQUARED_DIFFERENCE", squared_difference},

@@ -13,9 +13,6 @@ Value rearrange(Builder& builder, Value x, const Shape& parts, const Ints& order
   return builder.reshape(builder.transpose(builder.reshape(x, parts), order), result);
 }
 
-/// Where it may not, the reshape checks that at run time.
-bool may_divide(const Dim& size, int64_t divisor) { return (size % divisor).lowest() <= 0; }
-
 template <bool kToDepth>
 Values between_space_and_depth(Node& node) {
   Builder& builder = node.builder();

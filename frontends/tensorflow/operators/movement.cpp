@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/support/budget.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/tensorflow/operators.h"
 
@@ -66,6 +67,7 @@ Values unpack(Node& node) {
   const int64_t axis = normalize_axis(node.integer("axis", 0), builder.rank(x));
   const int64_t size = builder.shape(x)[axis].value();
   require(node.integer("num", size) == size, "num is not the size of the axis, {}", size);
+  Budget::spend_on_list(size);
   Values parts = compose::split(builder, x, axis, Formulas(size, 1));
   for (Value& part : parts) part = compose::drop_axes(builder, part, {axis});
   return parts;
@@ -78,6 +80,7 @@ Values split_evenly(Node& node) {
   const auto count = node.required<int64_t>("num_split");
   require(count >= 1 && count <= std::max<int64_t>(size.highest(), 1024),
           "cannot split {} into {} parts", size, count);
+  Budget::spend_on_list(count);
   return compose::split(node.builder(), x, axis, Formulas(count, size / count));
 }
 

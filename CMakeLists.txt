@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.28)
 project(nncc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NNCC_BUILD_TESTS "Build the unit tests and the benchmarks" ON)
+option(NNCC_FUZZ "Instrument the build for the fuzzer, with Clang" OFF)
 option(NNCC_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -29,6 +30,14 @@ target_compile_options(nncc_options INTERFACE
   # A precompiled header with no time stamp can come from ccache.
   "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 target_compile_definitions(nncc_options INTERFACE _GLIBCXX_ASSERTIONS)
+
+if(NNCC_FUZZ)
+  add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+  target_compile_options(nncc_options INTERFACE -O1 -gline-tables-only
+    -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+    -fno-sanitize-coverage=indirect-calls,stack-depth)
+  target_link_options(nncc_options INTERFACE -fsanitize=address,undefined)
+endif()
 
 set(NNCC_COMMON_HEADERS
   <algorithm> <filesystem> <functional> <map> <memory> <optional> <span> <string> <unordered_map>

@@ -35,3 +35,5 @@ gtest_discover_tests(nncc_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVE
 # Never built: pytest compiles it with ThreadSanitizer, and this has clang-tidy see it.
 add_library(nncc_pool_races OBJECT EXCLUDE_FROM_ALL codegen/pool_races.cpp)
 target_include_directories(nncc_pool_races PRIVATE ${PROJECT_SOURCE_DIR})
+
+add_subdirectory(fuzz)

@@ -41,14 +41,21 @@ struct CpuModel {
   double l3_bytes_per_cycle = 14;
   double memory_bytes_per_cycle = 6;
 
+  /// Of 512 bits, as with AVX-512. This follows `lanes` and not the instruction set, so it also
+  /// holds where a vector is several narrower registers.
+  bool has_wide_vectors() const { return lanes >= 16; }
+  /// As on Arm's little cores, where a load holds up the FMAs around it.
+  bool loads_stall() const { return has_lane_fma && loads_per_cycle < 1; }
+  int64_t vector_bytes() const { return 4 * lanes; }
+  /// A broadcast and, without FMAs, a product need one register each, however wide vectors are.
+  int64_t spare_registers() const { return has_fma ? 1 : 2; }
+
   /// This CPU as it computes on vectors of another width: on parts of registers, or on several.
   CpuModel with_lanes(int64_t wanted) const {
     const int64_t parts = wanted > lanes ? wanted / lanes : 1;
-    // A broadcast and a product need one register each, however wide the vectors are.
-    const int64_t spare = has_fma ? 1 : 2;
     CpuModel model = *this;
     model.lanes = wanted;
-    model.registers = (registers - spare) / parts + spare;
+    model.registers = (registers - spare_registers()) / parts + spare_registers();
     model.fmas_per_cycle /= static_cast<double>(parts);
     model.loads_per_cycle /= static_cast<double>(parts);
     return model;

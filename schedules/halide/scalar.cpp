@@ -191,7 +191,7 @@ Expr emit_scalar_op(ScalarOp op, DType dtype, const Exprs& args, const CpuModel&
 
 Expr saturate(DType to, const Expr& value, const CpuModel& cpu) {
   // AVX-512 picks the bytes in one instruction.
-  if (cpu.lanes >= 16 && is_byte(to)) {
+  if (cpu.has_wide_vectors() && is_byte(to)) {
     return low_byte(halide_type(to), clamp(value, static_cast<int>(lowest_integer(to)),
                                            static_cast<int>(highest_integer(to))));
   }

@@ -99,7 +99,7 @@ Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& ch
   const ProductShape& shape = narrow.contraction.shape;
   narrow.vectors = Split::of(shape.depth, cpu.lanes, Tail::Overlap);
   const int64_t most_rows = std::min<int64_t>(
-      (cpu.registers - narrow.columns() - (cpu.has_fma ? 1 : 2)) / narrow.columns(), 8);
+      (cpu.registers - narrow.columns() - cpu.spare_registers()) / narrow.columns(), 8);
   narrow.tiles = chooser.split("rows", shape.rows, {1, most_rows}, most_rows);
 
   const auto rows = static_cast<double>(narrow.tiles.factor());

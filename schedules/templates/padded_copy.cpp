@@ -19,7 +19,9 @@ struct RowCopy {
   Region row_padding;
 
   int64_t channels() const { return padded.sizes.back().value(); }
-  int64_t lanes(const Nest& nest) const { return nest.cpu().lanes * 4 / byte_size(padded.dtype); }
+  int64_t lanes(const Nest& nest) const {
+    return nest.cpu().vector_bytes() / byte_size(padded.dtype);
+  }
   Dim width() const { return input.sizes[input.rank() - 2]; }
   Dim row_elements() const { return padded.sizes[input.rank() - 2] * channels(); }
 

@@ -11,17 +11,19 @@ namespace {
 constexpr int64_t kLeastStreamedBytes = int64_t{32} << 10;
 
 /// Only AVX-512 has registers for so many rows that their number hurts.
-bool broadcasts_many_rows(const CpuModel& cpu) { return !cpu.has_lane_fma && cpu.lanes >= 16; }
+bool broadcasts_many_rows(const CpuModel& cpu) {
+  return !cpu.has_lane_fma && cpu.has_wide_vectors();
+}
 
 /// The most rows whose tile of `vectors` fits the registers.
 int64_t most_rows(const ProductShape& shape, int64_t vectors, const CpuModel& cpu) {
   // With lane FMAs each row holds a register of left elements, and the loads of two steps of the
   // right matrix are in flight. Otherwise there is one broadcast and one step of the right matrix.
   // Where loads stall, those of all four steps go together.
-  const int64_t in_flight = loads_stall(cpu) ? kPickedLanes * vectors + 1 : 2 * vectors;
+  const int64_t in_flight = cpu.loads_stall() ? kPickedLanes * vectors + 1 : 2 * vectors;
   const int64_t by_vector_registers =
       cpu.has_lane_fma ? (cpu.registers - in_flight) / (vectors + 1)
-                       : (cpu.registers - vectors - (cpu.has_fma ? 1 : 2)) / vectors;
+                       : (cpu.registers - vectors - cpu.spare_registers()) / vectors;
   // LLVM starts the next step's loads early, and would spill with 14 rows of two vectors.
   const int64_t by_address_registers =
       shape.has_even_rows ? (broadcasts_many_rows(cpu) && vectors > 1 ? 13 : 14) : 8;
@@ -43,11 +45,11 @@ double step_cycles(const ProductShape& shape, int64_t rows, int64_t vectors, con
       static_cast<double>(rows) / static_cast<double>(cpu.has_lane_fma ? kPickedLanes : 1);
   const double loads = (left_loads + static_cast<double>(vectors)) / cpu.loads_per_cycle;
   const double fmas = static_cast<double>(rows * vectors) / cpu.fmas_per_cycle;
-  const double from_l2 =
-      static_cast<double>(4 * rows) / cpu.l2_bytes_per_cycle +
-      static_cast<double>(4 * vectors * cpu.lanes) / right_bytes_per_cycle(shape, vectors, cpu);
+  const double from_l2 = static_cast<double>(4 * rows) / cpu.l2_bytes_per_cycle +
+                         static_cast<double>(vectors * cpu.vector_bytes()) /
+                             right_bytes_per_cycle(shape, vectors, cpu);
   // The FMAs drain once for the loads of four steps.
-  if (loads_stall(cpu))
+  if (cpu.loads_stall())
     return std::max(fmas + loads + 2 * cpu.fma_latency / kPickedLanes, cpu.fma_latency);
   // Loads and cache traffic that are not the bottleneck still cost a little.
   const double per_load = broadcasts_many_rows(cpu) ? 0.3 : 0.05;

@@ -10,9 +10,6 @@ namespace nncc {
 /// The elements of a register, where an FMA can take one of them.
 constexpr int64_t kPickedLanes = 4;
 
-/// As on Arm's little cores, where a load holds up the FMAs around it.
-inline bool loads_stall(const CpuModel& cpu) { return cpu.has_lane_fma && cpu.loads_per_cycle < 1; }
-
 /// `batches` matrix products, each summed over `taps` (outermost first) and then over `depth`.
 struct ProductShape {
   Dim batches = 1;

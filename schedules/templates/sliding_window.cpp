@@ -5,10 +5,8 @@
 #include <bit>
 #include <numeric>
 
-#include "schedules/halide/nest.h"
 #include "schedules/templates/costs.h"
 #include "schedules/templates/declarations.h"
-#include "schedules/templates/product_tiling.h"
 
 namespace nncc {
 namespace {
@@ -106,7 +104,7 @@ double cycles_per_tap(const SlidingWindow& sliding, int64_t pixels, const CpuMod
   // A deep group's rows outgrow L1, and are read again for each vector.
   constexpr int64_t kShallow = 32;
   // A tile of products loads four inputs at once where an FMA can pick a lane, and this one cannot.
-  const double by_lanes = loads_stall(cpu) ? 4 : (cpu.has_lane_fma ? 1.6 : 1);
+  const double by_lanes = cpu.loads_stall() ? 4 : (cpu.has_lane_fma ? 1.6 : 1);
   return by_lanes * (sliding.depth > kShallow ? 1.4 : 1.1) *
          std::max(
              {1 / cpu.fmas_per_cycle, loads * load, cpu.fma_latency / static_cast<double>(pixels)});
@@ -188,7 +186,7 @@ bool pool_applies(const Workload& workload, const CpuModel&) {
 
 Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const Shape& sizes = workload.result.sizes;
-  int64_t lanes = cpu.lanes * 4 / byte_size(total_type(workload));
+  int64_t lanes = cpu.vector_bytes() / byte_size(total_type(workload));
   int64_t registers = cpu.registers;
   DType weight_type = DType::Float32;
   if (workload.is_integer_product()) {

@@ -104,7 +104,7 @@ void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
 
 /// With AVX-512, additions have no pipes beside those of the FMAs.
 double transform_steps_per_cycle(const CpuModel& cpu) {
-  return cpu.lanes >= 16 ? cpu.fmas_per_cycle / 2 : cpu.fmas_per_cycle;
+  return cpu.has_wide_vectors() ? cpu.fmas_per_cycle / 2 : cpu.fmas_per_cycle;
 }
 
 double input_cycles(const Winograd& winograd, const CpuModel& cpu) {

@@ -13,6 +13,9 @@ namespace nncc {
 /// Each pointer is followed by an offset in bytes.
 constexpr std::string_view kIntrinsicPrefix = "nncc_intrinsic.";
 
+/// The locality with which llvm.prefetch brings a line into L2.
+constexpr int kPrefetchIntoL2 = 2;
+
 /// A function in the bitcode: `int name(void* for each region..., int task, int round, int for each
 /// symbol...)`.
 struct StepFunction {

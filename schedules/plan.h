@@ -27,7 +27,8 @@ struct Region {
   int64_t byte_offset = 0;
 
   static Region of_operand(int64_t index) { return {Base::Operand, index}; }
-  static Region temporary() { return {Base::Temporary}; }
+  static Region result() { return {Base::Result}; }
+  static Region temporary(int64_t byte_offset = 0) { return {Base::Temporary, 0, byte_offset}; }
   static Region scratch(int64_t byte_offset = 0) { return {Base::Scratch, 0, byte_offset}; }
   auto operator<=>(const Region&) const = default;
 };

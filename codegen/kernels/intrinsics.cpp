@@ -67,13 +67,12 @@ void resolve_intrinsics(llvm::Module& module) {
 
 void keep_prefetched_lines(llvm::Module& module) {
   constexpr unsigned kLocalityArgument = 2;
-  constexpr unsigned kInL2 = 2;
   for (llvm::Function& function : module) {
     if (function.getIntrinsicID() != llvm::Intrinsic::prefetch) continue;
     for (llvm::User* const user : function.users()) {
       llvm::cast<llvm::CallInst>(user)->setArgOperand(
           kLocalityArgument,
-          llvm::ConstantInt::get(llvm::Type::getInt32Ty(module.getContext()), kInL2));
+          llvm::ConstantInt::get(llvm::Type::getInt32Ty(module.getContext()), kPrefetchIntoL2));
     }
   }
 }

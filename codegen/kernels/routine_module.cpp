@@ -70,7 +70,7 @@ class PhaseFunction {
 
  private:
   llvm::Value* list_memory(int64_t operands) {
-    std::vector<Region> regions = {{}, Region::scratch()};
+    std::vector<Region> regions = {Region::result(), Region::scratch()};
     for (int64_t i = 0; i < operands; ++i) regions.push_back(Region::of_operand(i));
     llvm::Value* const list =
         builder_.CreateAlloca(llvm::ArrayType::get(builder_.getPtrTy(), regions.size()));

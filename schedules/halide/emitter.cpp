@@ -27,7 +27,8 @@ const te::Node* saturated_operand(const te::Node& cast) {
 
 Emitter::Emitter(Nest& nest, const Workload& workload)
     : Emitter(nest, workload, std::ssize(workload.computation.stages) - 1,
-              std::vector(workload.computation.stages.size(), Placement{{}, workload.result})) {}
+              std::vector(workload.computation.stages.size(),
+                          Placement{Region::result(), workload.result})) {}
 
 Emitter::Emitter(Nest& nest, const Workload& workload, int64_t stage, std::vector<Placement> stages)
     : nest_(nest), workload_(workload), stage_index_(stage), stages_(std::move(stages)) {}

@@ -53,7 +53,7 @@ Expr number(const Formula& value) {
     case Formula::Operation::Multiply:
       return number(left) * number(right);
     case Formula::Operation::Divide:
-      return number(left) / max(number(right), 1);
+      return number(left) / divisor(right);
     case Formula::Operation::Min:
       return min(number(left), number(right));
     case Formula::Operation::Max:
@@ -92,7 +92,7 @@ void unflatten(const Expr& flat, std::span<const LoopAxis> loops, Exprs& coordin
   // Division takes fewer instructions where LLVM can see that nothing is negative.
   Expr rest = loops.size() > 1 ? max(flat, 0) : flat;
   for (int64_t i = std::ssize(loops) - 1; i >= 0; --i) {
-    const Expr extent = hi::simplify(max(number(loops[i].extent), 1));
+    const Expr extent = hi::simplify(divisor(loops[i].extent));
     coordinates[loops[i].axis] = i > 0 ? rest % extent : rest;
     rest = rest / extent;
   }
@@ -103,6 +103,10 @@ Expr offset_of(const Exprs& coordinates, const Shape& strides) {
   for (size_t axis = 0; axis < strides.size(); ++axis)
     offset += coordinates[axis] * number(strides[axis]);
   return offset;
+}
+
+Expr flat_index(const Exprs& coordinates, const Ints& extents) {
+  return offset_of(coordinates, strides_of(to_shape(extents)));
 }
 
 Nest::Place Nest::locate(Region region, const Expr& index) const {

@@ -13,6 +13,9 @@ using Exprs = std::vector<Expr>;
 /// As a Halide index. Its symbols are parameters of every step.
 Expr number(const Formula& value);
 
+/// A count to divide by, which may be 0 at run time when nothing comes of the quotient.
+inline Expr divisor(const Formula& count) { return max(number(count), 1); }
+
 /// The half-open range of a loop, which may depend on the task.
 struct Range {
   Expr begin;
@@ -44,6 +47,9 @@ void unflatten(const Expr& flat, std::span<const LoopAxis> loops, Exprs& coordin
 
 /// The sum of coordinate * stride, over as many axes as there are strides.
 Expr offset_of(const Exprs& coordinates, const Shape& strides);
+
+/// The position of `coordinates` in a dense array, such as that of a tap in its kernel.
+Expr flat_index(const Exprs& coordinates, const Ints& extents);
 
 /// The pipeline of one step. It reads any regions and writes one, all as flat arrays: explicit
 /// addresses can express every layout, tail and border.

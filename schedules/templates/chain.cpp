@@ -67,11 +67,10 @@ struct Link {
 
     const Nest::Place scores{Region::scratch(), 0};
     std::map<Region, Nest::Place> places = {
-        {Region(),
-         is_last ? Nest::Place{Region(), offset_of(strip, whole.result.strides)} : scores},
+        {Region::result(),
+         is_last ? Nest::Place{Region::result(), offset_of(strip, whole.result.strides)} : scores},
         {Region::temporary(),
-         {{Region::Base::Temporary, 0, temporary_offset},
-          head_number * number(temporary_elements)}},
+         {Region::temporary(temporary_offset), head_number * number(temporary_elements)}},
         {Region::scratch(), {Region::scratch(scratch_offset), 0}}};
     for (int64_t i = 0; i < std::ssize(whole.operands); ++i) {
       places[Region::of_operand(i)] = {
@@ -88,7 +87,7 @@ struct Link {
     StepLoop& loop = outer.loops.emplace_back(StepLoop{.rounds = inner.tasks});
     for (const Step& step : inner.loops[0].steps) {
       loop.steps.emplace_back([link = *this, step, tasks_per_head](Nest& nest) {
-        const Expr strips = max(number(tasks_per_head), 1);
+        const Expr strips = divisor(tasks_per_head);
         link.enter(nest, nest.task() / strips, nest.task() % strips);
         step(nest);
       });

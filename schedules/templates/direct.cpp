@@ -101,7 +101,7 @@ void DirectProduct::operator()(Nest& nest) const {
 }
 
 void DirectProduct::pack_panel(Nest& nest) const {
-  const Expr panels = max(number(tiling.panels.tiles()), 1);
+  const Expr panels = divisor(tiling.panels.tiles());
   const Expr batch = nest.task() / panels;
   const Expr panel = nest.task() % panels;
   const Dim& columns = tiling.shape.columns;

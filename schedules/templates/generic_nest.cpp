@@ -23,8 +23,7 @@ class StageNest {
         stage_(generic.workload.computation.stages[index]),
         plan_(generic.stages[index]),
         outer_(fix_outer_loops()),
-        chunk_(
-            Range::of_tile(generic.chunks, nest.task() % max(number(generic.chunks.tiles()), 1))),
+        chunk_(Range::of_tile(generic.chunks, nest.task() % divisor(generic.chunks.tiles()))),
         emitter_(nest, generic.workload, index, place_stages()) {
     // Short loops inside the vector loop are unrolled, so that their stores can be interleaved.
     int64_t iterations = 1;
@@ -67,7 +66,7 @@ class StageNest {
  private:
   Exprs fix_outer_loops() const {
     Exprs fixed(kUnusedAxis + 1, 0);
-    unflatten(nest_.task() / max(number(generic_.chunks.tiles()), 1),
+    unflatten(nest_.task() / divisor(generic_.chunks.tiles()),
               std::span(plan_.loops).first(generic_.split_loop), fixed);
     return fixed;
   }
@@ -81,7 +80,7 @@ class StageNest {
       const Layout layout = generic_.layout_of({std::ssize(placements), true});
       placements.push_back({Region::scratch(offset), layout, offset_of(first, layout.strides)});
     }
-    placements.push_back({{}, generic_.workload.result});
+    placements.push_back({Region::result(), generic_.workload.result});
     return placements;
   }
 

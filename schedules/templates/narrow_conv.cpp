@@ -35,8 +35,7 @@ struct NarrowProduct {
     const Var column("column");
     const Var row("row");
     const Expr start = contraction.start(contraction.left, 0, coordinates(nest, piece, row), taps);
-    const Expr step =
-        offset_of(taps, strides_of(to_shape(tap_extents))) * number(vectors.tiles()) + r[0];
+    const Expr step = flat_index(taps, tap_extents) * number(vectors.tiles()) + r[0];
     Halide::Func sums("sums");
     sums(lane, column, row) = 0.0F;
     sums(lane, column, row) +=

@@ -162,7 +162,7 @@ bool pixels_applies(const Workload& workload, const CpuModel&) {
 }
 
 Plan plan_pixels(const Workload& workload, const CpuModel& cpu, Chooser&) {
-  return {.phases = {plan_padded_copy(workload, op::Window::plain(2), cpu, Region()).phase},
+  return {.phases = {plan_padded_copy(workload, op::Window::plain(2), cpu, Region::result()).phase},
           .writes_once = false};
 }
 

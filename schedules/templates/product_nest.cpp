@@ -49,8 +49,7 @@ class RegisterTile {
  private:
   /// The row of the right matrix, with taps and depth taken as one axis.
   Expr reduction_index(const Exprs& taps, const Expr& k) const {
-    return offset_of(taps, strides_of(to_shape(tiling_.shape.taps))) * number(tiling_.shape.depth) +
-           k;
+    return flat_index(taps, tiling_.shape.taps) * number(tiling_.shape.depth) + k;
   }
 
   Expr right_element(const Exprs& taps, const Piece& steps, const Expr& step,
@@ -92,7 +91,7 @@ class RegisterTile {
   Func prefetches(const Var& line, const Var& step, const std::vector<Var>& taps) const {
     const Ints& tap_extents = tiling_.shape.taps;
     const Expr tap = (tile_ - first_tile_) * number(product(tap_extents)) +
-                     offset_of({taps.begin(), taps.end()}, strides_of(to_shape(tap_extents)));
+                     flat_index({taps.begin(), taps.end()}, tap_extents);
     const Expr done = tap * number(tiling_.steps.pieces().front().tiles) + step;
     const int64_t lines = prefetched_lines();
     std::vector<Var> args = {line, step, tile_, panel_, batch_};

@@ -74,8 +74,7 @@ struct TileProduct {
     return panels.extent().value() * steps() * kTileWords * kWordBytes;
   }
   Region rows_region() const {
-    return shares_input ? Region{Region::Base::Temporary, 0, preparation_bytes()}
-                        : Region::scratch(kSumBytes);
+    return shares_input ? Region::temporary(preparation_bytes()) : Region::scratch(kSumBytes);
   }
   int64_t preparation_bytes() const {
     return round_up(contraction.preparation.temporary_bytes, kCacheLine);
@@ -112,7 +111,7 @@ struct TileProduct {
     Exprs taps;
     for (int i = r.dimensions() - 2; i >= 2; --i) taps.emplace_back(r[i]);
     const Expr k = tile_start(vectors, r[1]) + r[0];
-    const Expr tap = offset_of(taps, strides_of(to_shape(tap_extents)));
+    const Expr tap = flat_index(taps, tap_extents);
     const Expr source = contraction.start(contraction.left, 0, coordinates(row), taps) +
                         k * number(shape().left_step);
     constexpr int64_t kMostUnrolled = 16;
@@ -158,7 +157,7 @@ struct TileProduct {
     const Expr done = ((at.strip - at.strips.begin) * number(steps()) + r[1]) * number(lines);
     for (int line = 0; line < lines; ++line) {
       const Expr word = weights + number(panel_words()) + (done + line) * kSide;
-      const Exprs reads_data_into_l2 = {0, 2, 1};
+      const Exprs reads_data_into_l2 = {0, kPrefetchIntoL2, 1};
       calls.add("prefetch", {address(Region::of_operand(1), word), reads_data_into_l2});
     }
     calls.run(nest, r);

@@ -24,6 +24,7 @@ add_library(nncc_schedules STATIC
   templates/irregular.cpp
   templates/narrow_conv.cpp
   templates/padded_copy.cpp
+  templates/pixels.cpp
   templates/product_nest.cpp
   templates/product_tiling.cpp
   templates/sliding_nest.cpp
@@ -31,6 +32,7 @@ add_library(nncc_schedules STATIC
   templates/tile_product.cpp
   templates/winograd.cpp
   templates/winograd_matrices.cpp
-  templates/winograd_transforms.cpp)
+  templates/winograd_transforms.cpp
+  templates/zero_point.cpp)
 target_link_libraries(nncc_schedules PUBLIC nncc_compiler PRIVATE Halide::Halide)
 target_precompile_headers(nncc_schedules PRIVATE ${NNCC_COMMON_HEADERS} <Halide.h>)

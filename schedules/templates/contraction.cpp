@@ -1,10 +1,8 @@
 #include "schedules/templates/contraction.h"
 
-#include <algorithm>
+#include <ranges>
 
 #include "schedules/templates/padded_copy.h"
-
-#include <ranges>
 
 namespace nncc {
 namespace {

@@ -1,6 +1,7 @@
 #include "schedules/templates/integer_words.h"
 
 #include "schedules/templates/padded_copy.h"
+#include "schedules/templates/zero_point.h"
 
 namespace nncc {
 namespace {
@@ -84,8 +85,7 @@ Tensor column_sums(const Tensor& weights) {
 
 Expr zero_point_term(Nest& nest, DType input, const WordMethod& method, int64_t weights_bytes,
                      const Expr& column) {
-  const Expr zero =
-      convert_integer(nest, input, method.left, nest.load(Region::of_operand(2), input, 0));
+  const Expr zero = convert_integer(nest, input, method.left, load_zero_point(nest, input));
   return -Halide::cast<int>(zero) *
          nest.load(Region::of_operand(1), DType::Int32, number(weights_bytes / 4) + column);
 }

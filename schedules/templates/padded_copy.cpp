@@ -2,9 +2,8 @@
 
 #include "schedules/halide/nest.h"
 #include "schedules/halide/scalar.h"
-#include "schedules/templates/declarations.h"
-
 #include "schedules/templates/costs.h"
+#include "schedules/templates/zero_point.h"
 
 namespace nncc {
 namespace {
@@ -36,10 +35,9 @@ struct RowCopy {
       nest.store(r, 0, target,
                  nest.task() * number(row_elements()) + number(first) +
                      tile_start(vectors, piece, r[1]) + r[0],
-                 is_byte(padded.dtype)
-                     ? convert_integer(nest, input.dtype, padded.dtype,
-                                       nest.load(Region::of_operand(2), input.dtype, 0))
-                     : Halide::Internal::make_zero(halide_type(padded.dtype)));
+                 is_byte(padded.dtype) ? convert_integer(nest, input.dtype, padded.dtype,
+                                                         load_zero_point(nest, input.dtype))
+                                       : Halide::Internal::make_zero(halide_type(padded.dtype)));
     }
   }
 
@@ -133,15 +131,6 @@ PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, 
   return plan_padded_copy(workload, window, cpu, target, input.dtype, input.sizes.back().value());
 }
 
-Expr convert_integer(Nest& nest, DType from, DType to, const Expr& element) {
-  if (from == to) return element;
-  if (is_byte(to))
-    return reinterpret(halide_type(to),
-                       Halide::reinterpret<uint8_t>(element) ^ Expr(uint8_t{0x80}));
-  return Halide::cast<int16_t>(element) -
-         Halide::cast<int16_t>(nest.load(Region::of_operand(2), from, 0));
-}
-
 PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
                             Region target, DType dtype, int64_t channels) {
   const Layout& input = workload.operands[0].layout;
@@ -155,15 +144,6 @@ PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, 
                          workload.pixels, Region::of_operand(std::ssize(workload.operands) - 1)};
   const double cycles = 2 * typical(row_copy.padded.span_bytes()) / cpu.l3_bytes_per_cycle;
   return {row_copy.padded, {element_count(sizes, 0, input.rank() - 2), {{{row_copy}}}, cycles}};
-}
-
-bool pixels_applies(const Workload& workload, const CpuModel&) {
-  return workload.pixels && !workload.anchor;
-}
-
-Plan plan_pixels(const Workload& workload, const CpuModel& cpu, Chooser&) {
-  return {.phases = {plan_padded_copy(workload, op::Window::plain(2), cpu, Region::result()).phase},
-          .writes_once = false};
 }
 
 }  // namespace nncc

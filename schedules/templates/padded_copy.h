@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schedules/halide/nest.h"
+#include "schedules/plan.h"
 
 namespace nncc {
 
@@ -17,9 +17,5 @@ PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, 
 /// anything.
 PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
                             Region target, DType dtype, int64_t channels);
-
-/// An element of an integer product's input. To int16 it loses its zero point, and to the other
-/// type of 8 bits it moves by 128.
-Expr convert_integer(Nest& nest, DType from, DType to, const Expr& element);
 
 }  // namespace nncc

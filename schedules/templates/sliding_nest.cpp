@@ -2,6 +2,7 @@
 #include "schedules/halide/emitter.h"
 #include "schedules/halide/scalar.h"
 #include "schedules/templates/sliding_window.h"
+#include "schedules/templates/zero_point.h"
 
 namespace nncc {
 namespace {
@@ -130,7 +131,7 @@ class RunTotals {
     }
     const Expr weight = weight_at(kx);
     if (weight.type().is_float()) return total + element * weight;
-    const Expr zero = nest_.load(Region::of_operand(2), input_.dtype, 0);
+    const Expr zero = load_zero_point(nest_, input_.dtype);
     const Expr wide = cast(weight.type(), element);
     const Expr wide_zero = cast(weight.type(), zero);
     if (sliding_.weight_type != DType::Int32) return total + widening_mul(wide - wide_zero, weight);

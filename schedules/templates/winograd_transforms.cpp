@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "schedules/halide/emitter.h"
-#include "schedules/templates/padded_copy.h"
 #include "schedules/templates/winograd.h"
+#include "schedules/templates/zero_point.h"
 
 namespace nncc {
 namespace {

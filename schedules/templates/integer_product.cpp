@@ -11,14 +11,9 @@ DType weight_type(const Workload& workload) { return workload.operands[1].layout
 
 Plan plan_with(const WordMethod& method, const Workload& workload, const CpuModel& cpu,
                Chooser& chooser) {
-  Plan preparation;
-  DirectProduct direct{to_words(workload, method, cpu, preparation)};
-  Contraction& contraction = direct.contraction = describe_contraction(direct.workload, cpu);
-  contraction.shape.dot = method.dot;
-  if (!preparation.phases.empty()) contraction.left_region = Region::temporary();
-  contraction.preparation = preparation;
+  const auto [words, contraction] = to_words(workload, method, cpu);
   const CpuModel multiplier = choose_integer_vectors(contraction.shape, cpu, chooser);
-  direct.tiling = choose_tiling(contraction.shape, multiplier, chooser);
+  DirectProduct direct{words, contraction, choose_tiling(contraction.shape, multiplier, chooser)};
 
   const int64_t panels_bytes = direct.tiling.packed_bytes().value();
   const bool has_zero_point = is_byte(method.left);

@@ -35,9 +35,9 @@ bool has_words_of(const Workload& workload, int64_t group) {
           weights_of(workload).sizes.end()[-2] % group == 0);
 }
 
-Workload to_words(const Workload& workload, const WordMethod& method, const CpuModel& cpu,
-                  Plan& preparation) {
+WordProduct to_words(const Workload& workload, const WordMethod& method, const CpuModel& cpu) {
   Workload words = workload;
+  Plan preparation;
   auto& conv = std::get<op::Conv>(words.anchor.value());
   const Layout& input = workload.operands[0].layout;
   std::optional<Layout> layout = in_words(input, method);
@@ -53,7 +53,11 @@ Workload to_words(const Workload& workload, const WordMethod& method, const CpuM
   words.operands[1].layout =
       Layout::dense(method.word_of(method.right),
                     to_shape(word_sizes(to_sizes(weights_of(workload).sizes), method)));
-  return words;
+  Contraction contraction = describe_contraction(words, cpu);
+  contraction.shape.dot = method.dot;
+  if (!preparation.phases.empty()) contraction.left_region = Region::temporary();
+  contraction.preparation = std::move(preparation);
+  return {std::move(words), std::move(contraction)};
 }
 
 Tensor weights_in_words(const Tensor& weights, const WordMethod& method) {

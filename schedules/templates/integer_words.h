@@ -1,7 +1,7 @@
 #pragma once
 
 #include "schedules/dot.h"
-#include "schedules/halide/nest.h"
+#include "schedules/templates/contraction.h"
 
 /// In a product of 8-bit integers, neighbours along the depth are taken together as one word. So a
 /// template sees a shallower matrix of words, and multiplies those with a Dot.
@@ -24,9 +24,13 @@ struct WordMethod {
 /// Channels are padded to whole words at their end, and so not within groups.
 bool has_words_of(const Workload& workload, int64_t group);
 
-/// The workload with operands of words. Its input is in the temporary if `preparation` has a phase.
-Workload to_words(const Workload& workload, const WordMethod& method, const CpuModel& cpu,
-                  Plan& preparation);
+/// A workload with operands of words, and its matrices.
+struct WordProduct {
+  Workload workload;
+  Contraction contraction;
+};
+
+WordProduct to_words(const Workload& workload, const WordMethod& method, const CpuModel& cpu);
 Tensor weights_in_words(const Tensor& weights, const WordMethod& method);
 
 /// The sum of (x - zero) * w is that of x * w, less zero times the sum of the column's weights.

@@ -286,11 +286,8 @@ Plan plan_dot_tiles(const Workload& workload, const CpuModel& cpu, Chooser& choo
   const DType input = workload.operands[0].layout.dtype;
   const WordMethod method{input == DType::Int8 ? Dot::SignedQuads : Dot::UnsignedQuads, kWordBytes,
                           input, DType::Int8};
-  Plan plan;
-  TileProduct product{to_words(workload, method, cpu, plan), method};
-  Contraction& contraction = product.contraction = describe_contraction(product.workload, cpu);
-  if (!plan.phases.empty()) contraction.left_region = Region::temporary();
-  contraction.preparation = plan;
+  const auto [words, contraction] = to_words(workload, method, cpu);
+  TileProduct product{words, method, contraction};
   product.strips = Split::of(ceil_div(contraction.shape.rows, kSide), 2);
   product.panels = Split::of(ceil_div(contraction.shape.columns, kSide), 2);
   choose_blocks(product, cpu, chooser);
@@ -300,6 +297,7 @@ Plan plan_dot_tiles(const Workload& workload, const CpuModel& cpu, Chooser& choo
                  [product](Nest& nest) { product.finish(nest); }},
                 product.blocks.factor() * product.panel_groups.factor()}},
               with_cold_weights(round_cycles(product, cpu), product.weights_bytes(), cpu)};
+  Plan plan = contraction.preparation;
   plan.scratch_bytes = kSumBytes;
   if (product.shares_input) {
     const Step gather = [product](Nest& nest) { product.gather(nest, Range::only(nest.task())); };

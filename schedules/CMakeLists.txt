@@ -32,7 +32,8 @@ add_library(nncc_schedules STATIC
   templates/tile_product.cpp
   templates/winograd.cpp
   templates/winograd_matrices.cpp
-  templates/winograd_transforms.cpp
+  templates/winograd_nest.cpp
+  templates/winograd_weights.cpp
   templates/zero_point.cpp)
 target_link_libraries(nncc_schedules PUBLIC nncc_compiler PRIVATE Halide::Halide)
 target_precompile_headers(nncc_schedules PRIVATE ${NNCC_COMMON_HEADERS} <Halide.h>)

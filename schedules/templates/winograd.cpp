@@ -1,8 +1,9 @@
 #include "schedules/templates/winograd.h"
 
+#include <cmath>
+
 #include "schedules/templates/costs.h"
 #include "schedules/templates/declarations.h"
-#include "schedules/templates/product_nest.h"
 
 namespace nncc {
 namespace {
@@ -167,53 +168,20 @@ int64_t choose_part(const Workload& workload, const CpuModel& cpu, Chooser& choo
                         }));
 }
 
-struct Position {
-  Expr group;
-  Expr block;
-  Expr panel_group;
-};
-
-Position position_of(const Nest& nest, const Winograd& winograd) {
-  Exprs task(3, 0);
-  const Dim panel_groups = winograd.shares_input ? winograd.panel_groups.tiles() : 1;
-  unflatten(nest.task(), {{{0, winograd.groups}, {1, winograd.blocks.tiles()}, {2, panel_groups}}},
-            task);
-  return {task[0], task[1], winograd.shares_input ? task[2] : nest.round()};
-}
-
-void multiply(Nest& nest, const Winograd& winograd) {
-  const Position at = position_of(nest, winograd);
-  const ProductTiling& tiling = winograd.tiling;
-  const Range panels = Range::of_tile(winograd.panel_groups, at.panel_group);
-  ProductAccess access{.left_region = winograd.input_region(),
-                       .right_region = Region::of_operand(1)};
-  access.left_start = [&](const Expr& point, const TileRow& row, const Exprs&) {
-    return point * number(winograd.input_point_stride()) +
-           winograd.input_row(at.group, at.block, row.index());
-  };
-  access.panel_start = [&](const Expr& point, const Expr& panel) {
-    const Expr first =
-        (at.group * number(tiling.panels.tiles()) + panels.begin) * number(winograd.points());
-    return (first + point * (panels.end - panels.begin) + panel - panels.begin) *
-           number(tiling.panel_elements());
-  };
-  access.prefetch_tiles = winograd.prefetches ? winograd.blocks.factor() : 0;
-  // Vectors are stored side by side, so that an overlapping last one needs no care here.
-  access.store = [&](const Halide::RDom& loops, const Expr& point, const TileRow& row, const Expr&,
-                     const Expr& sum) {
-    const Expr column = (loops[4] - panels.begin) * number(tiling.panel_width()) +
-                        loops[1] * number(tiling.vectors.factor()) + loops[0];
-    nest.store(loops, 2, Winograd::product_region(),
-               point * number(winograd.product_point_stride()) +
-                   (row.index() - winograd.first_row(at.block)) * number(winograd.group_width()) +
-                   column,
-               sum);
-  };
-  add_product(nest, tiling, access, Range::upto(winograd.points()), panels,
-              Range::of_tile(winograd.blocks, at.block));
-}
-
 }  // namespace
+
+// For integers, the weights at the last point are not scaled like the others, since an int16 could
+// not hold them. Their products are, in the output's matrix.
+WinogradMatrices Winograd::matrices_of(const WinogradAxis& axis) const {
+  WinogradMatrices matrices = winograd_matrices(axis.tiles.factor(), axis.taps());
+  if (!is_integer()) return matrices;
+  const auto denominator = static_cast<double>(winograd_denominator(axis.points()));
+  for (std::vector<double>& row : std::span(matrices.weights).first(axis.points() - 1)) {
+    for (double& coefficient : row) coefficient = std::round(coefficient * denominator);
+  }
+  matrices.output.back().back() *= denominator;
+  return matrices;
+}
 
 int64_t Winograd::input_row_stride() const {
   const int64_t depth = tiling.shape.depth.value();
@@ -236,6 +204,13 @@ Region Winograd::input_region() const {
 Expr Winograd::input_row(const Expr& group, const Expr& block, const Expr& row) const {
   if (shares_input) return group * number(input_elements()) + row * number(input_row_stride());
   return (row - first_row(block)) * number(input_row_stride());
+}
+
+Winograd::Position Winograd::position_of(const Nest& nest) const {
+  Exprs task(3, 0);
+  const Dim tasks_per_block = shares_input ? panel_groups.tiles() : 1;
+  unflatten(nest.task(), {{{0, groups}, {1, blocks.tiles()}, {2, tasks_per_block}}}, task);
+  return {task[0], task[1], shares_input ? task[2] : nest.round()};
 }
 
 Range Winograd::rows_of(const Expr& block) const {
@@ -275,12 +250,9 @@ Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& choos
   Winograd winograd = with_tile(workload, height, width, part, cpu, chooser);
   choose_blocks(winograd, cpu, chooser);
 
-  const std::vector<Step> per_panel_group = {[winograd](Nest& nest) { multiply(nest, winograd); },
-                                             [winograd](Nest& nest) {
-                                               const Position at = position_of(nest, winograd);
-                                               transform_winograd_output(nest, winograd, at.group,
-                                                                         at.block, at.panel_group);
-                                             }};
+  const std::vector<Step> per_panel_group = {
+      [winograd](Nest& nest) { multiply_winograd_points(nest, winograd); },
+      [winograd](Nest& nest) { transform_winograd_output(nest, winograd); }};
   const Dim blocks = winograd.groups * winograd.blocks.tiles();
   const double later_cycles = product_and_output_cycles(winograd, cpu);
   Plan plan{.scratch_bytes = winograd.product_elements() * kFloatBytes};
@@ -297,7 +269,7 @@ Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& choos
     plan.temporary_bytes = winograd.groups * winograd.input_elements() * kFloatBytes;
   } else {
     const Step transform_block = [winograd](Nest& nest) {
-      const Position at = position_of(nest, winograd);
+      const Winograd::Position at = winograd.position_of(nest);
       transform_winograd_input(nest, winograd, at.group, at.block, winograd.rows_of(at.block));
     };
     plan.phases = {{blocks,

@@ -41,6 +41,13 @@ struct WinogradAxis {
 /// integers, the result is a multiple of the true one modulo 2^32, and the weights' bounds prove
 /// that it can be divided.
 struct Winograd {
+  /// What one round of a task works on.
+  struct Position {
+    Expr group;
+    Expr block;
+    Expr panel_group;
+  };
+
   Workload workload;
   WinogradAxis y;
   WinogradAxis x;
@@ -65,6 +72,7 @@ struct Winograd {
   int64_t points() const { return y.points() * x.points(); }
   int64_t block_rows() const { return blocks.factor() * tiling.tiles.factor(); }
   int64_t group_width() const { return panel_groups.factor() * tiling.panel_width(); }
+  WinogradMatrices matrices_of(const WinogradAxis& axis) const;
 
   /// The transformed input is [group][point][row][depth], and the products [point][row][column].
   int64_t input_row_stride() const;
@@ -79,12 +87,14 @@ struct Winograd {
   Expr first_row(const Expr& block) const { return block * number(block_rows()); }
   Expr input_row(const Expr& group, const Expr& block, const Expr& row) const;
   Range rows_of(const Expr& block) const;
+  Position position_of(const Nest& nest) const;
 };
 
 void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& group,
                               const Expr& block, const Range& rows);
-void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr& group,
-                               const Expr& block, const Expr& panel_group);
+void multiply_winograd_points(Nest& nest, const Winograd& winograd);
+void transform_winograd_output(Nest& nest, const Winograd& winograd);
+
 /// Gives [group][group of panels][point][panel][depth][column].
 std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights);
 

@@ -1,10 +1,12 @@
-// Each two-dimensional transform is two passes through a small buffer on the stack. Only the axis
-// being transformed is unrolled: a whole tile would not fit the registers anyway.
+// The three steps of a Winograd convolution: the input's transform, the products, and the output's
+// transform. Each transform is two passes through a small buffer on the stack. Only the axis being
+// transformed is unrolled: a whole tile would not fit the registers anyway.
 
 #include <bit>
 #include <cmath>
 
 #include "schedules/halide/emitter.h"
+#include "schedules/templates/product_nest.h"
 #include "schedules/templates/winograd.h"
 #include "schedules/templates/zero_point.h"
 
@@ -74,19 +76,6 @@ Expr output_transform(const Matrix& matrix, const Expr& which, const Data& data)
   return mux(which, rows);
 }
 
-/// For integers, the weights at the last point are not scaled like the others, since an int16 could
-/// not hold them. Their products are, in the output's matrix.
-WinogradMatrices matrices_of(const Winograd& winograd, const WinogradAxis& axis) {
-  WinogradMatrices matrices = winograd_matrices(axis.tiles.factor(), axis.taps());
-  if (!winograd.is_integer()) return matrices;
-  const auto denominator = static_cast<double>(winograd_denominator(axis.points()));
-  for (std::vector<double>& row : std::span(matrices.weights).first(axis.points() - 1)) {
-    for (double& coefficient : row) coefficient = std::round(coefficient * denominator);
-  }
-  matrices.output.back().back() *= denominator;
-  return matrices;
-}
-
 /// The int32 whose product with `divisor` is the uint32 `multiple`, modulo 2^32.
 Expr divide_exactly(const Expr& multiple, uint32_t divisor) {
   const int twos = std::countr_zero(divisor);
@@ -113,40 +102,6 @@ Split chunks_of(int64_t vectors, const Winograd& winograd, int64_t lanes) {
   constexpr int64_t kBufferBytes = 10 << 10;
   return Split::balanced(vectors,
                          kBufferBytes / (winograd.points() * lanes * byte_size(DType::Float32)));
-}
-
-/// [point][output], for one channel of one phase.
-Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_t k) {
-  const WinogradAxis& y = winograd.y;
-  const WinogradAxis& x = winograd.x;
-  const Matrix along_y = matrices_of(winograd, y).weights;
-  const Matrix along_x = matrices_of(winograd, x).weights;
-  const int64_t outputs = weights.sizes().back();
-  const int64_t phase = k / winograd.channels();
-  const auto add_multiple = [&](std::vector<double>& sums, double coefficient, const auto* values) {
-    for (int64_t column = 0; column < outputs; ++column)
-      sums[column] += coefficient * static_cast<double>(values[column]);
-  };
-  Matrix result(winograd.points(), std::vector(outputs, 0.0));
-  for (int64_t i = 0; i < y.points(); ++i) {
-    Matrix half(x.taps(), std::vector(outputs, 0.0));
-    for (int64_t row = 0; row < y.taps(); ++row) {
-      for (int64_t column = 0; column < x.taps(); ++column) {
-        const int64_t ky = y.start_of(phase / x.phases()) + row * y.stride;
-        const int64_t kx = x.start_of(phase % x.phases()) + column * x.stride;
-        if (ky >= y.kernel || kx >= x.kernel) continue;
-        const int64_t tap = (ky * x.kernel + kx) * winograd.channels() + k % winograd.channels();
-        with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
-          add_multiple(half[column], along_y[i][row], &weights.elements<T>()[tap * outputs]);
-        });
-      }
-    }
-    for (int64_t j = 0; j < x.points(); ++j) {
-      for (int64_t tap = 0; tap < x.taps(); ++tap)
-        add_multiple(result[i * x.points() + j], along_x[j][tap], half[tap].data());
-    }
-  }
-  return result;
 }
 
 }  // namespace
@@ -190,14 +145,14 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
     };
     Func columns("columns");
     columns(lane, i, vector, j, chunk, phase, row) =
-        input_transform(matrices_of(winograd, y).input, i, pixel);
+        input_transform(winograd.matrices_of(y).input, i, pixel);
 
     const RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.points()),
                                Range::upto(piece.size), Range::upto(y.points()),
                                Range::of_piece(piece), Range::upto(y.phases() * x.phases()), rows});
-    const Expr value = input_transform(
-        matrices_of(winograd, x).input, r[1],
-        [&](int point) -> Expr { return columns(r[0], r[3], r[2], point, r[4], r[5], r[6]); });
+    const Expr value = input_transform(winograd.matrices_of(x).input, r[1], [&](int point) -> Expr {
+      return columns(r[0], r[3], r[2], point, r[4], r[5], r[6]);
+    });
     nest.store(r, 1, winograd.input_region(),
                (winograd.input_row(group, block, r[6]) +
                 (r[3] * number(x.points()) + r[1]) * number(winograd.input_point_stride())) *
@@ -209,37 +164,69 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
   }
 }
 
-void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr& group,
-                               const Expr& block, const Expr& panel_group) {
+void multiply_winograd_points(Nest& nest, const Winograd& winograd) {
+  const Winograd::Position at = winograd.position_of(nest);
+  const ProductTiling& tiling = winograd.tiling;
+  const Range panels = Range::of_tile(winograd.panel_groups, at.panel_group);
+  ProductAccess access{.left_region = winograd.input_region(),
+                       .right_region = Region::of_operand(1)};
+  access.left_start = [&](const Expr& point, const TileRow& row, const Exprs&) {
+    return point * number(winograd.input_point_stride()) +
+           winograd.input_row(at.group, at.block, row.index());
+  };
+  access.panel_start = [&](const Expr& point, const Expr& panel) {
+    const Expr first =
+        (at.group * number(tiling.panels.tiles()) + panels.begin) * number(winograd.points());
+    return (first + point * (panels.end - panels.begin) + panel - panels.begin) *
+           number(tiling.panel_elements());
+  };
+  access.prefetch_tiles = winograd.prefetches ? winograd.blocks.factor() : 0;
+  // Vectors are stored side by side, so that an overlapping last one needs no care here.
+  access.store = [&](const Halide::RDom& loops, const Expr& point, const TileRow& row, const Expr&,
+                     const Expr& sum) {
+    const Expr column = (loops[4] - panels.begin) * number(tiling.panel_width()) +
+                        loops[1] * number(tiling.vectors.factor()) + loops[0];
+    nest.store(loops, 2, Winograd::product_region(),
+               point * number(winograd.product_point_stride()) +
+                   (row.index() - winograd.first_row(at.block)) * number(winograd.group_width()) +
+                   column,
+               sum);
+  };
+  add_product(nest, tiling, access, Range::upto(winograd.points()), panels,
+              Range::of_tile(winograd.blocks, at.block));
+}
+
+void transform_winograd_output(Nest& nest, const Winograd& winograd) {
+  const Winograd::Position task = winograd.position_of(nest);
   const WinogradAxis& y = winograd.y;
   const WinogradAxis& x = winograd.x;
   const Split& vectors = winograd.tiling.vectors;
   const int64_t group_vectors = winograd.group_width() / vectors.factor();
-  const Expr first_vector = panel_group * number(group_vectors);
+  const Expr first_vector = task.panel_group * number(group_vectors);
   const Range own_vectors = {0, min(number(group_vectors), number(vectors.tiles()) - first_vector)};
 
   const Var lane("lane"), i("i"), j("j"), vector("vector"), row("row");
   Func columns("columns");
   columns(lane, i, j, vector, row) =
-      output_transform(matrices_of(winograd, y).output, i, [&](int point) {
+      output_transform(winograd.matrices_of(y).output, i, [&](int point) {
         return nest.load(
             Winograd::product_region(), winograd.is_integer() ? DType::UInt32 : DType::Float32,
             (point * number(x.points()) + j) * number(winograd.product_point_stride()) +
-                (row - winograd.first_row(block)) * number(winograd.group_width()) +
+                (row - winograd.first_row(task.block)) * number(winograd.group_width()) +
                 vector * number(vectors.factor()) + lane);
       });
 
   RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.tiles.factor()),
-                       Range::upto(y.tiles.factor()), own_vectors, winograd.rows_of(block)});
+                       Range::upto(y.tiles.factor()), own_vectors, winograd.rows_of(task.block)});
   const Exprs tile = tile_coordinates(winograd, r[4]);
   const Exprs at = {
       tile[0], tile[1] * number(y.tiles.factor()) + r[2], tile[2] * number(x.tiles.factor()) + r[1],
-      group * number(vectors.extent()) + tile_start(vectors, first_vector + r[3]) + r[0]};
+      task.group * number(vectors.extent()) + tile_start(vectors, first_vector + r[3]) + r[0]};
   if (y.tiles.tail() != Tail::None) r.where(at[1] < number(y.tiles.extent()));
   const Formula rest = x.tiles.extent() % x.tiles.factor();
   if (x.tiles.tail() != Tail::None)
     r.where(r[1] < number(std::max<int64_t>(rest.lowest(), 1)) || at[2] < number(x.tiles.extent()));
-  Expr sum = output_transform(matrices_of(winograd, x).output, r[1], [&](int point) -> Expr {
+  Expr sum = output_transform(winograd.matrices_of(x).output, r[1], [&](int point) -> Expr {
     return columns(r[0], r[2], point, r[3], r[4]);
   });
   if (winograd.is_integer())
@@ -248,42 +235,6 @@ void transform_winograd_output(Nest& nest, const Winograd& winograd, const Expr&
   nest.compute_on_stack(columns, r[3]);
   columns.bound(i, 0, number(y.tiles.factor()));
   vectorized(columns, lane, vectors.factor()).unroll(i);
-}
-
-std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights) {
-  const ProductTiling& tiling = winograd.tiling;
-  const int64_t outputs = weights.sizes().back();
-  const int64_t per_word = winograd.elements_per_word();
-  const int64_t group_words = tiling.packed_bytes().value() / byte_size(DType::UInt32);
-  std::string bytes(winograd.groups * tiling.packed_bytes().value(), '\0');
-  std::vector<uint32_t> words(outputs);
-  for (int64_t k = 0; k < tiling.shape.depth.value(); ++k) {
-    const Matrix first = transform_kernels(winograd, weights, k * per_word);
-    const Matrix second =
-        per_word > 1 ? transform_kernels(winograd, weights, k * per_word + 1) : Matrix();
-    const int64_t row_start = tiling.packed_row_start(k);
-    for (int64_t point = 0; point < winograd.points(); ++point) {
-      const auto half = [&](const Matrix& values, int64_t column) -> uint32_t {
-        return static_cast<uint16_t>(static_cast<int16_t>(values[point][column]));
-      };
-      for (int64_t column = 0; column < outputs; ++column) {
-        words[column] = per_word > 1
-                            ? half(first, column) | half(second, column) << 16U
-                            : std::bit_cast<uint32_t>(static_cast<float>(first[point][column]));
-      }
-      for (int64_t group = 0; group < winograd.groups; ++group) {
-        pack_row(tiling, &words[group * tiling.shape.columns.value()], 1, [&](int64_t panel) {
-          const int64_t panel_group = panel / winograd.panel_groups.factor();
-          const int64_t start = winograd.panel_groups.start(panel_group);
-          const int64_t index = start * winograd.points() +
-                                point * winograd.panel_groups.size(panel_group) + panel - start;
-          return reinterpret_cast<uint32_t*>(bytes.data()) + group * group_words +
-                 index * tiling.panel_elements().value() + row_start;
-        });
-      }
-    }
-  }
-  return bytes;
 }
 
 }  // namespace nncc

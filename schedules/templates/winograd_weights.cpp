@@ -1,0 +1,82 @@
+// The weights are transformed once, in double precision, as the library is built.
+
+#include <bit>
+
+#include "schedules/templates/winograd.h"
+
+namespace nncc {
+namespace {
+
+/// [point][output], for one channel of one phase.
+Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_t k) {
+  const WinogradAxis& y = winograd.y;
+  const WinogradAxis& x = winograd.x;
+  const Matrix along_y = winograd.matrices_of(y).weights;
+  const Matrix along_x = winograd.matrices_of(x).weights;
+  const int64_t outputs = weights.sizes().back();
+  const int64_t phase = k / winograd.channels();
+  const auto add_multiple = [&](std::vector<double>& sums, double coefficient, const auto* values) {
+    for (int64_t column = 0; column < outputs; ++column)
+      sums[column] += coefficient * static_cast<double>(values[column]);
+  };
+  Matrix result(winograd.points(), std::vector(outputs, 0.0));
+  for (int64_t i = 0; i < y.points(); ++i) {
+    Matrix half(x.taps(), std::vector(outputs, 0.0));
+    for (int64_t row = 0; row < y.taps(); ++row) {
+      for (int64_t column = 0; column < x.taps(); ++column) {
+        const int64_t ky = y.start_of(phase / x.phases()) + row * y.stride;
+        const int64_t kx = x.start_of(phase % x.phases()) + column * x.stride;
+        if (ky >= y.kernel || kx >= x.kernel) continue;
+        const int64_t tap = (ky * x.kernel + kx) * winograd.channels() + k % winograd.channels();
+        with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
+          add_multiple(half[column], along_y[i][row], &weights.elements<T>()[tap * outputs]);
+        });
+      }
+    }
+    for (int64_t j = 0; j < x.points(); ++j) {
+      for (int64_t tap = 0; tap < x.taps(); ++tap)
+        add_multiple(result[i * x.points() + j], along_x[j][tap], half[tap].data());
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights) {
+  const ProductTiling& tiling = winograd.tiling;
+  const int64_t outputs = weights.sizes().back();
+  const int64_t per_word = winograd.elements_per_word();
+  const int64_t group_words = tiling.packed_bytes().value() / byte_size(DType::UInt32);
+  std::string bytes(winograd.groups * tiling.packed_bytes().value(), '\0');
+  std::vector<uint32_t> words(outputs);
+  for (int64_t k = 0; k < tiling.shape.depth.value(); ++k) {
+    const Matrix first = transform_kernels(winograd, weights, k * per_word);
+    const Matrix second =
+        per_word > 1 ? transform_kernels(winograd, weights, k * per_word + 1) : Matrix();
+    const int64_t row_start = tiling.packed_row_start(k);
+    for (int64_t point = 0; point < winograd.points(); ++point) {
+      const auto half = [&](const Matrix& values, int64_t column) -> uint32_t {
+        return static_cast<uint16_t>(static_cast<int16_t>(values[point][column]));
+      };
+      for (int64_t column = 0; column < outputs; ++column) {
+        words[column] = per_word > 1
+                            ? half(first, column) | half(second, column) << 16U
+                            : std::bit_cast<uint32_t>(static_cast<float>(first[point][column]));
+      }
+      for (int64_t group = 0; group < winograd.groups; ++group) {
+        pack_row(tiling, &words[group * tiling.shape.columns.value()], 1, [&](int64_t panel) {
+          const int64_t panel_group = panel / winograd.panel_groups.factor();
+          const int64_t start = winograd.panel_groups.start(panel_group);
+          const int64_t index = start * winograd.points() +
+                                point * winograd.panel_groups.size(panel_group) + panel - start;
+          return reinterpret_cast<uint32_t*>(bytes.data()) + group * group_words +
+                 index * tiling.panel_elements().value() + row_start;
+        });
+      }
+    }
+  }
+  return bytes;
+}
+
+}  // namespace nncc

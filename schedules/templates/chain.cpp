@@ -96,16 +96,16 @@ struct Link {
   }
 };
 
+/// A link's choices are those of its own template, with its number after their names.
 Plan plan_link(const Workload& whole, const Dim& rows, const CpuModel& cpu, Chooser& chooser,
-               size_t number) {
+               size_t index) {
   Chooser own([&](const Choice& choice) {
-    // All strips share what is packed.
-    const bool packs = whole.result.sizes.end()[-2].typical() >= kRowsThatPayForPacking;
-    return chooser.choose(fmt::format("{}{}", choice.name, number + 1), choice.options,
-                          choice.name == "pack" && packs ? 1 : choice.preferred);
+    return chooser.choose(fmt::format("{}{}", choice.name, index + 1), choice.options,
+                          choice.preferred);
   });
-  return (whole.anchor_as<op::MatMul>() != nullptr ? plan_direct : plan_generic)(
-      strip_of(whole, rows), cpu, own);
+  const Workload strip = strip_of(whole, rows);
+  if (whole.anchor_as<op::MatMul>() == nullptr) return plan_generic(strip, cpu, own);
+  return plan_matmul_strip(strip, whole.result.sizes.end()[-2], cpu, own);
 }
 
 Dim score_row_bytes(const Workload& chain) {

@@ -5,11 +5,12 @@
 /// The entry points that the table in templates.cpp is made of.
 namespace nncc {
 
-/// From this many rows on, a matmul packs a right matrix that is not constant.
-constexpr int64_t kRowsThatPayForPacking = 48;
 bool matmul_applies(const Workload& workload, const CpuModel& cpu);
 bool direct_conv_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+/// For a strip of a matmul of `all_rows`, whose strips all share what is packed at run time.
+Plan plan_matmul_strip(const Workload& strip, const Dim& all_rows, const CpuModel& cpu,
+                       Chooser& chooser);
 
 bool narrow_conv_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& chooser);

@@ -54,6 +54,26 @@ bool is_pointwise_conv(const Workload& workload, const op::Conv& conv) {
          !conv.window.has_padding();
 }
 
+/// `all_rows` are those that use one right matrix, in this workload or beside it.
+Plan plan_floats(const Workload& workload, const Contraction& contraction, const Dim& all_rows,
+                 const CpuModel& cpu, Chooser& chooser) {
+  constexpr int64_t kRowsThatPayForPacking = 48;
+  DirectProduct direct{workload, contraction};
+  direct.tiling = choose_tiling(contraction.shape, cpu, chooser);
+  ProductTiling& tiling = direct.tiling;
+  if (workload.anchor_as<op::MatMul>() != nullptr && !tiling.shape.is_right_packed) {
+    tiling.shape.is_right_packed = direct.packs_at_run_time =
+        !tiling.shape.columns.is_constant() ||
+        chooser.flag("pack", all_rows.typical() >= kRowsThatPayForPacking);
+  }
+  Plan plan = plan_direct_product(direct, cpu, cpu, chooser);
+  if (contraction.shape.is_right_packed) {
+    plan.packings[1] = {direct.tiling.packed_bytes().value(),
+                        [direct](const Tensor& weights) { return direct.pack(weights); }};
+  }
+  return plan;
+}
+
 }  // namespace
 
 void DirectProduct::operator()(Nest& nest) const {
@@ -178,20 +198,13 @@ Plan plan_direct_product(DirectProduct& direct, const CpuModel& cpu, const CpuMo
 }
 
 Plan plan_direct(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
-  DirectProduct direct{workload, describe_contraction(workload, cpu)};
-  direct.tiling = choose_tiling(direct.contraction.shape, cpu, chooser);
-  ProductTiling& tiling = direct.tiling;
-  if (workload.anchor_as<op::MatMul>() != nullptr && !tiling.shape.is_right_packed) {
-    tiling.shape.is_right_packed = direct.packs_at_run_time =
-        !tiling.shape.columns.is_constant() ||
-        chooser.flag("pack", tiling.shape.rows.typical() >= kRowsThatPayForPacking);
-  }
-  Plan plan = plan_direct_product(direct, cpu, cpu, chooser);
-  if (direct.contraction.shape.is_right_packed) {
-    plan.packings[1] = {direct.tiling.packed_bytes().value(),
-                        [direct](const Tensor& weights) { return direct.pack(weights); }};
-  }
-  return plan;
+  const Contraction contraction = describe_contraction(workload, cpu);
+  return plan_floats(workload, contraction, contraction.shape.rows, cpu, chooser);
+}
+
+Plan plan_matmul_strip(const Workload& strip, const Dim& all_rows, const CpuModel& cpu,
+                       Chooser& chooser) {
+  return plan_floats(strip, describe_contraction(strip, cpu), all_rows, cpu, chooser);
 }
 
 }  // namespace nncc

@@ -10,6 +10,9 @@
 
 namespace nncc {
 
+/// What a choice changes. Plans can share their weights if they agree on all that affect packing.
+enum class Affects : uint8_t { CodeOnly, Packing };
+
 /// One decision of a schedule.
 struct Choice {
   std::string name;
@@ -18,6 +21,7 @@ struct Choice {
   /// What the model of the CPU would take, given the earlier choices.
   int64_t preferred = 0;
   int64_t value = 0;
+  Affects affects = Affects::CodeOnly;
 };
 
 /// A template declares its search space by asking for its choices in turn. A policy answers, and
@@ -33,9 +37,11 @@ class Chooser {
   static Chooser replaying(std::map<std::string, int64_t> values);
 
   /// `preferred` is always among the options.
-  int64_t choose(std::string name, Ints options, int64_t preferred);
-  bool flag(std::string name, bool preferred);
-  Split split(std::string name, const Dim& extent, FactorRange range, int64_t preferred);
+  int64_t choose(std::string name, Ints options, int64_t preferred,
+                 Affects affects = Affects::CodeOnly);
+  bool flag(std::string name, bool preferred, Affects affects = Affects::CodeOnly);
+  Split split(std::string name, const Dim& extent, FactorRange range, int64_t preferred,
+              Affects affects = Affects::CodeOnly);
 
   const std::vector<Choice>& choices() const { return choices_; }
 

@@ -15,11 +15,9 @@ namespace {
 constexpr double kMisfit = 3;
 
 std::map<std::string, int64_t> packing_choices(const Plan& plan) {
-  static const std::set<std::string> kNames = {
-      "part", "streams", "tile_height", "tile_width", "unroll", "vector_width", "vectors"};
   std::map<std::string, int64_t> values;
   for (const Choice& choice : plan.choices) {
-    if (kNames.contains(choice.name)) values[choice.name] = choice.value;
+    if (choice.affects == Affects::Packing) values[choice.name] = choice.value;
   }
   return values;
 }
@@ -55,7 +53,7 @@ Tensor made_up_weights(const Layout& layout) {
   return {layout.dtype, to_sizes(layout.sizes), std::move(bytes)};
 }
 
-/// Shared weights must not rest on a list of names alone.
+/// Shared weights must not rest only on what templates say of their choices.
 void check_packings(const Workload& workload, std::span<const Plan> plans) {
   for (const auto& [operand, packing] : plans[0].packings) {
     const Tensor weights = made_up_weights(workload.operands[operand].layout);

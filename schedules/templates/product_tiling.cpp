@@ -126,8 +126,8 @@ CpuModel choose_integer_vectors(const ProductShape& shape, const CpuModel& cpu, 
            kCyclesToStore * typical(shape.batches * shape.rows * tiling.vectors.tiles());
   };
   const Ints widths = {cpu.lanes, 2 * cpu.lanes};
-  return multiplier.with_lanes(
-      chooser.choose("vector_width", widths, std::ranges::min(widths, {}, cycles)));
+  return multiplier.with_lanes(chooser.choose(
+      "vector_width", widths, std::ranges::min(widths, {}, cycles), Affects::Packing));
 }
 
 ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
@@ -139,7 +139,8 @@ ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Choos
       candidate_splits(Split::typical_extent(vectors), widths), {}, [&](const Split& panels) {
         return tiled_step_cycles(shape, best_tiles(shape, panels, cpu), panels, cpu);
       });
-  tiling.panels = chooser.split("vectors", vectors, widths, widest_useful.factor());
+  tiling.panels =
+      chooser.split("vectors", vectors, widths, widest_useful.factor(), Affects::Packing);
   tiling.tiles =
       chooser.split("rows", shape.rows, {1, most_rows(shape, tiling.panels.factor(), cpu)},
                     best_tiles(shape, tiling.panels, cpu).factor());
@@ -148,11 +149,13 @@ ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Choos
 
 ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser) {
   ProductTiling tiling = choose_tiles(shape, cpu, chooser);
-  tiling.steps = chooser.split("unroll", shape.depth, {1, 9}, preferred_unroll(shape.depth, cpu));
+  tiling.steps = chooser.split("unroll", shape.depth, {1, 9}, preferred_unroll(shape.depth, cpu),
+                               Affects::Packing);
   tiling.has_streams =
-      shape.is_right_packed &&
-      chooser.flag("streams", tiling.tiles.tiles().typical() == 1 &&
-                                  tiling.panel_bytes().value() >= kLeastStreamedBytes);
+      shape.is_right_packed && chooser.flag("streams",
+                                            tiling.tiles.tiles().typical() == 1 &&
+                                                tiling.panel_bytes().value() >= kLeastStreamedBytes,
+                                            Affects::Packing);
   return tiling;
 }
 

@@ -191,8 +191,8 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
   DType weight_type = DType::Float32;
   if (workload.is_integer_product()) {
     weight_type = cpu.has_pair_dots ? DType::Int32 : DType::Int16;
-    lanes =
-        chooser.choose("vector_width", {lanes, 2 * lanes}, cpu.has_pair_dots ? lanes : 2 * lanes);
+    lanes = chooser.choose("vector_width", {lanes, 2 * lanes},
+                           cpu.has_pair_dots ? lanes : 2 * lanes, Affects::Packing);
     registers = registers * cpu.lanes / lanes - 2;
   }
   SlidingWindow sliding{.workload = workload,

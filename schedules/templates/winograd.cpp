@@ -162,10 +162,10 @@ int64_t choose_part(const Workload& workload, const CpuModel& cpu, Chooser& choo
     const int64_t part = std::max(ceil_div(taps, count), kShortest);
     if (part <= most_taps(workload) && std::ranges::count(parts, part) == 0) parts.push_back(part);
   }
-  return chooser.choose("part", parts, std::ranges::min(parts, {}, [&](int64_t part) {
-                          return total_cycles(
-                              best_tile(workload, tile_range(workload, 0, part), part, cpu), cpu);
-                        }));
+  const auto cycles = [&](int64_t part) {
+    return total_cycles(best_tile(workload, tile_range(workload, 0, part), part, cpu), cpu);
+  };
+  return chooser.choose("part", parts, std::ranges::min(parts, {}, cycles), Affects::Packing);
 }
 
 }  // namespace
@@ -238,15 +238,13 @@ Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& choos
   const Shape& sizes = workload.result.sizes;
   const int64_t part = choose_part(workload, cpu, chooser);
   const FactorRange heights = tile_range(workload, 0, part);
-  const int64_t height = chooser
-                             .split("tile_height", sizes[1], heights,
-                                    best_tile(workload, heights, part, cpu).y.tiles.factor())
-                             .factor();
+  const int64_t best_height = best_tile(workload, heights, part, cpu).y.tiles.factor();
+  const int64_t height =
+      chooser.split("tile_height", sizes[1], heights, best_height, Affects::Packing).factor();
+  const FactorRange widths = tile_range(workload, 1, part);
+  const int64_t best_width = best_tile(workload, {height, height}, part, cpu).x.tiles.factor();
   const int64_t width =
-      chooser
-          .split("tile_width", sizes[2], tile_range(workload, 1, part),
-                 best_tile(workload, {height, height}, part, cpu).x.tiles.factor())
-          .factor();
+      chooser.split("tile_width", sizes[2], widths, best_width, Affects::Packing).factor();
   Winograd winograd = with_tile(workload, height, width, part, cpu, chooser);
   choose_blocks(winograd, cpu, chooser);
 

@@ -37,9 +37,8 @@ Plan follow(const Plan& leader, const Workload& workload, const CpuModel& own_cp
             const Plan& own) {
   if (follows(own, leader)) return own;
   const CpuModel cpu = own_cpu.with_lanes(leader.lanes);
-  for (const Template* candidate : applicable_templates(workload, cpu)) {
-    if (candidate->name != leader.template_name) continue;
-    Plan plan = make_plan(*candidate, workload, cpu, Chooser::replaying(packing_choices(leader)));
+  if (const Template* same = find_template(leader.template_name, workload, cpu)) {
+    Plan plan = make_plan(*same, workload, cpu, Chooser::replaying(packing_choices(leader)));
     if (follows(plan, leader)) return plan;
   }
   return as_misfit(leader);

@@ -22,6 +22,7 @@ bool multiplies_floats(const Workload& workload) {
          (workload.anchor_as<op::Conv>() != nullptr && !workload.is_integer_product());
 }
 
+// Name, version, whether it enlarges weights, its two functions, and whether it reads pixels.
 constexpr Template kTemplates[] = {
     {"matmul", 1, false, matmul_applies, plan_direct, true},
     {"direct_conv", 1, false, direct_conv_applies, plan_direct, true},
@@ -67,6 +68,13 @@ std::vector<const Template*> applicable_templates(const Workload& workload, cons
     if (candidate.applies(workload, cpu)) applicable.push_back(&candidate);
   }
   return applicable;
+}
+
+const Template* find_template(std::string_view name, const Workload& workload, const CpuModel& cpu,
+                              Goal goal) {
+  const std::vector<const Template*> applicable = applicable_templates(workload, cpu, goal);
+  const auto found = std::ranges::find(applicable, name, &Template::name);
+  return found != applicable.end() ? *found : nullptr;
 }
 
 Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel& cpu,

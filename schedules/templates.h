@@ -10,12 +10,13 @@ namespace nncc {
 /// One way to compute a kind of workload.
 struct Template {
   std::string_view name;
-  /// Rises whenever the meaning of a choice changes.
+  /// Rises whenever a choice changes its meaning, or weights are packed otherwise.
   int64_t version;
   /// Its packed weights are several times the size of the originals.
   bool enlarges_weights;
   bool (*applies)(const Workload&, const CpuModel&);
   Plan (*plan)(const Workload&, const CpuModel&, Chooser&);
+  /// It can convert an input that is an image.
   bool reads_pixels = false;
 };
 
@@ -30,6 +31,10 @@ std::vector<const Template*> applicable_templates(const Workload& workload, cons
 /// compete with one made for the workload.
 std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu,
                                                  Goal goal);
+
+/// Null if there is no such template, or if it does not apply.
+const Template* find_template(std::string_view name, const Workload& workload, const CpuModel& cpu,
+                              Goal goal = Goal::Speed);
 
 Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel& cpu,
                Chooser chooser = {});

@@ -79,12 +79,9 @@ int64_t History::most_threads(const std::string& target) const {
 
 std::optional<Plan> replay(const Schedule& schedule, const Workload& workload, const CpuModel& cpu,
                            Goal goal) {
-  for (const Template* candidate : applicable_templates(workload, cpu, goal)) {
-    if (candidate->name == schedule.template_name && candidate->version == schedule.version) {
-      return make_plan(*candidate, workload, cpu, Chooser::replaying(schedule.choices));
-    }
-  }
-  return std::nullopt;
+  const Template* const named = find_template(schedule.template_name, workload, cpu, goal);
+  if (named == nullptr || named->version != schedule.version) return std::nullopt;
+  return make_plan(*named, workload, cpu, Chooser::replaying(schedule.choices));
 }
 
 std::optional<Plan> replay_exactly(const Schedule& schedule, const Workload& workload,

@@ -173,9 +173,7 @@ TEST_P(QuantizedTemplates, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
   const auto& [kind, machine] = GetParam();
   const CpuModel& cpu = machine.target.model;
   const auto under_test = [&](const Workload& workload) -> const Template* {
-    const std::vector<const Template*> applicable = applicable_templates(workload, cpu);
-    const auto found = std::ranges::find(applicable, kind.template_name, &Template::name);
-    return workload.anchor && found != applicable.end() ? *found : nullptr;
+    return workload.anchor ? find_template(kind.template_name, workload, cpu) : nullptr;
   };
   Random random;
   int64_t tried = 0;

@@ -14,13 +14,6 @@
 namespace nncc::testing {
 namespace {
 
-const Template* find_template(const std::string& name, const Workload& workload,
-                              const CpuModel& cpu) {
-  const std::vector<const Template*> applicable = applicable_templates(workload, cpu);
-  const auto found = std::ranges::find(applicable, name, &Template::name);
-  return found != applicable.end() ? *found : nullptr;
-}
-
 /// Draws layers until one has a kernel that the template applies to.
 Layer layer_for(const LayerKind& kind, const CpuModel& cpu, Random& random) {
   for (int attempt = 0; attempt < 100; ++attempt) {

@@ -1,6 +1,6 @@
 #include "schedules/halide/nest.h"
 
-#include "schedules/halide/dots.h"
+#include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
 
 namespace nncc {
@@ -188,9 +188,10 @@ hi::LoweredFunc Nest::lower(const std::string& name, const std::vector<std::stri
                       Halide::ArgumentEstimates());
   }
   bare.insert(bare.end(), scalars.begin(), scalars.end());
-  return {name, bare,
-          expand_dots(UseBarePointers().mutate(module.get_function_by_name(name).body), cpu_),
-          Halide::LinkageType::External};
+  return {
+      name, bare,
+      expand_placeholders(UseBarePointers().mutate(module.get_function_by_name(name).body), cpu_),
+      Halide::LinkageType::External};
 }
 
 }  // namespace nncc

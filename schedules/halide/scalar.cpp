@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "schedules/halide/dots.h"
 #include "schedules/halide/math.h"
+#include "schedules/halide/placeholders.h"
 #include "schedules/halide/short_floats.h"
 
 namespace nncc {

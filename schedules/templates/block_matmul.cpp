@@ -2,9 +2,9 @@
 // many tiles would each do that again, a panel at a time in scratch.
 
 #include "schedules/halide/emitter.h"
-#include "schedules/templates/costs.h"
+#include "schedules/parts/costs.h"
+#include "schedules/parts/product_nest.h"
 #include "schedules/templates/declarations.h"
-#include "schedules/templates/product_nest.h"
 
 namespace nncc {
 namespace {

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "schedules/halide/nest.h"
-#include "schedules/templates/costs.h"
+#include "schedules/parts/costs.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {

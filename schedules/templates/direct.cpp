@@ -2,7 +2,7 @@
 
 #include "schedules/templates/direct.h"
 
-#include "schedules/templates/costs.h"
+#include "schedules/parts/costs.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {

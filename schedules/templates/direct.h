@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schedules/templates/contraction.h"
+#include "schedules/parts/contraction.h"
 
 namespace nncc {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schedules/templates/costs.h"
+#include "schedules/parts/costs.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {

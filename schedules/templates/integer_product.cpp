@@ -1,8 +1,8 @@
 // Products of 8-bit integers in vector registers: the direct product, on words.
 
+#include "schedules/parts/integer_words.h"
 #include "schedules/templates/declarations.h"
 #include "schedules/templates/direct.h"
-#include "schedules/templates/integer_words.h"
 
 namespace nncc {
 namespace {

@@ -1,8 +1,8 @@
 // A convolution or matmul with too few outputs to fill a vector, such as the last layer of an
 // image-to-image network. Vectors run along the reduction instead, and are summed at the end.
 
-#include "schedules/templates/contraction.h"
-#include "schedules/templates/costs.h"
+#include "schedules/parts/contraction.h"
+#include "schedules/parts/costs.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {

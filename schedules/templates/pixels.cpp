@@ -1,7 +1,7 @@
 // An image that no convolution reads: the copy that one would make of it, as the result.
 
+#include "schedules/parts/padded_copy.h"
 #include "schedules/templates/declarations.h"
-#include "schedules/templates/padded_copy.h"
 
 namespace nncc {
 

@@ -1,8 +1,8 @@
-#include "schedules/halide/dots.h"
 #include "schedules/halide/emitter.h"
+#include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
+#include "schedules/parts/zero_point.h"
 #include "schedules/templates/sliding_window.h"
-#include "schedules/templates/zero_point.h"
 
 namespace nncc {
 namespace {

@@ -5,7 +5,7 @@
 #include <bit>
 #include <numeric>
 
-#include "schedules/templates/costs.h"
+#include "schedules/parts/costs.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {

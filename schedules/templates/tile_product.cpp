@@ -4,12 +4,12 @@
 
 #include <ranges>
 
-#include "schedules/halide/dots.h"
+#include "schedules/halide/placeholders.h"
 #include "schedules/lowering.h"
-#include "schedules/templates/contraction.h"
-#include "schedules/templates/costs.h"
+#include "schedules/parts/contraction.h"
+#include "schedules/parts/costs.h"
+#include "schedules/parts/integer_words.h"
 #include "schedules/templates/declarations.h"
-#include "schedules/templates/integer_words.h"
 
 namespace nncc {
 namespace {

@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "schedules/halide/emitter.h"
-#include "schedules/templates/product_nest.h"
+#include "schedules/parts/product_nest.h"
+#include "schedules/parts/zero_point.h"
 #include "schedules/templates/winograd.h"
-#include "schedules/templates/zero_point.h"
 
 namespace nncc {
 namespace {

@@ -1,7 +1,7 @@
-#include "schedules/templates/integer_words.h"
+#include "schedules/parts/integer_words.h"
 
-#include "schedules/templates/padded_copy.h"
-#include "schedules/templates/zero_point.h"
+#include "schedules/parts/padded_copy.h"
+#include "schedules/parts/zero_point.h"
 
 namespace nncc {
 namespace {

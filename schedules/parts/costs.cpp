@@ -1,4 +1,4 @@
-#include "schedules/templates/costs.h"
+#include "schedules/parts/costs.h"
 
 #include <algorithm>
 

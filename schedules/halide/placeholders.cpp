@@ -1,4 +1,4 @@
-#include "schedules/halide/dots.h"
+#include "schedules/halide/placeholders.h"
 
 namespace nncc {
 namespace {
@@ -8,7 +8,7 @@ using Halide::Expr;
 using Halide::Int;
 using Halide::UInt;
 
-constexpr std::string_view kPrefix = "nncc_dot";
+constexpr std::string_view kDotPrefix = "nncc_dot";
 constexpr std::string_view kMultiplyHigh = "nncc_multiply_high";
 constexpr std::string_view kSwapLanes = "nncc_swap_lanes";
 constexpr std::string_view kLowByte = "nncc_low_byte";
@@ -81,9 +81,9 @@ Expr with_swapped_lanes(const Expr& x, const Expr& bits) {
   return hi::Shuffle::make({x}, picks);
 }
 
-class ExpandDots : public hi::IRMutator {
+class ExpandPlaceholders : public hi::IRMutator {
  public:
-  explicit ExpandDots(const CpuModel& cpu) : cpu_(cpu) {}
+  explicit ExpandPlaceholders(const CpuModel& cpu) : cpu_(cpu) {}
 
  protected:
   using IRMutator::visit;
@@ -94,7 +94,7 @@ class ExpandDots : public hi::IRMutator {
       return hi::Shuffle::make_slice(parts_of(mutate(call->args[0]), call->type.element_of()), 0, 4,
                                      call->type.lanes());
     }
-    if (!call->name.starts_with(kPrefix) && call->name != kMultiplyHigh)
+    if (!call->name.starts_with(kDotPrefix) && call->name != kMultiplyHigh)
       return IRMutator::visit(call);
     const int lanes = call->type.lanes();
     std::vector<Expr> args;
@@ -117,7 +117,7 @@ class ExpandDots : public hi::IRMutator {
 }  // namespace
 
 Expr add_dot(Dot dot, const Expr& sum, const Expr& left, const Expr& right) {
-  return hi::Call::make(Int(32), std::string(kPrefix) + std::to_string(static_cast<int>(dot)),
+  return hi::Call::make(Int(32), std::string(kDotPrefix) + std::to_string(static_cast<int>(dot)),
                         {sum, left, right}, hi::Call::PureExtern);
 }
 
@@ -133,8 +133,8 @@ Expr low_byte(Halide::Type type, const Expr& word) {
   return hi::Call::make(type, std::string(kLowByte), {word}, hi::Call::PureExtern);
 }
 
-hi::Stmt expand_dots(const hi::Stmt& body, const CpuModel& cpu) {
-  return ExpandDots(cpu).mutate(body);
+hi::Stmt expand_placeholders(const hi::Stmt& body, const CpuModel& cpu) {
+  return ExpandPlaceholders(cpu).mutate(body);
 }
 
 }  // namespace nncc

@@ -5,13 +5,14 @@
 #include "schedules/cpu_model.h"
 #include "schedules/dot.h"
 
+/// Operations that stay opaque calls while Halide vectorizes and simplifies.
 namespace nncc {
 
-/// `sum` plus the dot product of one lane. It stays opaque while Halide vectorizes and simplifies.
+/// `sum` plus the dot product of one lane.
 Halide::Expr add_dot(Dot dot, const Halide::Expr& sum, const Halide::Expr& left,
                      const Halide::Expr& right);
 
-/// ScalarOp::MultiplyHigh, likewise.
+/// ScalarOp::MultiplyHigh.
 Halide::Expr multiply_high(const Halide::Expr& a, const Halide::Expr& b);
 
 /// Lane i of a vector becomes its lane i ^ `bits`, which must be a constant once loops are
@@ -23,6 +24,6 @@ Halide::Expr low_byte(Halide::Type type, const Halide::Expr& word);
 
 /// Spells those out in a lowered pipeline, in the forms that Halide has instructions for. They are
 /// right on any CPU.
-Halide::Internal::Stmt expand_dots(const Halide::Internal::Stmt& body, const CpuModel& cpu);
+Halide::Internal::Stmt expand_placeholders(const Halide::Internal::Stmt& body, const CpuModel& cpu);
 
 }  // namespace nncc

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "schedules/halide/nest.h"
-#include "schedules/templates/product_tiling.h"
+#include "schedules/parts/product_tiling.h"
 
 namespace nncc {
 

@@ -1,6 +1,6 @@
-#include "schedules/templates/product_nest.h"
+#include "schedules/parts/product_nest.h"
 
-#include "schedules/halide/dots.h"
+#include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
 
 namespace nncc {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "schedules/dot.h"
-#include "schedules/templates/contraction.h"
+#include "schedules/parts/contraction.h"
 
 /// In a product of 8-bit integers, neighbours along the depth are taken together as one word. So a
 /// template sees a shallower matrix of words, and multiplies those with a Dot.

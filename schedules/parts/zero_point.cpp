@@ -1,4 +1,4 @@
-#include "schedules/templates/zero_point.h"
+#include "schedules/parts/zero_point.h"
 
 #include "schedules/halide/scalar.h"
 

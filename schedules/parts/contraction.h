@@ -1,7 +1,7 @@
 #pragma once
 
 #include "schedules/halide/emitter.h"
-#include "schedules/templates/product_nest.h"
+#include "schedules/parts/product_nest.h"
 
 namespace nncc {
 

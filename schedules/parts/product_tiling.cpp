@@ -1,8 +1,8 @@
-#include "schedules/templates/product_tiling.h"
+#include "schedules/parts/product_tiling.h"
 
 #include <algorithm>
 
-#include "schedules/templates/costs.h"
+#include "schedules/parts/costs.h"
 
 namespace nncc {
 namespace {

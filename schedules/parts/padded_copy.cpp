@@ -1,9 +1,9 @@
-#include "schedules/templates/padded_copy.h"
+#include "schedules/parts/padded_copy.h"
 
 #include "schedules/halide/nest.h"
 #include "schedules/halide/scalar.h"
-#include "schedules/templates/costs.h"
-#include "schedules/templates/zero_point.h"
+#include "schedules/parts/costs.h"
+#include "schedules/parts/zero_point.h"
 
 namespace nncc {
 namespace {

@@ -1,8 +1,8 @@
-#include "schedules/templates/contraction.h"
+#include "schedules/parts/contraction.h"
 
 #include <ranges>
 
-#include "schedules/templates/padded_copy.h"
+#include "schedules/parts/padded_copy.h"
 
 namespace nncc {
 namespace {

@@ -143,11 +143,10 @@ void choose_features(Target& target, const TargetFlags& flags) {
   const auto has = [&](std::string_view name) {
     return requested->checkFeatures(fmt::format("+{}", name));
   };
-  const bool is_x86 = target.architecture == Architecture::X86_64;
-  if (!has(is_x86 ? "sse2" : "neon"))
-    throw UsageError(fmt::format("nncc needs {}", is_x86 ? "SSE2" : "NEON"));
+  if (!has(target.is_x86() ? "sse2" : "neon"))
+    throw UsageError(fmt::format("nncc needs {}", target.is_x86() ? "SSE2" : "NEON"));
   const bool has_whole_avx512 =
-      is_x86 && has("avx512cd") && has("avx512bw") && has("avx512dq") && has("avx512vl");
+      target.is_x86() && has("avx512cd") && has("avx512bw") && has("avx512dq") && has("avx512vl");
   std::set<std::string> used;
   for (const CheckedFeature& feature : checked_features(target.architecture)) {
     if (!has(feature.name) || (feature.name.starts_with("avx512") && !has_whole_avx512)) continue;
@@ -164,7 +163,7 @@ void choose_features(Target& target, const TargetFlags& flags) {
   }
   for (const std::string& feature : used) switches.push_back("+" + feature);
   // LLVM would split the instruction for its latency, which a tile of sums hides anyway.
-  if (target.architecture == Architecture::X86_64) switches.emplace_back("+fast-dpwssd");
+  if (target.is_x86()) switches.emplace_back("+fast-dpwssd");
   target.llvm_features = fmt::format("{}", fmt::join(switches, ","));
 }
 

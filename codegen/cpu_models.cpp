@@ -68,46 +68,42 @@ const Family& family_of(const Target& target) {
   for (const Family& family : kArmv7Families) {
     if (target.cpu == family.prefix) return family;
   }
-  const std::span<const Family> families = target.architecture == Architecture::X86_64
-                                               ? std::span<const Family>(kX86Families)
-                                               : kArmFamilies;
+  const std::span<const Family> families =
+      target.is_x86() ? std::span<const Family>(kX86Families) : kArmFamilies;
   return *std::ranges::find_if(
       families, [&](const Family& row) { return target.cpu.starts_with(row.prefix); });
 }
 
 void describe_x86(CpuModel& model, const Target& target) {
-  const auto has = [&](std::string_view feature) {
-    return std::ranges::count(target.features, feature) > 0;
-  };
   model.halide_target = "x86-64-linux";
   // Halide takes AVX2 to include FMA and F16C.
-  const bool has_haswell = has("avx2") && has("fma") && has("f16c");
-  if (has("sse4.1")) model.halide_target += "-sse41";
-  if (has("avx")) model.halide_target += "-avx";
+  const bool has_haswell = target.has("avx2") && target.has("fma") && target.has("f16c");
+  if (target.has("sse4.1")) model.halide_target += "-sse41";
+  if (target.has("avx")) model.halide_target += "-avx";
   if (has_haswell) model.halide_target += "-avx2-fma-f16c";
-  if (has("avx512f")) model.halide_target += "-avx512-avx512_skylake";
+  if (target.has("avx512f")) model.halide_target += "-avx512-avx512_skylake";
   // This is Halide's first target with VNNI. Its other instructions are chosen by nncc's LLVM.
-  if (has("avx512vnni")) model.halide_target += "-avx512_zen4";
+  if (target.has("avx512vnni")) model.halide_target += "-avx512_zen4";
   model.widens_float16 = has_haswell;
   model.has_pair_dots = true;
-  model.has_saturating_dots = has("sse4.1");
-  model.has_unsigned_dots = has("avx512vnni");
-  model.has_tile_dots = has(kTileFeature) && model.has_unsigned_dots;
+  model.has_saturating_dots = target.has("sse4.1");
+  model.has_unsigned_dots = target.has("avx512vnni");
+  model.has_tile_dots = target.has(kTileFeature) && model.has_unsigned_dots;
   model.streams_through_l2 = target.cpu.starts_with("znver");
   model.lanes = 4;
-  if (has("avx")) model.lanes = has("avx512f") ? 16 : 8;
-  model.registers = has("avx512f") ? 32 : 16;
-  model.has_fma = has("fma");
-  model.has_rounding = has("sse4.1");
+  if (target.has("avx")) model.lanes = target.has("avx512f") ? 16 : 8;
+  model.registers = target.has("avx512f") ? 32 : 16;
+  model.has_fma = target.has("fma");
+  model.has_rounding = target.has("sse4.1");
   if (!model.has_fma) model.fmas_per_cycle = 1;
-  if (has("avx512f")) model.l2_bytes_per_cycle = 40;
+  if (target.has("avx512f")) model.l2_bytes_per_cycle = 40;
 }
 
 void describe_arm(CpuModel& model, const Target& target) {
   const bool is_armv7 = target.architecture == Architecture::Armv7;
   model.halide_target = is_armv7 ? "arm-32-linux" : "arm-64-linux-arm_fp16";
   model.widens_float16 = !is_armv7;
-  model.has_signed_dots = std::ranges::count(target.features, "dotprod") > 0;
+  model.has_signed_dots = target.has("dotprod");
   if (model.has_signed_dots) model.halide_target += "-arm_dot_prod";
   model.lanes = 4;
   model.registers = is_armv7 ? 16 : 32;
@@ -122,7 +118,6 @@ void describe_arm(CpuModel& model, const Target& target) {
 }  // namespace
 
 CpuModel model_cpu(const Target& target) {
-  const bool is_x86 = target.architecture == Architecture::X86_64;
   const Family& family = family_of(target);
   CpuModel model{.fmas_per_cycle = family.fmas_per_cycle,
                  .fma_latency = family.fma_latency,
@@ -130,7 +125,7 @@ CpuModel model_cpu(const Target& target) {
                  .l1_bytes = family.l1_kib * 1024,
                  .l2_bytes = family.l2_kib * 1024,
                  .memory_bytes_per_cycle = family.memory_bytes_per_cycle};
-  is_x86 ? describe_x86(model, target) : describe_arm(model, target);
+  target.is_x86() ? describe_x86(model, target) : describe_arm(model, target);
   return model;
 }
 

@@ -117,7 +117,7 @@ Platform Platform::parse(const std::string& triple) {
 Platform Platform::of(Architecture architecture, System system, std::string version) {
   Platform platform{architecture, system, std::move(version)};
   const std::string_view name = platform.architecture_name();
-  const std::string_view apple_name = architecture == AArch64 ? "arm64" : name;
+  const std::string_view apple_name = platform.apple_architecture_name();
   const bool is_armv7 = architecture == Armv7;
   switch (system) {
     case Glibc:
@@ -144,14 +144,17 @@ Platform Platform::of(Architecture architecture, System system, std::string vers
 }
 
 std::string_view Platform::architecture_name() const {
-  if (architecture == X86_64) return "x86_64";
+  if (is_x86()) return "x86_64";
   return architecture == AArch64 ? "aarch64" : "armv7";
+}
+
+std::string_view Platform::apple_architecture_name() const {
+  return architecture == AArch64 ? "arm64" : architecture_name();
 }
 
 ObjectFormat Platform::format() const {
   if (system == MinGw || system == Msvc) return ObjectFormat::Coff;
-  return system == Glibc || system == Musl || system == Android ? ObjectFormat::Elf
-                                                                : ObjectFormat::MachO;
+  return is_plain_linux() || system == Android ? ObjectFormat::Elf : ObjectFormat::MachO;
 }
 
 std::string Platform::abi() const {
@@ -165,12 +168,10 @@ std::string Platform::llvm_triple() const {
   return system == Msvc ? of(architecture, MinGw).triple : triple;
 }
 
-std::string_view Platform::baseline_cpu() const {
-  return architecture == X86_64 ? "x86-64" : "generic";
-}
+std::string_view Platform::baseline_cpu() const { return is_x86() ? "x86-64" : "generic"; }
 
 std::string_view Platform::default_cpu() const {
-  if (architecture == X86_64) return "x86-64-v3";
+  if (is_x86()) return "x86-64-v3";
   if (format() != ObjectFormat::MachO) return "generic";
   return system == Ios ? "apple-a10" : "apple-m1";
 }

@@ -26,6 +26,12 @@ struct Platform {
 
   /// "x86_64", "aarch64" or "armv7".
   std::string_view architecture_name() const;
+  /// As Apple's tools have them: "arm64" or "x86_64", and "macos" or "ios".
+  std::string_view apple_architecture_name() const;
+  std::string_view apple_system_name() const { return system == System::MacOs ? "macos" : "ios"; }
+  bool is_x86() const { return architecture == Architecture::X86_64; }
+  /// With glibc or musl, as opposed to Android.
+  bool is_plain_linux() const { return system == System::Glibc || system == System::Musl; }
   int64_t word_bytes() const { return architecture == Architecture::Armv7 ? 4 : 8; }
   ObjectFormat format() const;
   /// Platforms that share it share the runtime's bitcode: "aarch64-linux", "x86_64-apple".

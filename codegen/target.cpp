@@ -40,6 +40,10 @@ bool is_cpu_of(Architecture architecture, const std::string& cpu) {
   return architecture_of_cpu(cpu) == architecture || knows_cpu(architecture, cpu);
 }
 
+bool Target::has(std::string_view feature) const {
+  return std::ranges::count(features, feature) > 0;
+}
+
 std::string Target::llvm_cpu() const {
   // LLVM's 32-bit CPUs imply instructions that cannot all be switched off again, and with their
   // fused multiply-add it would lose the one that multiplies by a lane.

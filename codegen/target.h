@@ -27,6 +27,7 @@ struct Target : Platform {
   std::array<uint64_t, runtime::kCpuWords> required_cpu_bits{};
   CpuModel model;
 
+  bool has(std::string_view feature) const;
   std::string llvm_cpu() const;
   bool is_for_in_order_cores() const;
   /// Equal for flags that mean the same: "x86_64-unknown-linux-gnu znver3 +avx,+avx2,...".

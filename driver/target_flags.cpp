@@ -74,8 +74,7 @@ void choose_target_to_run(Options& options) {
   const Device& device = options.device();
   const auto runnable = std::ranges::find_if(cpus, [&](const Target& target) {
     // qemu has all that nncc emits, but for AVX-512.
-    return device.is_emulated() ? std::ranges::count(target.features, "avx512f") == 0
-                                : device.can_run(target);
+    return device.is_emulated() ? !target.has("avx512f") : device.can_run(target);
   });
   options.target = runnable != cpus.end() ? *runnable : cpus.back();
   if (cpus.size() > 1)

@@ -1,7 +1,6 @@
 #include "codegen/device/device.h"
 
 #include <algorithm>
-#include <map>
 
 #include "compiler/support/text.h"
 
@@ -10,13 +9,12 @@ namespace {
 
 /// Emulating the very CPU, where qemu has it, also shows that the code needs nothing more.
 std::string qemu_cpu(const Target& target) {
-  static const std::map<std::string, std::string> kModels = {
-      {"cortex-a35", "cortex-a35"}, {"cortex-a53", "cortex-a53"}, {"cortex-a57", "cortex-a57"},
-      {"cortex-a72", "cortex-a72"}, {"cortex-a76", "cortex-a76"}, {"neoverse-n1", "neoverse-n1"},
-      {"generic", "cortex-a53"}};
+  constexpr std::string_view kEmulated[] = {"cortex-a35", "cortex-a53", "cortex-a57",
+                                            "cortex-a72", "cortex-a76", "neoverse-n1"};
   if (target.architecture == Architecture::Armv7) return "cortex-a9";
   if (target.features.empty()) return "qemu64,-pni";
-  return kModels.contains(target.cpu) ? kModels.at(target.cpu) : "max";
+  if (target.cpu == "generic") return "cortex-a53";
+  return std::ranges::count(kEmulated, target.cpu) > 0 ? target.cpu : "max";
 }
 
 std::vector<std::string> qemu_command(const Path& program, const Target& target) {

@@ -265,7 +265,7 @@ std::string workspace_macro(std::span<const Library> libraries, const std::strin
 }  // namespace
 
 std::string_view link_flags(const Platform& platform) {
-  return platform.system == System::Glibc || platform.system == System::Musl ? " -lm -pthread" : "";
+  return platform.is_plain_linux() ? " -lm -pthread" : "";
 }
 
 std::string make_header(std::span<const Library> libraries) {

@@ -43,9 +43,8 @@ Words elf_arguments(const Target& target, const Path& output, const Path& folder
 
 Words mach_o_arguments(const Target& target, std::span<const Path> objects, const Path& output,
                        const Path& folder) {
-  const std::string architecture =
-      target.architecture == Architecture::AArch64 ? "arm64" : "x86_64";
-  std::string system = target.system == System::MacOs ? "macos" : "ios";
+  const std::string architecture(target.apple_architecture_name());
+  std::string system(target.apple_system_name());
   if (target.system == System::IosSimulator) system += "-simulator";
   const Path stub = folder / "libSystem.tbd";
   write_file(stub, fmt::format(R"(--- !tapi-tbd

@@ -11,13 +11,8 @@ namespace {
 
 std::set<std::string_view> architectures_of(std::span<const Library> libraries) {
   std::set<std::string_view> names;
-  for (const Library& library : libraries)
-    names.insert(library.target().architecture == Architecture::AArch64 ? "arm64" : "x86_64");
+  for (const Library& library : libraries) names.insert(library.target().apple_architecture_name());
   return names;
-}
-
-std::string_view platform_of(const Library& library) {
-  return library.target().system == System::MacOs ? "macos" : "ios";
 }
 
 bool is_simulator(const Library& library) {
@@ -55,7 +50,8 @@ std::string describe_slice(std::span<const Library> libraries) {
 {}    </dict>
 )",
       slice_name(libraries), first.name,
-      fmt::join(architectures_of(libraries), "</string><string>"), platform_of(first),
+      fmt::join(architectures_of(libraries), "</string><string>"),
+      first.target().apple_system_name(),
       is_simulator(first) ? "      <key>SupportedPlatformVariant</key><string>simulator</string>\n"
                           : "");
 }
@@ -63,7 +59,7 @@ std::string describe_slice(std::span<const Library> libraries) {
 }  // namespace
 
 std::string slice_name(std::span<const Library> libraries) {
-  return fmt::format("{}-{}{}", platform_of(libraries[0]),
+  return fmt::format("{}-{}{}", libraries[0].target().apple_system_name(),
                      fmt::join(architectures_of(libraries), "_"),
                      is_simulator(libraries[0]) ? "-simulator" : "");
 }

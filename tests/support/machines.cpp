@@ -10,19 +10,12 @@
 #include "compiler/passes/pipeline.h"
 
 namespace nncc::testing {
-namespace {
-
-bool has(const Target& target, std::string_view feature) {
-  return std::ranges::count(target.features, feature) > 0;
-}
-
-}  // namespace
 
 std::vector<Machine> machines() {
   const Target host = resolve_target({.cpu = "native"});
-  const Machine avx2{"avx2", resolve_target({.cpu = "x86-64-v3"}), !has(host, "avx2")};
+  const Machine avx2{"avx2", resolve_target({.cpu = "x86-64-v3"}), !host.has("avx2")};
   Machine avx512{"avx512", resolve_target({.cpu = "x86-64-v4"})};
-  if (!has(host, "avx512f")) {
+  if (!host.has("avx512f")) {
     CpuModel wide = avx512.target.model;
     wide.halide_target = avx2.target.model.halide_target;
     avx512 = {avx512.name, avx2.target, avx2.is_emulated};
@@ -51,7 +44,7 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
     return default_plan(workload, machine.target.model);
   };
   Target target = machine.target;
-  target.model.has_tile_dots = has(target, kTileFeature);
+  target.model.has_tile_dots = target.has(kTileFeature);
   const ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), target,
                                                       choose_plan ? choose_plan : by_default);
   static const TemporaryDirectory cache;

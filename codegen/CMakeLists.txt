@@ -27,6 +27,9 @@ add_library(nncc_codegen STATIC
   library/cmake_package.cpp
   library/description.cpp
   library/header.cpp
+  library/header/cpp_wrapper.cpp
+  library/header/opening_comment.cpp
+  library/header/spelling.cpp
   library/library.cpp
   library/manifest.cpp
   library/names.cpp

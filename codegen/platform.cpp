@@ -91,6 +91,10 @@ Architecture host_architecture() {
   return llvm::Triple(llvm::sys::getProcessTriple()).isAArch64() ? AArch64 : X86_64;
 }
 
+std::string_view link_flags(const Platform& platform) {
+  return platform.is_plain_linux() ? " -lm -pthread" : "";
+}
+
 Platform Platform::parse(const std::string& triple) {
   const llvm::Triple parsed(llvm::Triple::normalize(triple));
   const std::optional<Architecture> architecture = architecture_of(parsed);

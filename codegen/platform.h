@@ -55,4 +55,7 @@ std::span<const SupportedPlatform> supported_platforms();
 
 Architecture host_architecture();
 
+/// What a linker needs after the static library, with a space before each flag.
+std::string_view link_flags(const Platform& platform);
+
 }  // namespace nncc

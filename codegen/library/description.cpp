@@ -204,7 +204,7 @@ void add_run_function(llvm::Module& module, const Library& library) {
 }  // namespace
 
 void add_description(llvm::Module& module, const Library& library) {
-  if (!library.first().program.has_open_ports()) add_run_function(module, library);
+  if (library.takes_pointers()) add_run_function(module, library);
   llvm::Constant* const description = Tables(module, library).description();
   ensure(description->getNumOperands() == sizeof(runtime::Description) / sizeof(intptr_t),
          "the description does not have the size that the runtime expects");

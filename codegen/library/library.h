@@ -25,6 +25,8 @@ struct Library {
   const ScheduledProgram& first() const { return variants.front().scheduled; }
   const Target& target() const { return first().target; }
   bool has_external_weights() const { return weights == WeightsHome::External; }
+  /// Whether it has NAME_run, whose bare pointers cannot say what their sizes are.
+  bool takes_pointers() const { return !first().program.has_open_ports(); }
 
   /// These suit every variant. The tables are those of base addresses and of sizes.
   std::pair<int64_t, int64_t> table_lengths() const;

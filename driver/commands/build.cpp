@@ -1,4 +1,3 @@
-#include "codegen/library/header.h"
 #include "codegen/library/manifest.h"
 #include "codegen/library/package.h"
 #include "compiler/support/text.h"

@@ -18,6 +18,7 @@ add_library(nncc_codegen STATIC
   estimate/trace.cpp
   freestanding.cpp
   instructions.cpp
+  instructions/assembler.cpp
   kernels/cache.cpp
   kernels/compile.cpp
   kernels/intrinsics.cpp

@@ -23,6 +23,7 @@ add_library(nncc_codegen STATIC
   kernels/compile.cpp
   kernels/intrinsics.cpp
   kernels/multiply_adds.cpp
+  kernels/phases.cpp
   kernels/routine_module.cpp
   library/archive.cpp
   library/cmake_package.cpp

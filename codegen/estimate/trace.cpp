@@ -6,7 +6,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
-#include "codegen/kernels/routine_module.h"
+#include "codegen/kernels/phases.h"
 #include "codegen/llvm_errors.h"
 
 namespace nncc {

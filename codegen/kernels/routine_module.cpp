@@ -1,6 +1,5 @@
 #include "codegen/kernels/routine_module.h"
 
-#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PassManager.h>
 #include <llvm/Transforms/IPO/GlobalDCE.h>
@@ -9,171 +8,16 @@
 #include "codegen/freestanding.h"
 #include "codegen/kernels/intrinsics.h"
 #include "codegen/kernels/multiply_adds.h"
-#include "codegen/llvm_backend.h"
+#include "codegen/kernels/phases.h"
 #include "schedules/lowering.h"
 
 namespace nncc {
 namespace {
 
-/// Builds the function that runs a range of one phase's tasks.
-class PhaseFunction {
- public:
-  PhaseFunction(llvm::Module& module, int64_t phase)
-      : module_(module), builder_(module.getContext()) {
-    llvm::Type* const pointer = builder_.getPtrTy();
-    llvm::Type* const index = builder_.getInt32Ty();
-    function_ = llvm::Function::Create(
-        llvm::FunctionType::get(builder_.getVoidTy(), {pointer, pointer, pointer, index, index},
-                                false),
-        llvm::GlobalValue::ExternalLinkage, phase_symbol(phase), module);
-    function_->setVisibility(llvm::GlobalValue::HiddenVisibility);
-    function_->setDoesNotThrow();
-    builder_.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function_));
-  }
-
-  /// Takes this phase's steps off the front of `steps`.
-  void build(const Plan& plan, const Phase& phase, std::span<const StepFunction>& steps) {
-    std::vector<llvm::Value*> sizes;
-    for (const std::string& name : plan.symbols) {
-      // All targets are little-endian, so this is the lower half of the int64.
-      llvm::Value* const address =
-          pointer_to(Region::of_operand(plan.operands + std::ssize(sizes)));
-      sizes.push_back(symbols_[name] = builder_.CreateLoad(builder_.getInt32Ty(), address));
-    }
-    std::map<Region, llvm::Value*> pointers;
-    size_t count = 0;
-    for (const StepLoop& loop : phase.loops) count += loop.steps.size();
-    for (const StepFunction& step : steps.first(count)) {
-      for (const Region& region : step.regions) {
-        if (!pointers.contains(region)) pointers[region] = pointer_to(region);
-      }
-    }
-    llvm::Value* const memory = phase.job ? list_memory(plan.operands) : nullptr;
-    llvm::Value* const extents = phase.job ? list_extents(*phase.job) : nullptr;
-    repeat(function_->getArg(3), function_->getArg(4), [&](llvm::Value* task) {
-      if (phase.job) call_irregular(phase.job->call, extents, memory, task);
-      for (const StepLoop& loop : phase.loops) {
-        repeat_up_to(loop.rounds, [&](llvm::Value* round) {
-          for (const StepFunction& step : steps.first(loop.steps.size())) {
-            std::vector<llvm::Value*> args;
-            for (const Region& region : step.regions) args.push_back(pointers.at(region));
-            args.insert(args.end(), {task, round});
-            args.insert(args.end(), sizes.begin(), sizes.end());
-            builder_.CreateCall(module_.getFunction(step.name), args);
-          }
-        });
-        steps = steps.subspan(loop.steps.size());
-      }
-    });
-    builder_.CreateRetVoid();
-  }
-
- private:
-  llvm::Value* list_memory(int64_t operands) {
-    std::vector<Region> regions = {Region::result(), Region::scratch()};
-    for (int64_t i = 0; i < operands; ++i) regions.push_back(Region::of_operand(i));
-    llvm::Value* const list =
-        builder_.CreateAlloca(llvm::ArrayType::get(builder_.getPtrTy(), regions.size()));
-    for (size_t i = 0; i < regions.size(); ++i) {
-      builder_.CreateStore(pointer_to(regions[i]),
-                           builder_.CreateConstGEP1_64(builder_.getPtrTy(), list, i));
-    }
-    return list;
-  }
-
-  llvm::Value* list_extents(const irregular::Job& job) {
-    llvm::Type* const type = builder_.getInt32Ty();
-    llvm::Value* const list = builder_.CreateAlloca(llvm::ArrayType::get(type, job.extents.size()));
-    for (size_t i = 0; i < job.extents.size(); ++i)
-      builder_.CreateStore(compute(job.extents.at(i)), builder_.CreateConstGEP1_64(type, list, i));
-    return list;
-  }
-
-  llvm::Value* compute(const Formula& formula) {
-    const auto step = formula.outermost();
-    if (const auto* constant = std::get_if<int64_t>(&step))
-      return llvm::ConstantInt::getSigned(builder_.getInt32Ty(), *constant);
-    if (const auto* symbol = std::get_if<Symbol>(&step)) return symbols_.at(symbol->name);
-    const auto& [operation, first, second] = std::get<Formula::Parts>(step);
-    llvm::Value* const left = compute(first);
-    llvm::Value* const right = compute(second);
-    if (operation == Formula::Operation::Add) return builder_.CreateAdd(left, right);
-    if (operation == Formula::Operation::Multiply) return builder_.CreateMul(left, right);
-    if (operation != Formula::Operation::Divide) {
-      return builder_.CreateBinaryIntrinsic(
-          operation == Formula::Operation::Min ? llvm::Intrinsic::smin : llvm::Intrinsic::smax,
-          left, right);
-    }
-    // For a negative dividend, rounding down is dividing its complement.
-    llvm::Value* const sign = builder_.CreateAShr(left, 31);
-    return builder_.CreateXor(builder_.CreateUDiv(builder_.CreateXor(left, sign), right), sign);
-  }
-
-  void call_irregular(const irregular::Call& call, llvm::Value* extents, llvm::Value* memory,
-                      llvm::Value* task) {
-    llvm::GlobalVariable* const constant = builder_.CreateGlobalString(
-        {reinterpret_cast<const char*>(&call), sizeof(call)}, "", 0, &module_, /*AddNull=*/false);
-    constant->setAlignment(llvm::Align(alignof(irregular::Call)));
-    builder_.CreateCall(module_.getFunction("nncc_irregular"), {constant, extents, memory, task});
-  }
-
-  llvm::Value* pointer_to(const Region& region) {
-    llvm::Value* start = function_->getArg(2);
-    if (region.base != Region::Base::Scratch) {
-      int64_t slot =
-          region.base == Region::Base::Result ? runtime::kResultSlot : runtime::kTemporarySlot;
-      if (region.base == Region::Base::Operand) slot = runtime::kFirstOperandSlot + region.operand;
-      llvm::Type* const word = builder_.getIntPtrTy(module_.getDataLayout());
-      const auto field = [&](int64_t index) {
-        return builder_.CreateLoad(
-            word, builder_.CreateConstGEP1_64(word, function_->getArg(1), 2 * slot + index));
-      };
-      llvm::Value* const base =
-          builder_.CreateGEP(builder_.getPtrTy(), function_->getArg(0), field(0));
-      llvm::Value* const offset = field(1);
-      start = builder_.CreatePtrAdd(builder_.CreateLoad(builder_.getPtrTy(), base), offset);
-    }
-    return builder_.CreateConstGEP1_64(builder_.getInt8Ty(), start, region.byte_offset);
-  }
-
-  void repeat_up_to(const Dim& count, const std::function<void(llvm::Value*)>& body) {
-    llvm::Value* const end = compute(count);
-    if (count.lowest() > 0) return repeat(builder_.getInt32(0), end, body);
-    llvm::BasicBlock* const some = llvm::BasicBlock::Create(module_.getContext(), "", function_);
-    llvm::BasicBlock* const after = llvm::BasicBlock::Create(module_.getContext(), "", function_);
-    builder_.CreateCondBr(builder_.CreateIsNotNull(end), some, after);
-    builder_.SetInsertPoint(some);
-    repeat(builder_.getInt32(0), end, body);
-    builder_.CreateBr(after);
-    builder_.SetInsertPoint(after);
-  }
-
-  /// A loop that runs at least once.
-  void repeat(llvm::Value* begin, llvm::Value* end, const std::function<void(llvm::Value*)>& body) {
-    llvm::BasicBlock* const before = builder_.GetInsertBlock();
-    llvm::BasicBlock* const top = llvm::BasicBlock::Create(module_.getContext(), "", function_);
-    builder_.CreateBr(top);
-    builder_.SetInsertPoint(top);
-    llvm::PHINode* const index = builder_.CreatePHI(begin->getType(), 2);
-    body(index);
-    llvm::Value* const next = builder_.CreateAdd(index, builder_.getInt32(1));
-    index->addIncoming(begin, before);
-    index->addIncoming(next, builder_.GetInsertBlock());
-    llvm::BasicBlock* const after = llvm::BasicBlock::Create(module_.getContext(), "", function_);
-    builder_.CreateCondBr(builder_.CreateICmpSLT(next, end), top, after);
-    builder_.SetInsertPoint(after);
-  }
-
-  llvm::Module& module_;
-  llvm::IRBuilder<> builder_;
-  llvm::Function* function_;
-  std::map<std::string, llvm::Value*> symbols_;
-};
-
 /// Drops what Halide adds to every module, and checks that the rest needs no library.
 void keep_only_phases(llvm::Module& module) {
   llvm::internalizeModule(module, [](const llvm::GlobalValue& value) {
-    return value.getName().starts_with("nncc_phase");
+    return value.getName().starts_with(kPhasePrefix);
   });
   llvm::ModuleAnalysisManager analyses;
   llvm::GlobalDCEPass().run(module, analyses);
@@ -187,8 +31,6 @@ void keep_only_phases(llvm::Module& module) {
 
 }  // namespace
 
-std::string phase_symbol(int64_t phase) { return fmt::format("nncc_phase{}", phase); }
-
 std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target& target,
                                                   llvm::LLVMContext& context,
                                                   const Path& scratch_file) {
@@ -198,10 +40,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   std::unique_ptr<llvm::Module> module = is_irregular
                                              ? freestanding_module("irregular", target, context)
                                              : parse_bitcode(read_file(scratch_file), context);
-  std::span<const StepFunction> steps = lowered.steps;
-  for (int64_t phase = 0; phase < std::ssize(plan.phases); ++phase) {
-    PhaseFunction(*module, phase).build(plan, plan.phases[phase], steps);
-  }
+  add_phase_functions(*module, plan, lowered.steps);
   resolve_intrinsics(*module);
   if (!target.model.streams_through_l2) keep_prefetched_lines(*module);
   if (plan.uses_tile_registers) configure_tile_registers(*module);

@@ -3,7 +3,7 @@
 #include <llvm/IR/Module.h>
 
 #include "codegen/freestanding.h"
-#include "codegen/kernels/routine_module.h"
+#include "codegen/kernels/phases.h"
 #include "codegen/library/description.h"
 #include "codegen/library/names.h"
 #include "codegen/library/symbols.h"

@@ -8,6 +8,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "codegen/llvm_errors.h"
 #include "compiler/support/error.h"
 #include "compiler/support/text.h"
 
@@ -29,9 +30,7 @@ const llvm::Target& find_llvm_target(const std::string& triple) {
 }
 
 std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, llvm::LLVMContext& context) {
-  auto module = llvm::parseBitcodeFile(llvm::MemoryBufferRef(bitcode, "nncc"), context);
-  if (!module) bug(llvm::toString(module.takeError()));
-  return std::move(*module);
+  return or_bug(llvm::parseBitcodeFile(llvm::MemoryBufferRef(bitcode, "nncc"), context));
 }
 
 Backend::Backend(const Target& target, Level level, Comments comments) {

@@ -80,8 +80,7 @@ std::vector<Entrant> Contest::build(std::span<const Trial> trials) {
   const std::vector<RoutineCode> code = link_routines(routines, objects, course_.untuned.target);
   for (size_t i = 0; i < missing.size(); ++i) code_[trials[missing[i]].key()] = code[i];
   std::vector<Entrant> entrants;
-  for (const Trial& trial : trials)
-    entrants.push_back({trial.routine, trial.plan, code_.at(trial.key())});
+  for (const Trial& trial : trials) entrants.push_back({trial, code_.at(trial.key())});
   return entrants;
 }
 
@@ -113,8 +112,8 @@ bool Contest::with_station(Station& station, const std::function<void()>& action
   }
 }
 
-Contest::Verdicts Contest::share_out(std::span<const Entrant> holders,
-                                     std::span<const Entrant> entrants, double seconds) {
+Verdicts Contest::share_out(std::span<const Entrant> holders, std::span<const Entrant> entrants,
+                            double seconds) {
   struct Share {
     Station* station = nullptr;
     Ints places;
@@ -170,17 +169,15 @@ Judge::Capacity Contest::capacity() const {
           std::clamp<int64_t>(fitting, 1, kMostTrialsOfARoutine) * std::ssize(stations_)};
 }
 
-std::vector<std::optional<Verdict>> Contest::compare(std::span<const Plan> holders,
-                                                     std::span<const Trial> trials,
-                                                     double seconds) {
+Verdicts Contest::compare(std::span<const Plan> holders, std::span<const Trial> trials,
+                          double seconds) {
   if (stations_.empty()) throw UserError(last_loss_.value());
   Verdicts verdicts(trials.size());
   const std::vector<Entrant> holding = build(trials_of(holders));
   const auto [entrants, places] = build_some(trials, verdicts);
   code_.clear();
   for (const auto* kept : {&std::as_const(course_.defaults), &holding, &entrants}) {
-    for (const Entrant& entrant : *kept)
-      code_[{entrant.routine, Schedule::of(entrant.plan)}] = entrant.code;
+    for (const Entrant& entrant : *kept) code_[entrant.key()] = entrant.code;
   }
   const Verdicts raced = share_out(holding, entrants, seconds);
   for (size_t i = 0; i < places.size(); ++i) verdicts[places[i]] = raced[i];

@@ -3,7 +3,6 @@
 #include <list>
 
 #include "codegen/kernels/compile.h"
-#include "tuner/record.h"
 #include "tuner/station.h"
 
 namespace nncc {
@@ -20,14 +19,11 @@ class Contest : public Judge {
   std::vector<Verdict> time_untuned() override;
   Capacity capacity() const override;
   double hertz() const override { return stations_.front().hertz(); }
-  std::vector<std::optional<Verdict>> compare(std::span<const Plan> holders,
-                                              std::span<const Trial> trials,
-                                              double seconds) override;
+  Verdicts compare(std::span<const Plan> holders, std::span<const Trial> trials,
+                   double seconds) override;
   std::vector<Timing> compare_with_untuned(std::span<const Plan> plans, double seconds) override;
 
  private:
-  using Verdicts = std::vector<std::optional<Verdict>>;
-
   /// Throws a JobError whose job is the trial at fault.
   std::vector<Entrant> build(std::span<const Trial> trials);
   /// Those that compile, with their places among `trials`. The others get their verdicts.

@@ -6,7 +6,7 @@
 namespace nncc {
 namespace {
 
-/// Only ratios count, but the log and the closing table speak of seconds.
+/// What the log has for the device of an estimate.
 constexpr std::string_view kNoDevice = "none";
 
 }  // namespace
@@ -49,11 +49,10 @@ Judge::Capacity Estimator::capacity() const {
   return {std::max<int64_t>(8, 2 * jobs_), std::max<int64_t>(4, jobs_)};
 }
 
-std::vector<std::optional<Verdict>> Estimator::compare(std::span<const Plan> holders,
-                                                       std::span<const Trial> trials, double) {
+Verdicts Estimator::compare(std::span<const Plan> holders, std::span<const Trial> trials, double) {
   estimate(trials_of(holders));
   estimate(trials);
-  std::vector<std::optional<Verdict>> verdicts;
+  Verdicts verdicts;
   for (const auto& [routine, plan] : trials) {
     Verdict verdict{
         status::kOk, {seconds_of(routine, holders[routine])}, "", std::string(kNoDevice)};

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "tuner/judge.h"
-#include "tuner/record.h"
 
 namespace nncc {
 
@@ -15,9 +14,8 @@ class Estimator : public Judge {
   std::vector<Verdict> time_untuned() override;
   Capacity capacity() const override;
   double hertz() const override { return kNominalHertz; }
-  std::vector<std::optional<Verdict>> compare(std::span<const Plan> holders,
-                                              std::span<const Trial> trials,
-                                              double seconds) override;
+  Verdicts compare(std::span<const Plan> holders, std::span<const Trial> trials,
+                   double seconds) override;
   std::vector<Timing> compare_with_untuned(std::span<const Plan> plans, double seconds) override;
 
  private:

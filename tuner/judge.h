@@ -46,6 +46,9 @@ struct Verdict {
   std::string device;
 };
 
+/// By trial. One has none if its device was lost, and can be tried again.
+using Verdicts = std::vector<std::optional<Verdict>>;
+
 /// Says how fast plans are, by measuring or by estimating. Plans are by routine of `untuned()`.
 class Judge {
  public:
@@ -64,11 +67,9 @@ class Judge {
   /// The clock that its times are for.
   virtual double hertz() const = 0;
 
-  /// Each trial against the plan that holds its routine. A measurement takes about `seconds`. A
-  /// trial has no verdict if its device was lost, and can be tried again.
-  virtual std::vector<std::optional<Verdict>> compare(std::span<const Plan> holders,
-                                                      std::span<const Trial> trials,
-                                                      double seconds) = 0;
+  /// Each trial against the plan that holds its routine. A measurement takes about `seconds`.
+  virtual Verdicts compare(std::span<const Plan> holders, std::span<const Trial> trials,
+                           double seconds) = 0;
 
   /// For each routine, the untuned model as the holder against the one with all of `plans`.
   virtual std::vector<Timing> compare_with_untuned(std::span<const Plan> plans, double seconds) = 0;

@@ -40,7 +40,7 @@ std::string to_string(const Schedule& schedule);
 
 /// What a schedule was tried on.
 struct Setting {
-  /// Target::canonical.
+  /// Target::tuning_key.
   std::string target;
   int64_t threads = 1;
   /// Estimates are kept apart, so that none is ever taken for a measurement.

@@ -30,6 +30,11 @@ Candidate predicted(Plan plan, std::vector<Move> moves, const Plan& centre) {
   return {std::move(plan), std::move(moves), gain};
 }
 
+/// Over the default. The best so far is never taken to be slower than that.
+double speedup_of(const Plan& best, const Standings& tried) {
+  return std::max(find_or_empty(tried, Schedule::of(best)).speedup(), 1.0);
+}
+
 /// Only the choices that tuning has moved. The others follow the model, since they may depend on
 /// the one that moves next.
 Schedule departures_of(const Plan& plan) {
@@ -70,7 +75,7 @@ bool has_few_choices(const Plan& plan) { return plan.choices.size() <= 2; }
 std::multimap<double, Schedule, std::greater<>> rivals_of(const Plan& best,
                                                           const Standings& tried) {
   const Schedule own = Schedule::of(best);
-  const double own_speedup = std::max(find_or_empty(tried, own).speedup(), 1.0);
+  const double own_speedup = speedup_of(best, tried);
   std::multimap<double, Schedule, std::greater<>> rivals;
   for (const auto& [schedule, standing] : tried) {
     if (schedule.template_name == own.template_name && schedule != own && !standing.is_rejected)
@@ -134,7 +139,7 @@ std::vector<Candidate> Search::neighbours(const Workload& workload, const Plan& 
 
 std::vector<Candidate> Search::near_runners_up(const Workload& workload, const Plan& best) const {
   const Standings& tried = history_.standings(setting_, WorkloadKey::of(workload));
-  const double best_speedup = std::max(find_or_empty(tried, Schedule::of(best)).speedup(), 1.0);
+  const double best_speedup = speedup_of(best, tried);
   std::map<std::string, std::pair<double, Schedule>> by_template;
   for (const auto& [schedule, standing] : tried) {
     if (standing.is_rejected || schedule.template_name == best.template_name) continue;
@@ -154,11 +159,11 @@ std::vector<Candidate> Search::near_runners_up(const Workload& workload, const P
       leaders.emplace_back(std::min(speed, 1.0), rival);
   }
   std::vector<Candidate> found;
-  for (const auto& leader : leaders) {
-    const std::optional<Plan> centre = replay(leader.second, workload, cpu_, goal_);
-    if (!centre || leader.first < kLeastRunnerUpSpeed) continue;
+  for (const auto& [speed, leader] : leaders) {
+    const std::optional<Plan> centre = replay(leader, workload, cpu_, goal_);
+    if (!centre || speed < kLeastRunnerUpSpeed) continue;
     for (Candidate& candidate : neighbours(workload, *centre)) {
-      candidate.head_start = std::log(leader.first);
+      candidate.head_start = std::log(speed);
       found.push_back(std::move(candidate));
     }
   }

@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "compiler/ir/compare.h"
-#include "tuner/record.h"
 
 namespace nncc {
 namespace {

@@ -7,10 +7,8 @@
 
 namespace nncc {
 
-/// A plan with its machine code.
-struct Entrant {
-  int64_t routine = 0;
-  Plan plan;
+/// A trial with its machine code.
+struct Entrant : Trial {
   RoutineCode code;
 };
 

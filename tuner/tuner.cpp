@@ -30,6 +30,7 @@ struct Task {
   Plan best;
   /// Of `best` over `untuned`.
   double speedup = 1;
+  /// How many of the model's kernels share it.
   int64_t kernels = 0;
   /// All its kernels together, untuned.
   double seconds = 0;

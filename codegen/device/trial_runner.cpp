@@ -130,8 +130,7 @@ void TrialRunner::make_room_for(const ScheduledProgram& scheduled) {
   scratch_bytes_ = std::max(scratch_bytes_, scheduled.scratch_bytes);
   workspace_.reset();
   workspace_ = allocate(arena_bytes_ + threads_ * scratch_bytes_, Use::Workspace);
-  // The base of the weights is 0, since each block of them has an address of its own. So have
-  // sizes.
+  // The bases of the weights and the sizes are 0, since calls have their whole addresses.
   Ints bases = {0, workspace_->address, row_padding_->address, 0};
   for (const SharedMemory& port : ports_) bases.push_back(port->address);
   bases_ = upload(words_of(bases, scheduled.target.word_bytes()), Use::Constants);

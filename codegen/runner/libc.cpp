@@ -75,7 +75,7 @@ raw_clone:
   blr x9
   mov x0, 0
   mov x8, 93
-    svc 0
+  svc 0
 )");
 #elif defined(__arm__)
 __asm__(R"(

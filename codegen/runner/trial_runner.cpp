@@ -1,6 +1,5 @@
 // The program that `tune` measures in. It has the library's thread pool and no model: nncc sends it
-// code, weights and tables of calls, so that trying a schedule costs only that schedule's own
-// bytes.
+// code, weights and tables of calls, so that trying a schedule costs only its own bytes.
 
 #include "codegen/runner/server.h"
 #include "codegen/runtime/executor.h"

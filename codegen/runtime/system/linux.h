@@ -29,8 +29,6 @@ enum Syscall : int16_t {
   kMadvise = 28,
   kSetTimer = 38,
   kGetPid = 39,
-  kClone = 56,
-  kExit = 60,
   kArchControl = 158,
   kFutex = 202,
   kGetAffinity = 204,
@@ -44,7 +42,6 @@ enum Syscall : uint8_t {
   kClose = 57,
   kRead = 63,
   kWrite = 64,
-  kExit = 93,
   kExitGroup = 94,
   kFutex = 98,
   kSetTimer = 103,
@@ -53,21 +50,18 @@ enum Syscall : uint8_t {
   kYield = 124,
   kGetPid = 172,
   kMunmap = 215,
-  kClone = 220,
   kMmap = 222,
   kMprotect = 226,
   kMadvise = 233,
 };
 #elif defined(__arm__)
 enum Syscall : int16_t {
-  kExit = 1,
   kRead = 3,
   kWrite = 4,
   kClose = 6,
   kGetPid = 20,
   kMunmap = 91,
   kSetTimer = 104,
-  kClone = 120,
   kMprotect = 125,
   kYield = 158,
   kMmap = 192,
@@ -78,7 +72,6 @@ enum Syscall : int16_t {
   kClock = 263,
   kOpenAt = 322,
 };
-
 #endif
 
 inline int64_t process_id() { return syscall(kGetPid); }

@@ -2,8 +2,6 @@ include(Freestanding.cmake)
 
 add_library(nncc_codegen STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
-  cpu_features.cpp
-  cpu_models.cpp
   device/address.cpp
   device/connection.cpp
   device/device.cpp
@@ -16,7 +14,6 @@ add_library(nncc_codegen STATIC
   estimate/estimate.cpp
   estimate/memory_model.cpp
   estimate/trace.cpp
-  freestanding.cpp
   instructions.cpp
   instructions/assembler.cpp
   kernels/cache.cpp
@@ -41,13 +38,16 @@ add_library(nncc_codegen STATIC
   library/symbols.cpp
   library/weights.cpp
   library/xcframework.cpp
-  linker.cpp
-  llvm_backend.cpp
-  llvm_optimizer.cpp
-  platform.cpp
+  llvm/backend.cpp
+  llvm/freestanding.cpp
+  llvm/linker.cpp
+  llvm/optimizer.cpp
   process.cpp
   scheduled_program.cpp
   target.cpp
+  target/cpu_features.cpp
+  target/cpu_models.cpp
+  target/platform.cpp
   workers.cpp)
 target_include_directories(nncc_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(nncc_codegen

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "codegen/cpu_features.h"
+#include "codegen/target/cpu_features.h"
 #include "compiler/support/text.h"
 
 namespace nncc {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "codegen/cpu_features.h"
-#include "codegen/cpu_models.h"
+#include "codegen/target/cpu_features.h"
+#include "codegen/target/cpu_models.h"
 #include "compiler/support/error.h"
 #include "compiler/support/text.h"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "codegen/platform.h"
 #include "codegen/runtime/description.h"
+#include "codegen/target/platform.h"
 #include "schedules/cpu_model.h"
 
 namespace nncc {

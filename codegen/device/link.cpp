@@ -2,10 +2,10 @@
 
 #include <llvm/Object/ELFObjectFile.h>
 
-#include "codegen/freestanding.h"
 #include "codegen/library/objects.h"
-#include "codegen/linker.h"
-#include "codegen/llvm_errors.h"
+#include "codegen/llvm/errors.h"
+#include "codegen/llvm/freestanding.h"
+#include "codegen/llvm/linker.h"
 
 namespace nncc {
 namespace {

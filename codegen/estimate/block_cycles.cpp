@@ -14,8 +14,8 @@
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
-#include "codegen/llvm_backend.h"
-#include "codegen/llvm_errors.h"
+#include "codegen/llvm/backend.h"
+#include "codegen/llvm/errors.h"
 #include "compiler/support/text.h"
 
 namespace nncc {

@@ -7,7 +7,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 
 #include "codegen/kernels/phases.h"
-#include "codegen/llvm_errors.h"
+#include "codegen/llvm/errors.h"
 
 namespace nncc {
 namespace {

@@ -5,10 +5,10 @@
 #include <llvm/Transforms/IPO/GlobalDCE.h>
 #include <llvm/Transforms/IPO/Internalize.h>
 
-#include "codegen/freestanding.h"
 #include "codegen/kernels/intrinsics.h"
 #include "codegen/kernels/multiply_adds.h"
 #include "codegen/kernels/phases.h"
+#include "codegen/llvm/freestanding.h"
 #include "schedules/lowering.h"
 
 namespace nncc {

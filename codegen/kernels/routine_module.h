@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "codegen/llvm_backend.h"
+#include "codegen/llvm/backend.h"
 #include "compiler/support/files.h"
 #include "schedules/plan.h"
 

@@ -4,8 +4,8 @@
 #include <llvm/Object/MachOUniversalWriter.h>
 #include <llvm/Support/Path.h>
 
-#include "codegen/llvm_backend.h"
-#include "codegen/llvm_errors.h"
+#include "codegen/llvm/backend.h"
+#include "codegen/llvm/errors.h"
 
 namespace nncc {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "codegen/platform.h"
+#include "codegen/target/platform.h"
 #include "compiler/support/files.h"
 
 namespace nncc {

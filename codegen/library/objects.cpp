@@ -2,12 +2,12 @@
 
 #include <llvm/IR/Module.h>
 
-#include "codegen/freestanding.h"
 #include "codegen/kernels/phases.h"
 #include "codegen/library/description.h"
 #include "codegen/library/names.h"
 #include "codegen/library/symbols.h"
 #include "codegen/library/weights.h"
+#include "codegen/llvm/freestanding.h"
 
 namespace nncc {
 namespace {

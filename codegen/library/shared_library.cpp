@@ -5,8 +5,8 @@
 
 #include "codegen/library/names.h"
 #include "codegen/library/symbols.h"
-#include "codegen/linker.h"
-#include "codegen/llvm_backend.h"
+#include "codegen/llvm/backend.h"
+#include "codegen/llvm/linker.h"
 #include "compiler/support/text.h"
 
 namespace nncc {

@@ -4,7 +4,7 @@
 #include <llvm/ObjCopy/ObjCopy.h>
 #include <llvm/Object/ObjectFile.h>
 
-#include "codegen/llvm_errors.h"
+#include "codegen/llvm/errors.h"
 
 namespace nncc {
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <span>
 
-#include "codegen/platform.h"
+#include "codegen/target/platform.h"
 #include "compiler/support/files.h"
 
 namespace nncc {

@@ -11,8 +11,8 @@
 #include "codegen/instructions.h"
 #include "codegen/library/names.h"
 #include "codegen/library/symbols.h"
-#include "codegen/llvm_backend.h"
-#include "codegen/llvm_errors.h"
+#include "codegen/llvm/backend.h"
+#include "codegen/llvm/errors.h"
 #include "compiler/support/text.h"
 
 namespace nncc {

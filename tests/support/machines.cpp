@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "codegen/cpu_features.h"
 #include "codegen/device/model_runner.h"
 #include "codegen/kernels/compile.h"
+#include "codegen/target/cpu_features.h"
 #include "compiler/passes/pipeline.h"
 
 namespace nncc::testing {

@@ -1,4 +1,4 @@
-#include "codegen/linker.h"
+#include "codegen/llvm/linker.h"
 
 #include <lld/Common/Driver.h>
 

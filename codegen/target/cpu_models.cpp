@@ -1,9 +1,9 @@
-#include "codegen/cpu_models.h"
+#include "codegen/target/cpu_models.h"
 
 #include <algorithm>
 #include <span>
 
-#include "codegen/cpu_features.h"
+#include "codegen/target/cpu_features.h"
 
 namespace nncc {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "codegen/platform.h"
+#include "codegen/target/platform.h"
 
 namespace nncc {
 

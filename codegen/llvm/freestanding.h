@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "codegen/library/names.h"
-#include "codegen/llvm_backend.h"
+#include "codegen/llvm/backend.h"
 
 namespace nncc {
 

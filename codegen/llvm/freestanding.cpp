@@ -1,4 +1,4 @@
-#include "codegen/freestanding.h"
+#include "codegen/llvm/freestanding.h"
 
 #include <llvm/IR/Module.h>
 

@@ -1,4 +1,4 @@
-#include "codegen/cpu_features.h"
+#include "codegen/target/cpu_features.h"
 
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <set>
 
-#include "codegen/llvm_backend.h"
+#include "codegen/llvm/backend.h"
 #include "compiler/support/error.h"
 #include "compiler/support/text.h"
 

@@ -1,4 +1,4 @@
-#include "codegen/platform.h"
+#include "codegen/target/platform.h"
 
 #include <llvm/TargetParser/ARMTargetParser.h>
 #include <llvm/TargetParser/Host.h>

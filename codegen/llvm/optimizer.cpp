@@ -1,8 +1,8 @@
-// Apart from llvm_backend.cpp, because these headers are slow to compile.
+// Apart from backend.cpp, because these headers are slow to compile.
 
 #include <llvm/Passes/PassBuilder.h>
 
-#include "codegen/llvm_backend.h"
+#include "codegen/llvm/backend.h"
 
 namespace nncc {
 

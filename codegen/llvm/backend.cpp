@@ -1,4 +1,4 @@
-#include "codegen/llvm_backend.h"
+#include "codegen/llvm/backend.h"
 
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/LegacyPassManager.h>
@@ -8,7 +8,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include "codegen/llvm_errors.h"
+#include "codegen/llvm/errors.h"
 #include "compiler/support/error.h"
 #include "compiler/support/text.h"
 

@@ -99,7 +99,8 @@ void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
                                                     : panels;
   winograd.panel_groups = chooser.split(
       "panel_block", panels, {1, 4 * cpu.l2_bytes / panel_bytes},
-      Split::balanced(panels, std::min(cpu.l2_bytes / 3 / panel_bytes, for_threads)).factor());
+      Split::balanced(panels, std::min(cpu.l2_bytes / 3 / panel_bytes, for_threads)).factor(),
+      Affects::Packing);
   winograd.prefetches = chooser.flag("prefetch", !tiling.has_streams);
 }
 

@@ -5,6 +5,7 @@ add_executable(nncc_tests
   codegen/device_test.cpp
   codegen/estimate_test.cpp
   codegen/irregular_test.cpp
+  codegen/shared_library_test.cpp
   codegen/target_test.cpp
   codegen/whole_graphs_test.cpp
   codegen/workers_test.cpp

@@ -8,10 +8,6 @@ namespace nncc {
 /// What the runtime's sources call the model, and the name of the model within a runner.
 constexpr std::string_view kPlaceholderName = "nncc_model";
 
-/// Each follows the library's name and an underscore.
-constexpr std::string_view kPublicFunctions[] = {"cpu",  "create", "destroy",     "error",
-                                                 "info", "run",    "run_tensors", "status_string"};
-
 /// `text` with all but ASCII letters and digits turned into single, inner underscores.
 std::string identifier_part(std::string_view text);
 

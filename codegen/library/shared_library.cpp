@@ -3,7 +3,6 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Object/COFFImportFile.h>
 
-#include "codegen/library/names.h"
 #include "codegen/library/symbols.h"
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/linker.h"
@@ -71,6 +70,14 @@ exports:
           stub};
 }
 
+/// Each follows the library's name and an underscore.
+Words public_functions(const Library& library) {
+  Words functions = {"cpu",           "create", "destroy",     "error",        "info",
+                     "output_shapes", "reset",  "run_tensors", "status_string"};
+  if (library.takes_pointers()) functions.emplace_back("run");
+  return functions;
+}
+
 /// The runtime imports from kernel32. What LLVM itself calls comes from the system's C library.
 Words coff_arguments(const Library& library, std::span<const Path> objects, const Path& output,
                      const Path& import_library, const Path& folder) {
@@ -81,7 +88,7 @@ Words coff_arguments(const Library& library, std::span<const Path> objects, cons
                  "/brepro",
                  "/out:" + output.string(),
                  "/implib:" + import_library.string()};
-  for (const std::string_view function : kPublicFunctions)
+  for (const std::string& function : public_functions(library))
     words.push_back(fmt::format("/export:{}_{}", library.name, function));
   std::map<std::string, std::vector<llvm::object::COFFShortExport>> imports;
   for (const std::string& symbol : undefined_symbols(objects)) {

@@ -9,8 +9,8 @@ namespace nncc {
 namespace {
 
 struct Family {
-  /// The first row whose prefix starts the CPU's name applies.
-  std::string_view prefix;
+  /// A CPU's name, or with a star the start of one. The first row that matches applies.
+  std::string_view pattern;
   int64_t l1_kib;
   int64_t l2_kib;
   /// At the full width of the family's widest vectors.
@@ -18,6 +18,11 @@ struct Family {
   double fma_latency;
   double loads_per_cycle;
   double memory_bytes_per_cycle;
+
+  bool matches(std::string_view cpu) const {
+    return pattern.ends_with('*') ? cpu.starts_with(pattern.substr(0, pattern.size() - 1))
+                                  : cpu == pattern;
+  }
 };
 
 constexpr Family kX86Families[] = {
@@ -25,7 +30,7 @@ constexpr Family kX86Families[] = {
     {"znver2", 32, 512, 2, 5, 2, 6},
     {"znver3", 32, 512, 2, 4, 2, 6},
     {"znver4", 32, 1024, 1, 4, 1, 7},
-    {"znver", 48, 1024, 2, 4, 2, 8},
+    {"znver*", 48, 1024, 2, 4, 2, 8},
     {"haswell", 32, 256, 2, 5, 2, 4},
     {"broadwell", 32, 256, 2, 5, 2, 4},
     {"skylake-avx512", 32, 1024, 2, 4, 2, 4},
@@ -37,11 +42,18 @@ constexpr Family kX86Families[] = {
     {"sapphirerapids", 48, 2048, 2, 4, 2, 4},
     {"emeraldrapids", 48, 2048, 2, 4, 2, 4},
     {"x86-64-v4", 32, 1024, 2, 4, 2, 5},
-    {"", 32, 512, 2, 4, 2, 6},
+    {"*", 32, 512, 2, 4, 2, 6},
 };
 
 // Where cores share their L2, the figure is what one of them can count on.
 constexpr Family kArmFamilies[] = {
+    // These five have only 32 bits.
+    {"cortex-a5", 32, 256, 0.25, 8, 0.5, 1},
+    {"cortex-a7", 32, 256, 0.25, 8, 0.5, 1},
+    {"cortex-a8", 32, 256, 0.5, 9, 0.5, 1},
+    {"cortex-a9", 32, 256, 0.5, 9, 0.5, 1},
+    {"cortex-a15", 32, 512, 1, 8, 1, 2},
+    // These are the same in either mode.
     {"cortex-a35", 32, 256, 0.5, 8, 0.5, 1.5},
     {"cortex-a53", 32, 256, 1, 8, 0.5, 1.5},
     {"cortex-a55", 32, 128, 1, 4, 0.5, 2},
@@ -49,29 +61,19 @@ constexpr Family kArmFamilies[] = {
     {"cortex-a72", 32, 512, 1, 7, 1, 2.5},
     {"cortex-a73", 32, 512, 1, 8, 1, 2.5},
     {"cortex-a75", 64, 256, 1, 5, 1, 3},
-    {"cortex-a7", 64, 512, 2, 4, 2, 4},
-    {"cortex-x", 64, 1024, 4, 4, 3, 6},
-    {"neoverse-n", 64, 1024, 2, 4, 2, 5},
-    {"neoverse-v", 64, 1024, 4, 4, 3, 6},
-    {"apple", 128, 2048, 4, 4, 3, 12},
-    {"", 32, 512, 1, 7, 1, 2.5},
-};
-
-// By their whole names. Later cores in 32-bit mode are as above.
-constexpr Family kArmv7Families[] = {
-    {"cortex-a5", 32, 256, 0.25, 8, 0.5, 1}, {"cortex-a7", 32, 256, 0.25, 8, 0.5, 1},
-    {"cortex-a8", 32, 256, 0.5, 9, 0.5, 1},  {"cortex-a9", 32, 256, 0.5, 9, 0.5, 1},
-    {"cortex-a15", 32, 512, 1, 8, 1, 2},
+    {"cortex-a7*", 64, 512, 2, 4, 2, 4},
+    {"cortex-x*", 64, 1024, 4, 4, 3, 6},
+    {"neoverse-n*", 64, 1024, 2, 4, 2, 5},
+    {"neoverse-v*", 64, 1024, 4, 4, 3, 6},
+    {"apple*", 128, 2048, 4, 4, 3, 12},
+    {"*", 32, 512, 1, 7, 1, 2.5},
 };
 
 const Family& family_of(const Target& target) {
-  for (const Family& family : kArmv7Families) {
-    if (target.cpu == family.prefix) return family;
-  }
   const std::span<const Family> families =
       target.is_x86() ? std::span<const Family>(kX86Families) : kArmFamilies;
-  return *std::ranges::find_if(
-      families, [&](const Family& row) { return target.cpu.starts_with(row.prefix); });
+  return *std::ranges::find_if(families,
+                               [&](const Family& row) { return row.matches(target.cpu); });
 }
 
 void describe_x86(CpuModel& model, const Target& target) {

@@ -54,6 +54,16 @@ TEST(Target, VectorsFollowTheFeatures) {
   EXPECT_THAT(narrowed.features, Not(Contains("fma")));
 }
 
+TEST(Target, ACpuIsNotTakenForOneWhoseNameStartsItsOwn) {
+  const auto fmas = [](const char* cpu) {
+    return resolve_target({.cpu = cpu}).model.fmas_per_cycle;
+  };
+  EXPECT_EQ(fmas("cortex-a7"), 0.25);
+  EXPECT_EQ(fmas("cortex-a72"), 1);
+  for (const char* cpu : {"cortex-a76", "cortex-a710", "cortex-a720", "cortex-a725"})
+    EXPECT_EQ(fmas(cpu), 2) << cpu;
+}
+
 TEST(Target, TheOrderOfAttributesDoesNotMatter) {
   EXPECT_EQ(resolve_target({.cpu = "x86-64", .attributes = "+fma,+avx2"}).canonical(),
             resolve_target({.cpu = "x86-64", .attributes = "+avx2,+aes,+fma"}).canonical());

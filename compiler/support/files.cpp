@@ -1,11 +1,15 @@
 #include "compiler/support/files.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <map>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -18,6 +22,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kDirectoryPattern = ".nncc-XXXXXX";
+/// A temporary directory's owner holds a lock on this file in it, which ends however the owner
+/// does.
+constexpr std::string_view kOwnerFile = ".nncc-owner";
+
+class Descriptor {
+ public:
+  Descriptor(const Path& path, int flags) : number_(open(path.c_str(), flags | O_CLOEXEC, 0600)) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { close(number_); }
+
+  bool try_to_lock() const { return flock(number_, LOCK_EX | LOCK_NB) == 0; }
+
+ private:
+  int number_;
+};
+
 [[noreturn]] void cannot(std::string_view action, const Path& path,
                          std::error_code reason = {errno, std::generic_category()}) {
   fail("cannot {} {}: {}", action, in_quotes(path.string()), reason.message());
@@ -26,15 +48,19 @@ namespace fs = std::filesystem;
 Path system_temporary_directory() {
   std::error_code error;
   const Path path = fs::temp_directory_path(error);
-  if (error) throw UserError("there is no folder for temporary files", "set TMPDIR to one");
-  return path;
+  if (error || access(path.c_str(), W_OK) != 0)
+    throw UserError("there is no folder that takes temporary files", "set TMPDIR to one");
+  // So that no path can look like a flag to a linker.
+  return fs::absolute(path);
 }
 
 thread_local std::set<Path>* recorded_paths = nullptr;
 
 struct LiveDirectories {
   std::mutex mutex;
-  std::set<Path> paths;
+  /// Each with its locked kOwnerFile.
+  std::map<Path, Descriptor> owned;
+  std::set<Path> swept_parents;
 };
 
 LiveDirectories& live_directories() {
@@ -47,6 +73,36 @@ void remove_tree(const Path& path) {
   std::error_code ignored;
   for (int attempt = 0; attempt < 3 && fs::exists(path, ignored); ++attempt)
     fs::remove_all(path, ignored);
+}
+
+/// Removes the temporary directories of processes that were killed.
+void sweep(const Path& parent) {
+  const std::string_view prefix = kDirectoryPattern.substr(0, kDirectoryPattern.find('X'));
+  std::error_code error;
+  for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.size() != kDirectoryPattern.size() || !name.starts_with(prefix) ||
+        entry->is_symlink(error))
+      continue;
+    if (Descriptor(entry->path() / kOwnerFile, O_RDWR | O_NOFOLLOW).try_to_lock())
+      remove_tree(entry->path());
+  }
+}
+
+/// Any program may lock a folder, even the one that waits for nncc, so this gives up in the end.
+void wait_for_turn(const Descriptor& folder) {
+  using namespace std::chrono_literals;
+  const auto deadline = std::chrono::steady_clock::now() + 10s;
+  while (!folder.try_to_lock() && errno == EWOULDBLOCK &&
+         std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(1ms);
+}
+
+bool try_to_write(const Path& path, std::string_view contents) {
+  std::ofstream file(path, std::ios::binary);
+  // A network's file system may say only at the close that it is full.
+  if (file.write(contents.data(), std::ssize(contents))) file.close();
+  return file.good();
 }
 
 }  // namespace
@@ -76,8 +132,7 @@ std::string read_file_part(const Path& path, int64_t offset, int64_t length) {
 std::string read_file(const Path& path) { return read_file_part(path, 0, size_of_file(path)); }
 
 void write_file(const Path& path, std::string_view contents) {
-  std::ofstream file(path, std::ios::binary);
-  if (!file.write(contents.data(), std::ssize(contents)).flush()) cannot("write", path);
+  if (!try_to_write(path, contents)) cannot("write", path);
 }
 
 void make_directories(const Path& path) {
@@ -87,31 +142,42 @@ void make_directories(const Path& path) {
 }
 
 void replace_file(const Path& path, std::string_view contents) {
-  // Renaming would replace a device such as /dev/stdout, instead of writing to it.
-  std::error_code ignored;
-  if (fs::is_other(path, ignored)) return write_file(path, contents);
-  const TemporaryDirectory staging(fs::absolute(path).parent_path());
-  write_file(staging / path.filename(), contents);
-  staging.publish({path});
+  // Renaming would replace a link, or a device such as /dev/stdout, instead of writing to it.
+  std::error_code error;
+  const Path target = fs::is_symlink(path, error) ? fs::canonical(path, error) : fs::absolute(path);
+  if (target.empty() || fs::is_other(target, error)) return write_file(path, contents);
+  const TemporaryDirectory staging(target.parent_path());
+  if (!try_to_write(staging / target.filename(), contents)) cannot("write", path);
+  staging.publish({target});
 }
 
 TemporaryDirectory::TemporaryDirectory() : TemporaryDirectory(system_temporary_directory()) {}
 
 TemporaryDirectory::TemporaryDirectory(const Path& parent) {
-  const std::scoped_lock lock(live_directories().mutex);
-  std::string pattern = (parent / ".nncc-XXXXXX").string();
+  LiveDirectories& live = live_directories();
+  const std::scoped_lock lock(live.mutex);
+  if (live.swept_parents.insert(parent).second) sweep(parent);
+  std::string pattern = parent / kDirectoryPattern;
   if (mkdtemp(pattern.data()) == nullptr) cannot("write in", parent);
   path_ = pattern;
-  live_directories().paths.insert(path_);
+  // The file gets its name only once it is locked. Without one, the directory is never swept.
+  const Path unlocked = path_ / "unlocked";
+  std::error_code ignored;
+  if (live.owned.try_emplace(path_, unlocked, O_RDWR | O_CREAT).first->second.try_to_lock())
+    fs::rename(unlocked, path_ / kOwnerFile, ignored);
 }
 
 TemporaryDirectory::~TemporaryDirectory() {
   const std::scoped_lock lock(live_directories().mutex);
+  // NFS cannot remove a file that is open.
+  live_directories().owned.erase(path_);
   remove_tree(path_);
-  live_directories().paths.erase(path_);
 }
 
 void TemporaryDirectory::publish(const std::vector<Path>& targets) const {
+  // Two builds into one folder must not leave the header of one beside the library of the other.
+  const Descriptor parent(path_.parent_path(), O_RDONLY);
+  if (targets.size() > 1) wait_for_turn(parent);
   const std::scoped_lock lock(live_directories().mutex);
   std::error_code error;
   for (const Path& target : targets) {
@@ -141,7 +207,11 @@ void remove_temporary_directories_on_signal() {
     int number = 0;
     sigwait(&signals, &number);
     const std::scoped_lock lock(live_directories().mutex);
-    for (const Path& path : live_directories().paths) remove_tree(path);
+    for (auto& owned = live_directories().owned; !owned.empty();) {
+      const Path path = owned.begin()->first;
+      owned.erase(path);
+      remove_tree(path);
+    }
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     raise(number);
   }).detach();

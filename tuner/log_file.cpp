@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <tuple>
 
 #include "compiler/support/text.h"
 
@@ -62,7 +63,14 @@ void LogAppender::append(const Record& record) {
   const std::string line = (is_torn ? "\n" : "") + to_json_line(record) + '\n';
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t written = write(file_, rest.data(), rest.size());
-    if (written < 0) cannot_write();
+    if (written < 0) {
+      // A full disk takes a part of the line, which every later reader would warn of.
+      const int reason = errno;
+      std::ignore = ftruncate(file_, size);
+      flock(file_, LOCK_UN);
+      errno = reason;
+      cannot_write();
+    }
     rest.remove_prefix(written);
   }
   flock(file_, LOCK_UN);

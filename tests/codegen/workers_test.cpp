@@ -32,8 +32,13 @@ TEST(Workers, KeepTheKindOfAnError) {
 }
 
 TEST(Workers, ContainACrash) {
+  EXPECT_THAT(running([](int64_t) { return std::to_string(raise(SIGUSR1)); }),
+              ThrowsMessage<InternalError>(HasSubstr("ended with signal")));
+}
+
+TEST(Workers, GiveUpOnAJobThatIsKilledTwice) {
   EXPECT_THAT(running([](int64_t) { return std::to_string(raise(SIGKILL)); }),
-              ThrowsMessage<InternalError>(HasSubstr("signal 9")));
+              ThrowsMessage<JobError>(HasSubstr("killed twice")));
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ std::vector<Entrant> Contest::build(std::span<const Trial> trials) {
   try {
     objects = compile_routines(routines, course_.untuned.target, compile_);
   } catch (const JobError& error) {
-    throw JobError(missing[error.job()], error.what());
+    throw JobError(missing[error.job()], error.what(), error.was_killed());
   }
   const std::vector<RoutineCode> code = link_routines(routines, objects, course_.untuned.target);
   for (size_t i = 0; i < missing.size(); ++i) code_[trials[missing[i]].key()] = code[i];

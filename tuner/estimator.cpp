@@ -12,14 +12,13 @@ constexpr std::string_view kNoDevice = "none";
 }  // namespace
 
 void Estimator::estimate(std::span<const Trial> trials) {
-  const TemporaryDirectory scratch;
   for (std::vector<Trial> open(trials.begin(), trials.end());;) {
     std::erase_if(open, [&](const Trial& trial) { return estimates_.contains(trial.key()); });
     if (open.empty()) return;
     const auto job = [&](int64_t i) {
       return fmt::format(
           "{}", estimate_cycles({untuned_.routines[open[i].routine].workload, open[i].plan},
-                                untuned_.target, threads_, scratch / fmt::format("{}.bc", i)));
+                                untuned_.target, threads_, new_file_in_memory()));
     };
     try {
       run_in_workers(std::ssize(open), jobs_, job, [&](int64_t i, const std::string& cycles) {

@@ -6,6 +6,7 @@
 #include "codegen/library/symbols.h"
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/linker.h"
+#include "codegen/workers.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
@@ -98,9 +99,11 @@ Words coff_arguments(const Library& library, std::span<const Path> objects, cons
   }
   for (const auto& [dll, functions] : imports) {
     words.push_back(folder / (dll + ".lib"));
-    if (llvm::Error error = llvm::object::writeImportLibrary(
-            dll, words.back(), functions, llvm::COFF::IMAGE_FILE_MACHINE_AMD64, /*MinGW=*/false))
-      fail("cannot write {}: {}", in_quotes(words.back()), llvm::toString(std::move(error)));
+    run_in_worker([&] {
+      if (llvm::Error error = llvm::object::writeImportLibrary(
+              dll, words.back(), functions, llvm::COFF::IMAGE_FILE_MACHINE_AMD64, /*MinGW=*/false))
+        fail("cannot write {}: {}", in_quotes(words.back()), llvm::toString(std::move(error)));
+    });
   }
   return words;
 }

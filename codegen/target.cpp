@@ -29,9 +29,9 @@ Architecture architecture_of_cpu(const std::string& cpu) {
     }
   }
   const std::vector<std::string> nearest = nearest_words(cpu, known);
-  throw UsageError(
-      fmt::format("nncc has no CPU {}", in_quotes(cpu)),
-      nearest.empty() ? "nncc targets" : fmt::format("-mcpu={}", fmt::join(nearest, " or -mcpu=")));
+  std::string hint = "nncc targets lists the CPUs of common devices";
+  if (!nearest.empty()) hint = fmt::format("-mcpu={}; {}", fmt::join(nearest, " or -mcpu="), hint);
+  throw UsageError(fmt::format("nncc has no CPU {}", in_quotes(cpu)), hint);
 }
 
 }  // namespace

@@ -74,7 +74,8 @@ std::unique_ptr<Connection> Device::start(const Path& program, const Target& tar
     throw UserError(
         fmt::format("{} cannot run code for {}", address_.is_remote() ? name() : "this machine",
                     target.architecture_name()),
-        address_.is_remote() ? "leave out -mcpu and -mtriple" : "--device qemu");
+        address_.is_remote() ? "leave out -mcpu and -mtriple"
+                             : "--device qemu for results, or --device ssh://HOST");
   }
   if (!address_.is_remote()) return connect(ChildProcess::execute({program.string()}));
   std::optional<RemoteShell> shell = std::exchange(shell_, std::nullopt);

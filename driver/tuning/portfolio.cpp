@@ -39,6 +39,36 @@ void require_names_used(const ImportOptions& import, const std::set<std::string>
   check("--image", import.images);
 }
 
+/// A --limit or a --state by its flag and the name that it starts with.
+using InnerName = std::pair<std::string, std::string>;
+
+std::set<InnerName> inner_names(const ImportOptions& import) {
+  std::set<InnerName> names;
+  for (const auto& [node, limit] : import.limits) names.emplace("--limit", node);
+  for (const auto& [output, input] : import.states) names.emplace("--state", output);
+  return names;
+}
+
+/// Only an import finds out which nodes and outputs a model has, so this drops each flag that the
+/// import refuses for its name, and tries again.
+FedModel import_without_foreign_flags(Options& options) {
+  for (;;) {
+    try {
+      return import_with_feeds(options, WithoutFeed::UseRandomData);
+    } catch (const UserError& error) {
+      const auto drop = [&](std::string_view flag, auto& entries) {
+        return std::erase_if(entries, [&](const auto& entry) {
+          return std::string_view(error.what())
+                     .find(fmt::format("{} names {},", flag, in_quotes(entry.first))) !=
+                 std::string_view::npos;
+        });
+      };
+      if (drop("--limit", options.import.limits) + drop("--state", options.import.states) == 0)
+        throw;
+    }
+  }
+}
+
 void assign_shares(std::vector<ModelToTune>& models) {
   std::map<WorkloadKey, double*> shares;
   for (ModelToTune& model : models) {
@@ -62,13 +92,17 @@ std::vector<ModelToTune> import_portfolio(const Options& options) {
   const bool are_several = options.models.size() > 1;
   std::vector<ModelToTune> models;
   std::set<std::string> used;
+  std::set<InnerName> unused = inner_names(options.import);
   for (const Path& path : options.models) {
     ModelToTune& model = models.emplace_back(ModelToTune{with_model(options, path)});
     if (are_several) drop_foreign_names(model.options, used);
-    model.fed = import_with_feeds(model.options, WithoutFeed::UseRandomData);
+    model.fed = are_several ? import_without_foreign_flags(model.options)
+                            : import_with_feeds(model.options, WithoutFeed::UseRandomData);
+    for (const InnerName& name : inner_names(model.options.import)) unused.erase(name);
     model.untuned = plan_untuned(model.fed.graph, model.options);
   }
   if (are_several) require_names_used(options.import, used);
+  for (const auto& [flag, name] : unused) fail("{}: no model has {}", flag, in_quotes(name));
   assign_shares(models);
   return models;
 }

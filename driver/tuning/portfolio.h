@@ -15,7 +15,7 @@ struct ModelToTune {
   std::map<int64_t, double> shares;
 };
 
-/// Among several models, a flag that names an input or a dimension is for those that have it.
+/// Among several models, a flag that names something in a model is for those that have it.
 std::vector<ModelToTune> import_portfolio(const Options& options);
 
 }  // namespace nncc

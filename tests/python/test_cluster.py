@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from clusters import Cluster
-from harness import make_model, noise, small_cnn
+from harness import make_model, noise, parse_model, small_cnn
 from nncc._cluster import shares
 from remote import Board, free_port, wait_until
 
@@ -63,6 +63,16 @@ def test_several_models_share_the_trials_and_the_flags(nncc):
     assert result["trials"] == 8
     assert "no model has 'z'" in nncc("tune", *models, *flags, "--dim=z=1", status=1).stderr
     assert "only tune takes several" in nncc("build", *models, status=2).stderr
+
+
+def test_a_limit_or_a_state_is_for_the_models_that_have_its_name(nncc):
+    counter = parse_model("g (int64 n) => (int64[?] r) { r = Range(a, n, a) }", a=1)
+    adder = make_model("t = Add(s, x)  y = Neg(x)", {"s": [2], "x": [2]}, outputs=("t", "y"))
+    command = ["tune", nncc.save(counter, "a.onnx"), nncc.save(adder, "b.onnx"), "--trials=0"]
+    command += ["--limit=r=5", "--state=t=s", "--json"]
+    assert len(json.loads(nncc(*command).stdout)["models"]) == 2
+    for flag in ("--limit", "--state"):
+        assert f"{flag}: no model has 'z'" in nncc(*command, flag, "z=1", status=1).stderr
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="two workers need a CPU each")

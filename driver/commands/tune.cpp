@@ -2,6 +2,7 @@
 
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
+#include "driver/data/feeds.h"
 #include "driver/tuning/cluster.h"
 #include "driver/tuning/local.h"
 #include "driver/tuning_logs.h"
@@ -9,10 +10,26 @@
 namespace nncc {
 namespace {
 
+/// `build` takes no data, so it has to be told the sizes that --feed has settled.
+std::string flags_for_fed_shapes(const Options& options, const Program& program) {
+  const ImportOptions& import = options.import;
+  if (options.feeds.empty() || !import.images.empty()) return {};
+  std::string flags;
+  for (const Port& input : program.inputs) {
+    const bool has_flag = std::ranges::any_of(
+        import.shapes, [&](const auto& shape) { return names_input(shape.first, input.name); });
+    if (has_flag || !input.type.is_fixed()) continue;
+    flags += " --shape " +
+             shell_word(fmt::format("{}={}", input.name, fmt::join(input.type.sizes(), "x")));
+  }
+  return flags;
+}
+
 /// The command as typed, without what only `tune` takes and with what a device has decided.
 std::string build_command_line(const Options& options, const TunedModel& model) {
-  const std::set<std::string> dropped = {"--time",   "--trials", "--feed",
-                                         "--device", "--report", "--cluster"};
+  std::set<std::string> dropped = {"--time",   "--trials", "--feed",
+                                   "--device", "--report", "--cluster"};
+  if (options.import.images.empty()) dropped.insert({"--mean", "--std"});
   const std::string decided =
       options.cluster.empty() ? options.devices_flags : "-mcpu=" + model.tuned.target.cpu;
   std::string line = "nncc build";
@@ -26,6 +43,7 @@ std::string build_command_line(const Options& options, const TunedModel& model) 
       ++i;
     }
   }
+  line += flags_for_fed_shapes(options, model.tuned.program);
   if (!decided.empty()) line += ' ' + decided;
   if (options.threads == 0) line += fmt::format(" --threads {}", model.setting.threads);
   return options.tuning_logs.empty() ? fmt::format("{} --tuning-log {}", line, kDefaultLog) : line;

@@ -84,11 +84,6 @@ std::map<std::string, Picture> read_photos(const std::vector<std::string>& feeds
   return photos;
 }
 
-/// An empty name stands for the only input.
-bool names_input(const std::string& given, const std::string& input) {
-  return given.empty() || without_port_zero(given) == without_port_zero(input);
-}
-
 /// Where the model and the flags leave the height and width open, they are the photo's.
 void take_open_sizes(const std::string& name, const Picture& photo, const Options& options,
                      ImportOptions& import) {
@@ -117,6 +112,32 @@ void take_open_sizes(const std::string& name, const Picture& photo, const Option
   }
 }
 
+void feed_photo(const std::string& name, const Picture& photo, const std::vector<op::Input>& inputs,
+                const Options& options, NamedTensors& feeds) {
+  const auto input = std::ranges::find_if(
+      inputs, [&](const op::Input& each) { return names_input(name, each.name); });
+  if (input == inputs.end() || (name.empty() && inputs.size() > 1)) {
+    std::vector<std::string> names;
+    for (const op::Input& each : inputs) names.push_back(each.name);
+    throw UserError("a photo needs the name of an input: " + list_names(names),
+                    "--feed NAME=photo.jpg");
+  }
+  PhotoConversion conversion{options.import.mean, options.import.deviation, options.takes_bgr};
+  for (const auto& [image, format] : options.import.images) {
+    if (names_input(image, input->name)) conversion.pixels = format;
+  }
+  const Tensor data = in_context("input " + in_quotes(input->name),
+                                 [&] { return to_input(photo, *input, conversion); });
+  if (!feeds.emplace(input->name, data).second)
+    throw UsageError(fmt::format("--feed gives {} twice", in_quotes(input->name)));
+  if (is_float(data.dtype()) && !conversion.scales()) {
+    spdlog::info(
+        "note: input {} gets pixels from 0 to 255; if the model was trained on another range, give "
+        "--mean and --std",
+        in_quotes(input->name));
+  }
+}
+
 }  // namespace
 
 std::pair<std::string, Path> name_and_path(const std::string& feed) {
@@ -128,6 +149,10 @@ std::pair<std::string, Path> name_and_path(const std::string& feed) {
     cut = feed.find('=', cut + 1);
   if (cut == std::string::npos) cut = first;
   return {feed.substr(0, cut), feed.substr(cut + 1)};
+}
+
+bool names_input(const std::string& given, const std::string& input) {
+  return given.empty() || without_port_zero(given) == without_port_zero(input);
 }
 
 bool feeds_photo(const std::vector<std::string>& feeds) {
@@ -151,25 +176,7 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
   FedModel model{import_model(options.model, import)};
   std::vector<op::Input> inputs = model.graph.inputs();
   std::erase_if(inputs, [&](const op::Input& input) { return model.graph.is_state(input); });
-  for (const auto& [name, photo] : photos) {
-    const auto input = std::ranges::find_if(inputs, [&, &given = name](const op::Input& each) {
-      return names_input(given, each.name);
-    });
-    if (input == inputs.end() || (name.empty() && inputs.size() > 1)) {
-      std::vector<std::string> names;
-      for (const op::Input& each : inputs) names.push_back(each.name);
-      throw UserError("a photo needs the name of an input: " + list_names(names),
-                      "--feed NAME=photo.jpg");
-    }
-    PhotoConversion conversion{import.mean, import.deviation, options.takes_bgr};
-    for (const auto& [image, format] : import.images) {
-      if (names_input(image, input->name)) conversion.pixels = format;
-    }
-    const Tensor data = in_context("input " + in_quotes(input->name),
-                                   [&, &fed = photo] { return to_input(fed, *input, conversion); });
-    if (!feeds.emplace(input->name, data).second)
-      throw UsageError(fmt::format("--feed gives {} twice", in_quotes(input->name)));
-  }
+  for (const auto& [name, photo] : photos) feed_photo(name, photo, inputs, options, feeds);
   const bool makes_up_data = options.feeds.empty() && without_feed == WithoutFeed::UseRandomData;
   for (const op::Input& input : model.graph.inputs()) {
     const bool is_state = model.graph.is_state(input);

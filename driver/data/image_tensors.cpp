@@ -107,8 +107,7 @@ Tensor to_input(const Picture& photo, const op::Input& input, const PhotoConvers
        {std::pair(axes->height, photo.height), {axes->width, photo.width}})
     sizes[axis] = std::clamp<int64_t>(size, sizes[axis], type.shape[axis].highest());
   const ImageLayout layout(sizes, *axes);
-  const bool scales = !conversion.pixels && (conversion.mean != std::vector{0.0} ||
-                                             conversion.deviation != std::vector{1.0});
+  const bool scales = conversion.scales();
   std::optional<Quantization> quantization = scales ? input.quantization : std::nullopt;
   if (quantization && quantization->axis) quantization.reset();
   require(!scales || is_float(type.dtype) || quantization,

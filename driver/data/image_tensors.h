@@ -23,6 +23,10 @@ struct PhotoConversion {
   bool is_bgr = false;
   /// Set if the input takes pixels, and so applies the mean and the deviation itself.
   std::optional<op::PixelFormat> pixels;
+
+  bool scales() const {
+    return !pixels && (mean != std::vector{0.0} || deviation != std::vector{1.0});
+  }
 };
 
 /// Stretches the photo to the input's size, and repeats it over a batch.

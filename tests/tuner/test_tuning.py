@@ -5,6 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harness import PROGRAM, make_model, noise, small_cnn
@@ -67,6 +68,13 @@ def test_tuning_checks_every_candidate_and_prints_how_to_build(nncc):
     assert all(record["format"] == 1 and "'y'" not in str(record) for record in records(nncc))
     assert "2 of 2 kernels come from the tuning log" in nncc(*shlex.split(report[-1])[1:]).stderr
     nncc("verify", "model.onnx", "--require-tuned")
+
+
+def test_the_printed_build_has_the_sizes_that_were_fed(nncc):
+    np.save(nncc.folder / "x.npy", noise(3, 5))
+    model = nncc.save(make_model("y = Neg(x)", {"x": ["batch", "length"]}))
+    command = nncc("tune", model, "--feed", "x.npy", "--trials=0").stdout.splitlines()[-1]
+    assert "1 of 1 kernels come from the tuning log" in nncc(*shlex.split(command)[1:]).stderr
 
 
 def test_a_second_run_goes_on_from_the_first(nncc):

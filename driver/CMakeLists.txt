@@ -30,13 +30,16 @@ add_library(nncc_driver STATIC
   data/npz.cpp
   data/picture.cpp
   exports.cpp
-  flag_values.cpp
+  flags/conversion.cpp
+  flags/declarations.cpp
+  flags/help.cpp
+  flags/targets.cpp
+  flags/values.cpp
   progress.cpp
   python.cpp
   report/report.cpp
   report/structure.cpp
   table.cpp
-  target_flags.cpp
   tuning/cluster.cpp
   tuning/local.cpp
   tuning/outcome.cpp

@@ -28,7 +28,7 @@ std::vector<std::string> generate(const ScheduledProgram& scheduled, const Optio
                                   CodeForm form) {
   Progress progress("compiling kernels");
   return compile_routines(scheduled.routines, scheduled.target,
-                          {options.cache_folder, options.jobs, std::ref(progress)}, form);
+                          {options.cache, options.jobs, std::ref(progress)}, form);
 }
 
 void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
@@ -77,11 +77,15 @@ Graph optimize_graph(Graph imported, const Options& options) {
   return optimized;
 }
 
-ScheduledProgram schedule(const Graph& optimized, const Target& target, const Options& options,
+Program program_of(const Graph& optimized, const Options& options) {
+  return in_context(options.title(), [&] { return make_program(optimized); });
+}
+
+ScheduledProgram schedule(Program program, const Target& target, const Options& options,
                           const std::function<Plan(const Workload&)>& choose_plan) {
   return in_context(options.title(), [&] {
     ScheduledProgram scheduled =
-        schedule_program(make_program(optimized), target, [&](const Workload& workload) {
+        schedule_program(std::move(program), target, [&](const Workload& workload) {
           Plan plan = choose_plan(workload);
           spdlog::debug("{}: {}", summarize(workload), describe_schedule(plan));
           return plan;
@@ -102,10 +106,10 @@ class LibraryPlanner {
     }
   }
 
-  ScheduledProgram schedule_for(const Graph& optimized, const Target& target) {
+  ScheduledProgram schedule_for(Program program, const Target& target) {
     const int64_t index = std::ranges::find(cpus_, target.cpu, &Target::cpu) - cpus_.begin();
     ScheduledProgram scheduled =
-        schedule(optimized, target, options_,
+        schedule(std::move(program), target, options_,
                  [&](const Workload& workload) { return plans_of(workload).at(index); });
     in_context(options_.title(), [&] {
       check_size(scheduled, options_.weights);
@@ -134,8 +138,8 @@ class LibraryPlanner {
 }  // namespace
 
 ScheduledProgram plan_untuned(Graph imported, const Options& options) {
-  return schedule(optimize_graph(std::move(imported), options), options.target, options,
-                  [&](const Workload& workload) {
+  return schedule(program_of(optimize_graph(std::move(imported), options), options), options.target,
+                  options, [&](const Workload& workload) {
                     return default_plan(workload, options.target.model, options.goal);
                   });
 }
@@ -143,8 +147,9 @@ ScheduledProgram plan_untuned(Graph imported, const Options& options) {
 Compilation plan_compilation(Graph imported, const Options& options) {
   const History history = History::read(logs_to_read(options));
   Compilation compilation{.optimized = optimize_graph(std::move(imported), options)};
-  compilation.scheduled = LibraryPlanner(options.platforms[0], history, options)
-                              .schedule_for(compilation.optimized, options.target);
+  compilation.scheduled =
+      LibraryPlanner(options.platforms[0], history, options)
+          .schedule_for(program_of(compilation.optimized, options), options.target);
   return compilation;
 }
 
@@ -156,14 +161,14 @@ Compilation compile(Graph imported, const Options& options) {
 
 std::vector<Library> compile_libraries(Graph imported, const Options& options) {
   const History history = History::read(logs_to_read(options));
-  const Graph optimized = optimize_graph(std::move(imported), options);
+  const Program program = program_of(optimize_graph(std::move(imported), options), options);
   std::vector<Library> libraries;
   for (const std::vector<Target>& cpus : options.platforms) {
     Library& library = libraries.emplace_back(Library{options.name, {}, options.weights});
     LibraryPlanner planner(cpus, history, options);
     for (const Target& target : cpus) {
       CompiledProgram& variant = library.variants.emplace_back();
-      variant.scheduled = planner.schedule_for(optimized, target);
+      variant.scheduled = planner.schedule_for(program, target);
       variant.objects = generate(variant.scheduled, options, CodeForm::Object);
     }
   }

@@ -1,8 +1,11 @@
+#include <fcntl.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <csignal>
 
+#include "codegen/workers.h"
 #include "driver/command_line.h"
 
 namespace {
@@ -10,9 +13,19 @@ namespace {
 using nncc::ExitStatus;
 
 ExitStatus report(const nncc::UserError& error, ExitStatus status) {
+  // So that the error comes last where both streams go to one file.
+  std::fflush(stdout);
   spdlog::error("error: {}", error.what());
   if (!error.hint().empty()) spdlog::error("  try: {}", error.hint());
   return status;
+}
+
+ExitStatus report_bug(const std::exception& error) {
+  spdlog::error(
+      "internal error: {}\n  This is a bug in nncc. Please report it, with the command and the "
+      "model.",
+      error.what());
+  return ExitStatus::Bug;
 }
 
 ExitStatus run(std::vector<std::string> arguments) {
@@ -31,18 +44,27 @@ ExitStatus run(std::vector<std::string> arguments) {
     return report(nncc::UserError("out of memory"), ExitStatus::BadInput);
   } catch (const std::system_error& error) {
     return report(nncc::UserError(error.what()), ExitStatus::BadInput);
+  } catch (const nncc::JobError& error) {
+    if (!error.was_killed()) return report_bug(error);
+    return report(
+        nncc::UserError("a worker process was killed twice; this machine may be out of memory"),
+        ExitStatus::BadInput);
   } catch (const std::exception& error) {
-    spdlog::error(
-        "internal error: {}\n  This is a bug in nncc. Please report it, with the command and the "
-        "model.",
-        error.what());
-    return ExitStatus::Bug;
+    return report_bug(error);
   }
+}
+
+/// Otherwise the next file to be opened, such as a tuning log, would become that stream.
+void fill_closed_streams() {
+  int file = 0;
+  while (file >= 0 && file <= STDERR_FILENO) file = open("/dev/null", O_RDONLY);
+  close(file);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if logging fails.
+  fill_closed_streams();
   nncc::remove_temporary_directories_on_signal();
   // A closed pipe or a file size limit becomes an error that unwinds, and so cleans up.
   std::signal(SIGPIPE, SIG_IGN);

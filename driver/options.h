@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "codegen/device/device.h"
+#include "codegen/kernels/cache.h"
 #include "codegen/library/package.h"
 #include "compiler/ir/compare.h"
 #include "frontends/model.h"
@@ -45,13 +46,14 @@ struct Options {
   /// Without `threads`, take the records of the highest count, since the code will run elsewhere.
   bool is_for_shipping = false;
   std::vector<std::string> dumps;
-  Path cache_folder;
+  CacheOptions cache;
   int64_t jobs = 1;
   /// As named; if there are none, the default log is read unless `ignores_logs`.
   std::vector<Path> tuning_logs;
   bool ignores_logs = false;
   bool requires_tuning = false;
 
+  // Each of the rest is for only some of the commands.
   Path output_folder = "nncc-out";
   std::string name;
   Packaging packaging = Packaging::Static;

@@ -35,8 +35,7 @@ void ask_python(const std::vector<std::string>& arguments, const Json& request,
       find_program({named != nullptr && *named != '\0' ? named : "python3"}, purpose, hint)};
   command.insert(command.end(), arguments.begin(), arguments.end());
   const std::unique_ptr<ChildProcess> python = ChildProcess::execute(command);
-  send_all(python->connection(),
-           request.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n');
+  send_all(python->connection(), on_one_line(request) + '\n');
   read_lines(python->connection(), [&](std::string_view line) {
     // Whatever else Python's start-up files may print is not ours.
     const Json message = Json::parse(line, nullptr, false);

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "codegen/library/manifest.h"
+#include "driver/json.h"
 
 namespace nncc {
 

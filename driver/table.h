@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,9 @@ void print_table(const Rows& rows, std::string_view alignments, std::string_view
 
 /// "3.64 GFLOP", "512 FLOP".
 std::string format_operations(double count);
+
+/// "1 thread", "4 threads".
+std::string format_threads(int64_t count);
 
 /// The names of a kernel's source nodes, cut short for a table.
 std::string format_sources(const std::vector<std::string>& sources);

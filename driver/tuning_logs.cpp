@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/support/text.h"
+#include "driver/table.h"
 
 namespace nncc {
 namespace {
@@ -51,8 +52,8 @@ void require_heavy_kernels_tuned(const ScheduledProgram& scheduled) {
 }  // namespace
 
 std::string describe(const Setting& setting) {
-  return fmt::format("{} at {} thread{}{}", printable(setting.target), setting.threads,
-                     setting.threads == 1 ? "" : "s", setting.is_estimate ? ", estimated" : "");
+  return fmt::format("{} at {}{}", printable(setting.target), format_threads(setting.threads),
+                     setting.is_estimate ? ", estimated" : "");
 }
 
 std::vector<Path> logs_to_read(const Options& options) {
@@ -92,11 +93,10 @@ void report_log_use(const ScheduledProgram& scheduled, const History& history,
     }
   }
   spdlog::info(
-      "{} of {} kernels come from the tuning log ({} measured, {} transferred, {} estimated; {} "
-      "thread{}){}",
+      "{} of {} kernels come from the tuning log ({} measured, {} transferred, {} estimated; {}){}",
       from_log, scheduled.kernels.size(), counts[ScheduleSource::Measured],
-      counts[ScheduleSource::Transferred], counts[ScheduleSource::Estimated], setting.threads,
-      setting.threads == 1 ? "" : "s",
+      counts[ScheduleSource::Transferred], counts[ScheduleSource::Estimated],
+      format_threads(setting.threads),
       outdated > 0 ? fmt::format("; {} of its winning schedules no longer apply", outdated) : "");
 }
 

@@ -8,22 +8,28 @@
 
 namespace nncc {
 
+struct CacheOptions {
+  /// If this is empty or `most_bytes` is 0, no cache is read or written.
+  Path folder;
+  int64_t most_bytes = int64_t{256} << 20;
+};
+
 /// Object code on disk, by all that went into it. Any number of builds may share a folder. An entry
 /// that is damaged counts as absent, and one that cannot be written costs only a warning.
 class KernelCache {
  public:
-  /// With an empty path, nothing is kept.
-  explicit KernelCache(Path folder) : folder_(std::move(folder)) {}
+  explicit KernelCache(CacheOptions options);
 
   /// $XDG_CACHE_HOME/nncc or ~/.cache/nncc; empty if there is no home.
   static Path default_folder();
   static std::string key_of(const Routine& routine, const Target& target);
 
   std::optional<std::string> find(const std::string& key) const;
+  /// If that passes the limit, the entries that were used longest ago are removed.
   void store(const std::string& key, const std::string& object);
 
  private:
-  Path folder_;
+  CacheOptions options_;
 };
 
 }  // namespace nncc

@@ -1,13 +1,12 @@
 #include "codegen/kernels/compile.h"
 
-#include "codegen/kernels/cache.h"
 #include "codegen/workers.h"
 
 namespace nncc {
 
 std::vector<std::string> compile_routines(std::span<const Routine> routines, const Target& target,
                                           const CompileOptions& options, CodeForm form) {
-  KernelCache cache(form == CodeForm::Object ? options.cache_folder : Path());
+  KernelCache cache(form == CodeForm::Object ? options.cache : CacheOptions());
   std::vector<std::string> keys;
   std::vector<std::string> code;
   Ints missing;
@@ -17,10 +16,8 @@ std::vector<std::string> compile_routines(std::span<const Routine> routines, con
     if (code.back().empty()) missing.push_back(std::ssize(code) - 1);
   }
 
-  const TemporaryDirectory scratch;
   const auto compile = [&](int64_t job) {
-    return generate_code(routines[missing[job]].plan, target, form,
-                         scratch / fmt::format("{}.bc", job));
+    return generate_code(routines[missing[job]].plan, target, form, new_file_in_memory());
   };
   int64_t done = 0;
   try {
@@ -34,7 +31,8 @@ std::vector<std::string> compile_routines(std::span<const Routine> routines, con
     const Routine& routine = routines[missing[error.job()]];
     throw JobError(missing[error.job()],
                    fmt::format("{}\nin {} for {}", error.what(), describe_schedule(routine.plan),
-                               to_string(routine.workload)));
+                               to_string(routine.workload)),
+                   error.was_killed());
   }
   return code;
 }

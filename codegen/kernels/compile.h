@@ -2,14 +2,14 @@
 
 #include <functional>
 
+#include "codegen/kernels/cache.h"
 #include "codegen/kernels/routine_module.h"
 #include "codegen/scheduled_program.h"
 
 namespace nncc {
 
 struct CompileOptions {
-  /// Empty for no cache.
-  Path cache_folder;
+  CacheOptions cache;
   int64_t jobs = 1;
   /// Told how many of the routines that were not in the cache are done.
   std::function<void(int64_t done, int64_t total)> progress;

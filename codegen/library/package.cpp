@@ -40,7 +40,8 @@ PackageFiles name_files(std::span<const Library> libraries, Packaging packaging)
 }  // namespace
 
 PackageFiles write_package(std::span<const Library> libraries, Packaging packaging,
-                           const Path& folder) {
+                           const Path& folder,
+                           const std::function<void(const PackageFiles&)>& before_replacing) {
   const Library& first = libraries[0];
   const PackageFiles files = name_files(libraries, packaging);
   make_directories(folder);
@@ -62,11 +63,13 @@ PackageFiles write_package(std::span<const Library> libraries, Packaging packagi
   write_file(staging / files.header, make_header(libraries));
   write_file(staging / files.manifest, to_json_text(make_manifest(libraries)));
   write_file(staging / files.cmake_package, make_cmake_package(first, packaging, files));
+  before_replacing(files);
 
   std::vector<Path> published = files.weights;
-  published.insert(published.end(),
-                   {files.library, files.header, files.manifest, files.cmake_package});
+  published.insert(published.end(), {files.header, files.manifest, files.cmake_package});
   if (!files.import_library.empty()) published.push_back(files.import_library);
+  // Last, so that Make and Ninja build again if nncc is killed between the moves.
+  published.push_back(files.library);
   for (Path& path : published) path = folder / path;
   staging.publish(published);
   return files;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "codegen/library/library.h"
 #include "compiler/support/files.h"
 
@@ -22,8 +24,9 @@ struct PackageFiles {
 };
 
 /// Only an XCFramework takes several libraries. Earlier files are replaced only once all new ones
-/// are whole.
+/// are whole, and `before_replacing` has not thrown.
 PackageFiles write_package(std::span<const Library> libraries, Packaging packaging,
-                           const Path& folder);
+                           const Path& folder,
+                           const std::function<void(const PackageFiles&)>& before_replacing);
 
 }  // namespace nncc

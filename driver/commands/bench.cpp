@@ -95,9 +95,9 @@ ExitStatus bench_command(const Options& options) {
                    {{options.title(), scheduled, {medians, threads, watch.hertz()}}});
     }
   }
-  fmt::print("median {} ms, p99 {} ms, fastest {} ms ({} runs, {} thread{}, {})\n",
+  fmt::print("median {} ms, p99 {} ms, fastest {} ms ({} runs, {}, {})\n",
              milliseconds(percentile(times, 0.5)), milliseconds(percentile(times, 0.99)),
-             milliseconds(std::ranges::min(times)), times.size(), threads, threads == 1 ? "" : "s",
+             milliseconds(std::ranges::min(times)), times.size(), format_threads(threads),
              options.target.cpu);
   return ExitStatus::Done;
 }

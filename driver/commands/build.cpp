@@ -96,10 +96,12 @@ ExitStatus build_command(const Options& options) {
     return import_model(options.model, options.import);
   }();
   const std::vector<Library> libraries = compile_libraries(std::move(graph), options);
-  const PackageFiles files = write_package(libraries, options.packaging, options.output_folder);
   if (options.export_folder) sources.clear();
-  if (!options.depfile.empty())
-    write_depfile(options, options.output_folder / files.library, sources);
+  const PackageFiles files = write_package(
+      libraries, options.packaging, options.output_folder, [&](const PackageFiles& whole) {
+        if (!options.depfile.empty())
+          write_depfile(options, options.output_folder / whole.library, sources);
+      });
   if (options.json) {
     print_paths(files, options.output_folder);
   } else {

@@ -1,7 +1,7 @@
 #include "driver/report/report.h"
 
-#include "codegen/library/manifest.h"
 #include "compiler/support/text.h"
+#include "driver/json.h"
 #include "driver/report/structure.h"
 #include "driver/resources.h"
 
@@ -108,8 +108,7 @@ Json describe_model(const ReportedModel& model) {
 /// No name can end the script element that this stands in, or start a comment there.
 std::string script_text(const Json& data) {
   std::string text;
-  for (const char c : data.dump(-1, ' ', true, Json::error_handler_t::replace))
-    text += c == '<' ? "\\u003c" : std::string(1, c);
+  for (const char c : on_one_line(data)) text += c == '<' ? "\\u003c" : std::string(1, c);
   return text;
 }
 

@@ -59,9 +59,9 @@ std::unique_ptr<Judge> make_judge(const ModelToTune& model, const Setting& setti
   if (setting.is_estimate)
     return std::make_unique<Estimator>(model.untuned, setting.threads, options.jobs);
   Progress progress("compiling kernels");
-  return std::make_unique<Contest>(
-      model.untuned, model.fed.inputs, setting.threads, options.devices,
-      CompileOptions{options.cache_folder, options.jobs, std::ref(progress)});
+  return std::make_unique<Contest>(model.untuned, model.fed.inputs, setting.threads,
+                                   options.devices,
+                                   CompileOptions{options.cache, options.jobs, std::ref(progress)});
 }
 
 double share_of(const ModelToTune& model) {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "codegen/library/manifest.h"
+#include "driver/json.h"
 #include "driver/report/report.h"
 #include "driver/table.h"
 #include "driver/tuning_logs.h"
@@ -106,7 +106,7 @@ std::string tuning_json(const TuningRun& run) {
                               {"seconds_before", total_of(model).holder},
                               {"seconds_after", total_of(model).challenger}});
   }
-  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+  return on_one_line(json);
 }
 
 void write_tuning_report(const Path& path, const TuningRun& run) {

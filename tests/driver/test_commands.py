@@ -62,10 +62,10 @@ def test_the_same_bytes_whatever_the_cache_and_the_jobs(nncc):
 def test_the_cache_serves_other_names_and_survives_damage(nncc):
     nncc.build(NEGATE, "--cache-dir", "cache")
     first = contents(nncc.folder / "out")
-    (entry,) = (nncc.folder / "cache").iterdir()
+    (entry,) = nncc.folder.glob("cache/kernels/*.nncc-kernel")
     inode = entry.stat().st_ino
     nncc("build", "model.onnx", "--cache-dir", "cache", "--name", "other")
-    assert [path.stat().st_ino for path in entry.parent.iterdir()] == [inode]
+    assert [path.stat().st_ino for path in entry.parent.glob("*.nncc-kernel")] == [inode]
     entry.write_bytes(entry.read_bytes()[:-9] + b"corrupted")
     nncc.build(NEGATE, "--cache-dir", "cache")
     assert contents(nncc.folder / "out") == first
@@ -95,7 +95,7 @@ def test_a_failed_build_leaves_earlier_outputs(nncc):
 def test_an_interrupted_build_leaves_nothing_behind(nncc):
     command = [PROGRAM, "build", nncc.save(small_cnn()), "--cache-dir", "cache", "-j", "1"]
     with subprocess.Popen(command, cwd=nncc.folder, env=nncc.environment) as build:
-        while not list(nncc.temporary.iterdir()) and build.poll() is None:
+        while not (nncc.folder / "cache").exists() and build.poll() is None:
             time.sleep(0.002)
         build.terminate()
     assert build.returncode == -signal.SIGTERM

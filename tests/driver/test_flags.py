@@ -56,7 +56,14 @@ def test_flags_that_do_not_fit_the_model(nncc, flags, message):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--frobnicate", "--frobnicate"),
+        ("--frobnicate", "nncc build has no flag '--frobnicate'\n  try: nncc build --help"),
+        ("--mpcu=native", "try: -mcpu, or"),
+        ("--cpu native", "try: -mcpu, or"),
+        ("--time 5", "it is for 'tune'"),
+        ("-optimize=size", "try: --optimize"),
+        ("--cache-size 500", "K, M or G"),
+        ("--cache-size=-1G", "K, M or G"),
+        ("-mcpu=rpi4", "nncc targets"),
         ("--target=cuda", "the only back end is llvm"),
         ("-mcpu=cortex-a27", "-mcpu=cortex-a"),
         ("-mcpu=", "has no value"),
@@ -85,12 +92,38 @@ def test_wrong_usage_has_status_2(nncc, flags, message):
 def test_a_missing_or_unknown_command(nncc):
     assert "no command" in nncc(status=2).stderr
     assert "'biuld' is not a command" in nncc("biuld", "model.onnx", status=2).stderr
+    assert "try: nncc log show" in nncc("log", "shwo", status=2).stderr
     assert "MODEL is required" in nncc("build", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("build model.onnx -o libnet.a", 2, "try: -o out --name net"),
+        ("run model.onnx photo.jpg", 2, "try: --feed photo.jpg"),
+        ("run model.onnx --save y.txt", 2, "try: --save y.npz"),
+        ("verify model.onnx --rtol tight", 2, "try: --rtol 1e-3"),
+        ("tune model.onnx --report absent/r.html", 1, "cannot write 'absent/r.html'"),
+    ],
+)
+def test_mistakes_are_found_before_the_model_is_read(nncc, arguments, status, message):
+    assert message in nncc(*arguments.split(), status=status).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["", "build", "tune", "run", "bench", "inspect", "verify", "targets", "log", "log show"],
+)
+def test_each_help_has_examples(nncc, command):
+    text = nncc("help", *command.split()).stdout
+    examples = text.partition("Examples:\n")[2].splitlines()
+    assert examples
+    assert all(example.startswith(f"  nncc {command}") for example in examples)
 
 
 def test_help_and_version(nncc):
     assert "verify" in nncc("--help").stdout
-    assert " -mcpu CPU" in nncc("build", "--help").stdout
+    assert "\n  -mcpu CPU" in nncc("build", "--help").stdout
     assert nncc("--version").stdout.startswith("nncc ")
 
 

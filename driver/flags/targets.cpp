@@ -1,4 +1,4 @@
-#include "driver/target_flags.h"
+#include "driver/flags/targets.h"
 
 #include <spdlog/spdlog.h>
 

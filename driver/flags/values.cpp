@@ -1,4 +1,4 @@
-#include "driver/flag_values.h"
+#include "driver/flags/values.h"
 
 #include <charconv>
 #include <cmath>
@@ -53,6 +53,13 @@ std::optional<double> parse_real(const std::string& text) {
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), real);
   return error == std::errc() && stop == text.data() + text.size() ? std::optional(real)
                                                                    : std::nullopt;
+}
+
+/// A number that one of `units` follows, times that unit's worth; or else NaN.
+double parse_amount(const std::string& text, const std::map<std::string, double>& units) {
+  double amount = NAN;
+  const std::string unit = std::from_chars(text.data(), text.data() + text.size(), amount).ptr;
+  return units.contains(unit) ? amount * units.at(unit) : NAN;
 }
 
 Tensor parse_bound_value(const std::string& text, const std::string& value) {
@@ -161,12 +168,27 @@ void parse_target(const std::string& text, TargetFlags& flags) {
 }
 
 std::chrono::duration<double> parse_duration(const std::string& text) {
-  static const std::map<std::string, double> kUnits = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}};
-  double amount = 0;
-  const std::string unit = std::from_chars(text.data(), text.data() + text.size(), amount).ptr;
-  if (!kUnits.contains(unit) || !(amount > 0) || amount > 1e5)
-    reject("--time", text, "expected seconds, minutes or hours", "60s");
-  return std::chrono::duration<double>(amount * kUnits.at(unit));
+  constexpr double kMostSeconds = 1e8;
+  const double seconds = parse_amount(text, {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}});
+  if (!(seconds > 0) || seconds > kMostSeconds)
+    reject("--time", text, "expected a positive number and s, m or h", "60s");
+  return std::chrono::duration<double>(seconds);
+}
+
+int64_t parse_cache_size(const std::string& text) {
+  constexpr double kMostBytes = 0x1p50;
+  // A bare number could be meant as bytes or as megabytes.
+  const double bytes =
+      text == "0" ? 0 : parse_amount(text, {{"K", 0x1p10}, {"M", 0x1p20}, {"G", 0x1p30}});
+  if (!(bytes >= 0) || bytes > kMostBytes)
+    reject("--cache-size", text, "expected a number and K, M or G; or 0", "500M");
+  return static_cast<int64_t>(bytes);
+}
+
+double parse_tolerance(std::string_view flag, const std::string& text) {
+  const double tolerance = parse_real(text).value_or(NAN);
+  if (!(tolerance >= 0)) reject(flag, text, "expected a number that is not negative", "1e-3");
+  return tolerance;
 }
 
 }  // namespace nncc

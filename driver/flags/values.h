@@ -23,5 +23,8 @@ std::vector<double> parse_channel_values(std::string_view flag, const std::strin
 void parse_target(const std::string& text, TargetFlags& flags);
 /// "90", "90s", "2m" or "1.5h".
 std::chrono::duration<double> parse_duration(const std::string& text);
+/// "500M", "1.5G" or "0", in bytes.
+int64_t parse_cache_size(const std::string& text);
+double parse_tolerance(std::string_view flag, const std::string& text);
 
 }  // namespace nncc

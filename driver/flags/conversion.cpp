@@ -1,0 +1,149 @@
+#include "driver/flags/conversion.h"
+
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "codegen/library/names.h"
+#include "compiler/support/text.h"
+#include "driver/data/feeds.h"
+#include "driver/data/picture.h"
+#include "driver/exports.h"
+#include "driver/flags/targets.h"
+#include "driver/flags/values.h"
+
+namespace nncc {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Strings = std::vector<std::string>;
+
+void check_distinct(std::string_view flag, const Strings& names) {
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1)
+      throw UsageError(fmt::format("{} {} is given twice", flag, in_quotes(name)));
+  }
+}
+
+void convert_image_flags(const RawFlags& raw, bool has_photo, ImportOptions& options) {
+  if ((!raw.mean.empty() || !raw.deviation.empty()) && raw.images.empty() && !has_photo)
+    throw UsageError("--mean and --std need --image, or a photo for --feed");
+  for (const std::string& text : raw.images) parse_image(text, options);
+  if (!raw.mean.empty()) options.mean = parse_channel_values("--mean", raw.mean);
+  if (!raw.deviation.empty()) options.deviation = parse_channel_values("--std", raw.deviation);
+  if (std::ranges::max(options.deviation) < 1) {
+    spdlog::warn(
+        "warning: --mean and --std are for pixels of 0 to 255. If these are for 0 to 1, "
+        "as torchvision's are, multiply both by 255");
+  }
+}
+
+void convert_model_flags(const RawFlags& raw, Options& options) {
+  convert_image_flags(raw, feeds_photo(options.feeds), options.import);
+  for (const std::string& text : raw.shapes) parse_shape(text, options.import);
+  for (const std::string& text : raw.dims) parse_dim(text, options.import);
+  for (const std::string& text : raw.limits) parse_limit(text, options.import);
+  for (const std::string& text : raw.states) parse_state(text, options.import);
+  std::set<Path> bound_files;
+  for (const std::string& text : raw.bindings) {
+    const ReadRecorder recorder(bound_files);
+    parse_binding(text, options.import);
+  }
+  options.other_sources = {bound_files.begin(), bound_files.end()};
+  Strings starts = options.import.inputs;
+  for (const auto& [name, value] : options.import.bindings) starts.push_back(name);
+  check_distinct("--input or --bind", starts);
+}
+
+/// Now, and not after minutes of work.
+void check_place_for(const Path& file) {
+  std::error_code ignored;
+  if (file.empty() || fs::exists(file, ignored)) return;
+  const Path folder = file.has_parent_path() ? file.parent_path() : ".";
+  if (access(folder.c_str(), W_OK) == 0) return;
+  const int reason = errno;
+  fail("cannot write {}: {}", in_quotes(file.string()), std::strerror(reason));
+}
+
+void check_format_to_save(const Path& file) {
+  const Path extension = file.extension();
+  if (extension.empty() || extension == ".npz" || extension == ".npy" || names_picture(file))
+    return;
+  throw UsageError(
+      fmt::format("--save {}: the formats are .npz, .npy, .png and .jpg", in_quotes(file.string())),
+      "--save " + shell_word(Path(file).replace_extension(".npz").string()));
+}
+
+/// A C compiler's -o names the file.
+void check_names_folder(const Path& folder) {
+  const std::set<Path> libraries = {".a", ".dll", ".dylib", ".lib", ".so"};
+  std::error_code ignored;
+  if (!libraries.contains(folder.extension()) || fs::is_directory(folder, ignored)) return;
+  throw UsageError(fmt::format("-o {}: this names a folder, for the library and its header",
+                               in_quotes(folder.string())),
+                   "-o out --name net, for out/libnet.a");
+}
+
+}  // namespace
+
+void convert_flags(RawFlags& raw, Options& options) {
+  if (raw.verbose) spdlog::set_level(spdlog::level::debug);
+  if (raw.quiet) spdlog::set_level(spdlog::level::warn);
+  raw.target.attributes = fmt::format("{}", fmt::join(raw.attributes, ","));
+  parse_target(raw.target_string, raw.target);
+  if (raw.packaging != "static")
+    options.packaging = raw.packaging == "shared" ? Packaging::Shared : Packaging::XcFramework;
+  if (raw.weights == "external") options.weights = WeightsHome::External;
+  options.target_flags = raw.target;
+  choose_targets(raw.target, options);
+  options.weight_type = dtype_named(raw.weight_type).value_or(DType::Float32);
+  options.goal = raw.goal == "size" ? Goal::Size : Goal::Speed;
+  if (!raw.time.empty()) options.tuning_time = parse_duration(raw.time);
+  if (!raw.cache_size.empty()) options.cache.most_bytes = parse_cache_size(raw.cache_size);
+  if (!raw.relative_tolerance.empty())
+    options.tolerance.relative = parse_tolerance("--rtol", raw.relative_tolerance);
+  if (!raw.absolute_tolerance.empty())
+    options.tolerance.absolute = parse_tolerance("--atol", raw.absolute_tolerance);
+  convert_model_flags(raw, options);
+  check_format_to_save(options.save);
+  check_place_for(options.save);
+  check_place_for(options.report);
+}
+
+void name_library(Options& options) {
+  check_names_folder(options.output_folder);
+  if (options.name.empty()) options.name = library_name_from(stem_of_model(options.models[0]));
+  if (!is_valid_library_name(options.name)) {
+    throw UsageError(
+        fmt::format("--name {} cannot start a library's C symbols", in_quotes(options.name)),
+        "--name " + library_name_from(options.name));
+  }
+}
+
+void connect_devices(RawFlags& raw, Options& options) {
+  if (!options.cluster.empty() && !raw.devices.empty())
+    throw UsageError("--cluster takes no --device", "set NNCC_DEVICE for the worker that has it");
+  if (raw.devices.empty()) raw.devices = {"local"};
+  check_distinct("--device", raw.devices);
+  std::vector<DeviceAddress> addresses;
+  for (const std::string& text : raw.devices) addresses.push_back(DeviceAddress::parse(text));
+  for (const DeviceAddress& address : addresses)
+    options.devices.push_back(std::make_shared<Device>(address));
+
+  const Device& first = options.device();
+  if (!first.address().is_remote() || (!raw.target.cpu.empty() && raw.target.cpu != "native"))
+    return;
+  const TargetFlags own = first.own_target();
+  raw.target.cpu = own.cpu;
+  options.devices_flags = "-mcpu=" + own.cpu;
+  if (raw.target.triple.empty() && !own.triple.empty()) {
+    raw.target.triple = own.triple;
+    options.devices_flags += " -mtriple=" + own.triple;
+  }
+  spdlog::info("note: {} has {}", first.name(), options.devices_flags);
+  choose_targets(raw.target, options);
+}
+
+}  // namespace nncc

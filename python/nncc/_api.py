@@ -59,13 +59,18 @@ def _command(
         yield [*arguments, *_flags.to_arguments({**flags, **more}, folder)]
 
 
-def _library(answer: str) -> Library:
-    paths = json.loads(answer)
+def _build_into(folder: Path, arguments: Sequence[str]) -> Library:
+    paths = json.loads(_program.run([*arguments, "-o", str(folder)]))
+
+    def in_folder(path: str) -> Path:
+        # JSON cannot hold a folder's name that is not UTF-8.
+        return folder / Path(path).name
+
     return Library(
-        library=Path(paths["library"]),
-        header=Path(paths["header"]),
-        weights=tuple(map(Path, paths["weights"])),
-        manifest=json.loads(Path(paths["manifest"]).read_bytes()),
+        library=in_folder(paths["library"]),
+        header=in_folder(paths["header"]),
+        weights=tuple(map(in_folder, paths["weights"])),
+        manifest=json.loads(in_folder(paths["manifest"]).read_bytes()),
     )
 
 
@@ -81,7 +86,7 @@ def build(
     """Writes a library, its C header and its description, as `nncc build` does."""
     _flags.check("build", flags)
     with _command("build", [model], example_inputs, flags, name=name, emit=emit) as arguments:
-        return _library(_program.run([*arguments, "-o", str(Path(output_dir).absolute())]))
+        return _build_into(Path(output_dir).absolute(), arguments)
 
 
 def compile(model: Any, example_inputs: Any = None, **flags: Unpack[Flags]) -> "Model":
@@ -93,7 +98,7 @@ def compile(model: Any, example_inputs: Any = None, **flags: Unpack[Flags]) -> "
         tempfile.TemporaryDirectory(prefix="nncc-") as folder,
         _command("build", [model], example_inputs, flags, name="net", emit="shared") as arguments,
     ):
-        return Model(_library(_program.run([*arguments, "-o", folder])), flags.get("threads", 0))
+        return Model(_build_into(Path(folder), arguments), flags.get("threads", 0))
 
 
 def inspect(

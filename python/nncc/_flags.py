@@ -1,5 +1,6 @@
 """Keyword arguments as the command line's flags."""
 
+import difflib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -37,6 +38,7 @@ class Flags(TypedDict, total=False):
     no_tuning_log: bool
     require_tuned: bool
     cache_dir: PathLike
+    cache_size: str
     jobs: int
 
 
@@ -86,4 +88,6 @@ def to_arguments(keywords: Mapping[str, Any], folder: Path) -> Iterator[str]:
 
 def check(function: str, flags: Mapping[str, object]) -> None:
     for keyword in flags.keys() - Flags.__annotations__.keys():
-        raise TypeError(f"{function}() got an unexpected keyword argument {keyword!r}")
+        message = f"{function}() got an unexpected keyword argument {keyword!r}"
+        nearest = difflib.get_close_matches(keyword, Flags.__annotations__, 1)
+        raise TypeError(f"{message}. Did you mean {nearest[0]!r}?" if nearest else message)

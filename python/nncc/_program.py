@@ -77,12 +77,13 @@ def run(arguments: Sequence[str]) -> str:
     """Returns the command's results."""
     cautions: list[str] = []
     with (
-        tempfile.TemporaryFile("w+", errors="replace") as results,
+        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as results,
         subprocess.Popen(
             [path(), *arguments],
             stdout=results,
             stderr=subprocess.PIPE,
             env=environment(),
+            encoding="utf-8",
             errors="replace",
         ) as process,
     ):

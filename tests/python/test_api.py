@@ -176,7 +176,7 @@ def test_errors_and_warnings_of_the_compiler(api):
     assert raised.value.hint == "--dim h=224 --dim w=224"
     with pytest.raises(api.UsageError, match="cortex-a72"):
         api.build(small_cnn(), mcpu="cortex-a72x")
-    with pytest.raises(TypeError, match="unexpected keyword argument 'cpu'"):
+    with pytest.raises(TypeError, match=r"unexpected keyword argument 'cpu'\. Did you mean 'mcpu'"):
         api.build(small_cnn(), cpu="native")
     with pytest.raises(TypeError, match="and not int"):
         api.build(7)

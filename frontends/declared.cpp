@@ -109,8 +109,14 @@ void apply_given_sizes(DeclaredTensor& input, const ImportOptions& options, bool
             : symbols.size_of(range, name.empty() ? fmt::format("{}_{}", input.name, axis) : name);
   }
   const char* origin = flagged != nullptr ? "--shape gives" : "the data has";
-  require(fits(input, sizes), "input {} has shape {}, but {} {}", in_quotes(input.name),
-          shape_text(input), origin, sizes);
+  if (!fits(input, sizes)) {
+    const bool changes_fixed_size =
+        flagged != nullptr && input.shape && input.shape->size() == sizes.size();
+    throw UserError(
+        fmt::format("input {} has shape {}, but {} {}", in_quotes(input.name), shape_text(input),
+                    origin, sizes),
+        changes_fixed_size ? "export the model again, with these sizes or open ones" : "");
+  }
 
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const std::string& name = resolved[axis].name;

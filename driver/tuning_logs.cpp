@@ -13,14 +13,29 @@ namespace {
 /// A kernel is heavy from this share of the model's estimated time on.
 constexpr double kHeavyShare = 0.01;
 
+/// Without the triple and the features, which are long and mostly follow from the CPU.
+std::string as_flags(const Setting& setting) {
+  const std::vector<std::string> words = split(setting.target, " ");
+  return fmt::format("-mcpu={} --threads {}", printable(words[words.size() > 1 ? 1 : 0]),
+                     setting.threads);
+}
+
+std::string contrast_settings(const Setting& own, const History& history) {
+  const bool flags_differ = std::ranges::none_of(history.settings(), [&](const auto& entry) {
+    return as_flags(entry.first) == as_flags(own);
+  });
+  const auto text_of = flags_differ ? as_flags : describe;
+  std::set<std::string> others;
+  for (const auto& [other, workloads] : history.settings()) others.insert(text_of(other));
+  return fmt::format("this is for {}, and its records are for {}", text_of(own),
+                     fmt::join(others, "; "));
+}
+
 std::string why_nothing_applies(const ScheduledProgram& scheduled, const History& history,
                                 const Setting& setting) {
   if (history.workloads(setting).empty() && history.workloads(setting.estimated()).empty()) {
-    std::vector<std::string> others;
-    for (const auto& [other, workloads] : history.settings()) others.push_back(describe(other));
-    if (others.empty()) return "it has no records that this version of nncc can use";
-    return fmt::format("this is for {}, and its records are for {}", describe(setting),
-                       fmt::join(others, "; "));
+    return history.settings().empty() ? "it has no records that this version of nncc can use"
+                                      : contrast_settings(setting, history);
   }
   const bool has_these_layers =
       std::ranges::any_of(scheduled.routines, [&](const Routine& routine) {

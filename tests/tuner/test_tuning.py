@@ -158,9 +158,10 @@ def test_records_hold_only_for_their_cpu_and_thread_count(nncc, trial):
     (nncc.folder / LOG).write_text(lines(trial(1.2), trial(1.3)))
     for flags in (["-mcpu=skylake"], ["--threads", "3"]):
         assert (
-            "its records are for x86_64-unknown-linux-gnu x86-64-v3"
+            "its records are for -mcpu=x86-64-v3 --threads 1"
             in nncc("build", "model.onnx", *flags).stderr
         )
+    assert "+fma" in nncc("build", "model.onnx", "-mattr=-fma", *ONE_THREAD).stderr
     with (nncc.folder / LOG).open("a") as log:
         log.write(lines(trial(0.5, threads=8)))
     assert outcome(nncc, product()) == ("default", False)

@@ -84,7 +84,7 @@ def build(
     **flags: Unpack[Flags],
 ) -> Library:
     """Writes a library, its C header and its description, as `nncc build` does."""
-    _flags.check("build", flags)
+    _flags.check(build, flags)
     with _command("build", [model], example_inputs, flags, name=name, emit=emit) as arguments:
         return _build_into(Path(output_dir).absolute(), arguments)
 
@@ -93,7 +93,7 @@ def compile(model: Any, example_inputs: Any = None, **flags: Unpack[Flags]) -> "
     """Builds the model and loads it into this process, to be called with arrays."""
     from ._model import Model
 
-    _flags.check("compile", flags)
+    _flags.check(compile, flags)
     with (
         tempfile.TemporaryDirectory(prefix="nncc-") as folder,
         _command("build", [model], example_inputs, flags, name="net", emit="shared") as arguments,
@@ -109,7 +109,7 @@ def inspect(
     **flags: Unpack[Flags],
 ) -> dict[str, Any]:
     """What `nncc inspect --json` prints."""
-    _flags.check("inspect", flags)
+    _flags.check(inspect, flags)
     with _command("inspect", [model], example_inputs, flags, report=report) as arguments:
         description: dict[str, Any] = json.loads(_program.run(arguments))
     return description
@@ -132,7 +132,7 @@ def tune(
 
     `time` is in seconds, or a text such as "2m".
     """
-    _flags.check("tune", flags)
+    _flags.check(tune, flags)
     with _command(
         "tune",
         model if isinstance(model, list | tuple) else [model],

@@ -339,10 +339,10 @@ def main() -> None:
         answer = {"error": refusal.args[0], "hint": refusal.args[1] or "-v, for the traceback"}
     except (Exception, SystemExit) as error:
         traceback.print_exc()
-        answer = {
-            "error": f"loading it failed: {root_cause(error)}",
-            "hint": "-v, for the traceback",
-        }
+        hint = "-v, for the traceback"
+        if isinstance(error, ModuleNotFoundError):
+            hint = f"install it for {sys.executable}, or set NNCC_PYTHON to a Python that has it"
+        answer = {"error": f"loading it failed: {root_cause(error)}", "hint": hint}
     print(json.dumps(answer), file=answers, flush=True)
 
 

@@ -1,8 +1,9 @@
 """Keyword arguments as the command line's flags."""
 
 import difflib
+import inspect
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
@@ -86,8 +87,10 @@ def to_arguments(keywords: Mapping[str, Any], folder: Path) -> Iterator[str]:
                 yield from [f"{flag}={text}"] if text.startswith("-") else [flag, text]
 
 
-def check(function: str, flags: Mapping[str, object]) -> None:
+def check(function: Callable[..., object], flags: Mapping[str, object]) -> None:
     for keyword in flags.keys() - Flags.__annotations__.keys():
-        message = f"{function}() got an unexpected keyword argument {keyword!r}"
-        nearest = difflib.get_close_matches(keyword, Flags.__annotations__, 1)
-        raise TypeError(f"{message}. Did you mean {nearest[0]!r}?" if nearest else message)
+        message = f"{function.__name__}() got an unexpected keyword argument {keyword!r}"
+        known = {*Flags.__annotations__, *inspect.signature(function).parameters}
+        if nearest := difflib.get_close_matches(keyword, known, 2):
+            message += f". Did you mean {' or '.join(map(repr, nearest))}?"
+        raise TypeError(message)

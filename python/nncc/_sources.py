@@ -62,6 +62,8 @@ def model_arguments(
     model: Any, example_inputs: Any, flags: Mapping[str, Any], folder: Path
 ) -> list[str]:
     """`folder` is made, and takes what has to be written."""
+    if isinstance(example_inputs, str | os.PathLike):
+        raise TypeError("the second argument is example inputs, which are arrays, and not a path")
     folder.mkdir()
     try:
         is_module = _is_instance(model, "torch", "nn", "Module")

@@ -47,6 +47,7 @@ def test_a_name_learned_from_one_input_sizes_the_others(nncc):
         ("--dim n=99999999999", "too large"),
         ("--output yy", "no such tensor\n  try: 'y'"),
         ("--bind x=absent.npy", "No such file"),
+        ("--shape 1x4", "try: export the model again"),
     ],
 )
 def test_flags_that_do_not_fit_the_model(nncc, flags, message):
@@ -119,6 +120,11 @@ def test_each_help_has_examples(nncc, command):
     examples = text.partition("Examples:\n")[2].splitlines()
     assert examples
     assert all(example.startswith(f"  nncc {command}") for example in examples)
+
+
+def test_source_that_needs_an_absent_package(nncc):
+    (nncc.folder / "net.py").write_text("import absent_framework")
+    assert "set NNCC_PYTHON" in nncc.refuses("net.py:Net", "--trust")
 
 
 def test_help_and_version(nncc):

@@ -59,11 +59,11 @@ def refusal(result):
 
 
 def wait_until(condition):
+    """Looks often, so that it sees a short-lived process."""
     deadline = time.monotonic() + 120
-    while not (result := condition()):
+    while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.002)
-    return result
 
 
 @contextmanager
@@ -383,6 +383,21 @@ def test_a_job_that_is_killed_twice_is_no_bug(nncc):
         kill_a_child(build)
         assert "out of memory" in refusal(end_of(build))
     assert not (nncc.folder / "nncc-out").exists()
+
+
+def test_a_killed_model_is_no_bug(nncc):
+    def kill_runner():
+        for child in children(bench):
+            with suppress(ProcessLookupError, FileNotFoundError):
+                if Path(f"/proc/{child}/comm").read_text() == "runner\n":
+                    os.kill(child, signal.SIGKILL)
+                    return True
+        return False
+
+    with started(nncc, "bench", "model.onnx", "--threads=1") as bench:
+        wait_until(kill_runner)
+        assert "stopped by signal 9" in refusal(end_of(bench))
+    assert not contents(nncc.temporary)
 
 
 def test_a_killed_worker_fails_no_trial(nncc):

@@ -178,6 +178,10 @@ def test_errors_and_warnings_of_the_compiler(api):
         api.build(small_cnn(), mcpu="cortex-a72x")
     with pytest.raises(TypeError, match=r"unexpected keyword argument 'cpu'\. Did you mean 'mcpu'"):
         api.build(small_cnn(), cpu="native")
+    with pytest.raises(TypeError, match="Did you mean 'output_dir'"):
+        api.build(small_cnn(), out_dir="out")
+    with pytest.raises(TypeError, match="and not a path"):
+        api.build(small_cnn(), "out")
     with pytest.raises(TypeError, match="and not int"):
         api.build(7)
     Path("empty.jsonl").touch()

@@ -54,6 +54,7 @@ constexpr Command kCommands[] = {
      add_verify_flags, verify_command},
     {"targets", "List the platforms, and the CPUs of common devices", "nncc targets", nullptr,
      targets_command},
+    // For the workers of a cluster.
     {"offer", "", "", add_target_flags, offer_command},
 };
 

@@ -4,7 +4,7 @@
 
 #include "compiler/support/error.h"
 
-/// What nncc says about its command line, and where that differs from CLI11's.
+/// Help, spellings and errors of the command line, where those of CLI11 do not suit.
 namespace nncc {
 
 /// Call it before adding commands, which inherit it.

@@ -50,7 +50,8 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
   static const TemporaryDirectory cache;
   Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});
   ModelRunner runner(
-      {scheduled, compile_routines(scheduled.routines, scheduled.target, {cache.path()})}, device);
+      {scheduled, compile_routines(scheduled.routines, scheduled.target, {{cache.path()}})},
+      device);
   std::vector<Tensor> first;
   for (const auto& [threads, guards] :
        {std::pair(1, runner::Guards::After), std::pair(3, runner::Guards::Before)}) {

@@ -13,6 +13,7 @@
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/subgraph.h"
 #include "frontends/onnx/tensors.h"
+#include "frontends/tensor_names.h"
 
 namespace nncc {
 namespace {
@@ -136,10 +137,7 @@ class Importer {
       known.insert(known.end(), node.output().begin(), node.output().end());
     const auto check = [&](std::string_view flag, const std::string& name) {
       if (!name.empty() && std::ranges::find(known, name) != known.end()) return;
-      const Names nearest = nearest_words(name, known);
-      throw UserError(
-          fmt::format("{} names {}, but the graph has no such tensor", flag, in_quotes(name)),
-          nearest.empty() ? "nncc inspect lists the layers" : list_names(nearest));
+      throw no_such_tensor(flag, name, known);
     };
     for (const std::string& name : options_.inputs) check("--input", name);
     for (const std::string& name : options_.outputs) check("--output", name);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/support/text.h"
+#include "frontends/tensor_names.h"
 #include "frontends/tensorflow/obstacles.h"
 #include "frontends/tensorflow/pipelines.h"
 
@@ -149,10 +150,7 @@ class Importer {
     Names known;
     for (const Endpoint& endpoint : keyed) known.push_back(endpoint.declared.name);
     for (const SourceNode& node : network_.nodes) known.push_back(node.name);
-    const Names nearest = nearest_words(name, known);
-    throw UserError(
-        fmt::format("{} names {}, but the graph has no such tensor", flag, in_quotes(name)),
-        nearest.empty() ? "nncc inspect lists the layers" : list_names(nearest));
+    throw no_such_tensor(flag, name, known);
   }
 
   void choose_outputs() {

@@ -47,6 +47,7 @@ def test_a_name_learned_from_one_input_sizes_the_others(nncc):
         ("--dim n=99999999999", "too large"),
         ("--output yy", "no such tensor\n  try: 'y'"),
         ("--bind x=absent.npy", "No such file"),
+        ("--output out", "for where to write, -o or --save"),
         ("--shape 1x4", "try: export the model again"),
     ],
 )

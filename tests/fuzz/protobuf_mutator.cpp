@@ -174,15 +174,6 @@ struct OnnxSchema {
         factory.GetPrototype(pool.BuildFile(files.file(0))->FindMessageTypeByName("ModelProto"));
   }
 };
-pb::DynamicMessageFactory factory;
-const pb::Message* model = nullptr;
-
-OnnxSchema() {
-  files.MapPath("", NNCC_ONNX_WHEEL);
-  model =
-      factory.GetPrototype(importer.Import("onnx-ml.proto")->FindMessageTypeByName("ModelProto"));
-}
-};
 
 const Names& tensorflow_operators() {
   static const Names all = [] {

@@ -44,22 +44,15 @@ void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
   }
 }
 
-int64_t constant_bytes(const Graph& graph) {
-  int64_t bytes = 0;
-  for (const Node& node : graph.nodes)
-    bytes += node.as<op::Constant>() != nullptr ? node.type.bytes() : 0;
-  return bytes;
-}
-
 Graph with_narrow_weights(const Graph& graph, DType dtype) {
   Graph narrowed = narrow_weights(graph, dtype);
-  if (constant_bytes(narrowed) == constant_bytes(graph)) {
+  if (narrowed.constant_bytes() == graph.constant_bytes()) {
     spdlog::warn(
         "warning: --weight-type changes nothing: it is for large lookup tables, and products with "
         "few rows");
   } else {
     spdlog::info("note: with {} where it saves time, {} of weights become {}", name_of(dtype),
-                 format_bytes(constant_bytes(graph)), format_bytes(constant_bytes(narrowed)));
+                 format_bytes(graph.constant_bytes()), format_bytes(narrowed.constant_bytes()));
   }
   return narrowed;
 }
@@ -84,14 +77,11 @@ Program program_of(const Graph& optimized, const Options& options) {
 ScheduledProgram schedule(Program program, const Target& target, const Options& options,
                           const std::function<Plan(const Workload&)>& choose_plan) {
   return in_context(options.title(), [&] {
-    ScheduledProgram scheduled =
-        schedule_program(std::move(program), target, [&](const Workload& workload) {
-          Plan plan = choose_plan(workload);
-          spdlog::debug("{}: {}", summarize(workload), describe_schedule(plan));
-          return plan;
-        });
-    dump_routines(scheduled, options);
-    return scheduled;
+    return schedule_program(std::move(program), target, [&](const Workload& workload) {
+      Plan plan = choose_plan(workload);
+      spdlog::debug("{}: {}", summarize(workload), describe_schedule(plan));
+      return plan;
+    });
   });
 }
 
@@ -106,12 +96,26 @@ class LibraryPlanner {
     }
   }
 
-  ScheduledProgram schedule_for(Program program, const Target& target) {
+  ScheduledProgram schedule_for(const Program& program, const Target& target) {
     const int64_t index = std::ranges::find(cpus_, target.cpu, &Target::cpu) - cpus_.begin();
-    ScheduledProgram scheduled =
-        schedule(std::move(program), target, options_,
-                 [&](const Workload& workload) { return plans_of(workload).at(index); });
+    const auto choose_plan = [&](const Workload& workload) { return plans_of(workload).at(index); };
+    // Once one CPU has its plans, the layout of the weights is settled.
+    const bool may_shrink = plans_.empty() && goal_ == Goal::Speed;
+    ScheduledProgram scheduled = schedule(program, target, options_, choose_plan);
+    if (may_shrink && !fits(scheduled, options_.weights)) {
+      const int64_t fastest_bytes = scheduled.weights_bytes;
+      goal_ = Goal::Size;
+      plans_.clear();
+      scheduled = schedule(program, target, options_, choose_plan);
+      if (fits(scheduled, options_.weights)) {
+        spdlog::info(
+            "note: the fastest schedules' {} of weights do not fit, so this is built as with "
+            "--optimize=size",
+            format_bytes(fastest_bytes));
+      }
+    }
     in_context(options_.title(), [&] {
+      dump_routines(scheduled, options_);
       check_size(scheduled, options_.weights);
       report_log_use(scheduled, history_, settings_[index], options_);
     });
@@ -123,13 +127,14 @@ class LibraryPlanner {
     std::vector<Plan>& plans = plans_[to_string(workload)];
     if (!plans.empty()) return plans;
     for (size_t i = 0; i < cpus_.size(); ++i)
-      plans.push_back(select_plan(history_, settings_[i], workload, models_[i], options_.goal));
-    return plans = share_packing(workload, models_, std::move(plans), options_.goal);
+      plans.push_back(select_plan(history_, settings_[i], workload, models_[i], goal_));
+    return plans = share_packing(workload, models_, std::move(plans), goal_);
   }
 
   const std::vector<Target>& cpus_;
   const History& history_;
   const Options& options_;
+  Goal goal_ = options_.goal;
   std::vector<CpuModel> models_;
   std::vector<Setting> settings_;
   std::map<std::string, std::vector<Plan>> plans_;
@@ -138,10 +143,13 @@ class LibraryPlanner {
 }  // namespace
 
 ScheduledProgram plan_untuned(Graph imported, const Options& options) {
-  return schedule(program_of(optimize_graph(std::move(imported), options), options), options.target,
-                  options, [&](const Workload& workload) {
-                    return default_plan(workload, options.target.model, options.goal);
-                  });
+  ScheduledProgram scheduled =
+      schedule(program_of(optimize_graph(std::move(imported), options), options), options.target,
+               options, [&](const Workload& workload) {
+                 return default_plan(workload, options.target.model, options.goal);
+               });
+  in_context(options.title(), [&] { dump_routines(scheduled, options); });
+  return scheduled;
 }
 
 Compilation plan_compilation(Graph imported, const Options& options) {
@@ -156,6 +164,7 @@ Compilation plan_compilation(Graph imported, const Options& options) {
 Compilation compile(Graph imported, const Options& options) {
   Compilation compilation = plan_compilation(std::move(imported), options);
   compilation.objects = generate(compilation.scheduled, options, CodeForm::Object);
+  compilation.cache = options.cache;
   return compilation;
 }
 

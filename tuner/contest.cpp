@@ -38,8 +38,9 @@ std::vector<KernelCall> trace_of(const Course& course, Device& device,
     for (const int64_t kernel : iota(0, std::ssize(untuned.kernels))) trace.push_back({kernel});
     return trace;
   }
-  ModelRunner runner({untuned, compile_routines(untuned.routines, untuned.target, compile)}, device,
-                     WeightsHome::External);
+  ModelRunner runner(
+      {untuned, compile_routines(untuned.routines, untuned.target, compile), compile.cache}, device,
+      WeightsHome::External);
   runner.open(course.threads);
   runner.set_inputs(course.inputs);
   runner.begin_run();
@@ -54,7 +55,8 @@ std::vector<KernelCall> trace_of(const Course& course, Device& device,
 Contest::Contest(ScheduledProgram untuned, std::vector<Tensor> inputs, int64_t threads,
                  std::span<const std::shared_ptr<Device>> devices, CompileOptions compile)
     : compile_(std::move(compile)), course_{std::move(untuned), {}, std::move(inputs), threads} {
-  course_.runner_program = link_trial_runner(course_.untuned.target, folder_.path());
+  course_.runner_program =
+      link_trial_runner(course_.untuned.target, compile_.cache, folder_.path());
   course_.defaults = build(trials_of(course_.untuned.plans()));
   course_.trace = trace_of(course_, *devices.front(), compile_);
   // Nearly all candidates lose, and would only fill the cache.

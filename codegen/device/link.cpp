@@ -14,13 +14,13 @@ using Parts = std::initializer_list<std::string_view>;
 
 /// `parts` are freestanding sources.
 Path link(const Path& output, const std::vector<Path>& objects, Parts parts, const Target& target,
-          Parts flags = {}) {
+          const CacheOptions& cache, Parts flags = {}) {
   std::vector<std::string> words = {"-static", "-o", output};
   words.insert(words.end(), flags.begin(), flags.end());
   words.insert(words.end(), objects.begin(), objects.end());
   for (const std::string_view part : parts) {
     words.push_back(output.parent_path() / fmt::format("{}.o", part));
-    write_file(words.back(), freestanding_object(part, target));
+    write_file(words.back(), freestanding_object(part, target, cache));
   }
   run_linker(ObjectFormat::Elf, words);
   return output;
@@ -44,11 +44,11 @@ std::string flatten(const llvm::object::ObjectFile& file) {
 
 Path link_model_runner(const Library& library, const Path& folder) {
   return link(folder / "runner", write_objects(library, folder), {"model_runner", "libc", "memory"},
-              library.target());
+              library.target(), library.cache());
 }
 
-Path link_trial_runner(const Target& target, const Path& folder) {
-  return link(folder / "runner", {}, {"trial_runner", "libc", "memory", "helpers"}, target);
+Path link_trial_runner(const Target& target, const CacheOptions& cache, const Path& folder) {
+  return link(folder / "runner", {}, {"trial_runner", "libc", "memory", "helpers"}, target, cache);
 }
 
 std::vector<RoutineCode> link_routines(std::span<const Routine> routines,
@@ -56,9 +56,10 @@ std::vector<RoutineCode> link_routines(std::span<const Routine> routines,
   if (routines.empty()) return {};
   const TemporaryDirectory folder;
   const std::string name(kPlaceholderName);
-  const Path linked = link(
-      folder / "image", write_routine_objects(routines, objects, target, name, 0, folder.path()),
-      {"memory", "helpers"}, target, {"--pie", "--entry=0", "-z", "max-page-size=4096"});
+  const Path linked = link(folder / "image",
+                           write_routine_objects(routines, objects, target, name, 0, folder.path()),
+                           {"memory", "helpers"}, target, /*cache=*/{},
+                           {"--pie", "--entry=0", "-z", "max-page-size=4096"});
   const auto owner = or_bug(llvm::object::ObjectFile::createObjectFile(linked.string()));
   std::map<std::string, int64_t> addresses;
   for (const llvm::object::SymbolRef& symbol : owner.getBinary()->symbols())

@@ -12,7 +12,7 @@ namespace nncc {
 /// Links a library, which has the placeholder name, into a static program in `folder`.
 Path link_model_runner(const Library& library, const Path& folder);
 
-Path link_trial_runner(const Target& target, const Path& folder);
+Path link_trial_runner(const Target& target, const CacheOptions& cache, const Path& folder);
 
 /// A routine's machine code, as a trial runner takes it.
 struct RoutineCode {

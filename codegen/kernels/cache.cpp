@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <tuple>
+#include <utility>
 
 #include "compiler/support/text.h"
 
@@ -110,10 +111,13 @@ Path KernelCache::default_folder() {
 }
 
 std::string KernelCache::key_of(const Routine& routine, const Target& target) {
+  return key_of(fmt::format("{}\n{}\n{}\n{}", target.canonical(), routine.plan.lanes,
+                            describe_schedule(routine.plan), to_string(routine.workload)));
+}
+
+std::string KernelCache::key_of(std::string_view recipe) {
   static const std::string identity = compiler_identity();
-  return digest(fmt::format("{}\n{}\n{}\n{}\n{}\n{}", identity, LLVM_VERSION_STRING,
-                            target.canonical(), routine.plan.lanes, describe_schedule(routine.plan),
-                            to_string(routine.workload)));
+  return digest(fmt::format("{}\n{}\n{}", identity, LLVM_VERSION_STRING, recipe));
 }
 
 std::optional<std::string> KernelCache::find(const std::string& key) const {
@@ -146,7 +150,9 @@ void KernelCache::store(const std::string& key, const std::string& object) {
     staging.publish({path});
     account_for(bytes_on_disk(entry.size()), options_);
   } catch (const UserError& error) {
-    spdlog::warn("warning: kernels will not be cached: {}", error.what());
+    static bool has_warned = false;
+    if (!std::exchange(has_warned, true))
+      spdlog::warn("warning: kernels will not be cached: {}", error.what());
     options_.folder.clear();
   }
 }

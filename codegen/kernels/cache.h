@@ -23,6 +23,8 @@ class KernelCache {
   /// $XDG_CACHE_HOME/nncc or ~/.cache/nncc; empty if there is no home.
   static Path default_folder();
   static std::string key_of(const Routine& routine, const Target& target);
+  /// `recipe` is all that decides the object, but for the version of nncc.
+  static std::string key_of(std::string_view recipe);
 
   std::optional<std::string> find(const std::string& key) const;
   /// If that passes the limit, the entries that were used longest ago are removed.

@@ -4,6 +4,12 @@
 #include "compiler/support/text.h"
 
 namespace nncc {
+namespace {
+
+/// Code reaches read-only data through 32-bit offsets, and the user's program needs some of them.
+constexpr int64_t kMostBytes = int64_t{1900} << 20;
+
+}  // namespace
 
 std::pair<int64_t, int64_t> Library::table_lengths() const {
   std::pair<int64_t, int64_t> most;
@@ -42,21 +48,20 @@ std::string Library::describe_target() const {
   return fmt::format("{} {}", target().triple, fmt::join(cpus, ","));
 }
 
+bool fits(const ScheduledProgram& scheduled, WeightsHome weights) {
+  if (scheduled.target.word_bytes() == 4)
+    return scheduled.weights_bytes + scheduled.arena.bytes <= kMostBytes;
+  return weights == WeightsHome::External || scheduled.weights_bytes <= kMostBytes;
+}
+
 void check_size(const ScheduledProgram& scheduled, WeightsHome weights) {
-  // Code reaches read-only data through 32-bit offsets, and the user's program needs some of them.
-  constexpr int64_t kMostBytes = int64_t{1900} << 20;
-  const int64_t all_bytes = scheduled.weights_bytes + scheduled.arena.bytes;
-  if (scheduled.target.word_bytes() == 4 && all_bytes > kMostBytes) {
-    throw UserError(fmt::format("the weights and the workspace take {}, and a 32-bit program has "
-                                "room for {}",
-                                format_bytes(all_bytes), format_bytes(kMostBytes)),
-                    "--optimize=size");
-  }
-  if (weights == WeightsHome::Embedded && scheduled.weights_bytes > kMostBytes) {
-    throw UserError(fmt::format("the packed weights take {}, and a library can hold {}",
-                                format_bytes(scheduled.weights_bytes), format_bytes(kMostBytes)),
-                    "--weights=external, or --optimize=size");
-  }
+  if (fits(scheduled, weights)) return;
+  require(scheduled.target.word_bytes() != 4,
+          "the weights and the workspace take {}, and a 32-bit program has room for {}",
+          format_bytes(scheduled.weights_bytes + scheduled.arena.bytes), format_bytes(kMostBytes));
+  throw UserError(fmt::format("the packed weights take {}, and a library can hold {}",
+                              format_bytes(scheduled.weights_bytes), format_bytes(kMostBytes)),
+                  "--weights=external");
 }
 
 }  // namespace nncc

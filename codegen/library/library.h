@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "codegen/kernels/cache.h"
 #include "codegen/scheduled_program.h"
 
 namespace nncc {
@@ -10,6 +11,8 @@ struct CompiledProgram {
   ScheduledProgram scheduled;
   /// By routine.
   std::vector<std::string> objects;
+  /// For the code that is linked with them. It takes most of the time of a small model's run.
+  CacheOptions cache;
 };
 
 /// Where a library's weights are: in itself, or in a file that the caller passes in.
@@ -24,6 +27,7 @@ struct Library {
 
   const ScheduledProgram& first() const { return variants.front().scheduled; }
   const Target& target() const { return first().target; }
+  const CacheOptions& cache() const { return variants.front().cache; }
   bool has_external_weights() const { return weights == WeightsHome::External; }
   /// Whether it has NAME_run, whose bare pointers cannot say what their sizes are.
   bool takes_pointers() const { return !first().program.has_open_ports(); }
@@ -38,7 +42,9 @@ struct Library {
   std::string describe_target() const;
 };
 
-/// Throws a UserError if the platform cannot address the weights or the workspace.
+/// Whether the platform can address the weights and the workspace.
+bool fits(const ScheduledProgram& scheduled, WeightsHome weights);
+/// Throws a UserError if not.
 void check_size(const ScheduledProgram& scheduled, WeightsHome weights);
 
 }  // namespace nncc

@@ -65,7 +65,8 @@ Json make_manifest(std::span<const Library> libraries) {
       {"kernels", describe_kernels(first)},
       {"other_targets", Json::array()}};
   for (const Library& each : libraries) {
-    for (const auto& [scheduled, objects] : each.variants) {
+    for (const CompiledProgram& variant : each.variants) {
+      const ScheduledProgram& scheduled = variant.scheduled;
       if (&scheduled == &first) continue;
       manifest["other_targets"].push_back(
           {{"target", describe_target(scheduled)}, {"kernels", describe_kernels(scheduled)}});

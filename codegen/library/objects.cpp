@@ -49,11 +49,11 @@ std::vector<Path> write_objects(const Library& library, const Path& folder) {
     return paths.emplace_back(folder / fmt::format("{}_{}.o", name, part));
   };
   write_description(library, add("tables"));
-  write_file(add("runtime"), freestanding_object("runtime", target, name));
+  write_file(add("runtime"), freestanding_object("runtime", target, library.cache(), name));
   if (target.architecture == Architecture::Armv7 || target.format() == ObjectFormat::Coff)
-    write_file(add("helpers"), freestanding_object("helpers", target, name));
+    write_file(add("helpers"), freestanding_object("helpers", target, library.cache(), name));
   int64_t routines = 0;
-  for (const auto& [scheduled, objects] : library.variants) {
+  for (const auto& [scheduled, objects, cache] : library.variants) {
     ensure(std::ranges::equal(scheduled.weights, library.first().weights, {}, &WeightBlock::offset,
                               &WeightBlock::offset),
            "the variants of a library lay out their weights differently");

@@ -29,16 +29,22 @@ std::unique_ptr<llvm::Module> freestanding_module(std::string_view part, const T
 }
 
 const std::string& freestanding_object(std::string_view part, const Target& target,
-                                       std::string_view library) {
+                                       const CacheOptions& cache, std::string_view library) {
   static std::map<std::string, std::string> objects;
-  std::string& object = objects[fmt::format("{} {} {}", part, target.triple, library)];
+  const std::string key =
+      KernelCache::key_of(fmt::format("{} {} {}", part, target.triple, library));
+  std::string& object = objects[key];
+  KernelCache on_disk(cache);
+  if (object.empty()) object = on_disk.find(key).value_or("");
   if (!object.empty()) return object;
   llvm::LLVMContext context;
   const auto module = freestanding_module(part, target, context);
   name_symbols(*module, part, library);
   const Backend backend(target, Backend::Level::Baseline);
   backend.retarget(*module);
-  return object = with_library_symbols(backend.emit_object(*module), target, library);
+  object = with_library_symbols(backend.emit_object(*module), target, library);
+  on_disk.store(key, object);
+  return object;
 }
 
 }  // namespace nncc

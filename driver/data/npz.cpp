@@ -23,8 +23,9 @@ Archive open_archive(const Path& path, int flags) {
   fail("cannot open it as a .npz file: {}", reason);
 }
 
-/// Grows with what is really there, not with the size that the archive claims.
-std::string read_member(zip_t* archive, zip_uint64_t index) {
+/// Grows with what is really there, not with the size that the archive claims. Takes what it
+/// reads from `room`.
+std::string read_member(zip_t* archive, zip_uint64_t index, int64_t& room) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
                                                                 zip_fclose);
   if (!file) fail("{}", zip_strerror(archive));
@@ -33,19 +34,24 @@ std::string read_member(zip_t* archive, zip_uint64_t index) {
     const zip_int64_t count = zip_fread(file.get(), buffer, sizeof(buffer));
     if (count < 0) fail("{}", zip_file_strerror(file.get()));
     if (count == 0) return bytes;
+    room -= count;
+    require(room >= 0, "it unpacks to more than any .npz file of this size can hold");
     bytes.append(buffer, count);
   }
 }
 
 NamedTensors read_npz(const Path& path) {
   const Archive archive = open_archive(path, ZIP_RDONLY);
+  // Deflate's greatest ratio. Members that overlap, or other methods, could go far beyond it.
+  constexpr int64_t kMostRatio = 1032;
+  int64_t room = kMostRatio * size_of_file(path);
   NamedTensors tensors;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     const char* const member = zip_get_name(archive.get(), i, 0);
     std::string name = member != nullptr ? member : "";
     if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
     tensors[name] = in_context("array " + in_quotes(name),
-                               [&] { return decode_npy(read_member(archive.get(), i)); });
+                               [&] { return decode_npy(read_member(archive.get(), i, room)); });
   }
   return tensors;
 }

@@ -26,7 +26,8 @@ TEST(SharedLibrary, OnWindowsExportsWhatItsHeaderDeclares) {
         [&](const Workload& workload) { return default_plan(workload, target.model); });
     const Library library{"net", {{scheduled, compile_routines(scheduled.routines, target, {})}}};
     const TemporaryDirectory folder;
-    const PackageFiles files = write_package({&library, 1}, Packaging::Shared, folder.path());
+    const PackageFiles files =
+        write_package({&library, 1}, Packaging::Shared, folder.path(), [](const PackageFiles&) {});
     const std::set<std::string> declared =
         matches_in(read_file(folder / files.header), R"(\n\w[\w ]* \*?(net_\w+)\()");
     EXPECT_TRUE(declared.contains("net_reset"));

@@ -183,3 +183,10 @@ def test_data_that_claims_a_terabyte(nncc):
     for feed in ("x.npy", "in.npz"):
         model = make_model("y = Relu(x)", X)
         assert TOO_LARGE in refusal(nncc, model, "--feed", feed, command="run")
+
+
+def test_an_archive_that_unpacks_to_far_more_than_numpy_could_pack(nncc):
+    with zipfile.ZipFile(nncc.folder / "in.npz", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("x.npy", bytes(2**22))
+    model = make_model("y = Relu(x)", X)
+    assert "unpacks to more" in refusal(nncc, model, "--feed", "in.npz", command="run")

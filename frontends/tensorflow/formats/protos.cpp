@@ -72,6 +72,7 @@ void parse_message(std::string content,  // NOLINT(performance-unnecessary-value
 
 std::string type_name_of(int type) {
   // A reference to a variable has the variable's type plus 100.
+  if (!proto::DataType_IsValid(type % 100)) return fmt::format("number {}", type);
   const auto plain = static_cast<proto::DataType>(type % 100);
   if (plain == proto::DT_FLOAT) return "float32";
   if (plain == proto::DT_DOUBLE) return "float64";

@@ -30,7 +30,8 @@ class ReadRecorder {
   ~ReadRecorder();
 };
 
-/// A new directory that is removed, with all that is in it, at the end of its scope.
+/// A new directory that is removed, with all that is in it, at the end of its scope. The
+/// first in each parent also removes those that killed processes have left there.
 class TemporaryDirectory {
  public:
   TemporaryDirectory();

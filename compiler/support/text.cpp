@@ -64,6 +64,14 @@ std::string list_names(const std::vector<std::string>& names, size_t limit) {
   return shown < names.size() ? fmt::format("{} and {} more", text, names.size() - shown) : text;
 }
 
+std::string list_node_counts(const std::map<std::string, int64_t>& counts) {
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [name, count] : counts)
+    parts.push_back(fmt::format("{} ({} node{})", name, count, count == 1 ? "" : "s"));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
 std::string shell_word(std::string_view text) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||

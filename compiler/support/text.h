@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ std::string in_quotes(std::string_view name);
 
 /// Up to `limit` names in quotes, then how many more there are.
 std::string list_names(const std::vector<std::string>& names, size_t limit = 8);
+
+/// "Erf (1 node), Loop (2 nodes)".
+std::string list_node_counts(const std::map<std::string, int64_t>& counts);
 
 /// `text` as one word of a shell command that a user can paste.
 std::string shell_word(std::string_view text);

@@ -80,10 +80,7 @@ void check_operators(const onnx::GraphProto& graph, const Subgraph& subgraph) {
     if (operator_of(graph.node(index)) == nullptr) ++unsupported[qualified_name(graph.node(index))];
   }
   if (unsupported.empty()) return;
-  Names parts;
-  for (const auto& [name, count] : unsupported)
-    parts.push_back(fmt::format("{} ({} node{})", name, count, count == 1 ? "" : "s"));
-  throw UserError(fmt::format("unsupported operators: {}", fmt::join(parts, ", ")),
+  throw UserError(fmt::format("unsupported operators: {}", list_node_counts(unsupported)),
                   "compile the rest by cutting the graph with --input NAME and --output NAME");
 }
 

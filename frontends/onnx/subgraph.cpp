@@ -24,13 +24,21 @@ std::unordered_map<std::string, int> find_producers(const onnx::GraphProto& grap
   return producers;
 }
 
-/// With the names that its own graphs read, some of which are the outer graph's.
+/// With the names that its own graphs read and do not define.
 std::vector<std::string> names_read_by(const onnx::NodeProto& node) {
   std::vector<std::string> names(node.input().begin(), node.input().end());
   for (const onnx::AttributeProto& attribute : node.attribute()) {
-    for (const auto& output : attribute.g().output()) names.push_back(output.name());
-    for (const onnx::NodeProto& inner : attribute.g().node())
-      std::ranges::move(names_read_by(inner), std::back_inserter(names));
+    const onnx::GraphProto& graph = attribute.g();
+    std::set<std::string> read;
+    for (const auto& output : graph.output()) read.insert(output.name());
+    for (const onnx::NodeProto& inner : graph.node())
+      std::ranges::move(names_read_by(inner), std::inserter(read, read.end()));
+    for (const auto& input : graph.input()) read.erase(input.name());
+    for (const auto& initializer : graph.initializer()) read.erase(initializer.name());
+    for (const onnx::NodeProto& inner : graph.node()) {
+      for (const std::string& name : inner.output()) read.erase(name);
+    }
+    names.insert(names.end(), read.begin(), read.end());
   }
   return names;
 }

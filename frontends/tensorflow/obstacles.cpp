@@ -106,11 +106,8 @@ void check_for_obstacles(const Network& network, const Evaluation& evaluation) {
   }
   const Counts unsupported = count_unsupported(network, evaluation);
   if (unsupported.empty()) return check_stateless(network, evaluation, needed);
-  std::vector<std::string> parts;
-  for (const auto& [name, count] : unsupported)
-    parts.push_back(fmt::format("{} ({} node{})", name, count, count == 1 ? "" : "s"));
   throw UserError(
-      fmt::format("unsupported operators: {}{}", fmt::join(parts, ", "), explain(unsupported)),
+      fmt::format("unsupported operators: {}{}", list_node_counts(unsupported), explain(unsupported)),
       fmt::format("start the graph after them with {}, or end it before them with --output NAME",
                   cutting_flags(network, needed)));
 }

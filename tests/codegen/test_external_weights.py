@@ -85,6 +85,18 @@ def test_weights_beyond_2_gib(nncc):
     (nncc.folder / "out/net.weights").unlink()
 
 
+def test_weights_that_fit_only_untransformed_are_packed_that_way(nncc):
+    """Winograd's transform makes them four times as large."""
+    body = " ".join(
+        f"w{i} = ConstantOfShape<value = float[1] {{{i + 1}}}>(n)"
+        f"  x{i + 1} = Conv<pads = [1, 1, 1, 1]>(x{i}, w{i})"
+        for i in range(15)
+    )
+    model = make_model(body, {"x0": [1, 1024, 48, 48]}, {"n": [1024, 1024, 3, 3]}, ["x15"])
+    result = nncc("inspect", nncc.save(model), "-mcpu=haswell")
+    assert "do not fit, so this is built as with --optimize=size" in result.stderr
+
+
 def test_run_uses_them_too(nncc):
     inside = nncc.run(network(1), {"x": X})["y"]
     np.testing.assert_array_equal(nncc.run(network(1), {"x": X}, "--weights=external")["y"], inside)

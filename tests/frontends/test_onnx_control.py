@@ -195,3 +195,13 @@ def test_every_command_takes_loops_and_ranges(nncc):
         kernel["schedule_source"] for kernel in nncc.build(path, *flags)["kernels"]
     }
     nncc("tune", path, *flags, "--trials", "2", "-mcpu=cortex-a72")
+
+
+def test_a_branch_may_name_its_result_as_the_node_does(nncc):
+    model = parse_model(
+        """g (float[3] x, bool flag) => (float[3] y) {
+        y = If(flag) <then_branch = a () => (float[3] y) { y = Abs(x) },
+                      else_branch = b () => (float[3] y) { y = Neg(x) }> }"""
+    )
+    x = floats([1, -2, 3])
+    assert nncc.run(model, {"x": x, "flag": np.array(False)})["y"].tolist() == [-1, 2, -3]

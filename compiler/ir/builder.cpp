@@ -258,8 +258,9 @@ Value Builder::raise_rank(Value x, int64_t rank) {
 }
 
 Value Builder::slice(Value x, int64_t axis, const Formula& start, const Dim& size, int64_t step) {
+  axis = normalize_axis(axis, rank(x));
   op::Slice slice{Formulas(rank(x), 0), Ints(rank(x), 1), shape(x)};
-  slice.starts.at(axis) = start;
+  slice.starts[axis] = start;
   slice.steps[axis] = step;
   slice.shape[axis] = size;
   return add(slice, {x});

@@ -57,6 +57,13 @@ Result simplify_elementwise(Builder& builder, ScalarOp op, const Node& node) {
   return std::nullopt;
 }
 
+/// A sum of no terms is zero.
+Result simplify_product(Builder& builder, const Node& node) {
+  if (!builder.type(node.inputs[0]).is_empty() && !builder.type(node.inputs[1]).is_empty())
+    return std::nullopt;
+  return builder.broadcast(builder.constant(Tensor::scalar(node.type.dtype, 0)), node.type.shape);
+}
+
 }  // namespace
 
 std::optional<Value> simplify(Builder& builder, const Node& node) {
@@ -106,6 +113,10 @@ std::optional<Value> simplify(Builder& builder, const Node& node) {
             if constexpr (std::is_same_v<Kind, op::Cast> || std::is_same_v<Kind, op::Broadcast> ||
                           std::is_same_v<Kind, op::Expect>) {
               return unchanged;
+            } else if constexpr (std::is_same_v<Kind, op::MatMul> ||
+                                 std::is_same_v<Kind, op::Conv> ||
+                                 std::is_same_v<Kind, op::TransposedConv>) {
+              return simplify_product(builder, node);
             } else {
               return std::nullopt;
             }

@@ -107,7 +107,8 @@ void check_for_obstacles(const Network& network, const Evaluation& evaluation) {
   const Counts unsupported = count_unsupported(network, evaluation);
   if (unsupported.empty()) return check_stateless(network, evaluation, needed);
   throw UserError(
-      fmt::format("unsupported operators: {}{}", list_node_counts(unsupported), explain(unsupported)),
+      fmt::format("unsupported operators: {}{}", list_node_counts(unsupported),
+                  explain(unsupported)),
       fmt::format("start the graph after them with {}, or end it before them with --output NAME",
                   cutting_flags(network, needed)));
 }

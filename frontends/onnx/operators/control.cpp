@@ -63,8 +63,8 @@ Values loop(OnnxNode& node) {
 Values scan_one(OnnxNode& node, const Values& operands) {
   Builder& builder = node.builder();
   const auto sequences = node.required<int64_t>("num_scan_inputs");
+  require(sequences >= 1 && sequences <= std::ssize(operands), "num_scan_inputs is {}", sequences);
   const int64_t states = std::ssize(operands) - sequences;
-  require(sequences >= 1 && states >= 0, "num_scan_inputs is {}", sequences);
   const auto entry = [&](std::string_view name, int64_t index) {
     const Ints list = node.attribute<Ints>(name).value_or(Ints());
     require(list.empty() || index < std::ssize(list), "{} is too short", name);

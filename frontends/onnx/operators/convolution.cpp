@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "frontends/compose/shapes.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/windows.h"
@@ -53,6 +55,9 @@ Values conv_transpose(OnnxNode& node) {
   if (wanted.size() == kernel.size() + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
   require(extra.size() == kernel.size() && (wanted.empty() || wanted.size() == kernel.size()),
           "output_padding and output_shape need one size per spatial axis");
+  const auto is_size = [](int64_t size) { return size >= 0 && size <= kMaxElements; };
+  require(std::ranges::all_of(extra, is_size), "output_padding {} is out of range", extra);
+  require(std::ranges::all_of(wanted, is_size), "output_shape {} is out of range", wanted);
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     const Dim size = builder.shape(x)[axis + 1];
     const Formula full =

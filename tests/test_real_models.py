@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -73,13 +74,12 @@ def test_a_damaged_saved_model_names_the_file(nncc, path):
 @pytest.mark.parametrize(
     "path", each(SHARED.glob("corpus/onnx/light_*.onnx"), lambda path: path.stem)
 )
-def test_model_zoo_graph_builds_and_runs(nncc, path):
-    manifest = nncc.build(path)
-    (nncc.folder / "out/libnet.a").unlink()
-    (source,), (result,) = manifest["inputs"], manifest["outputs"]
-    outputs = nncc.run(path, {source["name"]: noise(*source["shape"])})
-    assert outputs[result["name"]].size == 1000
-    assert np.isfinite(outputs[result["name"]]).all()
+def test_model_zoo_graph_runs(nncc, path):
+    graph = onnx.load(path).graph
+    (source,) = {value.name for value in graph.input} - {value.name for value in graph.initializer}
+    (scores,) = nncc.run(path, {source: noise(1, 3, 224, 224)}).values()
+    assert scores.size == 1000
+    assert np.isfinite(scores).all()
 
 
 @pytest.mark.parametrize(

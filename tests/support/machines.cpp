@@ -49,8 +49,11 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
                                                       choose_plan ? choose_plan : by_default);
   static const TemporaryDirectory cache;
   Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});
+  // Each test is a process, and all of them link the same runners.
+  const CacheOptions runners{NNCC_RUNNER_CACHE};
   ModelRunner runner(
-      {scheduled, compile_routines(scheduled.routines, scheduled.target, {{cache.path()}})},
+      {scheduled, compile_routines(scheduled.routines, scheduled.target, {{cache.path()}}),
+       runners},
       device);
   std::vector<Tensor> first;
   for (const auto& [threads, guards] :

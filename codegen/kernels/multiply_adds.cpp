@@ -5,6 +5,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 
 #include <string>
@@ -13,13 +14,33 @@
 namespace nncc {
 namespace {
 
-/// The sum that alone uses a product, if the two are in different blocks.
-llvm::Instruction* distant_sum_of(llvm::Instruction& product) {
-  if (product.getOpcode() != llvm::Instruction::FMul || !product.hasOneUse()) return nullptr;
-  llvm::Instruction* const user = product.user_back();
-  const bool adds =
-      user->getOpcode() == llvm::Instruction::FAdd || user->getOpcode() == llvm::Instruction::FSub;
-  return adds && user->getParent() != product.getParent() ? user : nullptr;
+/// Makes one instruction of a sum and a product that nothing else uses.
+void fuse_with_product(llvm::Instruction& sum) {
+  for (const unsigned side : {0, 1}) {
+    auto* const product = llvm::dyn_cast<llvm::Instruction>(sum.getOperand(side));
+    if (product == nullptr || product->getOpcode() != llvm::Instruction::FMul ||
+        !product->hasOneUse())
+      continue;
+    llvm::IRBuilder<> builder(&sum);
+    builder.setFastMathFlags(sum.getFastMathFlags());
+    llvm::Value* factor = product->getOperand(0);
+    llvm::Value* addend = sum.getOperand(1 - side);
+    if (sum.getOpcode() == llvm::Instruction::FSub) {
+      llvm::Value*& subtracted = side == 0 ? addend : factor;
+      subtracted = builder.CreateFNeg(subtracted);
+    }
+    sum.replaceAllUsesWith(builder.CreateIntrinsic(llvm::Intrinsic::fmuladd, {sum.getType()},
+                                                   {factor, product->getOperand(1), addend}));
+    sum.eraseFromParent();
+    product->eraseFromParent();
+    return;
+  }
+}
+
+bool is_product(const llvm::Instruction& instruction) {
+  const auto* const call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+  return call != nullptr ? call->getIntrinsicID() == llvm::Intrinsic::fmuladd
+                         : instruction.getOpcode() == llvm::Instruction::FMul;
 }
 
 bool is_one_register(const llvm::Value& value) {
@@ -57,7 +78,7 @@ void gather_loads(llvm::BasicBlock& loop, int64_t registers) {
                      [&](llvm::Value* operand) { return dependent.contains(operand); })) {
       if (instruction.mayReadOrWriteMemory()) return;
       dependent.insert(&instruction);
-      products += instruction.getOpcode() == llvm::Instruction::FMul ? 1 : 0;
+      products += is_product(instruction) ? 1 : 0;
     } else if (llvm::isa<llvm::LoadInst>(instruction) && is_one_register(instruction)) {
       dependent.insert(loads.emplace_back(&instruction));
     }
@@ -75,17 +96,17 @@ void gather_loads(llvm::BasicBlock& loop, int64_t registers) {
 
 }  // namespace
 
-void allow_fused_multiply_adds(llvm::Module& module) {
+void fuse_multiply_adds(llvm::Module& module) {
+  std::vector<llvm::Instruction*> sums;
   for (llvm::Function& function : module) {
-    for (llvm::Instruction& instruction :
-         llvm::make_early_inc_range(llvm::instructions(function))) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
       if (llvm::isa<llvm::FPMathOperator>(instruction)) instruction.setHasAllowContract(true);
-      // A product that was hoisted out of a loop goes back to its sum. Otherwise tiles that overlap
-      // would round differently, and the result depend on which thread is last.
-      if (llvm::Instruction* const sum = distant_sum_of(instruction))
-        instruction.moveBefore(sum->getIterator());
+      if (instruction.getOpcode() == llvm::Instruction::FAdd ||
+          instruction.getOpcode() == llvm::Instruction::FSub)
+        sums.push_back(&instruction);
     }
   }
+  for (llvm::Instruction* const sum : sums) fuse_with_product(*sum);
 }
 
 void gather_loads_of_products(llvm::Module& module, int64_t registers) {

@@ -45,7 +45,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   if (!target.model.streams_through_l2) keep_prefetched_lines(*module);
   if (plan.uses_tile_registers) configure_tile_registers(*module);
   keep_only_phases(*module);
-  if (plan.allows_fma) allow_fused_multiply_adds(*module);
+  if (plan.allows_fma) fuse_multiply_adds(*module);
   if (target.architecture == Architecture::AArch64 && target.is_for_in_order_cores())
     gather_loads_of_products(*module, target.model.registers);
   const Backend backend(target, Backend::Level::TargetCpu);

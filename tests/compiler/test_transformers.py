@@ -49,6 +49,18 @@ def test_attention_at_awkward_sizes(nncc, tokens, keys, flags):
     assert_agrees_with_onnx_runtime(nncc, model, inputs, *flags)
 
 
+@pytest.mark.parametrize("flags", [[], ARM], ids=["local", "arm"])
+def test_a_query_rounds_alike_anywhere_in_a_strip(nncc, flags):
+    """Strips overlap, and either thread may write such a row last."""
+    body = "t = Transpose<perm = [0, 2, 1]>(k)  s = MatMul(q, t)  b = Add(s, mask)"
+    shapes = {name: [2, "n", 23] for name in "qkv"} | {"mask": [1, 1, "n"]}
+    model = make_model(f"{body}  p = Softmax(b)  y = MatMul(p, v)", shapes)
+    inputs = {"k": noise(2, 25, 23, seed=1), "v": noise(2, 25, 23, seed=3), "mask": noise(1, 1, 25)}
+    inputs["q"] = noise(2, 1, 23).repeat(25, axis=1) * 0.3
+    y = nncc.run(model, inputs, "--dim=n=1..34:14", *flags)["y"]
+    np.testing.assert_array_equal(y, y[:, :1].repeat(25, axis=1))
+
+
 def test_attention_needs_memory_linear_in_the_length(nncc):
     short, long = (nncc.build(attention(n, n)[0])["workspace_bytes"] for n in (1000, 4000))
     assert long < 4.1 * short

@@ -41,6 +41,21 @@ Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_
   return result;
 }
 
+/// In words, by point and panel. The order in memory is [group of panels][point][panel].
+std::vector<Ints> panel_starts(const Winograd& winograd) {
+  const Split& groups = winograd.panel_groups;
+  const int64_t panel_words = winograd.tiling.panel_elements().value();
+  std::vector<Ints> starts(winograd.points());
+  int64_t next = 0;
+  for (int64_t group = 0; group < groups.tiles().value(); ++group) {
+    for (Ints& of_point : starts) {
+      for (int64_t panel = 0; panel < groups.size(group); ++panel, next += panel_words)
+        of_point.push_back(next);
+    }
+  }
+  return starts;
+}
+
 }  // namespace
 
 std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights) {
@@ -48,6 +63,7 @@ std::string transform_winograd_weights(const Winograd& winograd, const Tensor& w
   const int64_t outputs = weights.sizes().back();
   const int64_t per_word = winograd.elements_per_word();
   const int64_t group_words = tiling.packed_bytes().value() / byte_size(DType::UInt32);
+  const std::vector<Ints> starts = panel_starts(winograd);
   std::string bytes(winograd.groups * tiling.packed_bytes().value(), '\0');
   std::vector<uint32_t> words(outputs);
   for (int64_t k = 0; k < tiling.shape.depth.value(); ++k) {
@@ -66,12 +82,8 @@ std::string transform_winograd_weights(const Winograd& winograd, const Tensor& w
       }
       for (int64_t group = 0; group < winograd.groups; ++group) {
         pack_row(tiling, &words[group * tiling.shape.columns.value()], 1, [&](int64_t panel) {
-          const int64_t panel_group = panel / winograd.panel_groups.factor();
-          const int64_t start = winograd.panel_groups.start(panel_group);
-          const int64_t index = start * winograd.points() +
-                                point * winograd.panel_groups.size(panel_group) + panel - start;
           return reinterpret_cast<uint32_t*>(bytes.data()) + group * group_words +
-                 index * tiling.panel_elements().value() + row_start;
+                 starts[point][panel] + row_start;
         });
       }
     }

@@ -11,6 +11,9 @@ from PIL import Image
 from harness import ARM, EVERY_CPU, ROOT, assert_close, noise, onnx_runtime
 
 SHARED = ROOT.parent / "shared"
+MODELS = ("onnx", "graphdef", "savedmodel", "tflite", "dynamic", "dynamic_int8")
+QUANTIZED_MODELS = ("onnx_int8", "tflite_int8")
+SMALL_GRAPHS = ("tf_ops", "tflite_ops", "tf_loops")
 
 
 def each(paths, name):
@@ -39,25 +42,24 @@ def check_case(nncc, path, flags=()):
     return outputs
 
 
-@pytest.mark.parametrize("flags", [[], ARM], ids=["local", "cortex-a72"])
-@pytest.mark.parametrize(
-    "path", cases("onnx", "graphdef", "savedmodel", "tflite", "dynamic", "dynamic_int8")
-)
-def test_model_agrees_with_its_reference(nncc, path, flags):
-    check_case(nncc, path, flags)
+@pytest.mark.parametrize("path", cases(*MODELS, *QUANTIZED_MODELS, *SMALL_GRAPHS))
+def test_model_agrees_with_its_reference(nncc, path):
+    check_case(nncc, path)
 
 
-@pytest.mark.parametrize("path", cases("onnx_int8", "tflite_int8"))
+@pytest.mark.long
+@pytest.mark.parametrize("path", cases(*MODELS))
+def test_model_agrees_with_its_reference_on_arm(nncc, path):
+    check_case(nncc, path, ARM)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("path", cases(*QUANTIZED_MODELS))
 def test_quantized_model_agrees_with_its_reference_and_is_the_same_on_every_cpu(nncc, path):
     here, *others = (check_case(nncc, path, flags) for flags in EVERY_CPU)
     for outputs in others:
         for name, values in outputs.items():
             assert values.dtype.kind == "f" or np.array_equal(values, here[name])
-
-
-@pytest.mark.parametrize("path", cases("tf_ops", "tflite_ops", "tf_loops"))
-def test_small_graph_agrees_with_its_reference(nncc, path):
-    check_case(nncc, path)
 
 
 @pytest.mark.parametrize("path", each(SHARED.glob("corpus/mlnet/mnist_lr_model"), lambda p: p.name))
@@ -71,6 +73,7 @@ def test_a_damaged_saved_model_names_the_file(nncc, path):
     assert "variables.index': No such file" in nncc.refuses("model")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "path", each(SHARED.glob("corpus/onnx/light_*.onnx"), lambda path: path.stem)
 )

@@ -83,7 +83,7 @@ def node_tests() -> Seeds:
 def graph_texts() -> Seeds:
     """Of the seeds so far. A constant that the dump cuts short becomes an input."""
     for path in sorted(WORK.glob("corpus/onnx/*"))[::8] + sorted(WORK.glob("corpus/tflite/*")):
-        command = [NNCC, "inspect", path, "-q", "--dump=ir", "--no-tuning-log"]
+        command = [str(NNCC), "inspect", str(path), "-q", "--dump=ir", "--no-tuning-log"]
         output = subprocess.run(command, capture_output=True, check=False).stdout
         lines = re.findall(rb"(?m)^(?:nncc-graph|%\d+ =|check \"|output \").*", output)
         text = b"\n".join(lines)

@@ -1,4 +1,5 @@
-# `./dev fuzz` builds this with NNCC_FUZZ. Any other build only lets clang-tidy see it.
+# `./dev fuzz` builds this with NNCC_FUZZ. Any other build only lets clang-tidy see it, and so
+# would not make a precompiled header.
 add_executable(nncc_fuzz EXCLUDE_FROM_ALL
   flatbuffer_mutator.cpp
   main.cpp
@@ -13,7 +14,6 @@ add_custom_command(TARGET nncc_fuzz POST_BUILD
   COMMAND protobuf::protoc --descriptor_set_out=${descriptors} -I${NNCC_ONNX_WHEEL} onnx-ml.proto)
 set_source_files_properties(protobuf_mutator.cpp PROPERTIES
   COMPILE_DEFINITIONS NNCC_ONNX_DESCRIPTORS="${descriptors}")
-target_precompile_headers(nncc_fuzz PRIVATE ${NNCC_COMMON_HEADERS})
 
 if(NNCC_FUZZ)
   # The libraries that these belong to would bring LLVM along.

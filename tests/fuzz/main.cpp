@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <limits>
+#include <span>
 
 #include "compiler/support/error.h"
 #include "tests/fuzz/fuzz.h"

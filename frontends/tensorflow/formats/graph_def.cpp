@@ -111,7 +111,7 @@ class Flattener {
 
   SourceNode& push(const std::string& name, const std::string& op, Names inputs) {
     size_t bytes = 2 * name.size();
-    for (const std::string& input : inputs) bytes += sizeof(input) + input.size();
+    for (const std::string& input : inputs) bytes += sizeof(std::string) + input.size();
     Budget::spend_on_nodes(1, static_cast<int64_t>(bytes));
     require(network_.tensors.emplace(name, Edge{std::ssize(network_.nodes)}).second,
             "two nodes are called {}", in_quotes(name));

@@ -169,7 +169,7 @@ def test_keras(api, nncc, suffix):
 
 
 @pytest.mark.parametrize(
-    "order", itertools.permutations(["nncc", "torch", "tensorflow", "onnx"]), ids="-".join
+    "order", list(itertools.permutations(["nncc", "torch", "tensorflow", "onnx"])), ids="-".join
 )
 def test_any_order_of_imports(nncc, order):
     path = ROOT / "examples/shapes/shapes.onnx"

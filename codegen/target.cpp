@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "codegen/runtime/cores.h"
 #include "codegen/target/cpu_features.h"
 #include "codegen/target/cpu_models.h"
 #include "compiler/support/error.h"

@@ -35,8 +35,12 @@ set_source_files_properties(support/machines.cpp PROPERTIES
 target_precompile_headers(nncc_tests PRIVATE ${NNCC_COMMON_HEADERS} <gmock/gmock.h>)
 gtest_discover_tests(nncc_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
-# Never built: pytest compiles it with ThreadSanitizer, and this has clang-tidy see it.
-add_library(nncc_pool_races OBJECT EXCLUDE_FROM_ALL codegen/pool_races.cpp)
-target_include_directories(nncc_pool_races PRIVATE ${PROJECT_SOURCE_DIR})
+# Never built: pytest compiles these, and this has clang-tidy see them.
+add_library(nncc_runtime_checks OBJECT EXCLUDE_FROM_ALL
+  codegen/apple_answers.cpp
+  codegen/pool_interleavings.cpp
+  codegen/pool_races.cpp
+  support/crew.cpp)
+target_include_directories(nncc_runtime_checks PRIVATE ${PROJECT_SOURCE_DIR})
 
 add_subdirectory(fuzz)

@@ -27,9 +27,15 @@ void ModelRunner::receive_status() {
   require(status == 0, "{}", printable(message));
 }
 
-int64_t ModelRunner::open(int64_t threads, runner::Guards guards) {
-  connection_->request(Command::Open, threads, static_cast<int64_t>(guards));
+int64_t ModelRunner::open(int64_t threads, runner::Guards guards, runner::Sharing sharing) {
+  connection_->request(Command::Open, threads, static_cast<int64_t>(guards),
+                       static_cast<int64_t>(sharing));
   receive_status();
+  return connection_->receive_number();
+}
+
+int64_t ModelRunner::calls_shared_by_all_threads() {
+  connection_->request(Command::Tally);
   return connection_->receive_number();
 }
 

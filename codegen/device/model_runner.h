@@ -22,7 +22,10 @@ class ModelRunner {
               WeightsHome weights = WeightsHome::Embedded);
 
   /// Creates a context, and returns how many threads it uses.
-  int64_t open(int64_t threads, runner::Guards guards = runner::Guards::None);
+  int64_t open(int64_t threads, runner::Guards guards = runner::Guards::None,
+               runner::Sharing sharing = runner::Sharing::OwnPool);
+  /// Of a crew, since it was opened.
+  int64_t calls_shared_by_all_threads();
   /// Those of the graph, so with the state. All tensors get new memory of just their size.
   void set_inputs(std::span<const Tensor> inputs);
   void run();

@@ -149,6 +149,10 @@ unsigned long getauxval(unsigned long type) {
   return 0;
 }
 
+/// This library keeps no signals for itself.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+int __libc_current_sigrtmin() { return 32; }
+
 int clock_gettime(int clock, TimeSpec* time) {
   return static_cast<int>(syscall(system::kClock, long{clock}, time));
 }

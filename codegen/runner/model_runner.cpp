@@ -1,5 +1,6 @@
 // The program that `run`, `bench` and `verify` link a model's objects into.
 
+#include "codegen/runner/crew.h"
 #include "codegen/runner/server.h"
 #include "codegen/runtime/arguments.h"
 #include "codegen/runtime/private.h"
@@ -45,7 +46,8 @@ class Session {
         weights_file_ = allocate(nncc_model_private_description.weights_file_bytes, Guards::None);
         return weights_file_ != nullptr;
       case Command::Open: {
-        const nncc_status status = open(static_cast<int32_t>(first), static_cast<Guards>(second));
+        const nncc_status status = open(static_cast<int32_t>(first), static_cast<Guards>(second),
+                                        static_cast<Sharing>(third));
         send_status(status, nncc_model_status_string(status));
         send(status == NNCC_OK ? nncc_model_private_threads(context_) : 0);
         return true;
@@ -65,14 +67,20 @@ class Session {
         return time_runs(first);
       case Command::Profile:
         return profile();
+      case Command::Tally:
+        send(crew_.calls_shared_by_all());
+        return true;
       default:
         return false;
     }
   }
 
  private:
-  nncc_status open(int32_t threads, Guards guards) {
+  nncc_status open(int32_t threads, Guards guards, Sharing sharing) {
     nncc_model_destroy(context_);
+    context_ = nullptr;
+    crew_.stop();
+    crew_ = {};
     const nncc_network_info& info = *nncc_model_info();
     guards_ = guards;
     ports_ = reinterpret_cast<nncc_tensor*>(
@@ -86,6 +94,11 @@ class Session {
     options.threads = threads;
     options.weights = weights_file_;
     options.weights_bytes = nncc_model_private_description.weights_file_bytes;
+    if (sharing == Sharing::Crew) {
+      if (!crew_.start(threads)) return NNCC_ERROR_THREADS;
+      options.parallel_for = Crew::parallel_for;
+      options.pool = &crew_;
+    }
     if (guards != Guards::None) {
       const Description& model = nncc_model_private_description;
       options.workspace =
@@ -165,6 +178,7 @@ class Session {
     return true;
   }
 
+  Crew crew_;
   nncc_model_context* context_ = nullptr;
   nncc_tensor* ports_ = nullptr;
   Guards guards_ = Guards::None;
@@ -174,6 +188,7 @@ class Session {
 }  // namespace
 
 extern "C" int serve_requests() {
-  Session session;
+  // Static, since a crew uses it until the process has ended.
+  static Session session;
   return serve_until_end(session);
 }

@@ -14,13 +14,14 @@ enum class Command : uint8_t {
 
   // The model runner, which is linked with a library's objects.
   MapWeights,  ///< Makes room for a file of weights, at the base of the weights.
-  Open,        ///< (threads, Guards). Answers a status, then the number of threads.
+  Open,        ///< (threads, Guards, Sharing). Answers a status, then the number of threads.
   Place,       ///< (port, bytes), then its sizes, as many as nncc_tensor has. Answers a status.
   Run,         ///< Answers a status.
   Begin,       ///< Starts a run, for Advance. Answers a status.
   Advance,     ///< Answers the number of the call that it has made or -1, then a status.
   Time,        ///< (runs). Answers the nanoseconds of each.
   Profile,     ///< Runs once. Answers the nanoseconds of each of the program's calls.
+  Tally,       ///< Answers in how many calls since Open all threads of a crew have computed.
 
   // The trial runner, which is sent code and weights. Its base 0 is the address 0.
   Start,    ///< (threads). Answers whether they have all started.
@@ -48,6 +49,10 @@ struct Pass {
 /// With guards, each tensor and the workspace touch an inaccessible page at one end, and start
 /// out full of NaNs, so that a stray access or a read of stale memory shows.
 enum class Guards : uint8_t { None, Before, After };
+
+/// The library's own pool starts no more threads than there are cores, and waits for none. A crew
+/// has all that are asked for, and each of them gets work.
+enum class Sharing : uint8_t { OwnPool, Crew };
 
 constexpr int kPaceCycles = 320'000;
 

@@ -28,6 +28,10 @@ inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
   uint32_t saved = 0;
   if ((words[kX86Leaf1Ecx] & kOsSavesState) != 0)
     __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+#if defined(__APPLE__)
+  constexpr uint32_t kAvx512State = 0xe0;
+  saved = system::saves_avx512_registers() ? saved | kAvx512State : saved & ~kAvx512State;
+#endif
   words[kX86SavedState] = saved;
 }
 

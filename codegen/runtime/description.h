@@ -89,16 +89,6 @@ constexpr uintptr_t kX86TileState = uintptr_t{3} << 17U;
 constexpr uintptr_t kAArch64Neon = 3;
 constexpr uintptr_t kAArch64DotProduct = uintptr_t{1} << 20U;
 
-/// Arm's little cores, and the part numbers in their ID registers.
-struct InOrderCore {
-  const char* name;
-  uint32_t part;
-};
-constexpr InOrderCore kInOrderCores[] = {
-    {"cortex-a5", 0xc05},   {"cortex-a7", 0xc07},  {"cortex-a8", 0xc08},  {"cortex-a32", 0xd01},
-    {"cortex-a34", 0xd02},  {"cortex-a53", 0xd03}, {"cortex-a35", 0xd04}, {"cortex-a55", 0xd05},
-    {"cortex-a510", 0xd46}, {"cortex-a520", 0xd80}};
-
 /// The program for one of a library's CPUs.
 struct Variant {
   const char* cpu;

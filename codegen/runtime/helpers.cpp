@@ -94,6 +94,11 @@ NNCC_AEABI Pair64 __aeabi_ldivmod(int64_t a, int64_t b) {
 NNCC_AEABI uint32_t __aeabi_uidiv(uint32_t a, uint32_t b) { return __aeabi_uidivmod(a, b)[0]; }
 NNCC_AEABI uint32_t __aeabi_idiv(int32_t a, int32_t b) { return __aeabi_idivmod(a, b)[0]; }
 
+// Unwind tables refer to these only to have an unwinder linked, which a program need not have. One
+// that does calls its own, by the number in the table.
+extern "C" void __aeabi_unwind_cpp_pr0() {}
+extern "C" void __aeabi_unwind_cpp_pr1() {}
+
 NNCC_AEABI double __aeabi_ul2d(uint64_t x) { return to_double(x); }
 NNCC_AEABI float __aeabi_ul2f(uint64_t x) { return to_float(x); }
 NNCC_AEABI double __aeabi_l2d(int64_t x) { return (x < 0 ? -1 : 1) * to_double(magnitude(x)); }

@@ -106,7 +106,7 @@ typedef struct nncc_model_context nncc_model_context;
 typedef struct nncc_model_options {
   size_t size; /* of this struct; NNCC_MODEL_OPTIONS_INIT sets it */
   /* The calling thread counts, and no more are started than there are cores to run them.
-   * 0: as many as affinity and the cgroup quota allow, or 1 with a workspace. */
+   * 0: the fast cores that affinity and the cgroup quota allow, or 1 with a workspace. */
   int32_t threads;
   /* How long an idle thread looks for work before it sleeps. Negative: the default. */
   int32_t spin_microseconds;
@@ -116,7 +116,7 @@ typedef struct nncc_model_options {
   nncc_parallel_for parallel_for;
   void *pool; /* passed to parallel_for */
   /* Only with --weights=external: all of nncc_model.weights, which must outlive the context.
-   * It needs an alignment of 8 bytes, and is fastest at 64. */
+   * It needs an alignment of 4 bytes, and is fastest at 64. */
   const void *weights;
   size_t weights_bytes;
 

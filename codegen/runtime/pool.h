@@ -59,6 +59,8 @@ class Pool {
   static constexpr uint32_t kOpen = 2 * kMostThreads;
   static constexpr uint32_t kStopping = 2 * kOpen;
   static constexpr uint32_t kOneJob = 2 * kStopping;
+  /// The lowest bit of the count of wake-ups.
+  static constexpr uint32_t kHasSleepers = 1;
   /// Yielding now and then lets a thread with work have the core, if there are too few.
   static constexpr uint32_t kSpinsPerYield = 256;
   /// A yield that takes this long has run another thread.
@@ -70,10 +72,13 @@ class Pool {
     return (state & kStopping) != 0 || ((state & kOpen) != 0 && job_of(state) != last_job);
   }
 
+  /// Adding one clears kHasSleepers and counts the wake-up. So a helper that is about to sleep
+  /// finds the word changed, even if another helper has set the flag again meanwhile.
   void wake_sleepers() {
-    if (__atomic_load_n(&has_sleepers_, __ATOMIC_SEQ_CST) == 0) return;
-    __atomic_store_n(&has_sleepers_, 0, __ATOMIC_SEQ_CST);
-    dormitory_.wake_all(&has_sleepers_);
+    const uint32_t wake_ups = __atomic_load_n(&wake_ups_, __ATOMIC_SEQ_CST);
+    if ((wake_ups & kHasSleepers) == 0) return;
+    __atomic_store_n(&wake_ups_, wake_ups + 1, __ATOMIC_SEQ_CST);
+    dormitory_.wake_all(&wake_ups_);
   }
 
   uint32_t wait_for_state(uint32_t last_job) {
@@ -92,10 +97,9 @@ class Pool {
         // wakes one on an idle core, so this one sits out the current job.
         last_job = job_of(__atomic_load_n(&state_, __ATOMIC_RELAXED));
       }
-      __atomic_store_n(&has_sleepers_, 1, __ATOMIC_SEQ_CST);
-      if (!needs_attention(__atomic_load_n(&state_, __ATOMIC_SEQ_CST), last_job)) {
-        dormitory_.sleep_on(&has_sleepers_, 1);
-      }
+      const uint32_t wake_ups = __atomic_or_fetch(&wake_ups_, kHasSleepers, __ATOMIC_SEQ_CST);
+      if (!needs_attention(__atomic_load_n(&state_, __ATOMIC_SEQ_CST), last_job))
+        dormitory_.sleep_on(&wake_ups_, wake_ups);
       idle_since = 0;
     }
   }
@@ -122,7 +126,7 @@ class Pool {
   int64_t spin_nanoseconds_ = 0;
   int64_t owner_process_ = 0;
   system::Dormitory dormitory_;
-  uint32_t has_sleepers_ = 0;
+  uint32_t wake_ups_ = 0;
   alignas(kLineBytes) uint32_t state_ = 0;
   uint32_t job_ = 0;
 };

@@ -40,8 +40,8 @@ int32_t choose_threads(const nncc_model_options& options, const Variant& variant
 const char* find_weights(const nncc_model_options& options) {
   const auto* const file = static_cast<const char*>(options.weights);
   if (model().weights_file_bytes == 0) return file == nullptr ? model().weights : nullptr;
-  // Only Armv7 faults on 64-bit elements at less, and Android aligns its assets to 4 bytes.
-  constexpr uintptr_t kAlignment = sizeof(void*) == 4 ? 8 : 4;
+  // Android aligns its assets to no more.
+  constexpr uintptr_t kAlignment = 4;
   if (file == nullptr || reinterpret_cast<uintptr_t>(file) % kAlignment != 0 ||
       options.weights_bytes != model().weights_file_bytes)
     return nullptr;

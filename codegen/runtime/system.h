@@ -8,8 +8,8 @@
 #elif defined(__APPLE__)
 #include "codegen/runtime/system/apple.h"
 #else
-#include "codegen/runtime/system/cgroups.h"
 #include "codegen/runtime/system/linux.h"
+#include "codegen/runtime/system/linux_cores.h"
 #endif
 
 namespace nncc::runtime::system {

@@ -5,6 +5,19 @@
 
 namespace nncc::runtime {
 
+inline bool starts_with(const char* text, const char* start) {
+  while (*start != '\0' && *text == *start) ++text, ++start;
+  return *start == '\0';
+}
+
+/// Reads digits and the character after them. 0 if there are none, as in "max" and "-1".
+inline int64_t take_number(const char*& text) {
+  int64_t number = 0;
+  for (; *text >= '0' && *text <= '9'; ++text) number = number * 10 + (*text - '0');
+  if (*text != '\0') ++text;
+  return number;
+}
+
 /// A string in a fixed buffer, which drops what does not fit.
 template <size_t kCapacity>
 class Text {

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "net.h"
+#include "tests/support/crew.h"
 
 #define CHECK(condition)                                      \
   do {                                                        \
@@ -68,11 +69,30 @@ static void wait_for_threads(const char* states, int count) {
   }
 }
 
+/* The library starts no more threads than it sees cores. */
+static net_context* create_on_16_cores(int threads) {
+  setenv("PRETEND_CPUS", "0xffff", 1);
+  return create(threads);
+}
+
 static void any_thread_count(void) {
   for (int threads = 0; threads <= 9; ++threads) {
-    net_context* context = create(threads);
+    net_context* context = create_on_16_cores(threads);
     for (int run = 0; run < 10; ++run) run_and_compare(context);
     net_destroy(context);
+  }
+}
+
+static void every_thread_computes_its_part(void) {
+  for (int threads = 2; threads <= 5; ++threads) {
+    net_options options = NET_OPTIONS_INIT;
+    options.threads = threads;
+    options.parallel_for = crew_parallel_for;
+    options.pool = start_crew(threads);
+    net_context* context = create_with(&options);
+    for (int run = 0; run < 3; ++run) run_and_compare(context);
+    net_destroy(context);
+    CHECK(stop_crew(options.pool) >= 3);
   }
 }
 
@@ -186,7 +206,9 @@ static void eight_contexts_for_ten_thousand_calls(void) {
 }
 
 static void after_fork(void) {
-  net_context* context = create(3);
+  const int before = count_threads("RSD");
+  net_context* context = create_on_16_cores(3);
+  CHECK(count_threads("RSD") == before + 2);
   run_and_compare(context);
   const pid_t child = fork();
   run_and_compare(context);
@@ -270,6 +292,7 @@ static const struct {
   const char* name;
   void (*run)(void);
 } CHECKS[] = {NAMED(any_thread_count),
+              NAMED(every_thread_computes_its_part),
               NAMED(idle_threads_sleep_and_end),
               NAMED(one_cpu_means_one_thread),
               NAMED(callers_memory_and_threads),

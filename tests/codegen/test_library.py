@@ -8,21 +8,22 @@ import onnx
 import pytest
 
 from harness import ROOT, make_model, small_cnn
-from platforms import FUNCTIONS, PLATFORMS, STRICT
+from platforms import FUNCTIONS, PLATFORMS, PRETEND, STRICT
 
 CONTRACT = Path(__file__).with_name("contract.c")
 NEGATE = make_model("y = Neg(x)", {"x": [5]})
 
 
-def link_contract(nncc, compiler, *flags):
-    nncc.tool(compiler, "-std=c99", *STRICT, CONTRACT, "out/libnet.a", "-lm", "-pthread", *flags)
+def link_contract(nncc, *flags, platform=PLATFORMS["glibc"]):
+    sources = [CONTRACT, *PRETEND, *platform.crew(nncc)]
+    nncc.tool(*platform.compiler, "-std=c99", *STRICT, *sources, *platform.libraries, *flags)
 
 
 def test_the_contract_on_this_machine(nncc):
     nncc.build(small_cnn())
-    link_contract(nncc, "cc")
+    link_contract(nncc)
     checks = nncc.tool("./a.out").split()
-    assert len(checks) == 11
+    assert len(checks) == 12
     for check in checks:
         assert nncc.tool("./a.out", check) == check + "\n"
 
@@ -31,7 +32,7 @@ def test_the_contract_on_this_machine(nncc):
 def test_the_contract_on_arm(nncc, name):
     platform = PLATFORMS[name]
     nncc.build(small_cnn(), *platform.flags)
-    link_contract(nncc, *platform.compiler, "-static")
+    link_contract(nncc, "-static", platform=platform)
     qemu = [*platform.emulator, "./a.out"]
     # qemu has threads of its own, which the first two would count, and is too slow for the last.
     checks = set(nncc.tool(*qemu).split()) - {
@@ -39,14 +40,14 @@ def test_the_contract_on_arm(nncc, name):
         "one_cpu_means_one_thread",
         "eight_contexts_for_ten_thousand_calls",
     }
-    assert len(checks) == 8
+    assert len(checks) == 9
     for check in sorted(checks):
         assert nncc.tool(*qemu, check) == check + "\n"
 
 
 def test_avx2_code_on_an_sse2_cpu_is_a_status(nncc):
     nncc.build(small_cnn())
-    link_contract(nncc, "cc")
+    link_contract(nncc)
     output = nncc.tool("qemu-x86_64", "-cpu", "qemu64", "./a.out")
     assert output.startswith("status 2: this CPU lacks instructions")
     assert "avx2" in output
@@ -87,7 +88,7 @@ def test_symbols_sections_and_code_size(nncc, cpu):
     assert all(name.startswith("net_") for kind, name in symbols if kind.isupper() and kind != "U")
     needed = {name for kind, name in symbols if kind == "U" and not name.startswith("net_")}
     libc = "clock_gettime getauxval memcpy memset pthread_create pthread_join syscall"
-    assert needed <= {*libc.split(), "_GLOBAL_OFFSET_TABLE_"}
+    assert needed <= {*libc.split(), "__libc_current_sigrtmin", "_GLOBAL_OFFSET_TABLE_"}
 
     sections = [
         line.split()[:2]

@@ -10,6 +10,31 @@
 #include "compiler/passes/pipeline.h"
 
 namespace nncc::testing {
+namespace {
+
+constexpr int64_t kCrew = 3;
+
+/// Small layers would otherwise be left to one thread.
+void share_every_task(ScheduledProgram& scheduled) {
+  for (Routine& routine : scheduled.routines) {
+    for (Phase& phase : routine.plan.phases) phase.estimated_cycles = 1e18;
+  }
+}
+
+/// Runs the model, and counts the calls that had tasks enough for a whole crew.
+int64_t run_and_count_large_calls(ModelRunner& runner, const ScheduledProgram& scheduled) {
+  int64_t count = 0;
+  runner.begin_run();
+  while (const std::optional<KernelCall> call = runner.advance()) {
+    for (const Phase& phase : scheduled.plan_of(call->kernel).phases) {
+      const int64_t enough = phase.tasks.is_constant() ? kCrew : runtime::kLeastSharedGrains;
+      count += phase.tasks.evaluate(call->sizes) >= enough ? 1 : 0;
+    }
+  }
+  return count;
+}
+
+}  // namespace
 
 std::vector<Machine> machines() {
   const Target host = resolve_target({.cpu = "native"});
@@ -45,8 +70,9 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
   };
   Target target = machine.target;
   target.model.has_tile_dots = target.has(kTileFeature);
-  const ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), target,
-                                                      choose_plan ? choose_plan : by_default);
+  ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), target,
+                                                choose_plan ? choose_plan : by_default);
+  share_every_task(scheduled);
   static const TemporaryDirectory cache;
   Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});
   // Each test is a process, and all of them link the same runners.
@@ -55,19 +81,24 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
       {scheduled, compile_routines(scheduled.routines, scheduled.target, {{cache.path()}}),
        runners},
       device);
-  std::vector<Tensor> first;
-  for (const auto& [threads, guards] :
-       {std::pair(1, runner::Guards::After), std::pair(3, runner::Guards::Before)}) {
-    runner.open(threads, guards);
-    runner.set_inputs(inputs);
-    for (int call = 0; call < 2; ++call) {
-      runner.run();
-      const std::vector<Tensor> outputs = runner.outputs();
-      if (first.empty()) first = outputs;
-      EXPECT_TRUE(std::ranges::equal(outputs, first, {}, &Tensor::bytes, &Tensor::bytes))
-          << "call " << call << " on " << threads << " threads differs from the first";
-    }
-  }
+  runner.open(1, runner::Guards::After);
+  runner.set_inputs(inputs);
+  runner.run();
+  std::vector<Tensor> first = runner.outputs();
+  const auto expect_the_same = [&](std::string_view run) {
+    EXPECT_TRUE(std::ranges::equal(runner.outputs(), first, {}, &Tensor::bytes, &Tensor::bytes))
+        << run << " differs from the first";
+  };
+  runner.run();
+  expect_the_same("the second run on one thread");
+
+  runner.open(kCrew, runner::Guards::Before, runner::Sharing::Crew);
+  runner.set_inputs(inputs);
+  const int64_t large_calls = run_and_count_large_calls(runner, scheduled);
+  EXPECT_EQ(runner.calls_shared_by_all_threads(), large_calls);
+  expect_the_same("the first run on three threads");
+  runner.run();
+  expect_the_same("the second run on three threads");
   return first;
 }
 

@@ -31,7 +31,8 @@ using PlanChooser = std::function<Plan(const Workload&)>;
 
 /// Optimizes, compiles and runs a graph, with default schedules unless `choose_plan` is given.
 /// It runs with guard pages on either side, on one thread and on three, and twice each time on a
-/// dirty workspace; the test fails unless all runs give the same bits.
+/// dirty workspace; the test fails unless all runs give the same bits, and all three threads have
+/// computed a part of every call that has the tasks for it.
 std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inputs,
                                  const Machine& machine, const PlanChooser& choose_plan = nullptr);
 

@@ -1,7 +1,7 @@
 """The platforms whose programs can be built and run here."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,9 @@ FUNCTIONS = [
     "status_string",
 ]
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Iout"]
+SUPPORT = Path(__file__).resolve().parent
+# Links a program whose library can be shown another machine.
+PRETEND = [SUPPORT / "pretend.c", "-Wl,--wrap=syscall"]
 
 
 @dataclass
@@ -37,9 +40,25 @@ class Platform:
     def run(self, nncc, *arguments):
         return nncc.tool(*self.emulator, self.program, *arguments).replace("\r\n", "\n")
 
+    def on(self, cpu):
+        """The same, where qemu emulates another CPU."""
+        return replace(self, emulator=[*self.emulator[:2], cpu, *self.emulator[3:]])
+
+    def crew(self, nncc):
+        """What the compiler needs for a program that uses crew.h."""
+        triple = nncc.tool(*self.compiler, "-dumpmachine").strip().replace("arm-", "armv7-")
+        include = f"-I{SUPPORT.parents[1]}"
+        flags = ["-std=c++20", "-O1", "-ffreestanding", "-nostdlibinc", "-fno-exceptions", include]
+        nncc.tool("clang++-22", f"--target={triple}", *flags, "-c", SUPPORT / "crew.cpp")
+        return ["-DWITH_CREW", include, "crew.o"]
+
     def compute(self, nncc, x, like, *libraries, threads=2):
-        """The output of the library in `out`, which has one input."""
-        self.link(nncc, Path(__file__).with_name("run_once.c"), *libraries)
+        """The output of the library in `out`, which has one input.
+
+        Beyond two threads, which any machine for these tests has cores for, each must get work.
+        """
+        crew = self.crew(nncc) if threads > 2 else []
+        self.link(nncc, SUPPORT / "run_once.c", *crew, *(libraries or self.libraries))
         x.tofile(nncc.folder / "x.bin")
         self.cpu = self.run(nncc, "x.bin", "y.bin", threads).strip()
         return np.fromfile(nncc.folder / "y.bin", like.dtype).reshape(like.shape)

@@ -3,12 +3,18 @@
 #include <stdlib.h>
 
 #include "net.h"
+#ifdef WITH_CREW
+#include "tests/support/crew.h"
+#endif
+#ifndef WEIGHTS_OFFSET
+#define WEIGHTS_OFFSET 0
+#endif
 
-static void* read_whole(const char* path, size_t* size) {
+static void* read_whole(const char* path, size_t offset, size_t* size) {
   FILE* file = fopen(path, "rb");
   if (file == NULL || fseek(file, 0, SEEK_END) != 0) return NULL;
   *size = (size_t)ftell(file);
-  void* bytes = malloc(*size);
+  char* bytes = (char*)malloc(*size + offset) + offset;
   rewind(file);
   return fread(bytes, 1, *size, file) == *size ? bytes : NULL;
 }
@@ -18,13 +24,17 @@ int main(int argc, char** argv) {
   size_t size = 0;
   nncc_tensor in = {NULL, NET_INPUT0_DTYPE, NET_INPUT0_RANK, NET_INPUT0_SHAPE, 0, 0, {0}};
   nncc_tensor out = {NULL, NET_OUTPUT0_DTYPE, NET_OUTPUT0_RANK, NET_OUTPUT0_SHAPE, 0, 0, {0}};
-  in.data = read_whole(argv[1], &size);
+  in.data = read_whole(argv[1], 0, &size);
   out.data = malloc(NET_OUTPUT0_BYTES);
   if (size != NET_INPUT0_BYTES) in.row_bytes = size / (size_t)(in.shape[0] * in.shape[1]);
 
   net_options options = NET_OPTIONS_INIT;
   options.threads = atoi(argv[3]);
-  options.weights = read_whole("out/net.weights", &options.weights_bytes);
+  options.weights = read_whole("out/net.weights", WEIGHTS_OFFSET, &options.weights_bytes);
+#ifdef WITH_CREW
+  options.parallel_for = crew_parallel_for;
+  options.pool = start_crew(options.threads);
+#endif
   net_context* context = NULL;
   nncc_status status = net_create(&options, &context);
   for (int run = 0; run < 3 && status == NNCC_OK; ++run)
@@ -32,6 +42,9 @@ int main(int argc, char** argv) {
   if (status != NNCC_OK) printf("%s: %s\n", net_status_string(status), net_error(context));
   puts(net_cpu(context));
   net_destroy(context);
+#ifdef WITH_CREW
+  if (stop_crew(options.pool) == 0) return puts("no call had work for every thread") >= 0;
+#endif
 
   FILE* file = fopen(argv[2], "wb");
   return fwrite(out.data, 1, NET_OUTPUT0_BYTES, file) != NET_OUTPUT0_BYTES || fclose(file) != 0;

@@ -5,12 +5,11 @@
 
 namespace nncc::runtime::system {
 
-/// Reads digits and the character after them. 0 if there are none, as in "max" and "-1".
-inline int64_t take_number(const char*& text) {
-  int64_t number = 0;
-  for (; *text >= '0' && *text <= '9'; ++text) number = number * 10 + (*text - '0');
-  if (*text != '\0') ++text;
-  return number;
+inline int64_t number_in(const char* path) {
+  char text[32];
+  read_text(path, text);
+  const char* rest = text;
+  return take_number(rest);
 }
 
 /// The whole CPUs that a quota allows, within `limit`.
@@ -44,16 +43,8 @@ inline int64_t apply_cgroup_v2(int64_t limit) {
 }
 
 inline int64_t apply_cgroup_v1(int64_t limit) {
-  const auto number_in = [](const char* path) {
-    char text[32];
-    read_text(path, text);
-    const char* rest = text;
-    return take_number(rest);
-  };
   return apply_quota(limit, number_in("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"),
                      number_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
 }
-
-inline int64_t preferred_threads() { return apply_cgroup_v1(apply_cgroup_v2(usable_cpus())); }
 
 }  // namespace nncc::runtime::system

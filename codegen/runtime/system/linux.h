@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "codegen/runtime/system/pthreads.h"
+#include "codegen/runtime/text.h"
 
 // These are the same in glibc, musl and Android. mmap is not: its offset varies in width.
 extern "C" {
@@ -13,6 +14,9 @@ struct TimeSpec {
 long syscall(long number, ...);
 int clock_gettime(int clock, TimeSpec* time);
 unsigned long getauxval(unsigned long type);
+/// What SIGRTMIN stands for.
+int __libc_current_sigrtmin();  // NOLINT(bugprone-reserved-identifier,
+                                // readability-identifier-naming)
 }
 
 namespace nncc::runtime::system {
@@ -25,6 +29,7 @@ enum Syscall : int16_t {
   kMmap = 9,
   kMprotect = 10,
   kMunmap = 11,
+  kSignalMask = 14,
   kYield = 24,
   kMadvise = 28,
   kSetTimer = 38,
@@ -48,6 +53,7 @@ enum Syscall : uint8_t {
   kClock = 113,
   kGetAffinity = 123,
   kYield = 124,
+  kSignalMask = 135,
   kGetPid = 172,
   kMunmap = 215,
   kMmap = 222,
@@ -64,6 +70,7 @@ enum Syscall : int16_t {
   kSetTimer = 104,
   kMprotect = 125,
   kYield = 158,
+  kSignalMask = 175,
   kMmap = 192,
   kMadvise = 220,
   kFutex = 240,
@@ -82,6 +89,25 @@ inline int64_t now_in_nanoseconds() {
   TimeSpec time{};
   clock_gettime(kMonotonic, &time);
   return time.seconds * int64_t{1'000'000'000} + time.nanoseconds;
+}
+
+/// By the system call, since 32-bit Android's sigset_t has no room for the real-time signals.
+inline uint64_t block_signals() {
+  // SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV and SIGSYS.
+  uint64_t spared = signal_bit(4) | signal_bit(5) | signal_bit(7) | signal_bit(8) | signal_bit(11) |
+                    signal_bit(31);
+  // The C library's own. setuid, for one, waits until every thread has taken one of them.
+  spared |= signal_bit(__libc_current_sigrtmin()) - signal_bit(32);
+  constexpr long kBlock = 0;
+  const uint64_t blocked = ~spared;
+  uint64_t previous = 0;
+  syscall(kSignalMask, kBlock, &blocked, &previous, sizeof(blocked));
+  return previous;
+}
+
+inline void restore_signals(uint64_t mask) {
+  constexpr long kSet = 2;
+  syscall(kSignalMask, kSet, &mask, nullptr, sizeof(mask));
 }
 
 /// Where idle threads sleep.
@@ -117,15 +143,40 @@ inline void ask_for_huge_pages(const char* start, size_t bytes) {
   syscall(kMadvise, start, bytes, kHugePage);
 }
 
+/// Negative if there is no such file.
+inline long open_to_read(const char* path) {
+  constexpr long kWorkingDirectory = -100;
+  constexpr long kCloseOnExec = 02000000;
+  return syscall(kOpenAt, kWorkingDirectory, path, kCloseOnExec);
+}
+
 /// Reads the start of a file as a string, which is empty if there is no such file.
 template <size_t kCapacity>
 void read_text(const char* path, char (&text)[kCapacity]) {
-  constexpr long kWorkingDirectory = -100;
-  constexpr long kCloseOnExec = 02000000;
-  const long file = syscall(kOpenAt, kWorkingDirectory, path, kCloseOnExec);
+  const long file = open_to_read(path);
   const long length = file < 0 ? 0 : syscall(kRead, file, text, kCapacity - 1);
   text[length < 0 ? 0 : length] = '\0';
   if (file >= 0) syscall(kClose, file);
+}
+
+/// Gives `take` the start of each line, in a file of any length.
+template <typename Take>
+void for_each_line(const char* path, const Take& take) {
+  const long file = open_to_read(path);
+  if (file < 0) return;
+  Text<64> line;
+  char block[2048];
+  for (long length = 0; (length = syscall(kRead, file, block, sizeof(block))) > 0;) {
+    for (long i = 0; i < length; ++i) {
+      if (block[i] != '\n') {
+        line << block[i];
+        continue;
+      }
+      take(line.c_str());
+      line.truncate(0);
+    }
+  }
+  syscall(kClose, file);
 }
 
 inline uintptr_t hardware_capabilities() {
@@ -133,13 +184,31 @@ inline uintptr_t hardware_capabilities() {
   return getauxval(kHwcap);
 }
 
-/// Those in the affinity mask.
-inline int64_t usable_cpus() {
-  unsigned long mask[4096 / (8 * sizeof(long))] = {};
-  if (syscall(kGetAffinity, 0L, sizeof(mask), mask) < 0) return 1;
-  int64_t count = 0;
-  for (const unsigned long word : mask) count += __builtin_popcountl(word);
-  return count;
-}
+/// The CPUs that this thread may run on.
+class Affinity {
+ public:
+  static constexpr uint32_t kMostCpus = 4096;
+
+  Affinity() {
+    if (syscall(kGetAffinity, 0L, sizeof(mask_), mask_) < 0) mask_[0] = 1;
+  }
+
+  bool has(uint32_t cpu) const {
+    return cpu < kMostCpus && (mask_[cpu / kWordBits] >> cpu % kWordBits & 1U) != 0;
+  }
+
+  int64_t count() const {
+    int64_t sum = 0;
+    for (const unsigned long word : mask_) sum += __builtin_popcountl(word);
+    return sum;
+  }
+
+ private:
+  static constexpr uint32_t kWordBits = 8 * sizeof(long);
+
+  unsigned long mask_[kMostCpus / kWordBits] = {};
+};
+
+inline int64_t usable_cpus() { return Affinity().count(); }
 
 }  // namespace nncc::runtime::system

@@ -104,5 +104,6 @@ inline int64_t usable_cpus() {
 }
 
 inline int64_t preferred_threads() { return usable_cpus(); }
+inline bool has_only_in_order_cores() { return false; }
 
 }  // namespace nncc::runtime::system

@@ -132,6 +132,7 @@ std::optional<Invocation> parse_command_line(std::vector<std::string> arguments)
   convert_flags(raw, options);
   if (command->run == build_command) name_library(options);
   connect_devices(raw, options);
+  warn_of_ignored_attributes(raw.target.attributes, options);
   if (!options.is_for_shipping) choose_target_to_run(options);
   if (!options.models.empty() && !tunes) options = with_model(options, options.models[0]);
   return Invocation{command->run, std::move(options)};

@@ -83,7 +83,7 @@ Setting setting_for(const Target& target, const Options& options, const History&
   if (options.threads > 0) return {key, options.threads};
   const bool runs_elsewhere = options.is_for_shipping || options.device().is_emulated();
   const int64_t logged = runs_elsewhere ? history.most_threads(key) : 0;
-  return {key, logged > 0 ? logged : options.device().facts().cpus};
+  return {key, logged > 0 ? logged : options.device().facts().fast_cpus};
 }
 
 void report_log_use(const ScheduledProgram& scheduled, const History& history,

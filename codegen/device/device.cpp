@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/target/cpu_features.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
@@ -13,6 +14,7 @@ std::string qemu_cpu(const Target& target) {
                                             "cortex-a72", "cortex-a76", "neoverse-n1"};
   if (target.architecture == Architecture::Armv7) return "cortex-a9";
   if (target.features.empty()) return "qemu64,-pni";
+  if (target.has("dotprod") && target.cpu != "neoverse-n1") return "cortex-a76";
   if (target.cpu == "generic") return "cortex-a53";
   return std::ranges::count(kEmulated, target.cpu) > 0 ? target.cpu : "max";
 }
@@ -22,6 +24,22 @@ std::vector<std::string> qemu_command(const Path& program, const Target& target)
       "qemu-{}", target.architecture == Architecture::Armv7 ? "arm" : target.architecture_name());
   return {find_program({name, name + "-static"}, "--device qemu", "apt-get install qemu-user"),
           "-cpu", qemu_cpu(target), program.string()};
+}
+
+/// The -mattr that turns what a CPU's name implies into what a device reports.
+std::string corrections_for(const DeviceFacts& facts) {
+  if (!facts.flags) return {};
+  const Target named = resolve_target({.cpu = facts.cpu});
+  const std::set<std::string> reported = features_reported_by(*facts.flags, named.architecture);
+  std::vector<std::string> switches;
+  for (const std::string& feature : named.features) {
+    if (!reported.contains(feature)) switches.push_back("-" + feature);
+  }
+  // An x86 CPU is named by its features, and an Arm core by a number that LLVM may not know.
+  for (const std::string& feature : reported) {
+    if (!named.is_x86() && !named.has(feature)) switches.push_back("+" + feature);
+  }
+  return fmt::format("{}", fmt::join(switches, ","));
 }
 
 }  // namespace
@@ -44,10 +62,13 @@ bool Device::has_architecture(const Platform& platform) const {
 
 TargetFlags Device::own_target() const {
   const Platform armv7 = Platform::of(Architecture::Armv7);
-  if (facts_.word_bits == 32 && has_architecture(armv7))
+  if (facts_.word_bits == 32 && has_architecture(armv7)) {
+    require(can_run(resolve_target({armv7.triple})), "{} has no NEON, which nncc needs", name());
     return {armv7.triple, is_cpu_of(Architecture::Armv7, facts_.cpu) ? facts_.cpu : "generic"};
+  }
   const bool has_known_kernel = facts_.machine == "x86_64" || facts_.machine == "aarch64";
-  if (has_known_kernel && facts_.word_bits == 64) return {.cpu = facts_.cpu};
+  if (has_known_kernel && facts_.word_bits == 64)
+    return {.cpu = facts_.cpu, .attributes = corrections_for(facts_)};
   throw UserError(
       fmt::format("{} runs {}-bit programs on {}, and nncc's targets are x86-64, AArch64 and Armv7",
                   name(), facts_.word_bits, printable(facts_.machine)),
@@ -58,6 +79,9 @@ TargetFlags Device::own_target() const {
 
 bool Device::can_run(const Target& target) const {
   if (!has_architecture(target)) return false;
+  if (facts_.flags)
+    return std::ranges::includes(features_reported_by(*facts_.flags, target.architecture),
+                                 target.features);
   // All 32-bit targets have the same instructions.
   if (target.architecture == Architecture::Armv7) return true;
   const Target own = resolve_target(

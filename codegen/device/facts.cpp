@@ -4,7 +4,10 @@
 #include <llvm/TargetParser/Host.h>
 
 #include <algorithm>
+#include <fstream>
+#include <sstream>
 
+#include "codegen/runtime/cores.h"
 #include "codegen/target.h"
 #include "codegen/workers.h"
 #include "compiler/support/text.h"
@@ -55,6 +58,32 @@ std::string field_of(const std::string& cpuinfo, std::string_view name) {
   return {};
 }
 
+std::optional<std::set<std::string>> flags_of_all_cores(const std::vector<std::string>& lines) {
+  std::optional<std::set<std::string>> common;
+  for (const std::string& line : lines) {
+    const auto [key, value] = llvm::StringRef(line).split(':');
+    if (key.trim() != "Features" && key.trim() != "flags") continue;
+    std::set<std::string> shared;
+    for (const std::string& flag : split(value.trim().str(), " ")) {
+      if (!common || common->contains(flag)) shared.insert(flag);
+    }
+    common = std::move(shared);
+  }
+  return common;
+}
+
+/// From the lines of /proc/cpuinfo, and one of "capacity: N" for each core that has one.
+void count_kinds_of_cores(const std::vector<std::string>& lines, DeviceFacts& facts) {
+  runtime::CoreCensus census;
+  for (const std::string& line : lines) {
+    census.read(line.c_str());
+    const auto [key, value] = llvm::StringRef(line).split(": ");
+    if (key == "capacity") census.add_capacity(parse_integer(value).value_or(0));
+  }
+  facts.fast_cpus = facts.machine == "x86_64" ? facts.cpus : census.fast_cores(facts.cpus);
+  facts.has_only_in_order_cores = census.has_only_in_order_cores();
+}
+
 std::string name_x86(const std::string& cpuinfo) {
   const std::string family = field_of(cpuinfo, "vendor_id") + ' ' + field_of(cpuinfo, "cpu family");
   const std::vector<std::string> flags = split(field_of(cpuinfo, "flags"), " ");
@@ -71,13 +100,21 @@ std::string name_x86(const std::string& cpuinfo) {
 }  // namespace
 
 // The fifth byte of an ELF file is 1 for 32 bits and 2 for 64.
-const std::string_view kFactsCommands =
-    "uname -m; nproc 2>/dev/null || grep -c ^processor /proc/cpuinfo; "
-    "head -c 5 /proc/self/exe; echo; cat /proc/cpuinfo";
+const std::string_view kFactsCommands = R"(uname -m
+nproc 2>/dev/null || grep -c ^processor /proc/cpuinfo
+dd if=/proc/self/exe bs=5 count=1 2>/dev/null; echo
+cat /proc/cpuinfo; echo
+for file in /sys/devices/system/cpu/cpu*/cpu_capacity; do
+  read capacity <"$file" && echo "capacity: $capacity"
+done 2>/dev/null)";
 
 DeviceFacts local_facts() {
   const Target host = resolve_target({.cpu = "native"});
-  return {std::string(host.architecture_name()), 64, usable_cpus(), host.cpu};
+  DeviceFacts facts{std::string(host.architecture_name()), 64, usable_cpus(), host.cpu};
+  std::ostringstream cpuinfo;
+  if (!host.is_x86()) cpuinfo << std::ifstream("/proc/cpuinfo").rdbuf();
+  count_kinds_of_cores(split(cpuinfo.str(), "\n"), facts);
+  return facts;
 }
 
 DeviceFacts parse_facts(const std::string& answer) {
@@ -89,6 +126,8 @@ DeviceFacts parse_facts(const std::string& answer) {
   if (facts.machine == "x86_64") facts.cpu = name_x86(answer);
   if (facts.machine == "aarch64" || facts.machine.starts_with("arm"))
     facts.cpu = llvm::sys::detail::getHostCPUNameForARM(answer).str();
+  facts.flags = flags_of_all_cores(lines);
+  count_kinds_of_cores(lines, facts);
   return facts;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -15,6 +17,12 @@ struct DeviceFacts {
   int64_t cpus = 1;
   /// LLVM's name for its CPU, or for the nearest that can be told. Empty if it is not x86 or Arm.
   std::string cpu;
+  /// The features that all its cores have, in Linux's words, if it is remote and lists them. A
+  /// CPU's name does not tell: the chip's maker, the kernel or a hypervisor may have left some out.
+  std::optional<std::set<std::string>> flags;
+  /// Those of `cpus` that are not little, which a library uses by default.
+  int64_t fast_cpus = 1;
+  bool has_only_in_order_cores = false;
 };
 
 DeviceFacts local_facts();

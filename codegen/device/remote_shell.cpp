@@ -11,21 +11,32 @@ constexpr std::string_view kMark = "--nncc-mark--\n";
 constexpr int kCannotCopy = 125;
 
 // It is all one command, which always ends the shell: no byte that is meant for the program can be
-// taken for a command. `head` may read ahead, so nncc waits for each mark before it sends more.
+// taken for a command. The shell may read ahead, so nncc waits for each mark before it sends more.
 // Running the empty file shows whether a folder allows programs.
+//
+// Yocto's BusyBox and Android 7 have no `head -c`, and their `dd` counts reads, not bytes. So it is
+// asked for no more reads than are sure to come, again and again until the file is whole.
 constexpr std::string_view kCopyAndRun = R"({{
 ulimit -c 0
-trap 'rm -rf "$folder"' EXIT
+folder=
+trap '[ -z "$folder" ] || rm -rf "$folder"' EXIT
 trap 'exit 255' HUP INT PIPE TERM
 for parent in "${{TMPDIR:-/tmp}}" /data/local/tmp "${{HOME:-.}}"; do
-  folder=$(mktemp -d "$parent/nncc.XXXXXX") && true >"$folder/runner" &&
+  folder=$(mktemp -d -p "$parent" nncc.XXXXXX) && true >"$folder/runner" &&
     chmod +x "$folder/runner" && "$folder/runner" </dev/null && break
-  rm -rf "$folder"
+  [ -z "$folder" ] || rm -rf "$folder"
   folder=
 done 2>/dev/null
 [ -n "$folder" ] || exit {cannot_execute}
 echo {mark}
-head -c {bytes} >"$folder/runner" && chmod +x "$folder/runner" || exit {cannot_copy}
+size=0
+while [ $size -lt {bytes} ]; do
+  dd bs=32768 count=$((({bytes} - $size + 32767) / 32768)) >>"$folder/runner" || exit {cannot_copy}
+  set -- $(ls -ln "$folder/runner")
+  [ "$5" -gt $size ] || exit {cannot_copy}
+  size=$5
+done 2>/dev/null
+chmod +x "$folder/runner" || exit {cannot_copy}
 echo {mark}
 "$folder/runner"
 exit

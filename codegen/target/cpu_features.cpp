@@ -58,6 +58,18 @@ constexpr CheckedFeature kAArch64Features[] = {
     {"dotprod", runtime::kArmHwcap, runtime::kAArch64DotProduct}};
 constexpr CheckedFeature kArmv7Features[] = {{"neon", runtime::kArmHwcap, bit(12)}};
 
+/// Where Linux has another word for a feature than LLVM.
+constexpr std::pair<std::string_view, std::string_view> kLinuxNames[] = {
+    {"sse3", "pni"},         {"sse4.1", "sse4_1"},       {"sse4.2", "sse4_2"},
+    {"bmi", "bmi1"},         {"lzcnt", "abm"},           {"avx512vnni", "avx512_vnni"},
+    {"avxvnni", "avx_vnni"}, {kTileFeature, "amx_int8"}, {"neon", "asimd"},
+    {"dotprod", "asimddp"}};
+
+/// The starts of features that do not allow instructions, but demand something of all code.
+constexpr std::string_view kDemands[] = {"call-saved-", "execute-only", "harden-",   "long-calls",
+                                         "lvi-",        "reserve-",     "retpoline", "seses",
+                                         "soft-float",  "strict-align"};
+
 std::span<const CheckedFeature> checked_features(Architecture architecture) {
   if (architecture == Architecture::X86_64) return kX86Features;
   if (architecture == Architecture::AArch64) return kAArch64Features;
@@ -165,6 +177,43 @@ void choose_features(Target& target, const TargetFlags& flags) {
   // LLVM would split the instruction for its latency, which a tile of sums hides anyway.
   if (target.is_x86()) switches.emplace_back("+fast-dpwssd");
   target.llvm_features = fmt::format("{}", fmt::join(switches, ","));
+
+  for (const std::string& attribute : ignored_attributes(target, flags.attributes)) {
+    const auto is_demanded = [&](std::string_view start) {
+      return attribute.starts_with(fmt::format("+{}", start));
+    };
+    if (std::ranges::any_of(kDemands, is_demanded))
+      throw UsageError(fmt::format("nncc cannot make code for -mattr={}", attribute));
+  }
+}
+
+Names ignored_attributes(const Target& target, const std::string& attributes) {
+  if (attributes.empty()) return {};
+  Target compiled_for = target;
+  compiled_for.cpu = target.llvm_cpu();
+  const auto actual = describe(compiled_for, {target.llvm_features});
+  Names ignored;
+  for (const std::string& attribute : split(attributes, ",")) {
+    const std::string name = attribute.substr(1);
+    // The last word on a feature counts.
+    std::erase_if(ignored, [&](const std::string& earlier) { return earlier.substr(1) == name; });
+    if (actual->checkFeatures("+" + name) != attribute.starts_with('+'))
+      ignored.push_back(attribute);
+  }
+  return ignored;
+}
+
+std::set<std::string> features_reported_by(const std::set<std::string>& flags,
+                                           Architecture architecture) {
+  std::set<std::string> features;
+  for (const CheckedFeature& feature : checked_features(architecture)) {
+    bool is_reported = flags.contains(std::string(feature.name));
+    for (const auto& [name, linux_name] : kLinuxNames)
+      is_reported =
+          is_reported || (name == feature.name && flags.contains(std::string(linux_name)));
+    if (is_reported) features.emplace(feature.name);
+  }
+  return features;
 }
 
 Target without_feature(Target target, std::string_view name) {

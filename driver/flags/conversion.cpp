@@ -142,6 +142,12 @@ void connect_devices(RawFlags& raw, Options& options) {
     raw.target.triple = own.triple;
     options.devices_flags += " -mtriple=" + own.triple;
   }
+  if (!own.attributes.empty()) {
+    // What the user asks for comes last, and so counts.
+    const std::string typed = raw.target.attributes;
+    raw.target.attributes = typed.empty() ? own.attributes : own.attributes + ',' + typed;
+    options.devices_flags += " -mattr=" + raw.target.attributes;
+  }
   spdlog::info("note: {} has {}", first.name(), options.devices_flags);
   choose_targets(raw.target, options);
 }

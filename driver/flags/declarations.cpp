@@ -117,7 +117,7 @@ void add_target_flags(CLI::App& app, Options& options, RawFlags& raw) {
   add_repeatable(app, "--device", raw.devices, "DEVICE",
                  "Where code runs: local, qemu, ssh://[USER@]HOST[:PORT] or adb://[SERIAL]");
   app.add_option("--threads", options.threads,
-                 "Threads to run with, tune for and pick records for (default: all)")
+                 "Threads to run with, tune for and pick records for (default: all fast cores)")
       ->check(CLI::Range(1, runtime::kMostThreads).description(""))
       ->type_name("N");
 }

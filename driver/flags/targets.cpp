@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "codegen/target/cpu_features.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
@@ -64,6 +65,21 @@ void choose_targets(const TargetFlags& flags, Options& options) {
   options.target = options.platforms[0][0];
 }
 
+void warn_of_ignored_attributes(const std::string& attributes, const Options& options) {
+  std::set<std::string> said;
+  for (const std::vector<Target>& cpus : options.platforms) {
+    for (const Target& target : cpus) {
+      for (const std::string& attribute : ignored_attributes(target, attributes)) {
+        if (!said.insert(attribute).second) continue;
+        spdlog::warn("warning: -mattr={} is ignored. For {}, nncc's kernels use {}", attribute,
+                     target.cpu,
+                     target.features.empty() ? "only SSE2"
+                                             : fmt::format("{}", fmt::join(target.features, ", ")));
+      }
+    }
+  }
+}
+
 void choose_target_to_run(Options& options) {
   std::vector<Target>& cpus = options.platforms[0];
   if (cpus[0].format() != ObjectFormat::Elf) {
@@ -77,6 +93,12 @@ void choose_target_to_run(Options& options) {
     return device.is_emulated() ? !target.has("avx512f") : device.can_run(target);
   });
   options.target = runnable != cpus.end() ? *runnable : cpus.back();
+  // As net_create chooses.
+  for (const Target& target : cpus) {
+    if (device.facts().has_only_in_order_cores && target.is_for_in_order_cores() &&
+        target.features == options.target.features)
+      options.target = target;
+  }
   if (cpus.size() > 1)
     spdlog::info("note: {} runs the code for {}", device.name(), options.target.cpu);
 }

@@ -55,6 +55,16 @@ TEST(DeviceFacts, TellA32BitSystemOnA64BitKernel) {
   EXPECT_THAT([] { parse_facts("arm64\n\n\n"); }, refuses_with("does not run Linux"));
 }
 
+TEST(DeviceFacts, HaveTheFeaturesOfAllCoresAndCountTheFastOnes) {
+  std::string answer = "aarch64\n3\n\177ELF\2\n";
+  for (const char* core : {"0\nFeatures : asimd asimddp", "1\nFeatures : asimd", "2"})
+    answer += fmt::format("processor : {}\nCPU implementer : 0x61\nCPU part : 0x022\n", core);
+  const DeviceFacts facts = parse_facts(answer + "capacity: 400\ncapacity: 1024\ncapacity: 990\n");
+  EXPECT_EQ(facts.flags, std::set<std::string>{"asimd"});
+  EXPECT_EQ(facts.cpus, 3);
+  EXPECT_EQ(facts.fast_cpus, 2);
+}
+
 TEST(ThrottleWatch, ComparesWithTheFastestPaceSoFar) {
   ThrottleWatch watch;
   // A clock that ramps up, wanders, falls from 1500 to 1000 MHz, and recovers.

@@ -1,11 +1,13 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 
 import pytest
 
+from cores import cpuinfo
 from harness import PROGRAM, assert_close, noise, small_cnn
 from remote import Board, free_port, install_adb, wait_until, write_script
 
@@ -127,10 +129,45 @@ def test_a_board_with_a_32_bit_system(nncc, board):
     nncc("verify", "model.onnx", "--device", board.address)
 
 
+@pytest.mark.parametrize(("shell", "box"), [("busybox sh", "busybox"), ("mksh", "toybox")])
+def test_the_tools_of_yocto_and_of_android_7_are_enough(nncc, shell, box):
+    """The runner arrives in small pieces, as it does over USB."""
+    tools = nncc.folder / "tools"
+    tools.mkdir()
+    for name in ("cat", "chmod", "grep", "ls", "mktemp", "rm", "uname"):
+        (tools / name).symlink_to(shutil.which(box))
+    # Android 7 has BSD's, and Debian's toybox has none.
+    (tools / "dd").symlink_to(shutil.which("busybox"))
+    program, *words = shell.split()
+    start = f"PATH={tools} {shutil.which(program)} {' '.join(words)}"
+    install_adb(nncc, ["phone"], f"dd bs=999 status=none | {start}")
+    there = nncc.run(small_cnn(), INPUTS, "-mcpu=x86-64", "--device", "adb://")["y"]
+    assert_close(there, nncc.run(small_cnn(), INPUTS, "-mcpu=x86-64")["y"], tolerance=0)
+    assert not list(nncc.temporary.glob("nncc.*"))
+
+
+def test_a_board_has_the_features_that_it_reports(nncc, board):
+    """A Snapdragon 845 has no sdot, though LLVM's Cortex-A75 has."""
+    board.become_arm(answer=cpuinfo([(0x51, 0x803), (0x51, 0x802)]))
+    device = ["model.onnx", "--device", board.address]
+    assert "has -mcpu=cortex-a75 -mattr=-dotprod\n" in nncc("verify", *device).stderr
+    assert "code for cortex-a53" in nncc("verify", *device, "-mcpu=cortex-a53,cortex-a76").stderr
+    build = nncc("tune", *device, "--trials", "0").stdout.splitlines()[-1]
+    assert "--threads 1" in build
+    assert "come from the tuning log" in nncc(*shlex.split(build)[1:]).stderr
+
+    board.become_arm(answer=cpuinfo([(0x48, 0xD40)], "fp asimd asimddp"), emulated="cortex-a76")
+    assert "has -mcpu=generic -mattr=+dotprod\n" in nncc("verify", *device).stderr
+    board.become_arm("armv7l", cpuinfo([(0x41, 0xC09)], "half thumb vfp vfpv3 vfpv3d16"))
+    assert "has no NEON" in nncc("verify", *device, status=1).stderr
+
+
 def test_a_board_with_no_room_or_no_folder_for_programs(nncc, board):
     flags = ["model.onnx", "-mcpu=x86-64", "--device", board.address]
-    write_script(board.programs / "head", '[ "$2" = 5 ] && exec /usr/bin/head "$@"')
-    assert "cannot copy the runner" in nncc("bench", *flags, status=1).stderr
+    for status in (0, 1):
+        only_facts = '[ "$2" = bs=5 ] && exec /bin/dd "$@"'
+        write_script(board.programs / "dd", f"{only_facts}\nexit {status}")
+        assert "cannot copy the runner" in nncc("bench", *flags, status=1).stderr
     write_script(board.programs / "mktemp", "exit 1")
     assert "no folder where programs" in nncc("bench", *flags, status=1).stderr
     assert board.is_clean()

@@ -8,12 +8,9 @@ import subprocess
 import time
 from pathlib import Path
 
-PI_4_CPUINFO = """processor\t: 0
-Features\t: fp asimd evtstrm crc32 cpuid
-CPU implementer\t: 0x41
-CPU architecture: 8
-CPU part\t: 0xd08
-"""
+from cores import cpuinfo
+
+PI_4_CPUINFO = cpuinfo([(0x41, 0xD08)], "fp asimd evtstrm crc32 cpuid")
 
 
 def write_script(path, text):
@@ -84,16 +81,16 @@ class Board:
         self.server.terminate()
         self.server.wait()
 
-    def become_arm(self, machine="aarch64"):
-        """Answers as a Raspberry Pi 4, and runs what nncc copies to it under qemu."""
+    def become_arm(self, machine="aarch64", answer=PI_4_CPUINFO, emulated="cortex-a72"):
+        """Answers as a Raspberry Pi 4 by default, and runs what nncc copies to it under qemu."""
         write_script(self.programs / "uname", f"echo {machine}")
-        qemu = "qemu-aarch64 -cpu cortex-a72"
+        qemu = f"qemu-aarch64 -cpu {emulated}"
         if machine != "aarch64":
             qemu = "qemu-arm -cpu cortex-a9"
             # How the facts tell a 32-bit program.
-            elf = """[ "$3" = /proc/self/exe ] && exec printf '\\177ELF\\1'"""
-            write_script(self.programs / "head", f'{elf}\nexec /usr/bin/head "$@"')
-        write_script(self.programs / "cat", f"printf '{PI_4_CPUINFO}'")
+            elf = """[ "$1" = if=/proc/self/exe ] && exec printf '\\177ELF\\1'"""
+            write_script(self.programs / "dd", f'{elf}\nexec /bin/dd "$@"')
+        write_script(self.programs / "cat", f"printf '{answer}'")
         write_script(
             self.programs / "chmod",
             'if [ -s "$2" ]; then\n'
@@ -111,7 +108,7 @@ class Board:
         return not list(self.temporary.iterdir())
 
 
-def install_adb(nncc, serials):
+def install_adb(nncc, serials, shell="exec sh"):
     """Takes the arguments that the real one does, and runs the shell on this machine."""
     write_script(
         nncc.programs / "adb",
@@ -119,5 +116,5 @@ def install_adb(nncc, serials):
         f"  case $2 in {'|'.join(serials)}) shift 2 ;;"
         " *) echo \"adb: device '$2' not found\" >&2; exit 1 ;; esac\n"
         "fi\n"
-        '[ "$*" = "shell -T sh" ] && exec sh',
+        f'[ "$*" = "shell -T sh" ] && {shell}',
     )

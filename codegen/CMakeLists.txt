@@ -39,6 +39,7 @@ add_library(nncc_codegen STATIC
   library/weights.cpp
   library/xcframework.cpp
   llvm/backend.cpp
+  llvm/conventions.cpp
   llvm/freestanding.cpp
   llvm/linker.cpp
   llvm/optimizer.cpp

@@ -115,6 +115,7 @@ def test_the_raspberry_pi_example(nncc):
             "armv7-unknown-linux-androideabi",
             "generic",
         ),
+        ("x86_64", "x86_64-none-linux-android21", "x86_64-unknown-linux-android", "x86-64-v3"),
     ],
 )
 def test_the_triple_comes_from_the_variable_that_the_ndk_sets(nncc, abi, target, triple, cpu):
@@ -123,6 +124,11 @@ def test_the_triple_comes_from_the_variable_that_the_ndk_sets(nncc, abi, target,
     configure(nncc, EXAMPLES / "android", f"-DANDROID_ABI={abi}", *toolchain)("-t", "shapes_nncc")
     built = json.loads((nncc.folder / "b/nncc/shapes/shapes.json").read_text())["target"]
     assert (built["triple"], built["cpu"]) == (triple, cpu)
+
+
+def test_the_android_example_has_gradle_build_for_those_abis_alone():
+    text = (EXAMPLES / "android/CMakeLists.txt").read_text()
+    assert 'ndk.abiFilters "arm64-v8a", "armeabi-v7a", "x86_64"\n' in text
 
 
 def test_the_jni_example_on_this_machines_java(nncc):

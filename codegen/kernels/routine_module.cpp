@@ -8,6 +8,7 @@
 #include "codegen/kernels/intrinsics.h"
 #include "codegen/kernels/multiply_adds.h"
 #include "codegen/kernels/phases.h"
+#include "codegen/llvm/conventions.h"
 #include "codegen/llvm/freestanding.h"
 #include "schedules/lowering.h"
 
@@ -51,6 +52,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   const Backend backend(target, Backend::Level::TargetCpu);
   backend.retarget(*module);
   if (is_irregular) backend.optimize(*module);
+  if (target.architecture == Architecture::Armv7) expect_word_alignment_only(*module);
   return module;
 }
 

@@ -1,7 +1,10 @@
 #include "codegen/library/shared_library.h"
 
+#include <llvm/BinaryFormat/ELF.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Object/COFFImportFile.h>
+
+#include <fstream>
 
 #include "codegen/library/symbols.h"
 #include "codegen/llvm/backend.h"
@@ -21,6 +24,7 @@ Words elf_arguments(const Target& target, const Path& output, const Path& folder
                  "-soname",
                  output.filename(),
                  "--hash-style=both",
+                 "--eh-frame-hdr",
                  "-z",
                  "now",
                  "-z",
@@ -39,6 +43,15 @@ Words elf_arguments(const Target& target, const Path& output, const Path& folder
                {"-shared", "-soname", name, "-o", words.back(), folder / "empty.o"});
   }
   return words;
+}
+
+/// LLD names one convention in the header, and glibc loads no library that names the other.
+void name_no_float_convention(const Path& library) {
+  constexpr std::streamoff kFlags = offsetof(llvm::ELF::Elf32_Ehdr, e_flags);
+  const uint32_t flags = llvm::ELF::EF_ARM_EABI_VER5;
+  std::fstream file(library, std::ios::in | std::ios::out | std::ios::binary);
+  file.seekp(kFlags).write(reinterpret_cast<const char*>(&flags), sizeof(flags));
+  require(file.flush().good(), "cannot write {}", in_quotes(library.string()));
 }
 
 Words mach_o_arguments(const Target& target, std::span<const Path> objects, const Path& output,
@@ -82,13 +95,9 @@ Words public_functions(const Library& library) {
 /// The runtime imports from kernel32. What LLVM itself calls comes from the system's C library.
 Words coff_arguments(const Library& library, std::span<const Path> objects, const Path& output,
                      const Path& import_library, const Path& folder) {
-  Words words = {"/dll",
-                 "/noentry",
-                 "/nodefaultlib",
-                 "/machine:x64",
-                 "/brepro",
-                 "/out:" + output.string(),
-                 "/implib:" + import_library.string()};
+  Words words = {
+      "/dll",    "/noentry",   "/nodefaultlib",           "/machine:x64",
+      "/brepro", "/cetcompat", "/out:" + output.string(), "/implib:" + import_library.string()};
   for (const std::string& function : public_functions(library))
     words.push_back(fmt::format("/export:{}_{}", library.name, function));
   std::map<std::string, std::vector<llvm::object::COFFShortExport>> imports;
@@ -127,6 +136,7 @@ void link_shared_library(const Library& library, std::span<const Path> objects, 
   }
   words.insert(words.end(), objects.begin(), objects.end());
   run_linker(target.format(), words);
+  if (leaves_float_convention_open(target.triple)) name_no_float_convention(output);
 }
 
 }  // namespace nncc

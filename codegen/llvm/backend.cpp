@@ -8,6 +8,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "codegen/llvm/conventions.h"
 #include "codegen/llvm/errors.h"
 #include "compiler/support/error.h"
 #include "compiler/support/text.h"
@@ -40,7 +41,7 @@ Backend::Backend(const Target& target, Level level, Comments comments) {
   llvm::TargetOptions options;
   options.MCOptions.AsmVerbose = comments == Comments::With;
   const bool passes_floats_in_core_registers =
-      target.architecture == Architecture::Armv7 && target.system == System::Android;
+      target.architecture == Architecture::Armv7 && !target.triple.ends_with("hf");
   options.FloatABIType =
       passes_floats_in_core_registers ? llvm::FloatABI::Soft : llvm::FloatABI::Hard;
   // Then memcpy and memset have those names on 32-bit Android too.
@@ -70,10 +71,9 @@ void Backend::retarget(llvm::Module& module) const {
   module.getComdatSymbolTable().clear();
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
-    // Windows walks the stack by these tables. On Armv7 they would need an unwinder to link.
+    // Profilers and crash reports walk the stack by these tables, from any instruction.
     function.setDoesNotThrow();
-    if (triple.isOSWindows()) function.setUWTableKind(llvm::UWTableKind::Async);
-    if (triple.isARM()) function.setUWTableKind(llvm::UWTableKind::None);
+    function.setUWTableKind(llvm::UWTableKind::Async);
     function.addFnAttr("target-cpu", machine_->getTargetCPU());
     function.addFnAttr("tune-cpu", machine_->getTargetCPU());
     function.addFnAttr("target-features", machine_->getTargetFeatureString());
@@ -81,6 +81,8 @@ void Backend::retarget(llvm::Module& module) const {
     function.removeFnAttr("min-legal-vector-width");
     function.removeFnAttr("reciprocal-estimates");
   }
+  protect_control_flow(module);
+  if (leaves_float_convention_open(triple.str())) suit_both_float_conventions(module);
 }
 
 void Backend::emit(llvm::Module& module, llvm::raw_pwrite_stream& stream, bool as_text) const {

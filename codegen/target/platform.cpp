@@ -23,6 +23,7 @@ constexpr SupportedPlatform kPlatforms[] = {
     {AArch64, Musl, "aarch64-linux-musl", "Alpine Linux and OpenWrt on 64-bit Arm"},
     {Armv7, Glibc, "armv7-linux-gnueabihf", "32-bit Raspberry Pi OS, BeagleBone"},
     {Armv7, Musl, "armv7-linux-musleabihf", "Alpine Linux and OpenWrt on 32-bit Arm"},
+    {Armv7, Glibc, "arm-poky-linux-gnueabi", "Yocto and others, with hard floats or softfp"},
     {AArch64, Android, "aarch64-linux-android", "Android arm64-v8a"},
     {Armv7, Android, "armv7-linux-androideabi", "Android armeabi-v7a"},
     {X86_64, Android, "x86_64-linux-android", "Android x86_64: emulators and Chromebooks"},
@@ -61,9 +62,17 @@ std::optional<System> system_of(const llvm::Triple& triple, Architecture archite
   if (triple.isWindowsGNUEnvironment()) return MinGw;
   if (!triple.isOSLinux()) return std::nullopt;
   if (triple.isAndroid()) return Android;
-  const bool is_armv7 = architecture == Armv7;
-  if (is_plain || kind == (is_armv7 ? llvm::Triple::GNUEABIHF : llvm::Triple::GNU)) return Glibc;
-  if (kind == (is_armv7 ? llvm::Triple::MuslEABIHF : llvm::Triple::Musl)) return Musl;
+  if (is_plain) return Glibc;
+  using llvm::Triple;
+  if (architecture != Armv7) {
+    if (kind == Triple::Musl) return Musl;
+    return kind == Triple::GNU ? std::optional(Glibc) : std::nullopt;
+  }
+  // OpenWrt's "muslgnueabi" counts as plain musl. The runtime's calls suit either width of time_t.
+  if (kind == Triple::MuslEABIHF || kind == Triple::MuslEABI || kind == Triple::Musl) return Musl;
+  if (kind == Triple::GNUEABIHF || kind == Triple::GNUEABI || kind == Triple::GNUEABIHFT64 ||
+      kind == Triple::GNUEABIT64)
+    return Glibc;
   return std::nullopt;
 }
 
@@ -91,6 +100,10 @@ Architecture host_architecture() {
   return llvm::Triple(llvm::sys::getProcessTriple()).isAArch64() ? AArch64 : X86_64;
 }
 
+bool leaves_float_convention_open(std::string_view canonical_triple) {
+  return canonical_triple.ends_with("gnueabi") || canonical_triple.ends_with("musleabi");
+}
+
 std::string_view link_flags(const Platform& platform) {
   return platform.is_plain_linux() ? " -lm -pthread" : "";
 }
@@ -108,8 +121,18 @@ Platform Platform::parse(const std::string& triple) {
   for (const SupportedPlatform& row : kPlatforms) {
     known.emplace_back(row.triple);
     if (row.architecture != architecture || row.system != system || has_unknown_word) continue;
-    return of(row.architecture, row.system,
-              parsed.isOSDarwin() ? version_of(parsed, row.architecture, row.system) : "");
+    Platform platform =
+        of(row.architecture, row.system,
+           parsed.isOSDarwin() ? version_of(parsed, row.architecture, row.system) : "");
+    const llvm::StringRef environment = parsed.getEnvironmentName();
+    if (platform.triple.ends_with("hf") && !environment.empty() && !environment.contains("hf"))
+      platform.triple.resize(platform.triple.size() - 2);
+    return platform;
+  }
+  if (parsed.getArch() == llvm::Triple::x86 && parsed.isAndroid()) {
+    throw UsageError(
+        fmt::format("the triple {} is not supported: it is for 32-bit x86", in_quotes(triple)),
+        R"(in build.gradle, ndk.abiFilters "arm64-v8a", "armeabi-v7a", "x86_64")");
   }
   const std::vector<std::string> nearest = nearest_words(triple, known);
   throw UsageError(fmt::format("the triple {} is not supported", in_quotes(triple)),
@@ -175,7 +198,8 @@ std::string Platform::llvm_triple() const {
 std::string_view Platform::baseline_cpu() const { return is_x86() ? "x86-64" : "generic"; }
 
 std::string_view Platform::default_cpu() const {
-  if (is_x86()) return "x86-64-v3";
+  // Android promises no more than SSE4.2.
+  if (is_x86()) return system == Android ? "x86-64-v2" : "x86-64-v3";
   if (format() != ObjectFormat::MachO) return "generic";
   return system == Ios ? "apple-a10" : "apple-m1";
 }

@@ -55,6 +55,9 @@ std::span<const SupportedPlatform> supported_platforms();
 
 Architecture host_architecture();
 
+/// Yocto, Fedora and others say "gnueabi" whether or not they pass floats in VFP registers.
+bool leaves_float_convention_open(std::string_view canonical_triple);
+
 /// What a linker needs after the static library, with a space before each flag.
 std::string_view link_flags(const Platform& platform);
 

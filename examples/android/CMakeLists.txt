@@ -1,8 +1,10 @@
 # Name this file in the app's build.gradle, and put Shapes.java among its sources:
 #   android {
 #     defaultConfig.externalNativeBuild.cmake.arguments "-Dnncc_DIR=/path/to/nncc/build"
+#     defaultConfig.ndk.abiFilters "arm64-v8a", "armeabi-v7a", "x86_64"
 #     externalNativeBuild.cmake.path "CMakeLists.txt"
 #   }
+# Without abiFilters, Gradle builds for 32-bit x86 too, which nncc has no code for.
 cmake_minimum_required(VERSION 3.20)
 project(shapes_jni C)
 

@@ -19,6 +19,14 @@ TEST(Target, TakesTriplesAsToolchainsSpellThem) {
   const std::map<std::string, std::string> triples = {
       {"arm-linux-gnueabihf", "armv7-unknown-linux-gnueabihf"},
       {"armv7-alpine-linux-musleabihf", "armv7-unknown-linux-musleabihf"},
+      {"arm-poky-linux-gnueabi", "armv7-unknown-linux-gnueabi"},
+      {"arm-oe-linux-musleabi", "armv7-unknown-linux-musleabi"},
+      {"arm-openwrt-linux-muslgnueabi", "armv7-unknown-linux-musleabi"},
+      {"armv7hl-redhat-linux-gnueabi", "armv7-unknown-linux-gnueabi"},
+      {"armv7a-unknown-linux-gnueabihft64", "armv7-unknown-linux-gnueabihf"},
+      {"aarch64-poky-linux", "aarch64-unknown-linux-gnu"},
+      {"aarch64-poky-linux-musl", "aarch64-unknown-linux-musl"},
+      {"x86_64-poky-linux", "x86_64-unknown-linux-gnu"},
       {"x86_64-redhat-linux", "x86_64-unknown-linux-gnu"},
       {"aarch64-none-linux-android24", "aarch64-unknown-linux-android"},
       {"x86_64-w64-mingw32", "x86_64-w64-windows-gnu"},
@@ -29,6 +37,11 @@ TEST(Target, TakesTriplesAsToolchainsSpellThem) {
   for (const auto& [given, canonical] : triples)
     EXPECT_EQ(Platform::parse(given).triple, canonical);
   EXPECT_EQ(resolve_target({.cpu = "cortex-a7"}).triple, "armv7-unknown-linux-gnueabihf");
+}
+
+TEST(Target, RecordsServeEitherConventionForFloats) {
+  EXPECT_EQ(resolve_target({"arm-poky-linux-gnueabi", "cortex-a7"}).tuning_key(),
+            "armv7-unknown-linux-gnueabihf cortex-a7 +neon");
 }
 
 TEST(Target, TheDefaultIsPortable) {
@@ -72,8 +85,8 @@ TEST(Target, TheOrderOfAttributesDoesNotMatter) {
 TEST(Target, RefusesWhatItCannotServe) {
   EXPECT_THAT([] { resolve_target({.cpu = "cortex-m4"}); }, refuses_with("has no CPU"));
   for (const char* triple :
-       {"armv6-linux-gnueabihf", "arm-linux-gnueabi", "i686-linux-android", "aarch64-windows-msvc",
-        "arm64-apple-ios-macabi", "x86_64-linux-gnux32"})
+       {"armv6-linux-gnueabihf", "armv5te-linux-gnueabi", "i686-linux-android",
+        "aarch64-windows-msvc", "arm64-apple-ios-macabi", "x86_64-linux-gnux32"})
     EXPECT_THAT([&] { resolve_target({.triple = triple}); }, refuses_with("not supported"))
         << triple;
   EXPECT_THAT([] { resolve_target({.triple = "riscv64-linux-gnu"}); },

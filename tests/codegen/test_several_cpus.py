@@ -1,11 +1,10 @@
-import dataclasses
 import json
 
 import numpy as np
 import pytest
 
 from harness import make_model, noise, small_cnn
-from platforms import PLATFORMS, qemu
+from platforms import PLATFORMS
 
 X = noise(1, 16, 24, 24)
 
@@ -34,9 +33,7 @@ def test_each_cpu_gets_its_own_code(nncc, name, cpus, choices):
     expected = nncc.run(small_cnn(), {"x": X})["y"]
     nncc.build(small_cnn(), f"-mcpu={cpus}")
     for machine, chosen in choices.items():
-        emulator = list(PLATFORMS[name].emulator)
-        emulator[2] = machine
-        platform = dataclasses.replace(PLATFORMS[name], emulator=emulator)
+        platform = PLATFORMS[name].on(machine)
         got = platform.compute(nncc, X, expected)
         assert platform.cpu == chosen
         np.testing.assert_allclose(got, expected, atol=1e-4 * np.abs(expected).max())
@@ -44,7 +41,7 @@ def test_each_cpu_gets_its_own_code(nncc, name, cpus, choices):
 
 def test_too_old_a_cpu_is_told_the_least_that_is_needed(nncc):
     nncc.build(small_cnn(), "-mcpu=x86-64-v2,x86-64-v3")
-    platform = dataclasses.replace(PLATFORMS["sse2"], emulator=qemu("x86_64", "qemu64"))
+    platform = PLATFORMS["sse2"].on("qemu64")
     platform.compute(nncc, X, noise(1, 10))
     assert "lacks instructions that the model was compiled for (x86-64-v2" in platform.cpu
 
@@ -74,5 +71,5 @@ def test_records_serve_every_system(nncc):
     nncc("tune", nncc.save(small_cnn()), "-mtriple=x86_64-windows-msvc", "--trials", "2")
     log = (nncc.folder / "nncc-tuning.jsonl").read_text().splitlines()
     assert json.loads(log[0])["target"].startswith("x86_64-unknown-linux-gnu ")
-    manifest = nncc.build(small_cnn(), "-mtriple=x86_64-linux-android")
+    manifest = nncc.build(small_cnn(), "-mtriple=x86_64-linux-android", "-mcpu=x86-64-v3")
     assert "measured" in {kernel["schedule_source"] for kernel in manifest["kernels"]}

@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "codegen/target/cpu_features.h"
-#include "compiler/support/text.h"
 
 namespace nncc {
 namespace {
@@ -20,10 +19,9 @@ void choose_plans(ScheduledProgram& scheduled,
     const auto [entry, is_new] =
         known.try_emplace(to_string(kernel.workload), std::ssize(scheduled.routines));
     if (is_new) {
-      const std::string place = kernel.sources.empty() ? summarize(kernel.workload)
-                                                       : "node " + in_quotes(kernel.sources[0]);
-      scheduled.routines.push_back(
-          {kernel.workload, in_context(place, [&] { return choose_plan(kernel.workload); })});
+      scheduled.routines.push_back({kernel.workload, in_context(kernel.title(), [&] {
+                                      return choose_plan(kernel.workload);
+                                    })});
     }
     const Plan& plan = scheduled.routines[entry->second].plan;
     scheduled.kernels.push_back({.routine = entry->second, .first_call = scheduled.calls});

@@ -6,6 +6,7 @@ add_library(nncc_compiler STATIC
   ir/formula.cpp
   ir/graph.cpp
   ir/graph_evaluator.cpp
+  ir/hand_made.cpp
   ir/liveness.cpp
   ir/op.cpp
   ir/regions.cpp

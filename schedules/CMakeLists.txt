@@ -8,6 +8,7 @@ add_library(nncc_schedules STATIC
   halide/placeholders.cpp
   halide/scalar.cpp
   halide/short_floats.cpp
+  halide/tile.cpp
   lowering.cpp
   parts/contraction.cpp
   parts/costs.cpp
@@ -15,6 +16,7 @@ add_library(nncc_schedules STATIC
   parts/padded_copy.cpp
   parts/product_nest.cpp
   parts/product_tiling.cpp
+  parts/tile_sum.cpp
   parts/zero_point.cpp
   plan.cpp
   shared_packing.cpp
@@ -34,6 +36,7 @@ add_library(nncc_schedules STATIC
   templates/winograd.cpp
   templates/winograd_matrices.cpp
   templates/winograd_nest.cpp
+  templates/winograd_outliers.cpp
   templates/winograd_weights.cpp)
 target_link_libraries(nncc_schedules PUBLIC nncc_compiler PRIVATE Halide::Halide)
 target_precompile_headers(nncc_schedules PRIVATE ${NNCC_COMMON_HEADERS} <Halide.h>)

@@ -58,6 +58,11 @@ void check_supported_types(const Workload& workload) {
 
 }  // namespace
 
+bool is_last_resort(std::string_view template_name) {
+  const auto plan = std::ranges::find(kTemplates, template_name, &Template::name)->plan;
+  return plan == plan_generic || plan == plan_irregular;
+}
+
 std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu,
                                                   Goal goal) {
   check_supported_types(workload);
@@ -65,6 +70,7 @@ std::vector<const Template*> applicable_templates(const Workload& workload, cons
   for (const Template& candidate : kTemplates) {
     if (goal == Goal::Size && candidate.enlarges_weights) continue;
     if (workload.pixels && !candidate.reads_pixels) continue;
+    if (std::ranges::count(workload.failed_templates, candidate.name) > 0) continue;
     if (candidate.applies(workload, cpu)) applicable.push_back(&candidate);
   }
   return applicable;
@@ -78,7 +84,7 @@ const Template* find_template(std::string_view name, const Workload& workload, c
 }
 
 Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel& cpu,
-               Chooser chooser) {
+               Chooser chooser) try {
   Plan plan = chosen.plan(workload, cpu, chooser);
   plan.template_name = chosen.name;
   plan.template_version = chosen.version;
@@ -88,6 +94,10 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
   plan.operands = std::ssize(workload.operands);
   for (const auto& [name, symbol] : symbols_of(workload)) plan.symbols.push_back(name);
   return plan;
+} catch (const InternalError& error) {
+  throw ScheduleError(
+      fmt::format("{}\nin {} for {}", error.what(), chosen.name, to_string(workload)), workload,
+      chosen.name);
 }
 
 std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu,

@@ -10,7 +10,7 @@ namespace nncc {
 /// One way to compute a kind of workload.
 struct Template {
   std::string_view name;
-  /// Rises whenever a choice changes its meaning, or weights are packed otherwise.
+  /// Rises whenever a choice changes its meaning, since logs name it.
   int64_t version;
   /// Its packed weights are several times the size of the originals.
   bool enlarges_weights;
@@ -19,6 +19,23 @@ struct Template {
   /// It can convert an input that is an image.
   bool reads_pixels = false;
 };
+
+/// A bug in one template, which another may not have.
+class ScheduleError : public InternalError {
+ public:
+  ScheduleError(const std::string& message, Workload workload, std::string_view template_name)
+      : InternalError(message),
+        culprit_(std::make_shared<std::pair<Workload, std::string>>(std::move(workload),
+                                                                    template_name)) {}
+  const Workload& workload() const { return culprit_->first; }
+  const std::string& template_name() const { return culprit_->second; }
+
+ private:
+  std::shared_ptr<const std::pair<Workload, std::string>> culprit_;
+};
+
+/// Whether no other template is left where this one fails.
+bool is_last_resort(std::string_view template_name);
 
 enum class Goal : uint8_t { Speed, Size };
 
@@ -36,6 +53,7 @@ std::vector<const Template*> competing_templates(const Workload& workload, const
 const Template* find_template(std::string_view name, const Workload& workload, const CpuModel& cpu,
                               Goal goal = Goal::Speed);
 
+/// Throws a ScheduleError in place of an InternalError.
 Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel& cpu,
                Chooser chooser = {});
 

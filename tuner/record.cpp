@@ -20,6 +20,12 @@ std::vector<std::string> fused_operations(const Workload& workload) {
     if (node->kind == te::Kind::Apply && node->dtype != DType::Index)
       names.emplace_back(name_of(node->op));
   }
+  // The format has one subtraction for a normalization's centring, which takes two.
+  if (const auto* normalize = workload.anchor_as<op::Normalize>();
+      normalize != nullptr && normalize->centres) {
+    const std::array<std::string_view, 3> own = {"subtract", "subtract", "multiply"};
+    names.erase(std::ranges::search(names, own).begin());
+  }
   return names;
 }
 

@@ -41,7 +41,7 @@ class PhaseFunction {
         if (!pointers.contains(region)) pointers[region] = pointer_to(region);
       }
     }
-    llvm::Value* const memory = phase.job ? list_memory(plan.operands) : nullptr;
+    llvm::Value* const memory = phase.job ? list_memory(plan) : nullptr;
     llvm::Value* const extents = phase.job ? list_extents(*phase.job) : nullptr;
     repeat(function_->getArg(3), function_->getArg(4), [&](llvm::Value* task) {
       if (phase.job) call_irregular(phase.job->call, extents, memory, task);
@@ -62,9 +62,10 @@ class PhaseFunction {
   }
 
  private:
-  llvm::Value* list_memory(int64_t operands) {
-    std::vector<Region> regions = {Region::result(), Region::scratch()};
-    for (int64_t i = 0; i < operands; ++i) regions.push_back(Region::of_operand(i));
+  llvm::Value* list_memory(const Plan& plan) {
+    std::vector<Region> regions = {
+        Region::result(), plan.temporary_bytes > 0 ? Region::temporary() : Region::scratch()};
+    for (int64_t i = 0; i < plan.operands; ++i) regions.push_back(Region::of_operand(i));
     llvm::Value* const list =
         builder_.CreateAlloca(llvm::ArrayType::get(builder_.getPtrTy(), regions.size()));
     for (size_t i = 0; i < regions.size(); ++i) {

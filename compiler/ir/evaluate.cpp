@@ -62,6 +62,7 @@ Tensor evaluate(const Op& op, std::span<const Tensor> inputs, const SymbolValues
     return {cast->to, inputs[0].sizes(), std::string(inputs[0].bytes())};
   const std::vector<TensorType> types = types_of(inputs);
   const TensorType type = infer_type(op, types);
+  check_limits(type);
   if (type.is_empty()) return {type.dtype, type.sizes(), {}};
   if (const auto* concat = std::get_if<op::Concat>(&op))
     return concatenate(concat->axis, type, inputs);

@@ -19,6 +19,22 @@ void for_each_formula(SomeOp& op, const Action& action) {
   std::visit([&]<typename Kind>(Kind& kind) { Kind::fields(kind, on_field); }, op);
 }
 
+/// The scores of an attention are never stored. Whether a tensor is one of them is known only to
+/// the program, which checks the limit on all others.
+bool may_be_scores(const Op& op, const TensorType& type) {
+  constexpr double kMostScores = 0x1p40;
+  double elements = 1;
+  for (const Dim& size : type.shape) elements *= std::max(1.0, static_cast<double>(size.highest()));
+  const bool is_of_attention =
+      is_pointwise(op) || std::holds_alternative<op::MatMul>(op) ||
+      std::holds_alternative<op::Softmax>(op) || std::holds_alternative<op::Reshape>(op) ||
+      std::holds_alternative<op::Broadcast>(op) || std::holds_alternative<op::Expect>(op);
+  return is_of_attention && type.rank() >= 2 && type.rank() <= kMaxRank &&
+         elements <= kMostScores && std::ranges::all_of(type.shape, [](const Dim& size) {
+           return size.highest() <= kMaxElements;
+         });
+}
+
 }  // namespace
 
 std::string_view name_of(const Op& op) {
@@ -28,7 +44,7 @@ std::string_view name_of(const Op& op) {
 
 TensorType infer_type(const Op& op, TensorTypes inputs) {
   TensorType type = std::visit([&](const auto& kind) { return kind.infer(inputs); }, op);
-  check_limits(type);
+  if (!may_be_scores(op, type)) check_limits(type);
   return type;
 }
 

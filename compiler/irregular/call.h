@@ -17,6 +17,8 @@ struct Call {
   Element element;
   Update update;
   bool is_sorted;
+  /// A scatter keeps its totals in scratch, as doubles.
+  bool is_wide;
 };
 
 struct Extents {

@@ -16,9 +16,16 @@ void run(const Call& call, const Extents& extents, void* const* memory, intptr_t
     case Algorithm::TopK:
       return top_k(data + task * columns, columns, count, call.is_sorted, scratch,
                    positions + task * count);
-    case Algorithm::Scatter:
-      return scatter(call.update, extents, data, static_cast<const int32_t*>(memory[3]),
-                     static_cast<const T*>(memory[4]), static_cast<T*>(memory[0]));
+    case Algorithm::Scatter: {
+      const auto* const indices = static_cast<const int32_t*>(memory[3]);
+      const auto* const updates = static_cast<const T*>(memory[4]);
+      auto* const result = static_cast<T*>(memory[0]);
+      if (!call.is_wide) return scatter(call.update, extents, data, indices, updates, result);
+      auto* const totals = static_cast<double*>(memory[1]);
+      scatter(call.update, extents, data, indices, updates, totals);
+      for (intptr_t i = 0; i < intptr_t{rows} * columns; ++i) result[i] = static_cast<T>(totals[i]);
+      return;
+    }
     case Algorithm::NonZero:
       return non_zero(static_cast<const uint8_t*>(memory[2]), columns, positions);
     case Algorithm::Sort:

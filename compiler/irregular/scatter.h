@@ -26,18 +26,18 @@ T updated(Update update, T old, T value) {
 }
 
 /// `result` may be `data` itself.
-template <typename T>
+template <typename T, typename Total>
 void scatter(Update update, const Extents& extents, const T* data, const int32_t* indices,
-             const T* updates, T* result) {
+             const T* updates, Total* result) {
   const intptr_t columns = extents.columns;
-  if (result != data) {
-    for (intptr_t i = 0; i < extents.rows * columns; ++i) result[i] = data[i];
+  if (static_cast<const void*>(result) != data) {
+    for (intptr_t i = 0; i < extents.rows * columns; ++i) result[i] = static_cast<Total>(data[i]);
   }
   for (intptr_t i = 0; i < extents.count; ++i) {
     if (indices[i] < 0 || indices[i] >= extents.rows) continue;
-    T* const row = result + indices[i] * columns;
+    Total* const row = result + indices[i] * columns;
     for (intptr_t column = 0; column < columns; ++column)
-      row[column] = updated(update, row[column], updates[i * columns + column]);
+      row[column] = updated(update, row[column], static_cast<Total>(updates[i * columns + column]));
   }
 }
 

@@ -67,6 +67,12 @@ TensorType Scatter::infer(TensorTypes inputs) const {
 irregular::Job Scatter::job(TensorTypes inputs) const {
   irregular::Job job = job_on(irregular::Algorithm::Scatter, inputs[0], inputs[1].shape[0]);
   job.call.update = update;
+  // All updates may go to one element, and in float32 its error would grow with their number.
+  constexpr int64_t kMostPlainUpdates = 256;
+  job.call.is_wide = inputs[0].dtype == DType::Float32 &&
+                     (update == irregular::Update::Add || update == irregular::Update::Multiply) &&
+                     inputs[1].shape[0].highest() > kMostPlainUpdates;
+  if (job.call.is_wide) job.scratch_bytes = TensorType{DType::Float64, inputs[0].shape}.bytes();
   job.estimated_cycles = static_cast<double>(inputs[0].bytes() + inputs[2].bytes()) / 8;
   return job;
 }

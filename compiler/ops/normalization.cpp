@@ -77,7 +77,8 @@ te::Computation Normalize::lower(TensorTypes, const TensorType& result) const {
   te::Computation normalize{.independent_axes = last};
   te::Expr own = rows.at(te::operand(0), te::axis(last));
   te::Expr each = rows.at(te::operand(0), te::axis(last + 1));
-  if (centres) {
+  // The mean is rounded, which matters if it is large beside the deviations. So it is taken twice.
+  for (int pass = 0; centres && pass < 2; ++pass) {
     const te::Expr mean = rows.at(
         normalize.add({rows.sizes(), average, te::Reduction{ScalarOp::Add, {sizes[last]}, each}}),
         0);

@@ -52,8 +52,13 @@ te::Computation Pool::lower(TensorTypes inputs, const TensorType& result) const 
     for (int64_t axis = 1; axis < window.rank(); ++axis) {
       count = count * counted_taps(*this, axis, inputs[0].shape[axis + 1]);
     }
-    // One scalar division serves all channels. A window with no counted tap gives 0.
-    value = value * (te::literal(dtype, 1) / te::cast(dtype, te::max(count, 1)));
+    // A window with no counted tap gives 0.
+    const te::Expr divisor = te::cast(DType::Float64, te::max(count, 1));
+    // One scalar division serves all channels. In float64, its product rounds as a quotient would.
+    value = dtype == DType::Float64
+                ? value / divisor
+                : te::cast(dtype, te::cast(DType::Float64, value) *
+                                      (te::literal(DType::Float64, 1) / divisor));
   }
   return te::single_stage({result.shape, value, reduction});
 }

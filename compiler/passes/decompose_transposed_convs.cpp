@@ -33,52 +33,134 @@ Value split_into_phases(Builder& builder, Value weights, int64_t axis, int64_t s
   return builder.slice(split_axis(builder, weights, axis, stride), axis, taps - 1, taps, -1);
 }
 
-/// Weights [j..., channels, (group, p..., output)] of the equivalent convolution.
-Value phase_weights(Builder& builder, Value weights, const op::TransposedConv& transposed) {
-  const op::Window& window = transposed.window;
-  const int64_t rank = window.rank();
-  const int64_t outputs = builder.sizes(weights).back();
-  weights = split_axis(builder, weights, rank + 1, outputs / transposed.groups);
-  for (int64_t axis = rank - 1; axis >= 0; --axis) {
-    weights =
-        split_into_phases(builder, weights, axis, window.strides[axis], window.dilations[axis]);
+/// Neighbouring phases of one axis that have the same taps. Their others are zeros that
+/// `split_into_phases` has filled in.
+struct PhaseRun {
+  int64_t first = 0;
+  int64_t count = 0;
+  /// Evenly spaced.
+  Ints taps;
+};
+
+std::vector<PhaseRun> runs_of_phases(int64_t kernel, int64_t stride, int64_t dilation,
+                                     bool skips_zeros) {
+  const int64_t span = (kernel - 1) * dilation + 1;
+  const int64_t taps = ceil_div(span, stride);
+  if (!skips_zeros) return {{0, stride, iota(0, taps)}};
+  std::vector<PhaseRun> runs;
+  for (int64_t phase = 0; phase < stride; ++phase) {
+    Ints own;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t position = (taps - 1 - tap) * stride + phase;
+      if (position < span && position % dilation == 0) own.push_back(tap);
+    }
+    if (runs.empty() || runs.back().taps != own) runs.push_back({phase, 0, std::move(own)});
+    ++runs.back().count;
   }
-  Ints order;
-  for (int64_t axis = 0; axis <= rank; ++axis) order.push_back(2 * axis);
-  Shape shape = permuted(builder.shape(weights), order);
-  shape.emplace_back(outputs * product(window.strides));
-  for (const int64_t axis : iota(-1, rank)) order.push_back(axis < 0 ? 2 * rank + 1 : 2 * axis + 1);
-  order.push_back(2 * rank + 2);
-  return builder.reshape(builder.transpose(weights, order), shape);
+  return runs;
 }
 
-/// From [batch, q..., (group, p..., output)] to [batch, (q, p)..., (group, output)].
+/// The convolutions that compute the phases. A zero among float weights would carry a NaN to
+/// outputs that have nothing to do with it, so each run of phases has its own.
+class PhaseConvolutions {
+ public:
+  PhaseConvolutions(Builder& builder, const op::TransposedConv& transposed, Values inputs)
+      : builder_(builder), transposed_(transposed), inputs_(std::move(inputs)) {}
+
+  /// Gives [batch, q..., group, p..., output].
+  Value build() {
+    const op::Window& window = transposed_.window;
+    Value weights = split_axis(builder_, inputs_[1], rank_ + 1,
+                               builder_.sizes(inputs_[1]).back() / transposed_.groups);
+    for (int64_t axis = rank_ - 1; axis >= 0; --axis) {
+      weights =
+          split_into_phases(builder_, weights, axis, window.strides[axis], window.dilations[axis]);
+    }
+    const Shape input = builder_.shape(inputs_[0]);
+    positions_ = {input[0]};
+    for (int64_t axis = 0; axis < rank_; ++axis)
+      positions_.emplace_back(input[axis + 1] + builder_.shape(weights)[2 * axis] - 1);
+    return from_axis(0, weights, op::Window::plain(rank_));
+  }
+
+ private:
+  /// `weights` are [(j, p)..., channels, group, output], and cut to one run on the earlier axes.
+  Value from_axis(int64_t axis, Value weights, op::Window window) {
+    if (axis == rank_) return convolve(weights, window);
+    const int64_t all_taps = builder_.sizes(weights)[2 * axis];
+    Values parts;
+    for (const auto& [first, count, taps] :
+         runs_of_phases(kernel_[axis], transposed_.window.strides[axis],
+                        transposed_.window.dilations[axis], is_float(builder_.dtype(weights)))) {
+      const Value own = builder_.slice(weights, 2 * axis + 1, first, count);
+      if (taps.empty()) {
+        parts.push_back(builder_.broadcast(builder_.scalar(weights, 0), result_shape(own)));
+        continue;
+      }
+      window.dilations[axis] = taps.size() > 1 ? taps[1] - taps[0] : 1;
+      window.pads_before[axis] = all_taps - 1 - taps.front();
+      window.pads_after[axis] = taps.back();
+      parts.push_back(from_axis(
+          axis + 1,
+          builder_.slice(own, 2 * axis, taps.front(), std::ssize(taps), window.dilations[axis]),
+          window));
+    }
+    return builder_.concat(parts, rank_ + 2 + axis);
+  }
+
+  Shape result_shape(Value weights) const {
+    const Shape sizes = builder_.shape(weights);
+    Shape shape = positions_;
+    shape.emplace_back(transposed_.groups);
+    for (int64_t axis = 0; axis < rank_; ++axis) shape.push_back(sizes[2 * axis + 1]);
+    shape.push_back(sizes.back());
+    return shape;
+  }
+
+  /// With the weights as [j..., channels, (group, p..., output)].
+  Value convolve(Value weights, const op::Window& window) {
+    const Shape result = result_shape(weights);
+    Ints order;
+    for (int64_t axis = 0; axis <= rank_; ++axis) order.push_back(2 * axis);
+    Shape shape = permuted(builder_.shape(weights), order);
+    shape.push_back(element_count(result, rank_ + 1, std::ssize(result)));
+    order.push_back(2 * rank_ + 1);
+    for (int64_t axis = 0; axis < rank_; ++axis) order.push_back(2 * axis + 1);
+    order.push_back(2 * rank_ + 2);
+    Values inputs = inputs_;
+    inputs[1] = builder_.reshape(builder_.transpose(weights, order), shape);
+    return builder_.reshape(builder_.add(op::Conv{window, transposed_.groups}, inputs), result);
+  }
+
+  Builder& builder_;
+  const op::TransposedConv& transposed_;
+  Values inputs_;
+  int64_t rank_ = transposed_.window.rank();
+  Ints kernel_ = op::kernel_of(builder_.type(inputs_[1]));
+  /// The batch, and each axis's q.
+  Shape positions_;
+};
+
+/// From [batch, q..., group, p..., output] to [batch, (q, p)..., (group, output)].
 Value interleave_phases(Builder& builder, Value phases, const op::TransposedConv& transposed) {
   const Ints& strides = transposed.window.strides;
   const int64_t rank = std::ssize(strides);
-  Shape shape = builder.shape(phases);
-  shape.back() = shape.back() / product(strides);
-  Shape split(shape.begin(), shape.end() - 1);
-  split.emplace_back(transposed.groups);
-  split.insert(split.end(), strides.begin(), strides.end());
-  split.emplace_back(shape.back() / transposed.groups);
+  const Shape split = builder.shape(phases);
+  Shape shape = {split[0]};
   Ints order = {0};
   for (int64_t axis = 0; axis < rank; ++axis) {
     order.insert(order.end(), {1 + axis, rank + 2 + axis});
-    shape[1 + axis] = shape[1 + axis] * strides[axis];
+    shape.emplace_back(split[1 + axis] * strides[axis]);
   }
   order.insert(order.end(), {rank + 1, 2 * rank + 2});
-  return builder.reshape(builder.transpose(builder.reshape(phases, split), order), shape);
+  shape.emplace_back(split.back() * transposed.groups);
+  return builder.reshape(builder.transpose(phases, order), shape);
 }
 
 Value decompose(Builder& builder, const op::TransposedConv& transposed, Values inputs,
                 const Shape& result) {
-  inputs[1] = phase_weights(builder, inputs[1], transposed);
-  op::Conv conv{op::Window::plain(transposed.window.rank()), transposed.groups};
-  conv.window.pads_before = op::kernel_of(builder.type(inputs[1]));
-  for (int64_t& pad : conv.window.pads_before) --pad;
-  conv.window.pads_after = conv.window.pads_before;
-  const Value full = interleave_phases(builder, builder.add(conv, inputs), transposed);
+  const Value full = interleave_phases(
+      builder, PhaseConvolutions(builder, transposed, std::move(inputs)).build(), transposed);
 
   Formulas before(result.size(), 0);
   Formulas after = before;

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
+#include "compiler/ir/hand_made.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 
@@ -52,6 +54,34 @@ bool extend(Chain& chain, const Graph& graph, Value next) {
   return true;
 }
 
+/// Whether no weight, scale or shift would overflow, and no weight or scale would vanish.
+template <typename T>
+bool stays_in_range(const Chain& chain, const Tensor& weights) {
+  const auto is_normal = [](double x) {
+    return std::abs(x) >= std::numeric_limits<T>::min() &&
+           std::abs(x) <= std::numeric_limits<T>::max();
+  };
+  const auto is_normal_or_zero = [&](double x) { return x == 0 || is_normal(x); };
+  if (!std::ranges::all_of(chain.scales, is_normal_or_zero) ||
+      !std::ranges::all_of(chain.shifts, is_normal_or_zero))
+    return false;
+  if (std::ranges::count(chain.scales, 1) == std::ssize(chain.scales)) return true;
+  size_t channel = 0;
+  for (const T weight : weights.elements<T>()) {
+    const double scale = chain.scales[channel];
+    if (scale != 0 && is_normal(weight) && !is_normal(weight * scale)) return false;
+    if (++channel == chain.scales.size()) channel = 0;
+  }
+  return true;
+}
+
+bool can_fold(const Graph& graph, const Chain& chain) {
+  const Tensor& weights = *graph.constant(graph[chain.nodes[0]].inputs[1]);
+  if (has_hand_made_filter(weights)) return false;
+  if (weights.dtype() == DType::Float64) return stays_in_range<double>(chain, weights);
+  return weights.dtype() == DType::Float32 && stays_in_range<float>(chain, weights);
+}
+
 /// The chains of a graph, by their last node.
 std::map<Value, Chain> find_chains(const Graph& graph) {
   const Uses uses(graph);
@@ -62,7 +92,7 @@ std::map<Value, Chain> find_chains(const Graph& graph) {
     Chain chain{{head}, std::vector(channels, 1.0), std::vector(channels, 0.0)};
     std::optional<Value> next = uses.only_consumer(head);
     while (next && extend(chain, graph, *next)) next = uses.only_consumer(*next);
-    if (chain.nodes.size() > 1) chains[chain.nodes.back()] = chain;
+    if (chain.nodes.size() > 1 && can_fold(graph, chain)) chains[chain.nodes.back()] = chain;
   }
   return chains;
 }

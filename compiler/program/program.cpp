@@ -2,7 +2,13 @@
 
 #include <algorithm>
 
+#include "compiler/support/text.h"
+
 namespace nncc {
+
+std::string Kernel::title() const {
+  return sources.empty() ? summarize(workload) : "node " + in_quotes(sources[0]);
+}
 
 std::vector<op::Input> Program::graph_inputs() const {
   std::vector<op::Input> all(inputs.size() + states.size());

@@ -29,6 +29,9 @@ struct Kernel {
   bool is_in_loop = false;
   /// It copies the next value of a loop, or of state, to the place of the old one.
   bool carries = false;
+
+  /// For messages: its first node, or else what it does.
+  std::string title() const;
 };
 
 struct Port {
@@ -119,9 +122,12 @@ struct Program {
   void remove_kernels(const std::vector<bool>& marks);
 };
 
+/// Whether attention becomes one kernel, and a convolution converts the pixels that it reads.
+enum class Joining : uint8_t { Any, None };
+
 /// Fuses the graph into kernels and gives every value a view. Reshapes, transposes and slices
 /// cost nothing where strides can express them, and producers write straight into a concat or
 /// an output. Whatever else has to move gets a copy kernel.
-Program make_program(const Graph& graph);
+Program make_program(const Graph& graph, Joining joining = Joining::Any);
 
 }  // namespace nncc

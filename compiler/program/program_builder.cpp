@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/ir/builder.h"
+#include "compiler/ir/hand_made.h"
 #include "compiler/program/chains.h"
 #include "compiler/program/destinations.h"
 #include "compiler/program/in_place.h"
@@ -38,9 +39,22 @@ bool extends(const Graph& graph, Value next, Value state) {
   return next == state && std::ranges::is_sorted(order);
 }
 
+/// The graph has let larger tensors pass that might be the scores of an attention.
+void check_stored_tensors(const Program& program) {
+  for (const Kernel& kernel : program.kernels) {
+    in_context(kernel.title(), [&] {
+      check_limits(kernel.result.layout.type());
+      // A chain reads only strips of what is broadcast to its scores.
+      if (!kernel.workload.links.empty()) return;
+      for (const View& view : kernel.operands) check_limits(view.layout.type());
+    });
+  }
+}
+
 class ProgramBuilder {
  public:
-  explicit ProgramBuilder(const Graph& graph) : graph_(graph), views_(graph.size()) {
+  ProgramBuilder(const Graph& graph, Joining joining)
+      : graph_(graph), joining_(joining), views_(graph.size()) {
     for (const Check& check : graph.checks) checks_.emplace(check.condition, check.message);
   }
 
@@ -60,14 +74,16 @@ class ProgramBuilder {
     carry(next_states);
     enter_place();
     // First, since it moves reads to later.
-    chain_attention(program_);
+    if (joining_ == Joining::Any) chain_attention(program_);
     update_in_place(program_);
+    check_stored_tensors(program_);
     return std::move(program_);
   }
 
  private:
   View add_output(const Output& output) {
     const TensorType& type = graph_[output.value].type;
+    in_context("output " + in_quotes(output.name), [&] { check_limits(type); });
     const View view = program_.add_buffer(
         type, {.home = Buffer::Home::Output, .port = std::ssize(program_.outputs)});
     program_.outputs.push_back({output.name, type, output.quantization});
@@ -286,7 +302,8 @@ class ProgramBuilder {
     View view = views_[source.id];
     program_.inputs[program_.buffers[view.buffer].port].pixel_format = conversion.format;
     view.layout = Layout::dense(node.type.dtype, node.type.shape);
-    if (const std::optional<Value> reader = uses_.only_consumer(value)) {
+    if (const std::optional<Value> reader = uses_.only_consumer(value);
+        reader && joining_ == Joining::Any) {
       const auto* conv = graph_[*reader].as<op::Conv>();
       if (conv != nullptr && conv->groups == 1 && graph_[*reader].inputs[1] != value) return view;
     }
@@ -357,8 +374,11 @@ class ProgramBuilder {
       kernel.operands.push_back(is_small ? make_view(operand) : view_of(operand));
       workload.operands.push_back({view_of(operand).layout, constant != nullptr});
     }
-    if (workload.is_integer_product() && workload.operands[1].is_constant)
-      workload.operands[1].bounds = WeightBounds::of(*graph_.constant(fused.operands[1]));
+    if (workload.anchor_as<op::Conv>() != nullptr && workload.operands[1].is_constant) {
+      const Tensor& weights = *graph_.constant(fused.operands[1]);
+      if (workload.is_integer_product()) workload.operands[1].bounds = WeightBounds::of(weights);
+      workload.operands[1].is_hand_made = has_hand_made_filter(weights);
+    }
     if (workload.anchor_operands > 0 &&
         program_.buffers[kernel.operands[0].buffer].home == Buffer::Home::Input) {
       if (const auto* conversion = graph_[fused.operands[0]].as<op::FromPixels>())
@@ -370,6 +390,7 @@ class ProgramBuilder {
   }
 
   const Graph& graph_;
+  Joining joining_;
   const Uses uses_{graph_};
   const Regions regions_{graph_};
   const std::map<Value, FusionGroup> groups_ = fuse(graph_, regions_);
@@ -386,6 +407,8 @@ class ProgramBuilder {
 
 }  // namespace
 
-Program make_program(const Graph& graph) { return ProgramBuilder(graph).build(); }
+Program make_program(const Graph& graph, Joining joining) {
+  return ProgramBuilder(graph, joining).build();
+}
 
 }  // namespace nncc

@@ -80,6 +80,7 @@ std::string to_string(const Workload& workload) {
     if (operand.bounds != WeightBounds())
       text += fmt::format("up to {}, sums of {} bits\n", operand.bounds.magnitude,
                           operand.bounds.sum_bits);
+    if (operand.is_hand_made) text += "hand-made\n";
   }
   if (workload.pixels) text += to_text(*workload.pixels) + '\n';
   return fmt::format("{}result {}\n{}", text, to_string(workload.result),

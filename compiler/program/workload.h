@@ -26,6 +26,8 @@ struct Operand {
   /// Known at compile time and dense, so a schedule may pack it.
   bool is_constant = false;
   WeightBounds bounds;
+  /// Weights of a convolution whose sums may be exact, and must stay so.
+  bool is_hand_made = false;
 };
 
 /// All that decides a kernel's code, and nothing else: no names, addresses or weight values.
@@ -44,6 +46,8 @@ struct Workload {
   /// A chain has no anchor. Each of its links takes the rows of the one before as its first
   /// operand, and the operands are all their others.
   std::vector<Workload> links;
+  /// Those that this build has seen fail on it. They are no part of its text.
+  std::vector<std::string> failed_templates;
 
   bool is_irregular() const { return anchor && nncc::is_irregular(*anchor); }
   /// A convolution of 8-bit integers.

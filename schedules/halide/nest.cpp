@@ -88,6 +88,12 @@ Halide::RDom make_loops(const std::vector<Range>& ranges) {
   return Halide::RDom(region);
 }
 
+Exprs variables_of(const Halide::RDom& loops) {
+  Exprs variables;
+  for (int i = 0; i < loops.dimensions(); ++i) variables.emplace_back(loops[i]);
+  return variables;
+}
+
 void unflatten(const Expr& flat, std::span<const LoopAxis> loops, Exprs& coordinates) {
   // Division takes fewer instructions where LLVM can see that nothing is negative.
   Expr rest = loops.size() > 1 ? max(flat, 0) : flat;
@@ -125,7 +131,8 @@ Halide::ImageParam& Nest::input(Region region, DType dtype) {
 
 Expr Nest::load(Region region, DType dtype, const Expr& index) {
   const Place place = locate(region, index);
-  const Expr element = input(place.region, dtype)(place.index);
+  // Not through the image's own Func: Halide would not lift a condition on that out of any loop.
+  const Expr element = hi::Call::make(input(place.region, dtype).parameter(), {place.index});
   return dtype == DType::Bool ? element != 0 : element;
 }
 
@@ -157,14 +164,6 @@ Halide::Stage Nest::store(const Halide::RDom& loops, int unrolled, Region region
   if (!hi::is_const_one(loops[0].extent())) stage.vectorize(loops[0]);
   for (int i = 1; i <= unrolled; ++i) stage.unroll(loops[i]);
   return stage;
-}
-
-void Nest::compute_in_registers(Halide::Func func, const Halide::RVar& loop) {
-  func.compute_at(output_, loop).store_in(Halide::MemoryType::Register).never_partition_all();
-}
-
-void Nest::compute_on_stack(Halide::Func func, const Halide::RVar& loop) {
-  func.compute_at(output_, loop).store_in(Halide::MemoryType::Stack).never_partition_all();
 }
 
 std::vector<Nest::Argument> Nest::arguments() const {

@@ -3,6 +3,7 @@
 #include <Halide.h>
 
 #include "schedules/axes.h"
+#include "schedules/halide/tile.h"
 #include "schedules/plan.h"
 
 namespace nncc {
@@ -41,6 +42,7 @@ inline Expr tile_start(const Split& split, const Piece& piece, const Expr& tile)
 
 /// A loop nest, innermost loop first.
 Halide::RDom make_loops(const std::vector<Range>& ranges);
+Exprs variables_of(const Halide::RDom& loops);
 
 /// Sets the coordinates of `loops` from an index that runs over all of them.
 void unflatten(const Expr& flat, std::span<const LoopAxis> loops, Exprs& coordinates);
@@ -84,9 +86,13 @@ class Nest {
   /// its innermost loop, and unrolled over the next `unrolled` ones.
   Halide::Stage store(const Halide::RDom& loops, int unrolled, Region region, const Expr& index,
                       const Expr& value);
-  /// Computes `func` in registers, once per iteration of a loop of one of the stores.
-  void compute_in_registers(Halide::Func func, const Halide::RVar& loop);
-  void compute_on_stack(Halide::Func func, const Halide::RVar& loop);
+  /// Computes `tile` once per iteration of a loop of one of the stores.
+  void compute_in_registers(Tile& tile, const Halide::RVar& loop) {
+    tile.compute_at(output_, loop);
+  }
+  void compute_on_stack(Tile& tile, const Halide::RVar& loop) {
+    tile.compute_at(output_, loop, Halide::MemoryType::Stack);
+  }
 
   /// A function of one pointer for each of `arguments()`, then the task, the round and `symbols`.
   Halide::Internal::LoweredFunc lower(const std::string& name,
@@ -106,12 +112,5 @@ class Nest {
   Halide::Func output_{"output"};
   Region output_region_;
 };
-
-/// Vectorizes `loop` unless it has a single iteration, which Halide would refuse.
-template <typename Schedulable>
-Schedulable vectorized(Schedulable target, const Halide::VarOrRVar& loop, int64_t extent) {
-  if (extent > 1) target.vectorize(loop);
-  return target;
-}
 
 }  // namespace nncc

@@ -2,6 +2,7 @@
 
 #include "schedules/halide/nest.h"
 #include "schedules/parts/product_tiling.h"
+#include "schedules/parts/tile_sum.h"
 
 namespace nncc {
 
@@ -13,14 +14,10 @@ struct TileRow {
   Expr index() const { return first + within; }
 };
 
-/// The loops of a reduction: `inner`, and around them one for each tap.
-struct TapLoops {
-  TapLoops(std::vector<Range> inner, const Ints& tap_extents);
-
-  Halide::RDom loops;
-  /// Outermost first.
-  Exprs taps;
-};
+/// The extents of a reduction, innermost first: `inner`, and around them one for each tap.
+Formulas with_tap_loops(Formulas inner, const Ints& tap_extents);
+/// Of the coordinates of a term of such a reduction, those of its `count` taps, outermost first.
+Exprs taps_among(const Exprs& coordinates, size_t count);
 
 /// An element of the right matrix: row `unrolled` of a step at some taps, in one panel.
 struct RightElement {

@@ -72,7 +72,7 @@ struct Link {
         {Region::temporary(),
          {Region::temporary(temporary_offset), head_number * number(temporary_elements)}},
         {Region::scratch(), {Region::scratch(scratch_offset), 0}}};
-    for (int64_t i = 0; i < std::ssize(whole.operands); ++i) {
+    for (int64_t i = is_first ? 0 : 1; i < std::ssize(whole.operands); ++i) {
       places[Region::of_operand(i)] = {
           Region::of_operand(first_operand + i),
           offset_of(has_rows(whole, i) ? strip : head, whole.operands[i].layout.strides)};

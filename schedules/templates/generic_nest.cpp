@@ -1,11 +1,11 @@
 #include "schedules/halide/emitter.h"
 #include "schedules/halide/scalar.h"
+#include "schedules/parts/tile_sum.h"
 #include "schedules/templates/generic.h"
 
 namespace nncc {
 namespace {
 
-using Halide::Func;
 using Halide::RDom;
 using Halide::Var;
 
@@ -51,14 +51,11 @@ class StageNest {
       ranges.push_back(loop == plan_.vector_loop ? whole_vectors.within(vectors) : elements);
     }
     const RDom loops = make_loops(ranges);
-    Exprs point;
-    for (int i = 0; i < loops.dimensions(); ++i) point.emplace_back(loops[i]);
-
-    std::vector<Func> accumulators;
-    const Expr reduced =
-        stage_.reduction ? reduce(*stage_.reduction, point, vectors.size, accumulators) : Expr();
-    Halide::Stage store = emitter_.store(loops, unrolled_, coordinates(point), reduced);
-    for (const Func& accumulator : accumulators)
+    std::vector<Tile> accumulators;
+    const Expr reduced = stage_.reduction ? reduce(*stage_.reduction, loops, accumulators) : Expr();
+    Halide::Stage store =
+        emitter_.store(loops, unrolled_, coordinates(variables_of(loops)), reduced);
+    for (Tile& accumulator : accumulators)
       nest_.compute_in_registers(accumulator, loops[unrolled_ + 1]);
     if (plan_.has_borders) store.partition(loops[unrolled_ + 1], Halide::Partition::Auto);
   }
@@ -98,12 +95,15 @@ class StageNest {
   Expr combine(const te::Reduction& reduction, const Expr& a, const Expr& b) const {
     if (!reduction.keeps_nan)
       return select(reduction.combine == ScalarOp::Max ? a < b : b < a, b, a);
-    return Halide::Internal::common_subexpression_elimination(
-        emit_scalar_op(reduction.combine, reduction.term->dtype, {a, b}, nest_.cpu()));
+    return Halide::Internal::common_subexpression_elimination(emit_scalar_op(
+        reduction.combine, a.type() == Halide::Float(64) ? DType::Float64 : reduction.term->dtype,
+        {a, b}, nest_.cpu()));
   }
 
-  Expr reduce(const te::Reduction& reduction, const Exprs& point, int64_t lanes,
-              std::vector<Func>& accumulators) const {
+  /// `loops` are those of the store.
+  Expr reduce(const te::Reduction& reduction, const RDom& loops,
+              std::vector<Tile>& accumulators) const {
+    const Exprs point = variables_of(loops);
     const Dim terms = element_count(reduction.extents);
     if (terms == 1 ||
         (terms.is_constant() && terms.value() <= kMostUnrolled && plan_.reduction_lanes == 1)) {
@@ -125,59 +125,68 @@ class StageNest {
     if (is_open)
       pieces = {pieces[0],
                 {0, steps.extent() % steps.factor(), 1, pieces[0].tiles * steps.factor()}};
+    Tile::Position position;
+    for (int i = unrolled_ + 1; i < loops.dimensions(); ++i) position.emplace_back(loops[i]);
     for (const Piece& piece : pieces) {
       const int64_t step = is_open ? piece.size : steps.factor();
-      Func partial = accumulators.emplace_back(accumulate(reduction, step, piece, lanes));
+      accumulators.push_back(accumulate(reduction, step, piece));
       int64_t count = piece.size;
       for (; count % 2 == 0 && count > kNarrowestVector; count /= 2)
-        partial = accumulators.emplace_back(fold_in_half(reduction, partial, count / 2));
+        accumulators.push_back(fold_in_half(reduction, accumulators.back()));
       for (int lane = 0; lane < count; ++lane) {
-        Exprs args = point;
-        args.insert(args.begin(), lane);
-        total = total.defined() ? combine(reduction, total, partial(args)) : partial(args);
+        Exprs within(point.begin(), point.begin() + unrolled_ + 1);
+        within.insert(within.begin(), lane);
+        const Expr part = accumulators.back().at(within, position);
+        total = total.defined() ? combine(reduction, total, part) : part;
       }
     }
-    return total;
+    return cast(halide_type(reduction.term->dtype), total);
   }
 
   /// Combines the two halves of a vector of totals, which is quicker than its lanes one by one.
-  Func fold_in_half(const te::Reduction& reduction, const Func& totals, int64_t half) const {
-    const std::vector<Var> vars(order_.size() + 2);
-    Exprs upper(vars.begin(), vars.end());
-    upper[0] += number(half);
-    Func folded("folded");
-    folded(vars) = combine(reduction, totals(vars), totals(upper));
-    folded.vectorize(vars[0]);
-    for (int i = 0; i < unrolled_; ++i) folded.unroll(vars[i + 2]);
+  Tile fold_in_half(const te::Reduction& reduction, const Tile& totals) const {
+    std::vector<Tile::Axis> axes = totals.axes();
+    axes[0].size /= 2;
+    Exprs upper;
+    for (const Tile::Axis& axis : axes) upper.emplace_back(axis.var);
+    upper[0] += number(axes[0].size);
+    Tile folded("folded", axes, totals.position());
+    const Tile::Position position(totals.position().begin(), totals.position().end());
+    folded.define(combine(reduction, totals.at_own(position), totals.at(upper, position)));
     return folded;
   }
 
   /// Reduces over one piece of the innermost reduction loop, and all of the others, with a
   /// separate total for each of the piece's lanes.
-  Func accumulate(const te::Reduction& reduction, int64_t step, const Piece& piece,
-                  int64_t lanes) const {
-    std::vector<Range> ranges = {Range::of_piece(piece)};
+  Tile accumulate(const te::Reduction& reduction, int64_t step, const Piece& piece) const {
     const std::vector<LoopAxis> loops(plan_.reduction_loops.rbegin(), plan_.reduction_loops.rend());
-    for (const LoopAxis& loop : std::span(loops).subspan(1))
-      ranges.push_back(Range::upto(loop.extent));
-    const RDom r = make_loops(ranges);
+    Formulas extents = {piece.tiles};
+    for (const LoopAxis& loop : std::span(loops).subspan(1)) extents.push_back(loop.extent);
     // The reduction's lane, the result's lane, then the loops.
     const std::vector<Var> vars(order_.size() + 2);
-    Exprs at = coordinates({vars.begin() + 1, vars.end()});
-    for (int i = 0; i < r.dimensions(); ++i) at[loops[i].axis] = r[i];
-    at[loops[0].axis] = r[0] * number(step) + number(piece.offset) + vars[0];
+    std::vector<Tile::Axis> axes = {{vars[0], piece.size, Tile::Loop::Vectorized},
+                                    {vars[1], piece_.size, Tile::Loop::Vectorized}};
+    for (int i = 0; i < unrolled_; ++i)
+      axes.push_back({vars[i + 2], plan_.loops[order_[i]].extent.value()});
 
-    Func partial("partial");
-    partial(vars) = emit_literal(reduction.identity());
-    partial(vars) = combine(reduction, partial(vars), emitter_.emit(reduction.term, at));
-    std::vector<Halide::VarOrRVar> order(vars.begin(), vars.end());
-    for (int i = r.dimensions() - 1; i >= 0; --i) order.insert(order.begin() + unrolled_ + 2, r[i]);
-    partial.update().reorder(order).never_partition_all();
-    for (Halide::Stage stage : {Halide::Stage(partial), partial.update()}) {
-      vectorized(vectorized(stage, vars[0], piece.size), vars[1], lanes);
-      for (int i = 0; i < unrolled_; ++i) stage.unroll(vars[i + 2]);
-    }
-    return partial;
+    const Dim terms = ceil_div(element_count(reduction.extents), plan_.reduction_lanes);
+    Expr identity = emit_literal(reduction.identity());
+    // No order keeps the error of a long product down.
+    if (reduction.combine == ScalarOp::Multiply && identity.type().is_float() &&
+        kReductionBlocking.is_long(element_count(reduction.extents)))
+      identity = Halide::cast<double>(identity);
+    TileSum partial(axes, {vars.begin() + unrolled_ + 2, vars.end()}, identity,
+                    reduction.combine == ScalarOp::Add ? terms : 0, kReductionBlocking);
+    partial.add(extents, [&](Tile& totals, const Terms& some) {
+      const Exprs within = some.coordinates();
+      Exprs at = coordinates({vars.begin() + 1, vars.end()});
+      for (size_t i = 0; i < loops.size(); ++i) at[loops[i].axis] = within[i];
+      at[loops[0].axis] =
+          (number(piece.first_tile) + within[0]) * number(step) + number(piece.offset) + vars[0];
+      const Expr term = cast(identity.type(), emitter_.emit(reduction.term, at));
+      totals.update(some.loops, combine(reduction, totals.own(), term));
+    });
+    return partial.totals();
   }
 
   Nest& nest_;

@@ -27,27 +27,30 @@ struct NarrowProduct {
                                    {tile_start(tiles, piece, nest.task()), row}, tiles.factor());
   }
 
-  Halide::Func partial_sums(Nest& nest, const Piece& piece) const {
+  TileSum partial_sums(Nest& nest, const Piece& piece) const {
     const Ints& tap_extents = contraction.shape.taps;
-    const auto [r, taps] = TapLoops({Range::upto(vectors.tiles())}, tap_extents);
-
-    const Var lane("lane");
-    const Var column("column");
-    const Var row("row");
-    const Expr start = contraction.start(contraction.left, 0, coordinates(nest, piece, row), taps);
-    const Expr step = flat_index(taps, tap_extents) * number(vectors.tiles()) + r[0];
-    Halide::Func sums("sums");
-    sums(lane, column, row) = 0.0F;
-    sums(lane, column, row) +=
-        nest.load(contraction.left_region, DType::Float32,
-                  start + tile_start(vectors, r[0]) + lane) *
-        nest.load(Region::of_operand(1), DType::Float32,
-                  (step * number(columns()) + column) * number(vectors.factor()) + lane);
-
-    std::vector<Halide::VarOrRVar> order = {lane, column, row};
-    for (int i = 0; i < r.dimensions(); ++i) order.emplace_back(r[i]);
-    sums.vectorize(lane).unroll(column).unroll(row);
-    sums.update().reorder(order).vectorize(lane).unroll(column).unroll(row).never_partition_all();
+    const Var lane("lane"), column("column"), row("row");
+    TileSum sums(
+        {{lane, vectors.factor(), Tile::Loop::Vectorized}, {column, columns()}, {row, piece.size}},
+        {}, 0.0F, steps(), kProductBlocking);
+    // An infinity that the last vector reads again would meet a weight of zero.
+    const int64_t repeated = vectors.tiles().value() * vectors.factor() - vectors.extent().value();
+    sums.add(with_tap_loops({vectors.tiles()}, tap_extents), [&](Tile& tile, const Terms& terms) {
+      const Exprs at = terms.coordinates();
+      const Exprs taps = taps_among(at, tap_extents.size());
+      const Expr step = flat_index(taps, tap_extents) * number(vectors.tiles()) + at[0];
+      const Expr first = tile_start(vectors, at[0]);
+      Expr element =
+          nest.load(contraction.left_region, DType::Float32,
+                    contraction.start(contraction.left, 0, coordinates(nest, piece, row), taps) +
+                        first + lane);
+      if (repeated > 0)
+        element = select(first + lane < at[0] * number(vectors.factor()), 0.0F, element);
+      const Expr weight =
+          nest.load(Region::of_operand(1), DType::Float32,
+                    (step * number(columns()) + column) * number(vectors.factor()) + lane);
+      tile.update(terms.loops, tile.own() + element * weight);
+    });
     return sums;
   }
 
@@ -56,13 +59,14 @@ struct NarrowProduct {
       const Halide::RDom loops =
           make_loops({Range::upto(1), Range::upto(columns()), Range::upto(piece.size),
                       Range::only(nest.task()).within(piece)});
-      const Halide::Func sums = partial_sums(nest, piece);
-      Expr total = sums(0, loops[1], loops[2]);
-      for (int lane = 1; lane < vectors.factor(); ++lane) total += sums(lane, loops[1], loops[2]);
+      TileSum sums = partial_sums(nest, piece);
+      Expr total = sums.at({0, loops[1], loops[2]}, {});
+      for (int lane = 1; lane < vectors.factor(); ++lane)
+        total += sums.at({lane, loops[1], loops[2]}, {});
       Exprs at = coordinates(nest, piece, loops[2]);
       at.back() = loops[1];
       Emitter(nest, workload).store(loops, 2, at, total);
-      nest.compute_in_registers(sums, loops[3]);
+      nest.compute_in_registers(sums.totals(), loops[3]);
     }
   }
 

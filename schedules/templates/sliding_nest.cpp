@@ -64,25 +64,21 @@ class RunTotals {
         top_(y * number(window_.strides[0]) - number(window_.pads_before[0])),
         loops_(make_loops({Range::upto(sliding.depth), kernel_rows()})) {}
 
-  Halide::Func define() const {
-    const int64_t lanes = sliding_.vectors.factor();
-    Halide::Func totals("totals");
-    totals(lane_, x_, vector_, tile_) =
+  Tile define() const {
+    Tile totals("totals",
+                {{lane_, sliding_.vectors.factor(), Tile::Loop::Vectorized}, {x_, run_.size}},
+                {vector_, tile_});
+    totals.define(
         cast(halide_type(sliding_.total_type),
-             emit_literal(sliding_.workload.computation.result().reduction.value().identity()));
-    vectorized(totals, lane_, lanes).unroll(x_);
+             emit_literal(sliding_.workload.computation.result().reduction.value().identity())));
 
-    const Expr before = totals(lane_, x_, vector_, tile_);
+    const Expr before = totals.own();
     Exprs updated;
     for (int64_t i = 0; i < run_.size; ++i) updated.push_back(with_row_of_taps(before, i));
     if (std::ranges::all_of(updated, [&](const Expr& total) { return total.same_as(before); }))
       return totals;
     for (Expr& total : updated) total = Halide::Internal::common_subexpression_elimination(total);
-    totals(lane_, x_, vector_, tile_) = mux(x_, updated);
-    Halide::Stage update = vectorized(totals.update(), lane_, lanes);
-    update.reorder(lane_, x_, loops_[0], loops_[1], vector_, tile_)
-        .unroll(x_)
-        .never_partition_all();
+    Halide::Stage update = totals.update(loops_, mux(x_, updated));
     if (sliding_.has_groups_in_lanes()) update.unroll(loops_[0]);
     return totals;
   }
@@ -184,10 +180,10 @@ void SlidingWindow::operator()(Nest& nest) const {
     const Halide::RDom r =
         make_loops({Range::upto(vectors.factor()), Range::upto(run.size),
                     Range::of_tile(channel_blocks, task[1]), Range::upto(run.tiles)});
-    const Halide::Func sums = RunTotals(nest, *this, run, task[0], task[2]).define();
+    Tile sums = RunTotals(nest, *this, run, task[0], task[2]).define();
     const Exprs at = {task[0], task[2], number(run.first_pixel) + r[3] * number(run.size) + r[1],
                       tile_start(vectors, r[2]) + r[0]};
-    Emitter(nest, workload).store(r, 1, at, cast(reduced, sums(r[0], r[1], r[2], r[3])));
+    Emitter(nest, workload).store(r, 1, at, cast(reduced, sums.at({r[0], r[1]}, {r[2], r[3]})));
     nest.compute_in_registers(sums, r[2]);
   }
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "schedules/parts/costs.h"
+#include "schedules/parts/tile_sum.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {
@@ -35,6 +36,12 @@ bool window_applies(const Workload& workload) {
       (dtype != DType::Float32 && !is_byte(dtype)))
     return false;
   const WindowGeometry geometry = geometry_of(workload);
+  // Other templates take a long sum in blocks.
+  const te::Reduction& reduction = workload.computation.result().reduction.value();
+  const Blocking blocking = workload.anchor_operands > 1 ? kProductBlocking : kReductionBlocking;
+  if (dtype == DType::Float32 && reduction.combine == ScalarOp::Add &&
+      blocking.is_long(element_count(reduction.extents)))
+    return false;
   return geometry.kernel[1] <= kWidestKernel && geometry.border() <= kMostBorderTiles * kWidestTile;
 }
 
@@ -131,9 +138,8 @@ double estimate_cycles(const SlidingWindow& sliding, const CpuModel& cpu) {
   const double taps =
       typical(sliding.workload.result.sizes[0] * sliding.vectors.tiles() * sliding.depth) *
       taps_on_input(sliding, 0) * taps_on_input(sliding, 1);
-  const double each = sliding.group_outputs > 1
-                          ? cycles_per_tap(sliding, sliding.tiles.factor(), cpu)
-                          : 1.3 / cpu.fmas_per_cycle;
+  const double each = sliding.is_depthwise() ? 1.3 / cpu.fmas_per_cycle
+                                             : cycles_per_tap(sliding, sliding.tiles.factor(), cpu);
   return taps * each + epilogue_cycles(sliding.workload, cpu);
 }
 

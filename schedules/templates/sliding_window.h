@@ -49,11 +49,11 @@ struct SlidingWindow {
   int64_t depth = 1;
   int64_t group_outputs = 1;
 
+  /// So is a pooling.
+  bool is_depthwise() const { return depth == 1 && group_outputs == 1; }
   /// If so, each lane meets the other inputs of its group by swaps within a vector of the input.
   /// Otherwise a vector is within one group, whose inputs are broadcast in turn.
-  bool has_groups_in_lanes() const {
-    return group_outputs < vectors.factor() || group_outputs == 1;
-  }
+  bool has_groups_in_lanes() const { return group_outputs < vectors.factor() || is_depthwise(); }
 
   void operator()(Nest& nest) const;
 };

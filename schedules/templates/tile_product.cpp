@@ -181,11 +181,11 @@ struct TileProduct {
     const Expr right = nest.load(Region::of_operand(1), DType::Int32,
                                  at.panel * number(panel_words()) +
                                      (k[1] * width + tile) * kTileWords + k[0] * kSide + lane);
-    Halide::Func sums("sums");
-    sums(lane, tile, row) = 0;
-    sums(lane, tile, row) = add_dot(method.dot, sums(lane, tile, row), left, right);
-    sums.vectorize(lane).update().vectorize(lane);
-    nest.store(r, 0, Region::scratch(), r[2] * kPair + r[1] * kSide + r[0], sums(r[0], r[1], r[2]));
+    Tile sums("sums", {{lane, kSide, Tile::Loop::Vectorized}}, {tile, row});
+    sums.define(0);
+    sums.update(k, add_dot(method.dot, sums.own(), left, right));
+    nest.store(r, 0, Region::scratch(), r[2] * kPair + r[1] * kSide + r[0],
+               sums.at({r[0]}, {r[1], r[2]}));
     nest.compute_on_stack(sums, r[1]);
   }
 

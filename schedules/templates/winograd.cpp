@@ -169,6 +169,19 @@ int64_t choose_part(const Workload& workload, const CpuModel& cpu, Chooser& choo
   return chooser.choose("part", parts, std::ranges::min(parts, {}, cycles), Affects::Packing);
 }
 
+/// Has `step` work on the rows of the input that are a task's own.
+Step for_input(const Winograd& winograd, decltype(&transform_winograd_input) step) {
+  return [winograd, step](Nest& nest) {
+    if (!winograd.shares_input) {
+      const Winograd::Position at = winograd.position_of(nest);
+      return step(nest, winograd, at.group, at.block, winograd.rows_of(at.block));
+    }
+    Exprs task(2, 0);
+    unflatten(nest.task(), {{{0, winograd.groups}, {1, winograd.tiling.shape.rows}}}, task);
+    step(nest, winograd, winograd.groups > 1 ? task[0] : 0, 0, Range::only(task[1]));
+  };
+}
+
 }  // namespace
 
 // For integers, the weights at the last point are not scaled like the others, since an int16 could
@@ -214,6 +227,13 @@ Winograd::Position Winograd::position_of(const Nest& nest) const {
   return {task[0], task[1], shares_input ? task[2] : nest.round()};
 }
 
+Exprs Winograd::tile_coordinates(const Expr& row) const {
+  Exprs coordinates(3, 0);
+  unflatten(row, {{{0, workload.result.sizes[0]}, {1, y.tiles.tiles()}, {2, x.tiles.tiles()}}},
+            coordinates);
+  return coordinates;
+}
+
 Range Winograd::rows_of(const Expr& block) const {
   return Range::of_tile(Split::of(tiling.shape.rows, block_rows()), block);
 }
@@ -225,12 +245,12 @@ bool winograd_applies(const Workload& workload, const CpuModel& cpu) {
     return false;
   const Layout& input = workload.operands[0].layout;
   const int64_t taps = whole_taps(workload);
-  const auto& [weights, is_constant, bounds] = workload.operands[1];
+  const auto& [weights, is_constant, bounds, is_hand_made] = workload.operands[1];
   if (is_integer && (bounds.magnitude > 127 || bounds.sum_bits > 29 || weights.sizes[2] % 2 != 0))
     return false;
   // The bounds keep the transformed input and weights within 32-bit indices.
   constexpr int64_t kMostGrowth = kLargestWinogradTile * kLargestWinogradTile;
-  return is_constant && taps > 1 && taps <= kMostParts * most_taps(workload) &&
+  return is_constant && !is_hand_made && taps > 1 && taps <= kMostParts * most_taps(workload) &&
          input.strides.back() == 1 && weights.count().highest() < kMaxElements / kMostGrowth &&
          input.count().highest() < kMaxElements / 8;
 }
@@ -249,37 +269,33 @@ Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& choos
   Winograd winograd = with_tile(workload, height, width, part, cpu, chooser);
   choose_blocks(winograd, cpu, chooser);
 
-  const std::vector<Step> per_panel_group = {
+  std::vector<Step> per_panel_group = {
       [winograd](Nest& nest) { multiply_winograd_points(nest, winograd); },
       [winograd](Nest& nest) { transform_winograd_output(nest, winograd); }};
+  std::vector<Step> per_input = {for_input(winograd, transform_winograd_input)};
+  if (!winograd.is_integer()) {
+    per_input.push_back(for_input(winograd, mark_rough_winograd_tiles));
+    per_panel_group.emplace_back(
+        [winograd](Nest& nest) { convolve_rough_winograd_tiles(nest, winograd); });
+  }
   const Dim blocks = winograd.groups * winograd.blocks.tiles();
   const double later_cycles = product_and_output_cycles(winograd, cpu);
   Plan plan{.scratch_bytes = winograd.product_elements() * kFloatBytes};
   if (winograd.shares_input) {
-    const Dim& rows = winograd.tiling.shape.rows;
-    const Step transform_row = [winograd, rows](Nest& nest) {
-      Exprs task(2, 0);
-      unflatten(nest.task(), {{{0, winograd.groups}, {1, rows}}}, task);
-      transform_winograd_input(nest, winograd, winograd.groups > 1 ? task[0] : 0, 0,
-                               Range::only(task[1]));
-    };
-    plan.phases = {{winograd.groups * rows, {{{transform_row}}}, input_cycles(winograd, cpu)},
-                   {blocks * winograd.panel_groups.tiles(), {{per_panel_group}}, later_cycles}};
+    plan.phases = {
+        {winograd.groups * winograd.tiling.shape.rows, {{per_input}}, input_cycles(winograd, cpu)},
+        {blocks * winograd.panel_groups.tiles(), {{per_panel_group}}, later_cycles}};
     plan.temporary_bytes = winograd.groups * winograd.input_elements() * kFloatBytes;
   } else {
-    const Step transform_block = [winograd](Nest& nest) {
-      const Winograd::Position at = winograd.position_of(nest);
-      transform_winograd_input(nest, winograd, at.group, at.block, winograd.rows_of(at.block));
-    };
     plan.phases = {{blocks,
-                    {{{transform_block}}, {per_panel_group, winograd.panel_groups.tiles()}},
+                    {{per_input}, {per_panel_group, winograd.panel_groups.tiles()}},
                     input_cycles(winograd, cpu) + later_cycles}};
     plan.scratch_bytes += winograd.input_elements() * kFloatBytes;
   }
   plan.writes_once = winograd.tiling.vectors.tail() == Tail::None;
-  plan.packings[1] = {
-      winograd.groups * winograd.tiling.packed_bytes().value(),
-      [winograd](const Tensor& weights) { return transform_winograd_weights(winograd, weights); }};
+  plan.packings[1] = {winograd.weight_words() * kFloatBytes, [winograd](const Tensor& weights) {
+                        return transform_winograd_weights(winograd, weights);
+                      }};
   return plan;
 }
 

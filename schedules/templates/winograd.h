@@ -39,7 +39,8 @@ struct WinogradAxis {
 ///
 /// Integers are transformed into int16, and multiplied in pairs. With the weights scaled to
 /// integers, the result is a multiple of the true one modulo 2^32, and the weights' bounds prove
-/// that it can be divided.
+/// that it can be divided. Floats are not exact, so a tile with an outlier is marked as rough, and
+/// convolved directly.
 struct Winograd {
   /// What one round of a task works on.
   struct Position {
@@ -75,9 +76,12 @@ struct Winograd {
   WinogradMatrices matrices_of(const WinogradAxis& axis) const;
 
   /// The transformed input is [group][point][row][depth], and the products [point][row][column].
+  /// For floats, one more point holds the marks.
   int64_t input_row_stride() const;
   int64_t input_point_stride() const;
-  int64_t input_elements() const { return points() * input_point_stride(); }
+  int64_t input_elements() const {
+    return (points() + (is_integer() ? 0 : 1)) * input_point_stride();
+  }
   int64_t product_point_stride() const;
   int64_t product_elements() const { return points() * product_point_stride(); }
   Region input_region() const;
@@ -88,14 +92,52 @@ struct Winograd {
   Expr input_row(const Expr& group, const Expr& block, const Expr& row) const;
   Range rows_of(const Expr& block) const;
   Position position_of(const Nest& nest) const;
+  /// The image, the tile's row and the tile's column.
+  Exprs tile_coordinates(const Expr& row) const;
+  /// Where the transformed input has a float that is not 0 if a tile is rough.
+  Expr mark_of(const Expr& group, const Expr& block, const Expr& row) const {
+    return input_row(group, block, row) + number(points() * input_point_stride());
+  }
+  /// An element of the input as it is transformed, or 0 on the padding.
+  Expr load_padded(Nest& nest, const Exprs& at) const;
+
+  /// After the transformed weights come, for floats, the originals, and then for each input channel
+  /// the sum of the squares of its weights, over the largest such sum. These count words.
+  int64_t originals_start() const {
+    return groups * tiling.packed_bytes().value() / byte_size(DType::Float32);
+  }
+  int64_t importances_start() const {
+    return originals_start() + workload.operands[1].layout.count().value();
+  }
+  int64_t weight_words() const {
+    return is_integer() ? originals_start() : importances_start() + groups * channels();
+  }
+};
+
+/// The loops over what one round of a task stores: the lanes, a tile's columns and rows, the
+/// vectors, and those tiles that are rough, or those that are not.
+struct WinogradOutputs {
+  WinogradOutputs(Nest& nest, const Winograd& winograd, bool are_rough);
+
+  /// In the result, of a point of such loops.
+  Exprs coordinates(const Exprs& point) const;
+  void store(Nest& nest, const Expr& sum) const;
+
+  const Winograd& winograd;
+  Winograd::Position task;
+  Expr first_vector;
+  Halide::RDom loops;
 };
 
 void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& group,
                               const Expr& block, const Range& rows);
 void multiply_winograd_points(Nest& nest, const Winograd& winograd);
 void transform_winograd_output(Nest& nest, const Winograd& winograd);
+void mark_rough_winograd_tiles(Nest& nest, const Winograd& winograd, const Expr& group,
+                               const Expr& block, const Range& rows);
+void convolve_rough_winograd_tiles(Nest& nest, const Winograd& winograd);
 
-/// Gives [group][group of panels][point][panel][depth][column].
+/// Starts with [group][group of panels][point][panel][depth][column].
 std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights);
 
 }  // namespace nncc

@@ -13,7 +13,6 @@
 namespace nncc {
 namespace {
 
-using Halide::Func;
 using Halide::RDom;
 using Halide::Var;
 using Data = std::function<Expr(int)>;
@@ -86,17 +85,6 @@ Expr divide_exactly(const Expr& multiple, uint32_t divisor) {
   return Halide::reinterpret<int>(multiple * Expr(inverse)) >> twos;
 }
 
-/// The image, the tile's row and the tile's column.
-Exprs tile_coordinates(const Winograd& winograd, const Expr& row) {
-  Exprs coordinates(3, 0);
-  unflatten(row,
-            {{{0, winograd.workload.result.sizes[0]},
-              {1, winograd.y.tiles.tiles()},
-              {2, winograd.x.tiles.tiles()}}},
-            coordinates);
-  return coordinates;
-}
-
 /// Cuts `vectors` into chunks whose tiles keep the buffer between the passes small.
 Split chunks_of(int64_t vectors, const Winograd& winograd, int64_t lanes) {
   constexpr int64_t kBufferBytes = 10 << 10;
@@ -106,11 +94,59 @@ Split chunks_of(int64_t vectors, const Winograd& winograd, int64_t lanes) {
 
 }  // namespace
 
+Expr Winograd::load_padded(Nest& nest, const Exprs& at) const {
+  // Padding is read from the nearest pixel and masked off, which needs no branches.
+  const Layout& input = workload.operands[0].layout;
+  const Exprs nearest = {at[0], clamp(at[1], 0, number(y.input_size - 1)),
+                         clamp(at[2], 0, number(x.input_size - 1)), at[3]};
+  const Expr mask = Halide::cast<int>(nearest[1] != at[1] || nearest[2] != at[2]) - 1;
+  const Expr element =
+      nest.load(Region::of_operand(0), input.dtype, offset_of(nearest, input.strides));
+  if (is_integer())
+    return convert_integer(nest, input.dtype, DType::Int16, element) & Halide::cast<int16_t>(mask);
+  return Halide::reinterpret<float>(Halide::reinterpret<int>(element) & mask);
+}
+
+WinogradOutputs::WinogradOutputs(Nest& nest, const Winograd& winograd, bool are_rough)
+    : winograd(winograd), task(winograd.position_of(nest)) {
+  const Split& rows = winograd.y.tiles;
+  const Split& columns = winograd.x.tiles;
+  const Split& vectors = winograd.tiling.vectors;
+  const int64_t group_vectors = winograd.group_width() / vectors.factor();
+  first_vector = task.panel_group * number(group_vectors);
+  const Range own_vectors = {0, min(number(group_vectors), number(vectors.tiles()) - first_vector)};
+  loops = make_loops({Range::upto(vectors.factor()), Range::upto(columns.factor()),
+                      Range::upto(rows.factor()), own_vectors, winograd.rows_of(task.block)});
+  if (!winograd.is_integer()) {
+    const Expr mark = nest.load(winograd.input_region(), DType::Float32,
+                                winograd.mark_of(task.group, task.block, loops[4]));
+    loops.where(are_rough ? mark > 0 : mark <= 0);
+  }
+  const Exprs at = coordinates(variables_of(loops));
+  if (rows.tail() != Tail::None) loops.where(at[1] < number(rows.extent()));
+  const Formula rest = columns.extent() % columns.factor();
+  if (columns.tail() != Tail::None)
+    loops.where(loops[1] < number(std::max<int64_t>(rest.lowest(), 1)) ||
+                at[2] < number(columns.extent()));
+}
+
+Exprs WinogradOutputs::coordinates(const Exprs& point) const {
+  const Split& vectors = winograd.tiling.vectors;
+  const Exprs tile = winograd.tile_coordinates(point[4]);
+  return {tile[0], tile[1] * number(winograd.y.tiles.factor()) + point[2],
+          tile[2] * number(winograd.x.tiles.factor()) + point[1],
+          task.group * number(vectors.extent()) + tile_start(vectors, first_vector + point[3]) +
+              point[0]};
+}
+
+void WinogradOutputs::store(Nest& nest, const Expr& sum) const {
+  Emitter(nest, winograd.workload).store(loops, 1, coordinates(variables_of(loops)), sum);
+}
+
 void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& group,
                               const Expr& block, const Range& rows) {
   const WinogradAxis& y = winograd.y;
   const WinogradAxis& x = winograd.x;
-  const Layout& input = winograd.workload.operands[0].layout;
   const Split vectors = Split::of(winograd.channels(),
                                   nest.cpu().lanes * winograd.elements_per_word(), Tail::Overlap);
   const Split chunks = chunks_of(vectors.tiles().value(), winograd,
@@ -122,36 +158,31 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
     const auto channel = [&](const Expr& of_chunk, const Expr& of_vector, const Expr& of_lane) {
       return tile_start(vectors, of_chunk * number(chunks.factor()) + of_vector) + of_lane;
     };
-    const Exprs tile = tile_coordinates(winograd, row);
+    const Exprs tile = winograd.tile_coordinates(row);
     const auto position = [](const WinogradAxis& axis, const Expr& of_tile, const Expr& point,
                              const Expr& of_phase) {
       return (of_tile * number(axis.tiles.factor()) + point) * number(axis.stride) +
              axis.start_of(of_phase) - number(axis.pad_before);
     };
-    // Padding is read from the nearest pixel and masked off, which needs no branches.
     const auto pixel = [&](int point) {
-      const Expr at_y = position(y, tile[1], point, phase / number(x.phases()));
-      const Expr at_x = position(x, tile[2], j, phase % number(x.phases()));
-      const Exprs at = {tile[0], clamp(at_y, 0, number(y.input_size - 1)),
-                        clamp(at_x, 0, number(x.input_size - 1)),
-                        group * number(winograd.channels()) + channel(chunk, vector, lane)};
-      const Expr mask = Halide::cast<int>(at[1] != at_y || at[2] != at_x) - 1;
-      const Expr element =
-          nest.load(Region::of_operand(0), input.dtype, offset_of(at, input.strides));
-      if (winograd.is_integer())
-        return convert_integer(nest, input.dtype, DType::Int16, element) &
-               Halide::cast<int16_t>(mask);
-      return Halide::reinterpret<float>(Halide::reinterpret<int>(element) & mask);
+      return winograd.load_padded(
+          nest, {tile[0], position(y, tile[1], point, phase / number(x.phases())),
+                 position(x, tile[2], j, phase % number(x.phases())),
+                 group * number(winograd.channels()) + channel(chunk, vector, lane)});
     };
-    Func columns("columns");
-    columns(lane, i, vector, j, chunk, phase, row) =
-        input_transform(winograd.matrices_of(y).input, i, pixel);
+    Tile columns("columns",
+                 {{lane, vectors.factor(), Tile::Loop::Vectorized},
+                  {i, y.points()},
+                  {vector, piece.size, Tile::Loop::Serial},
+                  {j, x.points(), Tile::Loop::Serial}},
+                 {chunk, phase, row});
+    columns.define(input_transform(winograd.matrices_of(y).input, i, pixel));
 
     const RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.points()),
                                Range::upto(piece.size), Range::upto(y.points()),
                                Range::of_piece(piece), Range::upto(y.phases() * x.phases()), rows});
     const Expr value = input_transform(winograd.matrices_of(x).input, r[1], [&](int point) -> Expr {
-      return columns(r[0], r[3], r[2], point, r[4], r[5], r[6]);
+      return columns.at({r[0], r[3], r[2], point}, {r[4], r[5], r[6]});
     });
     nest.store(r, 1, winograd.input_region(),
                (winograd.input_row(group, block, r[6]) +
@@ -160,7 +191,6 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
                    r[5] * number(winograd.channels()) + channel(r[4], r[2], r[0]),
                value);
     nest.compute_on_stack(columns, r[4]);
-    vectorized(columns, lane, vectors.factor()).unroll(i);
   }
 }
 
@@ -197,44 +227,33 @@ void multiply_winograd_points(Nest& nest, const Winograd& winograd) {
 }
 
 void transform_winograd_output(Nest& nest, const Winograd& winograd) {
-  const Winograd::Position task = winograd.position_of(nest);
   const WinogradAxis& y = winograd.y;
   const WinogradAxis& x = winograd.x;
-  const Split& vectors = winograd.tiling.vectors;
-  const int64_t group_vectors = winograd.group_width() / vectors.factor();
-  const Expr first_vector = task.panel_group * number(group_vectors);
-  const Range own_vectors = {0, min(number(group_vectors), number(vectors.tiles()) - first_vector)};
+  const int64_t lanes = winograd.tiling.vectors.factor();
+  const WinogradOutputs outputs(nest, winograd, /*are_rough=*/false);
 
   const Var lane("lane"), i("i"), j("j"), vector("vector"), row("row");
-  Func columns("columns");
-  columns(lane, i, j, vector, row) =
-      output_transform(winograd.matrices_of(y).output, i, [&](int point) {
-        return nest.load(
-            Winograd::product_region(), winograd.is_integer() ? DType::UInt32 : DType::Float32,
-            (point * number(x.points()) + j) * number(winograd.product_point_stride()) +
-                (row - winograd.first_row(task.block)) * number(winograd.group_width()) +
-                vector * number(vectors.factor()) + lane);
-      });
+  Tile columns("columns",
+               {{lane, lanes, Tile::Loop::Vectorized},
+                {i, y.tiles.factor()},
+                {j, x.points(), Tile::Loop::Serial}},
+               {vector, row});
+  columns.define(output_transform(winograd.matrices_of(y).output, i, [&](int point) {
+    return nest.load(
+        Winograd::product_region(), winograd.is_integer() ? DType::UInt32 : DType::Float32,
+        (point * number(x.points()) + j) * number(winograd.product_point_stride()) +
+            (row - winograd.first_row(outputs.task.block)) * number(winograd.group_width()) +
+            vector * number(lanes) + lane);
+  }));
 
-  RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.tiles.factor()),
-                       Range::upto(y.tiles.factor()), own_vectors, winograd.rows_of(task.block)});
-  const Exprs tile = tile_coordinates(winograd, r[4]);
-  const Exprs at = {
-      tile[0], tile[1] * number(y.tiles.factor()) + r[2], tile[2] * number(x.tiles.factor()) + r[1],
-      task.group * number(vectors.extent()) + tile_start(vectors, first_vector + r[3]) + r[0]};
-  if (y.tiles.tail() != Tail::None) r.where(at[1] < number(y.tiles.extent()));
-  const Formula rest = x.tiles.extent() % x.tiles.factor();
-  if (x.tiles.tail() != Tail::None)
-    r.where(r[1] < number(std::max<int64_t>(rest.lowest(), 1)) || at[2] < number(x.tiles.extent()));
+  const RDom& r = outputs.loops;
   Expr sum = output_transform(winograd.matrices_of(x).output, r[1], [&](int point) -> Expr {
-    return columns(r[0], r[2], point, r[3], r[4]);
+    return columns.at({r[0], r[2], point}, {r[3], r[4]});
   });
   if (winograd.is_integer())
     sum = divide_exactly(sum, winograd_denominator(y.points()) * winograd_denominator(x.points()));
-  Emitter(nest, winograd.workload).store(r, 1, at, sum);
+  outputs.store(nest, sum);
   nest.compute_on_stack(columns, r[3]);
-  columns.bound(i, 0, number(y.tiles.factor()));
-  vectorized(columns, lane, vectors.factor()).unroll(i);
 }
 
 }  // namespace nncc

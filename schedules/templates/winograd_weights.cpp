@@ -56,6 +56,23 @@ std::vector<Ints> panel_starts(const Winograd& winograd) {
   return starts;
 }
 
+/// By group and channel.
+std::vector<float> importances(const Winograd& winograd, const Tensor& weights) {
+  const std::span<const float> elements = weights.elements<float>();
+  const int64_t columns = winograd.tiling.shape.columns.value();
+  std::vector<double> sums(winograd.groups * winograd.channels());
+  for (int64_t run = 0; run < weights.count() / columns; ++run) {
+    const int64_t channel = run / winograd.groups % winograd.channels();
+    double& sum = sums[run % winograd.groups * winograd.channels() + channel];
+    for (const double weight : elements.subspan(run * columns, columns)) sum += weight * weight;
+  }
+  const double largest = std::ranges::max(sums);
+  std::vector<float> shares;
+  for (const double sum : sums)
+    shares.push_back(static_cast<float>(sum < largest ? sum / largest : 1));
+  return shares;
+}
+
 }  // namespace
 
 std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights) {
@@ -88,7 +105,9 @@ std::string transform_winograd_weights(const Winograd& winograd, const Tensor& w
       }
     }
   }
-  return bytes;
+  if (winograd.is_integer()) return bytes;
+  const std::vector<float> shares = importances(winograd, weights);
+  return (bytes += weights.bytes()) += Tensor::of_floats({std::ssize(shares)}, shares).bytes();
 }
 
 }  // namespace nncc

@@ -132,8 +132,14 @@ constexpr const char* kProduct = R"(
     %p = matmul %x, %w from "product"
 )";
 
+constexpr std::string_view kTrainedProduct = R"(
+      %x = input name="x" type=float32[3, 2]
+      %w = constant value=float32[2, 2]{1.03125, 2.03125, 3.03125, 4.03125}
+      %p = matmul %x, %w from "product"
+)";
+
 TEST(FoldScales, RemovesABatchNormalization) {
-  expect_rewrite(fold_scales, std::string(kProduct) + R"(
+  expect_rewrite(fold_scales, std::string(kTrainedProduct) + R"(
       %mean = constant value=float32[1, 2]{1, -1}
       %a = subtract %p, %mean from "norm"
       %scale = constant value=float32[1, 2]{2, 10}
@@ -143,7 +149,7 @@ TEST(FoldScales, RemovesABatchNormalization) {
       output "y" %y)",
                  R"(
       %x = input name="x" type=float32[3, 2]
-      %w = constant value=float32[2, 2]{2, 20, 6, 40}
+      %w = constant value=float32[2, 2]{2.0625, 20.3125, 6.0625, 40.3125}
       %p = matmul %x, %w from "product", "norm"
       %b = constant value=float32[1, 2]{3, 15}
       %y = add %p, %b from "product", "norm"
@@ -156,19 +162,26 @@ TEST(FoldScales, LeavesWhatIsNotAFiniteScaleOfOneResult) {
         "%c = constant value=float32[1, 2]{0, 3}\n%y = divide %p, %c",
         "%c = constant value=float32[1, 2]{2, 3}\n%y = divide %c, %p",
         "%c = constant value=float32[1, 2]{2, 3}\n%y = multiply %p, %c\noutput \"p\" %p"}) {
-    expect_no_change(fold_scales, std::string(kProduct) + rest + "\noutput \"y\" %y");
+    expect_no_change(fold_scales, std::string(kTrainedProduct) + rest + "\noutput \"y\" %y");
   }
+}
+
+TEST(FoldScales, LeavesAProductWithSmallIntegers) {
+  expect_no_change(fold_scales, std::string(kProduct) + R"(
+      %c = constant value=float32[1, 2]{3, 7}
+      %y = divide %p, %c
+      output "y" %y)");
 }
 
 TEST(DecomposeTransposedConvs, ComputesThePhasesAsChannels) {
   expect_rewrite(decompose_transposed_convs, R"(
       %x = input name="x" type=float32[1, 2, 1]
-      %w = constant value=float32[3, 1, 1]{1, 2, 3}
-      %y = transposed_conv %x, %w strides=[2] dilations=[1] pads_before=[1] pads_after=[0]
+      %w = constant value=float32[4, 1, 1]{1, 2, 3, 4}
+      %y = transposed_conv %x, %w strides=[2] dilations=[1] pads_before=[1] pads_after=[1]
       output "y" %y)",
                  R"(
       %x = input name="x" type=float32[1, 2, 1]
-      %w = constant value=float32[2, 1, 2]{3, 0, 1, 2}
+      %w = constant value=float32[2, 1, 2]{3, 4, 1, 2}
       %c = conv %x, %w strides=[1] dilations=[1] pads_before=[1] pads_after=[1]
       %g = reshape %c shape=[1, 3, 1, 2, 1]
       %t = transpose %g order=[0, 1, 3, 2, 4]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import ARM, assert_agrees_with_onnx_runtime, floats, make_model, noise
+from harness import ARM, assert_agrees_with_onnx_runtime, assert_close, floats, make_model, noise
 
 LOWEST = np.finfo(np.float32).min
 
@@ -65,6 +65,35 @@ def test_attention_needs_memory_linear_in_the_length(nncc):
     short, long = (nncc.build(attention(n, n)[0])["workspace_bytes"] for n in (1000, 4000))
     assert long < 4.1 * short
     assert long < 4000 * 4000
+
+
+def long_attention(heads, tokens, outputs="y"):
+    return make_model(
+        """t = Transpose<perm = [0, 1, 3, 2]>(k)  s = MatMul(q, t)  c = Mul(s, half)
+           b = Add(c, mask)  p = Softmax(b)  y = MatMul(p, v)""",
+        {name: [1, heads, tokens, 2] for name in "qkv"} | {"mask": [1, 1, 1, tokens]},
+        {"half": floats(0.5)},
+        outputs,
+    )
+
+
+def test_scores_that_are_never_stored_may_be_beyond_the_limit(nncc):
+    inputs = {name: noise(1, 16, 8192, 2, seed=ord(name)) for name in "qkv"}
+    inputs["mask"] = noise(1, 1, 1, 8192)
+    y = nncc.run(long_attention(16, 8192), inputs)["y"]
+    q, k, v = (inputs[name][0].astype(float) for name in "qkv")
+    powers = np.exp(q[:, ::1170] @ k.mT / 2 + inputs["mask"][0])
+    assert_close(y[0, :, ::1170], powers / powers.sum(-1, keepdims=True) @ v, 1e-5)
+    for tokens, flags in ((100_000, []), ("n", ["--dim=n=1..100000"])):
+        manifest = nncc.build(long_attention(32, tokens), *flags)
+        assert manifest["workspace_bytes"] < 2**27
+
+
+def test_scores_that_are_stored_may_not(nncc):
+    assert "too large" in nncc.refuses(long_attention(16, 8192, outputs="yp"))
+    model = long_attention(16, 8192, outputs="yz")
+    model.graph.node.add(op_type="ReduceMax", input=["b"], output=["z"])
+    assert "too large" in nncc.refuses(model)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,191 @@
+// Winograd's method mixes all the pixels of a tile, so the rounding error of the largest reaches
+// every output, and so does a NaN. A tile is therefore rough if it is far larger than one of its
+// windows, and is then convolved directly, with the original weights.
+
+#include <limits>
+#include <set>
+
+#include "schedules/halide/emitter.h"
+#include "schedules/parts/tile_sum.h"
+#include "schedules/templates/winograd.h"
+
+namespace nncc {
+namespace {
+
+using Halide::RDom;
+using Halide::Var;
+
+/// Of root mean squares. An output's error is at most about this many times the usual one.
+constexpr float kRoughRatio = 12;
+/// Fewer would often all be small by chance.
+constexpr int64_t kLeastProbeElements = 32;
+
+/// On one axis, a few outputs in a row have some pixels in all their windows. Those are a probe,
+/// and no window is smaller than its probe.
+struct Probes {
+  WinogradAxis axis;
+  int64_t outputs = std::min(ceil_div(axis.kernel, axis.stride), axis.tiles.factor());
+
+  int64_t count() const { return ceil_div(axis.tiles.factor(), outputs); }
+  int64_t length() const { return axis.kernel - (outputs - 1) * axis.stride; }
+  /// A window that has padding in its probe has the nearest pixel too.
+  Expr pixel(const Expr& tile, const Expr& probe, const Expr& within) const {
+    const Expr last_output = min((probe + 1) * number(outputs), number(axis.tiles.factor())) - 1;
+    return clamp((tile * number(axis.tiles.factor()) + last_output) * number(axis.stride) -
+                     number(axis.pad_before) + within,
+                 0, number(axis.input_size - 1));
+  }
+};
+
+/// Three points of an axis tell how large all are: the first and the last see every pixel between
+/// them, and the second sees what is flat. Each comes with what the transform multiplies the mean
+/// square of noise by.
+std::map<int64_t, double> watched_points(const Winograd& winograd, const WinogradAxis& axis) {
+  const Matrix transform = winograd.matrices_of(axis).input;
+  std::map<int64_t, double> gains;
+  for (const int64_t point : std::set<int64_t>{0, axis.points() > 1 ? 1 : 0, axis.points() - 1}) {
+    for (const double coefficient : transform[point]) gains[point] += coefficient * coefficient;
+  }
+  return gains;
+}
+
+/// Mean squares of a pixel, in which each channel counts as much as its weights do.
+class Watch {
+ public:
+  Watch(Nest& nest, const Winograd& winograd, Expr group, Expr block)
+      : nest_(nest), winograd_(winograd), group_(std::move(group)), block_(std::move(block)) {}
+
+  /// Of the whole tile, by lane.
+  Tile of_tile() const {
+    const int64_t phases = winograd_.y.phases() * winograd_.x.phases();
+    const RDom r = make_loops({Range::upto(vectors_.tiles()), Range::upto(phases)});
+    const auto rows = watched_points(winograd_, winograd_.y);
+    const auto columns = watched_points(winograd_, winograd_.x);
+    std::map<double, Expr> by_gain;
+    for (const auto& [i, row_gain] : rows) {
+      for (const auto& [j, column_gain] : columns) {
+        const Expr value =
+            nest_.load(winograd_.input_region(), DType::Float32,
+                       winograd_.input_row(group_, block_, row_) +
+                           number((i * winograd_.x.points() + j) * winograd_.input_point_stride()) +
+                           r[1] * number(winograd_.channels()) + channel(r[0]));
+        Expr& squares = by_gain[row_gain * column_gain];
+        squares = squares.defined() ? squares + value * value : value * value;
+      }
+    }
+    const auto count = static_cast<double>(std::ssize(rows) * std::ssize(columns) * phases);
+    Expr mean;
+    for (const auto& [gain, squares] : by_gain) {
+      const Expr share = squares * static_cast<float>(1 / (gain * count));
+      mean = mean.defined() ? mean + share : share;
+    }
+    Tile whole("whole", {lanes()}, {row_});
+    whole.define(0.0F);
+    whole.update(r, whole.own() + mean * importance(r[0]));
+    return whole;
+  }
+
+  /// The least of any probe.
+  Tile of_smallest_probe() const {
+    Probes y{winograd_.y};
+    Probes x{winograd_.x};
+    for (Probes* probes : {&x, &y}) {
+      while (probes->outputs > 1 &&
+             y.length() * x.length() * winograd_.channels() < kLeastProbeElements)
+        --probes->outputs;
+    }
+    const Var across("across"), down("down");
+    const RDom r = make_loops(
+        {Range::upto(vectors_.tiles()), Range::upto(x.length()), Range::upto(y.length())});
+    const Layout& input = winograd_.workload.operands[0].layout;
+    const Exprs tile = winograd_.tile_coordinates(row_);
+    const Exprs at = {tile[0], y.pixel(tile[1], down, r[2]), x.pixel(tile[2], across, r[1]),
+                      group_ * number(winograd_.channels()) + channel(r[0])};
+    const Expr value = nest_.load(Region::of_operand(0), input.dtype, offset_of(at, input.strides));
+    Tile probe("probe", {lanes()}, {across, down, row_});
+    probe.define(0.0F);
+    probe.update(r, probe.own() + value * value * importance(r[0]));
+
+    const RDom each = make_loops({Range::upto(x.count()), Range::upto(y.count())});
+    const Expr mean = sum_of_lanes(probe, {each[0], each[1], row_}) *
+                      (1 / static_cast<float>(y.length() * x.length()));
+    Tile smallest("smallest", {}, {row_});
+    smallest.define(std::numeric_limits<float>::infinity());
+    smallest.update(each, select(mean < smallest.own(), mean, smallest.own()));
+    probe.compute_at(smallest, each[0]);
+    return smallest;
+  }
+
+  Expr sum_of_lanes(const Tile& tile, const Tile::Position& position) const {
+    Exprs parts;
+    for (int lane = 0; lane < vectors_.factor(); ++lane) parts.push_back(tile.at({lane}, position));
+    for (size_t next = 0; next + 1 < parts.size(); next += 2)
+      parts.push_back(parts[next] + parts[next + 1]);
+    return parts.back();
+  }
+
+ private:
+  Tile::Axis lanes() const { return {lane_, vectors_.factor(), Tile::Loop::Vectorized}; }
+  Expr channel(const Expr& vector) const { return tile_start(vectors_, vector) + lane_; }
+  Expr importance(const Expr& vector) const {
+    return nest_.load(Region::of_operand(1), DType::Float32,
+                      number(winograd_.importances_start()) +
+                          group_ * number(winograd_.channels()) + channel(vector));
+  }
+
+  Nest& nest_;
+  const Winograd& winograd_;
+  Expr group_;
+  Expr block_;
+  Split vectors_ = Split::of(winograd_.channels(), nest_.cpu().lanes, Tail::Overlap);
+  Var lane_{"lane"}, row_{"row"};
+};
+
+}  // namespace
+
+void mark_rough_winograd_tiles(Nest& nest, const Winograd& winograd, const Expr& group,
+                               const Expr& block, const Range& rows) {
+  const Watch watch(nest, winograd, group, block);
+  Tile whole = watch.of_tile();
+  Tile smallest = watch.of_smallest_probe();
+  const RDom r = make_loops({Range::upto(1), rows});
+  const Expr size = watch.sum_of_lanes(whole, {r[1]});
+  // Halide's <= holds for a NaN, and its < does not.
+  const Expr is_smooth = size <= smallest.at({}, {r[1]}) * (kRoughRatio * kRoughRatio) &&
+                         size < std::numeric_limits<float>::infinity();
+  nest.store(r, 0, winograd.input_region(), winograd.mark_of(group, block, r[1]),
+             select(is_smooth, 0.0F, 1.0F));
+  nest.compute_in_registers(whole, r[1]);
+  nest.compute_in_registers(smallest, r[1]);
+}
+
+void convolve_rough_winograd_tiles(Nest& nest, const Winograd& winograd) {
+  const WinogradAxis& y = winograd.y;
+  const WinogradAxis& x = winograd.x;
+  const WinogradOutputs outputs(nest, winograd, /*are_rough=*/true);
+  const Layout& input = winograd.workload.operands[0].layout;
+  const Layout& weights = winograd.workload.operands[1].layout;
+
+  const Var lane("lane"), j("j"), i("i"), vector("vector"), row("row");
+  const Exprs output = outputs.coordinates({lane, j, i, vector, row});
+  TileSum sums(
+      {{lane, winograd.tiling.vectors.factor(), Tile::Loop::Vectorized}, {j, x.tiles.factor()}},
+      {i, vector, row}, 0.0F, y.kernel * x.kernel * winograd.channels(), kProductBlocking);
+  sums.add({winograd.channels(), x.kernel, y.kernel}, [&](Tile& tile, const Terms& terms) {
+    const Exprs tap = terms.coordinates();
+    const Expr at_y = output[1] * number(y.stride) - number(y.pad_before) + tap[2];
+    const Expr at_x = output[2] * number(x.stride) - number(x.pad_before) + tap[1];
+    const Expr element = winograd.load_padded(
+        nest, {output[0], at_y, at_x, outputs.task.group * number(winograd.channels()) + tap[0]});
+    const Expr weight =
+        nest.load(Region::of_operand(1), input.dtype,
+                  number(winograd.originals_start()) +
+                      offset_of({tap[2], tap[1], tap[0], output[3]}, weights.strides));
+    tile.update(terms.loops, tile.own() + element * weight);
+  });
+  const RDom& r = outputs.loops;
+  outputs.store(nest, sums.at({r[0], r[1]}, {r[2], r[3], r[4]}));
+  nest.compute_in_registers(sums.totals(), r[2]);
+}
+
+}  // namespace nncc

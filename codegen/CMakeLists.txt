@@ -14,6 +14,7 @@ add_library(nncc_codegen STATIC
   estimate/estimate.cpp
   estimate/memory_model.cpp
   estimate/trace.cpp
+  fallbacks.cpp
   instructions.cpp
   instructions/assembler.cpp
   kernels/cache.cpp

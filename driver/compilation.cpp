@@ -2,7 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include "codegen/fallbacks.h"
 #include "codegen/kernels/compile.h"
+#include "codegen/workers.h"
 #include "compiler/ir/text.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/pipeline.h"
@@ -27,8 +29,14 @@ void print_routine(const ScheduledProgram& scheduled, size_t index, const std::s
 std::vector<std::string> generate(const ScheduledProgram& scheduled, const Options& options,
                                   CodeForm form) {
   Progress progress("compiling kernels");
-  return compile_routines(scheduled.routines, scheduled.target,
-                          {options.cache, options.jobs, std::ref(progress)}, form);
+  try {
+    return compile_routines(scheduled.routines, scheduled.target,
+                            {options.cache, options.jobs, std::ref(progress)}, form);
+  } catch (const JobError& error) {
+    if (error.was_killed()) throw;
+    const Routine& routine = scheduled.routines[error.job()];
+    throw ScheduleError(error.what(), routine.workload, routine.plan.template_name);
+  }
 }
 
 void dump_routines(const ScheduledProgram& scheduled, const Options& options) {
@@ -70,8 +78,15 @@ Graph optimize_graph(Graph imported, const Options& options) {
   return optimized;
 }
 
-Program program_of(const Graph& optimized, const Options& options) {
-  return in_context(options.title(), [&] { return make_program(optimized); });
+/// Has `build` make something of the graph's program, and again if a schedule fails in that.
+template <typename Build>
+auto from_program(const Graph& optimized, const Options& options, const Build& build) {
+  decltype(build(Program())) result;
+  const auto attempt = [&](const Fallbacks& fallbacks) {
+    result = build(in_context(options.title(), [&] { return fallbacks.program_of(optimized); }));
+  };
+  Fallbacks::retry(attempt, is_strict());
+  return result;
 }
 
 ScheduledProgram schedule(Program program, const Target& target, const Options& options,
@@ -140,48 +155,58 @@ class LibraryPlanner {
   std::map<std::string, std::vector<Plan>> plans_;
 };
 
-}  // namespace
-
-ScheduledProgram plan_untuned(Graph imported, const Options& options) {
-  ScheduledProgram scheduled =
-      schedule(program_of(optimize_graph(std::move(imported), options), options), options.target,
-               options, [&](const Workload& workload) {
-                 return default_plan(workload, options.target.model, options.goal);
-               });
-  in_context(options.title(), [&] { dump_routines(scheduled, options); });
-  return scheduled;
-}
-
-Compilation plan_compilation(Graph imported, const Options& options) {
+Compilation compile_for_one_target(Graph imported, const Options& options, bool generates_code) {
   const History history = History::read(logs_to_read(options));
-  Compilation compilation{.optimized = optimize_graph(std::move(imported), options)};
-  compilation.scheduled =
-      LibraryPlanner(options.platforms[0], history, options)
-          .schedule_for(program_of(compilation.optimized, options), options.target);
-  return compilation;
-}
-
-Compilation compile(Graph imported, const Options& options) {
-  Compilation compilation = plan_compilation(std::move(imported), options);
-  compilation.objects = generate(compilation.scheduled, options, CodeForm::Object);
+  Graph optimized = optimize_graph(std::move(imported), options);
+  Compilation compilation = from_program(optimized, options, [&](const Program& program) {
+    Compilation made;
+    made.scheduled = LibraryPlanner(options.platforms[0], history, options)
+                         .schedule_for(program, options.target);
+    if (generates_code) made.objects = generate(made.scheduled, options, CodeForm::Object);
+    return made;
+  });
+  compilation.optimized = std::move(optimized);
   compilation.cache = options.cache;
   return compilation;
 }
 
+}  // namespace
+
+ScheduledProgram plan_untuned(Graph imported, const Options& options) {
+  return from_program(optimize_graph(std::move(imported), options), options, [&](Program program) {
+    ScheduledProgram scheduled =
+        schedule(std::move(program), options.target, options, [&](const Workload& workload) {
+          return default_plan(workload, options.target.model, options.goal);
+        });
+    in_context(options.title(), [&] { dump_routines(scheduled, options); });
+    return scheduled;
+  });
+}
+
+Compilation plan_compilation(Graph imported, const Options& options) {
+  return compile_for_one_target(std::move(imported), options, /*generates_code=*/false);
+}
+
+Compilation compile(Graph imported, const Options& options) {
+  return compile_for_one_target(std::move(imported), options, /*generates_code=*/true);
+}
+
 std::vector<Library> compile_libraries(Graph imported, const Options& options) {
   const History history = History::read(logs_to_read(options));
-  const Program program = program_of(optimize_graph(std::move(imported), options), options);
-  std::vector<Library> libraries;
-  for (const std::vector<Target>& cpus : options.platforms) {
-    Library& library = libraries.emplace_back(Library{options.name, {}, options.weights});
-    LibraryPlanner planner(cpus, history, options);
-    for (const Target& target : cpus) {
-      CompiledProgram& variant = library.variants.emplace_back();
-      variant.scheduled = planner.schedule_for(program, target);
-      variant.objects = generate(variant.scheduled, options, CodeForm::Object);
+  const Graph optimized = optimize_graph(std::move(imported), options);
+  return from_program(optimized, options, [&](const Program& program) {
+    std::vector<Library> libraries;
+    for (const std::vector<Target>& cpus : options.platforms) {
+      Library& library = libraries.emplace_back(Library{options.name, {}, options.weights});
+      LibraryPlanner planner(cpus, history, options);
+      for (const Target& target : cpus) {
+        CompiledProgram& variant = library.variants.emplace_back();
+        variant.scheduled = planner.schedule_for(program, target);
+        variant.objects = generate(variant.scheduled, options, CodeForm::Object);
+      }
     }
-  }
-  return libraries;
+    return libraries;
+  });
 }
 
 }  // namespace nncc

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import PROGRAM, assert_close, make_model, noise
+from harness import PROGRAM, assert_close, make_model, noise, onnx_runtime
 
 X, W = noise(4, 64), noise(64, 64, seed=1)
 LOG = "nncc-tuning.jsonl"
@@ -348,7 +348,7 @@ def children(process):
     return [int(word) for word in listing.read_text().split()]
 
 
-def kill_a_child(process):
+def kill_a_child(process, number=signal.SIGKILL):
     """One that is still at work."""
 
     def attempt():
@@ -359,7 +359,8 @@ def kill_a_child(process):
                 while (state := stat.read_text().rpartition(") ")[2][0]) not in "TZX":
                     time.sleep(0.001)
                 if state == "T":
-                    os.kill(child, signal.SIGKILL)
+                    os.kill(child, number)
+                    os.kill(child, signal.SIGCONT)
                     return True
         return False
 
@@ -383,6 +384,32 @@ def test_a_job_that_is_killed_twice_is_no_bug(nncc):
         kill_a_child(build)
         assert "out of memory" in refusal(end_of(build))
     assert not (nncc.folder / "nncc-out").exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "template"),
+    [
+        ("y = MatMul(x, w)", "matmul"),
+        ("s = MatMul(x, z)  p = Softmax(s)  y = MatMul(p, z)", "chain"),
+    ],
+)
+def test_a_schedule_that_fails_to_compile_gives_way_to_the_next(nncc, body, template):
+    inputs = {"x": X, "z": W / 8}
+    model = make_model(body, inputs, {"w": W})
+    nncc.save(model)
+    np.savez(nncc.folder / "in.npz", **inputs)
+    command = [*RUN, "--save", "out.npz", "--cache-size=0"]
+    with started(nncc, *command) as strict:
+        kill_a_child(strict, signal.SIGABRT)
+        assert end_of(strict).returncode == 70
+    del nncc.environment["NNCC_STRICT"]
+    with started(nncc, *command) as lenient:
+        kill_a_child(lenient, signal.SIGABRT)
+        result = end_of(lenient)
+    assert result.returncode == 0, result.stderr
+    assert f"warning: the {template} schedule of" in result.stderr
+    (expected,) = onnx_runtime(model).run(None, inputs)
+    assert_close(np.load(nncc.folder / "out.npz")["y"], expected, 1e-4)
 
 
 def test_a_killed_model_is_no_bug(nncc):

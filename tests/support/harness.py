@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("NNCC", ROOT / "build" / "nncc")).resolve()
 # For the Python package, which the tests take from the checkout.
 os.environ["NNCC_PROGRAM"] = str(PROGRAM)
+# No test may pass thanks to a fallback.
+os.environ["NNCC_STRICT"] = "1"
 ARM = ["-mcpu=cortex-a72", "--device", "qemu"]
 # Each multiplies integers in another way.
 EVERY_CPU = [[], ARM, *([f"-mcpu={cpu}", "--device=qemu"] for cpu in ("cortex-a76", "cortex-a7"))]

@@ -158,6 +158,12 @@ def test_weights_need_only_the_alignment_of_an_android_asset(nncc, make):
     assert "options.weights" in platform.cpu
 
 
+def test_no_kernel_for_armv7_promises_llvm_more_alignment(nncc):
+    """With that promise it may choose instructions that fault, though it seldom does."""
+    code = nncc("inspect", nncc.save(wide_constants()), "-mcpu=cortex-a9", "--dump=llvm").stdout
+    assert set(re.findall(r"= load [^,]*(?:double|i64)>?, .*?align (\d+)", code)) == {"4"}
+
+
 SOFTFP = Platform(
     [],
     ["arm-linux-gnueabi-gcc", "-march=armv7-a+fp", "-mfloat-abi=softfp"],

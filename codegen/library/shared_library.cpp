@@ -31,6 +31,8 @@ Words elf_arguments(const Target& target, const Path& output, const Path& folder
                  "max-page-size=65536",
                  "-o",
                  output};
+  // As Android's and Debian's own toolchains do, or an early Cortex-A53 may load from a wrong page.
+  if (target.architecture == Architecture::AArch64) words.emplace_back("--fix-cortex-a53-843419");
   llvm::LLVMContext context;
   llvm::Module empty("empty", context);
   const Backend backend(target, Backend::Level::Baseline);

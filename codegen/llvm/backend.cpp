@@ -36,8 +36,12 @@ std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, llvm::LLVM
 
 Backend::Backend(const Target& target, Level level, Comments comments) {
   const bool is_baseline = level == Level::Baseline;
-  const char* const baseline_features =
-      target.architecture == Architecture::Armv7 ? "-neon,+vfp3d16" : "";
+  std::string features = target.llvm_features;
+  if (is_baseline) features = target.architecture == Architecture::Armv7 ? "-neon,+vfp3d16" : "";
+  // An early Cortex-A53 can get a 64-bit multiply-add wrong right after a load or a store.
+  if (target.architecture == Architecture::AArch64 && target.format() == ObjectFormat::Elf &&
+      (is_baseline || !target.has("dotprod")))
+    features += features.empty() ? "+fix-cortex-a53-835769" : ",+fix-cortex-a53-835769";
   llvm::TargetOptions options;
   options.MCOptions.AsmVerbose = comments == Comments::With;
   const bool passes_floats_in_core_registers =
@@ -51,8 +55,8 @@ Backend::Backend(const Target& target, Level level, Comments comments) {
   machine_.reset(find_llvm_target(target.triple)
                      .createTargetMachine(llvm::Triple(target.llvm_triple()),
                                           is_baseline ? target.baseline_cpu() : target.llvm_cpu(),
-                                          is_baseline ? baseline_features : target.llvm_features,
-                                          options, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                          features, options, llvm::Reloc::PIC_,
+                                          llvm::CodeModel::Small,
                                           llvm::CodeGenOptLevel::Aggressive));
 }
 

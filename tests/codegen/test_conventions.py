@@ -164,6 +164,13 @@ def test_no_kernel_for_armv7_promises_llvm_more_alignment(nncc):
     assert set(re.findall(r"= load [^,]*(?:double|i64)>?, .*?align (\d+)", code)) == {"4"}
 
 
+def test_code_that_a_cortex_a53_can_run_avoids_its_erratum(nncc):
+    model = nncc.save(make_model("y = Neg(x)", {"x": [5]}))
+    for cpu, can_run in (("cortex-a72", True), ("cortex-a76", False)):
+        code = nncc("inspect", model, f"-mcpu={cpu}", "--dump=llvm").stdout
+        assert ("+fix-cortex-a53-835769" in code) == can_run
+
+
 SOFTFP = Platform(
     [],
     ["arm-linux-gnueabi-gcc", "-march=armv7-a+fp", "-mfloat-abi=softfp"],

@@ -30,16 +30,11 @@ std::vector<std::string> qemu_command(const Path& program, const Target& target)
 std::string corrections_for(const DeviceFacts& facts) {
   if (!facts.flags) return {};
   const Target named = resolve_target({.cpu = facts.cpu});
-  const std::set<std::string> reported = features_reported_by(*facts.flags, named.architecture);
-  std::vector<std::string> switches;
-  for (const std::string& feature : named.features) {
-    if (!reported.contains(feature)) switches.push_back("-" + feature);
-  }
+  std::set<std::string> reported = features_reported_by(*facts.flags, named.architecture);
   // An x86 CPU is named by its features, and an Arm core by a number that LLVM may not know.
-  for (const std::string& feature : reported) {
-    if (!named.is_x86() && !named.has(feature)) switches.push_back("+" + feature);
-  }
-  return fmt::format("{}", fmt::join(switches, ","));
+  if (named.is_x86())
+    std::erase_if(reported, [&](const std::string& feature) { return !named.has(feature); });
+  return attributes_toward(reported, named);
 }
 
 }  // namespace

@@ -216,6 +216,17 @@ std::set<std::string> features_reported_by(const std::set<std::string>& flags,
   return features;
 }
 
+std::string attributes_toward(const std::set<std::string>& features, const Target& target) {
+  Names switches;
+  for (const std::string& feature : target.features) {
+    if (!features.contains(feature)) switches.push_back("-" + feature);
+  }
+  for (const std::string& feature : features) {
+    if (!target.has(feature)) switches.push_back("+" + feature);
+  }
+  return fmt::format("{}", fmt::join(switches, ","));
+}
+
 Target without_feature(Target target, std::string_view name) {
   std::erase(target.features, name);
   for (const CheckedFeature& feature : checked_features(target.architecture)) {

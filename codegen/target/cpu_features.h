@@ -21,6 +21,9 @@ std::vector<std::string> ignored_attributes(const Target& target, const std::str
 std::set<std::string> features_reported_by(const std::set<std::string>& flags,
                                            Architecture architecture);
 
+/// The -mattr that gives a target these features in place of its own. Empty if they are the same.
+std::string attributes_toward(const std::set<std::string>& features, const Target& target);
+
 /// Leaves a feature out of the CPU check.
 Target without_feature(Target target, std::string_view name);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "codegen/target/cpu_features.h"
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/data/feeds.h"
@@ -25,13 +26,22 @@ std::string flags_for_fed_shapes(const Options& options, const Program& program)
   return flags;
 }
 
+/// What a cluster's worker has decided.
+std::string flags_for_worker(const Options& options, const Target& target) {
+  const std::string attributes = attributes_toward(
+      {target.features.begin(), target.features.end()},
+      resolve_target({target.triple, target.cpu, options.target_flags.attributes}));
+  return "-mcpu=" + target.cpu + (attributes.empty() ? "" : " -mattr=" + attributes);
+}
+
 /// The command as typed, without what only `tune` takes and with what a device has decided.
 std::string build_command_line(const Options& options, const TunedModel& model) {
   std::set<std::string> dropped = {"--time",   "--trials", "--feed",
                                    "--device", "--report", "--cluster"};
   if (options.import.images.empty()) dropped.insert({"--mean", "--std"});
-  const std::string decided =
-      options.cluster.empty() ? options.devices_flags : "-mcpu=" + model.tuned.target.cpu;
+  const std::string decided = options.cluster.empty()
+                                  ? options.devices_flags
+                                  : flags_for_worker(options, model.tuned.target);
   std::string line = "nncc build";
   for (size_t i = 1; i < options.arguments.size(); ++i) {
     const std::string& argument = options.arguments[i];

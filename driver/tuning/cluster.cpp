@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "codegen/target/cpu_features.h"
 #include "compiler/ir/text.h"
 #include "compiler/support/text.h"
 #include "driver/progress.h"
@@ -61,8 +62,10 @@ Json describe_request(const Options& options, const std::vector<ModelToTune>& mo
 /// No one worker has timed the model with all its winners, so its times are those of the log.
 TunedModel outcome_by_log(const ModelToTune& model, const Json& share, const History& history) {
   const Options& options = model.options;
-  const Target target =
-      resolve_target({share.at("triple"), share.at("cpu"), options.target_flags.attributes});
+  // A worker's device may have other features than its CPU's name implies.
+  TargetFlags flags{share.at("triple"), share.at("cpu")};
+  flags.attributes = attributes_toward(share.at("features"), resolve_target(flags));
+  const Target target = resolve_target(flags);
   const Setting setting{target.tuning_key(), share.at("threads")};
   TunedModel outcome{options.title(), setting, {}, {}, share.at("hertz")};
   outcome.tuned = schedule_program(model.untuned.program, target, [&](const Workload& workload) {

@@ -100,6 +100,7 @@ std::string tuning_json(const TuningRun& run) {
     json["models"].push_back({{"model", model.title},
                               {"triple", model.tuned.target.triple},
                               {"cpu", model.tuned.target.cpu},
+                              {"features", model.tuned.target.features},
                               {"threads", model.setting.threads},
                               {"estimated", model.setting.is_estimate},
                               {"hertz", model.hertz},

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from clusters import Cluster
+from cores import cpuinfo
 from harness import make_model, noise, parse_model, small_cnn
 from nncc._cluster import shares
 from remote import Board, free_port, wait_until
@@ -120,6 +121,18 @@ def test_a_worker_gets_only_work_for_its_cpu(nncc, cluster):
         flags += ["--cluster", cluster.address, "-mcpu=cortex-a53"]
         error = nncc("tune", model, *flags, status=1).stderr
         assert "no worker can measure cortex-a53" in error and "it has cortex-a72" in error
+    finally:
+        board.close()
+
+
+def test_a_workers_device_may_lack_what_its_name_implies(nncc, cluster):
+    board = Board(nncc)
+    try:
+        board.become_arm(answer=cpuinfo([(0x51, 0x802)]))
+        cluster.add_worker(NNCC_DEVICE=board.address)
+        flags = ["--trials", 1, "--cluster", cluster.address]
+        report = nncc("tune", nncc.save(products(16, 16)), *flags).stdout
+        assert "-mcpu=cortex-a75 -mattr=-dotprod" in report.splitlines()[-1]
     finally:
         board.close()
 

@@ -138,9 +138,6 @@ int join(uintptr_t thread) {
 #define __atomic_fetch_sub(word, value, order) subtract(word, value)
 #define __atomic_compare_exchange_n(word, expected, desired, ...) \
   exchange_if_equal(word, expected, desired)
-// The instruction that a spinning thread rests on takes longer than all else here.
-#define __asm__
-#define volatile(...)
 
 // The runtime declares these itself, and here gets the ones below.
 #define clock_gettime checked_clock_gettime
@@ -167,6 +164,12 @@ int join(uintptr_t thread) {
 #endif
 #undef __linux__
 
+#include "codegen/runtime/cpu.h"
+
+// Resting would take longer than all else here, and the float mode is no part of a coroutine.
+#define relax()
+struct [[maybe_unused]] NoFloatScope {};
+#define KernelFloatScope NoFloatScope
 #include "codegen/runtime/pool.h"
 
 extern "C" {

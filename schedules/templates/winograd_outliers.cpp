@@ -16,7 +16,7 @@ using Halide::RDom;
 using Halide::Var;
 
 /// Of root mean squares. An output's error is at most about this many times the usual one.
-constexpr float kRoughRatio = 12;
+constexpr float kRoughRatio = 8;
 /// Fewer would often all be small by chance.
 constexpr int64_t kLeastProbeElements = 32;
 

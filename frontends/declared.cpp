@@ -213,6 +213,42 @@ std::string shape_text(const DeclaredTensor& tensor) {
   return fmt::format("[{}]", fmt::join(parts, ", "));
 }
 
+void check_element_type(const DeclaredTensor& declared, DType dtype) {
+  const bool is_stated = !declared.type_name.empty() && declared.type_name != "unknown" &&
+                         declared.type_name != "UNDEFINED";
+  require(!is_stated || declared.dtype == dtype, "{} has the type {}, but the file declares {}",
+          in_quotes(declared.name), name_of(dtype), printable(declared.type_name));
+}
+
+bool contradicts(const DeclaredTensor& declared, const Shape& shape) {
+  if (!declared.shape) return false;
+  Sizes stated = *declared.shape;
+  Shape found = shape;
+  if (stated.size() != found.size()) {
+    const auto may_be_one = [](const Dim& size) { return may_equal(size, 1); };
+    if (!has_fixed_sizes(declared) || !std::ranges::all_of(found, &Dim::is_constant)) {
+      // An open size may stand for an axis of size 1 too.
+      return std::ranges::count_if(found, std::not_fn(may_be_one)) > std::ssize(stated);
+    }
+    std::erase_if(stated, [&](const DeclaredSize& size) { return size.value == Dim(1); });
+    std::erase_if(found, may_be_one);
+  }
+  return !std::ranges::equal(stated, found, [](const DeclaredSize& size, const Dim& own) {
+    return !size.value || !own.is_constant() || *size.value == own;
+  });
+}
+
+std::string describe_contradiction(const DeclaredTensor& declared, const Shape& shape) {
+  return fmt::format("{} has the shape {}, but the file declares {}", in_quotes(declared.name),
+                     shape, shape_text(declared));
+}
+
+bool has_fixed_sizes(const DeclaredTensor& tensor) {
+  return tensor.shape && std::ranges::all_of(*tensor.shape, [](const DeclaredSize& size) {
+           return size.value.has_value();
+         });
+}
+
 std::vector<TensorType> resolve_input_types(const std::vector<DeclaredTensor>& inputs,
                                             const ImportOptions& options, const Ints& example) {
   check_names(inputs, options);

@@ -36,6 +36,19 @@ std::string without_port_zero(const std::string& name);
 /// "[1, 3, height, ?]".
 std::string shape_text(const DeclaredTensor& tensor);
 
+/// Throws a UserError if the file gives a result another element type than it has.
+void check_element_type(const DeclaredTensor& declared, DType dtype);
+
+/// Whether the file gives fixed sizes that `shape` does not have. Axes of size 1 may come and go,
+/// since exporters are careless with those.
+bool contradicts(const DeclaredTensor& declared, const Shape& shape);
+
+/// "'y' has the shape [2], but the file declares [3]".
+std::string describe_contradiction(const DeclaredTensor& declared, const Shape& shape);
+
+/// Whether the file gives a number for each of its sizes.
+bool has_fixed_sizes(const DeclaredTensor& tensor);
+
 /// The type of each input, from what the file declares and the options add. A range becomes a
 /// symbol. An unknown batch becomes 1; any other unknown size is a UserError that shows the flag to
 /// add, with an image of the shape `example` where nothing is known.

@@ -25,6 +25,11 @@ Value checked_indices(Builder& builder, Value indices, const Dim& size) {
   return builder.cast(builder.wrap_indices(indices, size), DType::Int32);
 }
 
+Value not_negative(Builder& builder, Value indices, const Dim& size) {
+  builder.check_indices(builder.apply(LessEqual, {builder.scalar(indices, 0), indices}), size);
+  return indices;
+}
+
 Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t axis,
                           bool takes_last) {
   const Dim size = builder.shape(x)[axis];
@@ -128,6 +133,27 @@ FlatPoints flatten_points(Builder& builder, Value data, Value indices) {
   return {merge_leading_axes(builder, data, depth), rows};
 }
 
+FlatPoints flatten_any_points(Builder& builder, Value data, Value indices) {
+  const Shape sizes = builder.shape(data);
+  const int64_t last = normalize_axis(-1, builder.rank(indices));
+  const int64_t depth = builder.shape(indices)[last].value();
+  require(depth >= 1 && depth <= std::ssize(sizes), "points of {} coordinates do not fit shape {}",
+          depth, sizes);
+  require(is_integer(builder.dtype(indices)), "its indices are no integers");
+  Value rows = builder.constant(Tensor::scalar(DType::Int64, 0));
+  Value is_inside = builder.constant(Tensor::scalar(DType::Bool, 1));
+  for (int64_t axis = 0; axis < depth; ++axis) {
+    const Value coordinate = builder.cast(
+        drop_axes(builder, builder.slice(indices, last, axis, 1), {last}), DType::Int64);
+    for (const Value holds : {builder.apply(LessEqual, {builder.scalar(rows, 0), coordinate}),
+                              builder.apply(Less, coordinate, sizes[axis])})
+      is_inside = builder.apply(And, {is_inside, holds});
+    rows = builder.apply(Add, {builder.apply(Multiply, rows, sizes[axis]), coordinate});
+  }
+  rows = builder.apply(Select, {is_inside, rows, builder.scalar(rows, -1)});
+  return {merge_leading_axes(builder, data, depth), builder.cast(rows, DType::Int32)};
+}
+
 Value gather_points(Builder& builder, Value data, Value indices) {
   const auto [flat, rows] = flatten_points(builder, data, indices);
   return builder.add(op::Gather{0}, {flat, rows});
@@ -144,7 +170,7 @@ Value reverse_sequences(Builder& builder, Value x, Value lengths, int64_t batch_
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
     if (axis != batch_axis && axis != time_axis) order.push_back(axis);
   }
-  const Value length = insert_axes(builder, lengths, {1});
+  const Value length = insert_axes(builder, not_negative(builder, lengths, sizes[time_axis]), {1});
   const Value time = positions(builder, sizes[time_axis], 1, 2, builder.dtype(lengths));
   const Value mirrored = builder.apply(Subtract, builder.apply(Subtract, {length, time}), 1);
   const Value source = builder.apply(Select, {builder.apply(Less, {time, length}), mirrored, time});

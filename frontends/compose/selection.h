@@ -12,6 +12,9 @@ Value positions(Builder& builder, const Dim& size, int64_t axis, int64_t rank,
 /// As int32, after the check that Builder::gather makes for an axis of `size`.
 Value checked_indices(Builder& builder, Value indices, const Dim& size);
 
+/// `indices`, for operators that count none from the end: a negative one fails the run.
+Value not_negative(Builder& builder, Value indices, const Dim& size);
+
 /// Where the Min or Max lies, as int32, with `axis` kept. As in NumPy, a NaN counts as the extreme.
 Value position_of_extreme(Builder& builder, Value x, ScalarOp extreme, int64_t axis,
                           bool takes_last);
@@ -41,6 +44,8 @@ struct FlatPoints {
   Value rows;
 };
 FlatPoints flatten_points(Builder& builder, Value data, Value indices);
+/// The same with no check: a point that lies outside, as a negative one does, gets the row -1.
+FlatPoints flatten_any_points(Builder& builder, Value data, Value indices);
 
 /// Reverses the start of each sequence in a batch.
 Value reverse_sequences(Builder& builder, Value x, Value lengths, int64_t batch_axis,

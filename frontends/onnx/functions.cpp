@@ -5,12 +5,16 @@
 #include "compiler/support/budget.h"
 #include "compiler/support/error.h"
 #include "compiler/support/text.h"
+#include "frontends/messages.h"
 #include "frontends/onnx/onnx-ml.pb.h"
+#include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
 namespace {
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
+
+constexpr const char* kOpsetKey = "nncc.opset_of_function";
 
 /// A function's body as it is within one call.
 class Instance {
@@ -20,6 +24,10 @@ class Instance {
     require(
         call.input_size() <= function.input_size() && call.output_size() <= function.output_size(),
         "a call of {} has too many inputs or outputs", in_quotes(function.name()));
+    check_fields_are_known(function, "the function " + in_quotes(function.name()));
+    for (const auto& opset : function.opset_import()) {
+      if (is_standard(opset.domain())) opset_ = opset.version();
+    }
     for (int i = 0; i < function.input_size(); ++i)
       names_[function.input(i)] = i < call.input_size() ? call.input(i) : "";
     for (const auto* list : {&function.attribute_proto(), &call.attribute()}) {
@@ -37,6 +45,11 @@ class Instance {
   void adapt(Nodes& nodes) const {
     for (onnx::NodeProto& node : nodes) {
       if (!node.name().empty()) node.set_name(prefix_ + node.name());
+      if (opset_) {
+        onnx::StringStringEntryProto& entry = *node.add_metadata_props();
+        entry.set_key(kOpsetKey);
+        entry.set_value(std::to_string(*opset_));
+      }
       for (std::string& name : *node.mutable_input()) name = name_of(name);
       for (std::string& name : *node.mutable_output()) name = name_of(name);
       for (int i = node.attribute_size() - 1; i >= 0; --i) {
@@ -58,7 +71,10 @@ class Instance {
       onnx::GraphProto& graph = *attribute.mutable_g();
       adapt(*graph.mutable_node());
       for (auto& weight : *graph.mutable_initializer()) weight.set_name(name_of(weight.name()));
-      for (auto* list : {graph.mutable_input(), graph.mutable_output()}) {
+      for (auto& sparse : *graph.mutable_sparse_initializer())
+        sparse.mutable_values()->set_name(name_of(sparse.values().name()));
+      for (auto* list :
+           {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
         for (auto& value : *list) value.set_name(name_of(value.name()));
       }
     }
@@ -66,6 +82,7 @@ class Instance {
   }
 
   std::string prefix_;
+  std::optional<int64_t> opset_;
   std::map<std::string, std::string> names_;
   std::map<std::string, const onnx::AttributeProto*> attributes_;
 };
@@ -122,6 +139,13 @@ class Inliner {
 };
 
 }  // namespace
+
+std::optional<int64_t> opset_of_function(const onnx::NodeProto& node) {
+  for (const auto& entry : node.metadata_props()) {
+    if (entry.key() == kOpsetKey) return parse_integer(entry.value());
+  }
+  return std::nullopt;
+}
 
 void inline_functions(onnx::ModelProto& model) {
   if (model.functions().empty()) return;

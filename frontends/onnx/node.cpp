@@ -5,6 +5,7 @@
 #include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 #include "frontends/compose/sizes.h"
+#include "frontends/messages.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/tensors.h"
@@ -186,9 +187,16 @@ int64_t OnnxNode::axis(Value value, int64_t absent, std::string_view name) {
 }
 
 void OnnxNode::check_all_read() const {
+  check_fields_are_known(proto_, "it");
+  std::set<std::string> seen;
   for (const onnx::AttributeProto& attribute : proto_.attribute()) {
-    require(read_attributes_.contains(attribute.name()),
-            "the attribute {} is not supported in opset {}", in_quotes(attribute.name()), opset_);
+    const std::string name = "the attribute " + in_quotes(attribute.name());
+    check_fields_are_known(attribute, name);
+    require(seen.insert(attribute.name()).second, "{} is given twice", name);
+    require(attribute.ref_attr_name().empty(), "{} refers to that of a function, outside of one",
+            name);
+    require(read_attributes_.contains(attribute.name()), "{} is not supported in opset {}", name,
+            opset_);
   }
   for (size_t index = 0; index < inputs_.size(); ++index) {
     require(!inputs_[index] || read_inputs_.contains(index),

@@ -8,6 +8,7 @@
 
 #include "compiler/support/budget.h"
 #include "compiler/support/text.h"
+#include "frontends/messages.h"
 #include "frontends/onnx/functions.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/onnx/operators.h"
@@ -45,6 +46,15 @@ std::optional<int64_t> standard_opset(const onnx::ModelProto& model) {
   return std::nullopt;
 }
 
+int64_t checked_opset(int64_t opset) {
+  if (opset >= kOldestOpset && opset <= kNewestOpset) return opset;
+  throw UserError(
+      fmt::format("the model uses opset {}, and nncc knows what operators mean in opsets {} to {}",
+                  opset, kOldestOpset, kNewestOpset),
+      fmt::format("export it for opset {}, or convert it with onnx.version_converter",
+                  opset < kOldestOpset ? 13 : kNewestOpset));
+}
+
 int64_t checked_opset(const onnx::ModelProto& model) {
   if (model.ir_version() > onnx::IR_VERSION) {
     spdlog::warn("warning: the model has ONNX IR version {}, and nncc knows versions up to {}",
@@ -54,15 +64,17 @@ int64_t checked_opset(const onnx::ModelProto& model) {
   if (!opset)
     throw UserError("the model names no opset, so it may be cut off",
                     "download or export the file again");
-  if (*opset < kOldestOpset || *opset > kNewestOpset) {
-    throw UserError(
-        fmt::format(
-            "the model uses opset {}, and nncc knows what operators mean in opsets {} to {}",
-            *opset, kOldestOpset, kNewestOpset),
-        fmt::format("export it for opset {}, or convert it with onnx.version_converter",
-                    *opset < kOldestOpset ? 13 : kNewestOpset));
+  return checked_opset(*opset);
+}
+
+/// Nodes of other domains than the standard one are in their first version, or are refused.
+void check_domain_version(const onnx::ModelProto& model, const onnx::NodeProto& node) {
+  if (is_standard(node.domain())) return;
+  for (const auto& opset : model.opset_import()) {
+    require(opset.domain() != node.domain() || opset.version() == 1,
+            "the model uses version {} of {}, and nncc knows version 1", opset.version(),
+            node.domain());
   }
-  return *opset;
 }
 
 const Operator* operator_of(const onnx::NodeProto& node) {
@@ -120,7 +132,8 @@ class Importer {
     builder_.set_limits(options_.limits);
     add_inputs(subgraph);
     add_constants(subgraph);
-    for (const int index : subgraph.nodes) add_node(*graph_.mutable_node(index));
+    add_nodes(graph_, subgraph);
+    check_shapes(outputs);
     for (const std::string& name : outputs) builder_.output(name, value_of(name));
     return std::move(builder_).finish();
   }
@@ -198,7 +211,9 @@ class Importer {
       values[name] = builder_.constant(
           in_context("weight " + in_quotes(name), [&] { return take_tensor(proto, folder_); }));
     };
-    for (auto& initializer : *graph.mutable_initializer()) add(initializer.name(), initializer);
+    // Of two with one name, ONNX Runtime takes the later.
+    for (auto& initializer : std::views::reverse(*graph.mutable_initializer()))
+      add(initializer.name(), initializer);
     for (auto& sparse : *graph.mutable_sparse_initializer()) add(sparse.values().name(), sparse);
   }
 
@@ -230,12 +245,54 @@ class Importer {
           is_vector ? builder_.reshape(arguments[i], {1}) : arguments[i];
     }
     add_weights(graph, subgraph);
-    for (const int index : subgraph.nodes) add_node(*graph.mutable_node(index));
+    add_nodes(graph, subgraph);
     Values results;
     for (const std::string& name : outputs) results.push_back(value_of(name));
     scopes_.pop_back();
     builder_.set_sources(sources);
     return results;
+  }
+
+  void add_nodes(onnx::GraphProto& graph, const Subgraph& subgraph) {
+    check_fields_are_known(graph, "a graph");
+    for (const int index : subgraph.nodes) add_node(*graph.mutable_node(index));
+    for (const auto& [declared, value] : declared_values(graph))
+      check_element_type(declared, builder_.dtype(value));
+  }
+
+  /// Those that have been imported from `graph`, in its own scope.
+  std::vector<std::pair<DeclaredTensor, Value>> declared_values(
+      const onnx::GraphProto& graph) const {
+    std::set<std::string> results;
+    for (const auto& node : graph.node())
+      results.insert(node.output().begin(), node.output().end());
+    std::vector<std::pair<DeclaredTensor, Value>> values;
+    for (const auto* list : {&graph.value_info(), &graph.output()}) {
+      for (const auto& info : *list) {
+        const auto found = scopes_.back().find(info.name());
+        if (found != scopes_.back().end() && results.contains(info.name()) &&
+            info.type().value_case() != onnx::TypeProto::VALUE_NOT_SET)
+          values.emplace_back(decode_declaration(info), found->second);
+      }
+    }
+    return values;
+  }
+
+  /// People change the sizes of inputs and weights, and leave the other declarations as they were.
+  /// ONNX Runtime runs such a file, so only what no other sizes would explain is an error.
+  void check_shapes(const Names& outputs) const {
+    const bool is_as_exported = options_.inputs.empty() && options_.bindings.empty() &&
+                                std::ranges::all_of(true_inputs(graph_), has_fixed_sizes);
+    bool has_warned = false;
+    for (const auto& [declared, value] : declared_values(graph_)) {
+      const Shape shape = builder_.shape(value);
+      // Exporters also write no sizes for a shape that they do not know.
+      if (!contradicts(declared, shape) || declared.shape.value().empty()) continue;
+      const std::string problem = describe_contradiction(declared, shape);
+      require(!is_as_exported || declared.shape.value().size() == shape.size(), "{}", problem);
+      const bool matters = is_as_exported || std::ranges::count(outputs, declared.name) > 0;
+      if (matters && !std::exchange(has_warned, true)) spdlog::warn("warning: {}", problem);
+    }
   }
 
   Value widen(Value value) {
@@ -262,8 +319,9 @@ class Importer {
         short_type = builder_.dtype(*value);
       if (known.results_like != kOwnTypes) value = widen(*value);
     }
-    OnnxNode node(proto, inputs, builder_, opset_, folder_,
-                  std::bind_front(&Importer::add_inner_graph, this));
+    check_domain_version(model_, proto);
+    OnnxNode node(proto, inputs, builder_, checked_opset(opset_of_function(proto).value_or(opset_)),
+                  folder_, std::bind_front(&Importer::add_inner_graph, this));
     Values results = known.import(node);
     node.check_all_read();
     for (Value& result : results) result = short_type ? narrow(result, *short_type) : result;

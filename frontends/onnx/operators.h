@@ -47,6 +47,10 @@ std::span<const Operator> signal_operators();
 
 std::vector<OperatorGroup<Operator>> operator_groups();
 
+/// The pooling of QLinearAveragePool, on channels-last floats. Unlike AveragePool it heeds
+/// `ceil_mode` with VALID too, and `count_include_pad` divides by the whole window everywhere.
+Value average_as_onnx_runtime(OnnxNode& node, Value x);
+
 inline bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
 /// Null if nncc does not support it.

@@ -1,8 +1,10 @@
 #include "frontends/onnx/tensors.h"
 
 #include <bit>
+#include <set>
 
 #include "compiler/support/text.h"
+#include "frontends/messages.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/weights.h"
 
@@ -51,7 +53,14 @@ std::string typed_data(const Proto& proto, DType dtype) {
 
 std::string external_data(const Proto& proto, const Path& folder, int64_t expected_bytes) {
   std::map<std::string, std::string> entries;
-  for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
+  for (const auto& entry : proto.external_data()) {
+    // ONNX Runtime may keep a second copy of a weight, in its own layout.
+    static const std::set<std::string> kKeys = {"basepath", "checksum", "length", "location",
+                                                "offset"};
+    require(kKeys.contains(entry.key()) || entry.key().starts_with("prepacked"),
+            "its external data has the key {}, which nncc does not know", in_quotes(entry.key()));
+    entries[entry.key()] = entry.value();
+  }
   const auto number = [&](const std::string& key, int64_t absent) {
     const std::optional<int64_t> value =
         entries.contains(key) ? parse_integer(entries[key]) : absent;
@@ -89,6 +98,10 @@ Tensor take_tensor(Proto& proto, const Path& folder) {
   const Ints sizes(proto.dims().begin(), proto.dims().end());
   const TensorType type{decode_dtype(proto.data_type()), to_shape(sizes)};
   check_limits(type);
+  check_fields_are_known(proto, "a tensor");
+  require(!proto.has_segment() ||
+              (proto.segment().begin() == 0 && proto.segment().end() == product(sizes)),
+          "a tensor that is stored in segments is not supported");
   if (proto.data_location() == Proto::EXTERNAL)
     return {type.dtype, sizes, external_data(proto, folder, type.bytes())};
   if (!proto.raw_data().empty()) return {type.dtype, sizes, std::move(*proto.mutable_raw_data())};
@@ -96,6 +109,7 @@ Tensor take_tensor(Proto& proto, const Path& folder) {
 }
 
 Tensor take_tensor(onnx::SparseTensorProto& proto, const Path& folder) {
+  check_fields_are_known(proto, "a sparse tensor");
   const Tensor values = take_tensor(*proto.mutable_values(), folder);
   const Tensor indices = take_tensor(*proto.mutable_indices(), folder);
   const Ints sizes(proto.dims().begin(), proto.dims().end());

@@ -16,6 +16,14 @@ Value plus_input(OnnxNode& node, Value x, size_t index) {
   return addend ? node.builder().apply(Add, {x, *addend}) : x;
 }
 
+/// Of the table that is the input `index`. None counts from the end.
+Value rows_of(OnnxNode& node, size_t index, Value rows) {
+  Builder& builder = node.builder();
+  const Value table = node.input(index);
+  const Dim size = builder.shape(table)[normalize_axis(0, builder.rank(table))];
+  return builder.gather(table, compose::not_negative(builder, rows, size), 0);
+}
+
 Value activate(OnnxNode& node, Value x, const std::vector<double>& parameters) {
   Builder& builder = node.builder();
   const std::string name = node.attribute<std::string>("activation").value_or("");
@@ -95,10 +103,9 @@ Values embed_and_normalize(OnnxNode& node) {
           builder.shape(words));
   const Value places =
       node.optional_input(8).value_or(compose::positions(builder, builder.shape(words)[1], 1, 2));
-  Value sum = builder.apply(
-      Add, {builder.gather(node.input(2), words, 0), builder.gather(node.input(3), places, 0)});
+  Value sum = builder.apply(Add, {rows_of(node, 2, words), rows_of(node, 3, places)});
   if (const std::optional<Value> segments = node.optional_input(1))
-    sum = builder.apply(Add, {sum, builder.gather(node.input(4), *segments, 0)});
+    sum = builder.apply(Add, {sum, rows_of(node, 4, *segments)});
   node.ignore("mask_index_type");
   const Value mask = node.optional_input(7).value_or(
       builder.broadcast(builder.scalar(words, 0), builder.shape(words)));
@@ -107,30 +114,46 @@ Values embed_and_normalize(OnnxNode& node) {
   return {normalize(node, sum, 5, true), compose::drop_axes(builder, lengths, {1}), sum};
 }
 
-/// `mask` is a length for each sequence, or has 0 for each key that is padding.
-Value attend(OnnxNode& node, const Values& heads, std::optional<Value> mask, size_t bias_index) {
+/// Broadcasts to [batch, heads, queries, keys], which are `sizes`. `mask` has 0 for each key that
+/// is padding, or is where each sequence ends, and then maybe where each starts.
+Value unmasked_keys(Builder& builder, Value mask, const Shape& sizes) {
+  const Shape given = builder.shape(mask);
+  if (given.size() == 2 || given.size() == 3) {
+    return builder.apply(Less,
+                         {builder.scalar(mask, 0),
+                          compose::insert_axes(builder, mask, iota(1, 5 - std::ssize(given)))});
+  }
+  require(given == Shape{sizes[0]} || given == Shape{2 * sizes[0]},
+          "a mask of shape {} is not supported", given);
+  const Value keys = compose::positions(builder, sizes[3], 0, 1, builder.dtype(mask));
+  const auto bounds = [&](const Formula& first) {
+    return compose::insert_axes(builder, builder.slice(mask, 0, first, sizes[0]), {1, 2, 3});
+  };
+  const Value is_before_end = builder.apply(Less, {keys, bounds(0)});
+  if (given[0] == sizes[0]) return is_before_end;
+  return builder.apply(And, {is_before_end, builder.apply(LessEqual, {bounds(sizes[0]), keys})});
+}
+
+/// The first `past` keys are from earlier runs.
+Value attend(OnnxNode& node, const Values& heads, std::optional<Value> mask, const Formula& past) {
   Builder& builder = node.builder();
   std::optional<double> scale = node.attribute<double>("scale");
   if (scale == 0) scale.reset();
-  Value scores =
-      plus_input(node, compose::attention_scores(builder, heads[0], heads[1], scale), bias_index);
+  Value scores = plus_input(node, compose::attention_scores(builder, heads[0], heads[1], scale), 5);
   const Shape sizes = builder.shape(scores);
   const Value filter = builder.scalar(scores, node.real("mask_filter_value", -10000));
   if (mask) {
-    const Shape given = builder.shape(*mask);
-    require(given == Shape{sizes[0]} || given.size() == 2 || given.size() == 3,
-            "a mask of shape {} is not supported", given);
-    const Value wide = compose::insert_axes(builder, *mask, iota(1, 5 - std::ssize(given)));
-    const Value least = given.size() == 1
-                            ? compose::positions(builder, sizes[3], 0, 1, builder.dtype(wide))
-                            : builder.scalar(wide, 0);
     scores =
-        builder.apply(Add, {scores, builder.apply(Select, {builder.apply(Less, {least, wide}),
+        builder.apply(Add, {scores, builder.apply(Select, {unmasked_keys(builder, *mask, sizes),
                                                            builder.scalar(scores, 0), filter})});
   }
   if (node.flag("unidirectional")) {
-    const Value is_seen = builder.apply(
-        LessEqual, compose::key_distances(builder, sizes[2], sizes[3]), sizes[3] - sizes[2]);
+    // The first query goes with the first new key. The last sees all keys, however many follow.
+    const Value is_last =
+        builder.apply(Equal, compose::positions(builder, sizes[2], 0, 2), sizes[2] - 1);
+    Value is_seen =
+        builder.apply(LessEqual, compose::key_distances(builder, sizes[2], sizes[3]), past);
+    if (past + sizes[2] != sizes[3]) is_seen = builder.apply(Or, {is_seen, is_last});
     scores = builder.apply(
         Select, {is_seen, scores, builder.scalar(scores, std::numeric_limits<float>::lowest())});
   }
@@ -157,7 +180,8 @@ Values attention(OnnxNode& node) {
           {compose::drop_axes(builder, builder.slice(*past, 0, part - 1, 1), {0}), heads[part]}, 2);
     present.push_back(compose::insert_axes(builder, heads[part], {0}));
   }
-  Values results = {attend(node, heads, node.optional_input(3), 5)};
+  Values results = {attend(node, heads, node.optional_input(3),
+                           builder.shape(heads[1])[2] - builder.shape(heads[0])[2])};
   if (node.has_output(1)) results.push_back(builder.concat(present, 0));
   return results;
 }
@@ -180,7 +204,9 @@ Values multi_head_attention(OnnxNode& node) {
     const std::optional<Value> past = part > 0 ? node.optional_input(5 + part) : std::nullopt;
     heads.push_back(past ? builder.concat({*past, x}, 2) : x);
   }
-  return {attend(node, heads, node.optional_input(4), 5), heads[1], heads[2]};
+  const std::optional<Value> past = node.optional_input(6);
+  return {attend(node, heads, node.optional_input(4), past ? builder.shape(*past)[2] : Dim(0)),
+          heads[1], heads[2]};
 }
 
 Values rotary_embedding(OnnxNode& node) {
@@ -204,9 +230,8 @@ Values rotary_embedding(OnnxNode& node) {
   if (builder.rank(places) < 2)
     places = builder.apply(Add, {places, compose::positions(builder, builder.shape(heads)[2], 1, 2,
                                                             builder.dtype(places))});
-  const Value result =
-      compose::rotate(builder, heads, builder.gather(node.input(2), places, 0),
-                      builder.gather(node.input(3), places, 0), node.flag("interleaved"));
+  const Value result = compose::rotate(builder, heads, rows_of(node, 2, places),
+                                       rows_of(node, 3, places), node.flag("interleaved"));
   return {builder.rank(x) == 4 ? result : compose::join_heads(builder, result)};
 }
 

@@ -27,6 +27,15 @@ Values quantized_unary(OnnxNode& node, std::string_view name) {
   return quantized(node, is_last ? compose::to_channels_last(builder, y) : y, 3);
 }
 
+Values average_pool(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const bool is_last = node.flag("channels_last");
+  const Value x = read_real(node, 0);
+  const Value y =
+      average_as_onnx_runtime(node, is_last ? x : compose::to_channels_last(builder, x));
+  return quantized(node, is_last ? y : compose::to_channels_first(builder, y), 3);
+}
+
 /// It keeps the meaning that Softmax had in the opset that it was made from.
 Values softmax(OnnxNode& node) {
   Builder& builder = node.builder();
@@ -38,7 +47,14 @@ Values softmax(OnnxNode& node) {
     shape.erase(shape.begin() + axis + 1, shape.end());
   }
   const Value y = builder.add(op::Softmax{axis}, {builder.reshape(x, shape)});
-  return quantized(node, builder.reshape(y, builder.shape(x)), 3);
+  // ONNX Runtime gives a probability of 1 a whole number of steps.
+  const Value one = builder.scalar(y, 1);
+  const Value steps = builder.apply(Floor, {builder.apply(Divide, {one, node.wide_input(3)})});
+  const Value zero = node.optional_input(4).value_or(builder.scalar(node.input(0), 0));
+  return {quantization::quantize(
+      builder, builder.reshape(y, builder.shape(x)),
+      quantization::Encoding::of(builder, builder.apply(Divide, {one, steps}), zero),
+      op::Rounding::Even)};
 }
 
 Values concat(OnnxNode& node) {
@@ -156,7 +172,7 @@ constexpr Operator kOperators[] = {
     {"MatMulNBits", matmul_n_bits},
     {"QGemm", gemm},
     {"QLinearAdd", quantized_binary<Add>},
-    {"QLinearAveragePool", [](OnnxNode& node) { return quantized_unary(node, "AveragePool"); }},
+    {"QLinearAveragePool", average_pool},
     {"QLinearConcat", concat},
     {"QLinearGlobalAveragePool",
      [](OnnxNode& node) { return quantized_unary(node, "GlobalAveragePool"); }},

@@ -192,4 +192,14 @@ constexpr Operator kOperators[] = {
 
 std::span<const Operator> pooling_operators() { return kOperators; }
 
+Value average_as_onnx_runtime(OnnxNode& node, Value x) {
+  const op::PoolKind kind =
+      node.flag("count_include_pad") ? op::PoolKind::AverageWithPadding : op::PoolKind::Average;
+  auto [pool, same] = read_pool(node, x, kind);
+  if (node.flag("ceil_mode") && read_auto_pad(node) == "VALID")
+    round_up_windows(pool, node.builder().type(x));
+  pool.overhang.assign(pool.kernel.size(), 0);
+  return compose::pool(node.builder(), pool, same, x);
+}
+
 }  // namespace nncc::onnx_import

@@ -35,11 +35,16 @@ Encoding read_encoding(OnnxNode& node, Value x, DType dtype) {
 Values quantize_linear(OnnxNode& node) {
   Builder& builder = node.builder();
   node.ignore("saturate");
-  node.ignore("precision");
   const Value x = builder.cast(node.input(0), DType::Float32);
   const DType dtype =
       node.integer("output_dtype", 0) != 0 ? node.dtype("output_dtype", {}) : DType::UInt8;
-  return {quantization::quantize(builder, x, read_encoding(node, x, dtype), op::Rounding::Even)};
+  Encoding encoding = read_encoding(node, x, dtype);
+  // As everywhere, 16-bit floats are computed as float32.
+  if (node.integer("precision", 0) == 0 || node.dtype("precision", {}) != DType::Float64)
+    return {quantization::quantize(builder, x, encoding, op::Rounding::Even)};
+  encoding.scale = builder.cast(encoding.scale, DType::Float64);
+  return {quantization::quantize(builder, builder.cast(node.input(0), DType::Float64), encoding,
+                                 op::Rounding::Even)};
 }
 
 Values dequantize_linear(OnnxNode& node) {

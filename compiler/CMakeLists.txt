@@ -55,6 +55,7 @@ add_library(nncc_compiler STATIC
   program/program_builder.cpp
   program/view.cpp
   program/workload.cpp
+  quantization/fixed_point.cpp
   quantization/float_arithmetic.cpp
   quantization/knowledge.cpp
   quantization/lite_arithmetic.cpp

@@ -77,6 +77,7 @@ add_library(nncc_frontends STATIC
   onnx/tensors.cpp
   onnx/windows.cpp
   states.cpp
+  tensorflow/blockwise.cpp
   tensorflow/evaluation.cpp
   tensorflow/formats/checkpoint.cpp
   tensorflow/formats/frames.cpp
@@ -84,8 +85,16 @@ add_library(nncc_frontends STATIC
   tensorflow/formats/protos.cpp
   tensorflow/formats/saved_model.cpp
   tensorflow/formats/tflite.cpp
+  tensorflow/formats/tflite_fields.cpp
   tensorflow/formats/tflite_tensors.cpp
   tensorflow/import.cpp
+  tensorflow/integers/curves.cpp
+  tensorflow/integers/fixed_math.cpp
+  tensorflow/integers/kernel.cpp
+  tensorflow/integers/pointwise.cpp
+  tensorflow/integers/products.cpp
+  tensorflow/integers/reductions.cpp
+  tensorflow/integers/resize.cpp
   tensorflow/network.cpp
   tensorflow/node.cpp
   tensorflow/obstacles.cpp

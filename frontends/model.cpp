@@ -37,8 +37,10 @@ Path file_of(const Path& path) {
                   newest.empty() ? "give nncc the model's file" : shell_word(newest.string()));
 }
 
-tensorflow::Network read_network(FileFormat format, std::string content, const Path& folder) {
-  if (format == FileFormat::TFLite) return tensorflow::read_tflite(std::move(content));
+tensorflow::Network read_network(FileFormat format, std::string content, const Path& folder,
+                                 const ImportOptions& options) {
+  if (format == FileFormat::TFLite)
+    return tensorflow::read_tflite(std::move(content), options.signature);
   return format == FileFormat::SavedModel ? tensorflow::read_saved_model(std::move(content), folder)
                                           : tensorflow::read_graph_def(std::move(content));
 }
@@ -73,11 +75,12 @@ int64_t size_of_model(const std::string& content, const ImportOptions& options) 
 
 Graph import_content(std::string content, const Path& folder, const ImportOptions& options) {
   const FileFormat format = detect_format(content);
-  require(options.signature.empty() || format == FileFormat::SavedModel,
-          "--signature is for a SavedModel");
+  require(
+      options.signature.empty() || format == FileFormat::SavedModel || format == FileFormat::TFLite,
+      "--signature is for a SavedModel or a TFLite file");
   if (format == FileFormat::Onnx) return import_onnx(std::move(content), folder, options);
   if (format == FileFormat::GraphText) return import_graph_text(content, options);
-  return import_network(read_network(format, std::move(content), folder), options);
+  return import_network(read_network(format, std::move(content), folder, options), options);
 }
 
 }  // namespace
@@ -94,7 +97,8 @@ ModelSummary summarize_model(const Path& path, const ImportOptions& options) {
     const FileFormat format = detect_format(content);
     if (format == FileFormat::Onnx) return summarize_onnx(std::move(content));
     if (format == FileFormat::GraphText) return summarize_graph(parse_graph(content));
-    return summarize_network(read_network(format, std::move(content), file.parent_path()), options);
+    return summarize_network(read_network(format, std::move(content), file.parent_path(), options),
+                             options);
   });
 }
 

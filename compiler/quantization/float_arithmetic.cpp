@@ -55,16 +55,16 @@ Value average_pool(Builder& builder, const op::Pool& pool, const Stored& x, cons
   return finish(builder, builder.apply(Subtract, {sums, simplified.zero}), simplified.scale, to);
 }
 
+}  // namespace
+
+const Arithmetic kFloatArithmetic = {requantize, finish_product, combine, average_pool};
+
 Value mean(Builder& builder, const Stored& x, const Ints& axes, const Destination& to) {
   const auto count =
       static_cast<double>(element_count(permuted(builder.shape(x.integers), axes)).value());
   return finish(builder, sum_centred(builder, x, axes),
                 builder.apply(Divide, x.encoding.scale, count), to);
 }
-
-}  // namespace
-
-const Arithmetic kFloatArithmetic = {requantize, finish_product, combine, average_pool, mean};
 
 std::pair<Value, Value> sum_windows(Builder& builder, op::Pool pool, Value integers) {
   pool.kind = op::PoolKind::Sum;
@@ -76,7 +76,9 @@ Value sum_centred(Builder& builder, const Stored& x, const Ints& axes) {
   const Shape sizes = builder.shape(x.integers);
   const int64_t rank = std::ssize(sizes);
   // A pooling reads the bytes as they are, where a reduction needs them widened first.
-  const bool is_pooling = rank > 2 && std::ranges::is_permutation(axes, iota(1, rank - 1));
+  const bool is_pooling = is_byte(builder.dtype(x.integers)) && rank > 2 &&
+                          is_fixed({sizes.begin() + 1, sizes.end()}) &&
+                          std::ranges::is_permutation(axes, iota(1, rank - 1));
   const Value sum =
       is_pooling
           ? builder.add(op::Pool{op::PoolKind::Sum, to_sizes({sizes.begin() + 1, sizes.end() - 1}),

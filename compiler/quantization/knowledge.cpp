@@ -165,13 +165,8 @@ std::optional<Sums> Knowledge::find_sums(const Node& node) {
   if (!left || !right || !is_byte(builder_.dtype(right->integers)) ||
       !varies_only_along_last_axis(builder_, right->encoding.scale))
     return std::nullopt;
-  Sums found{integer_product(builder_, node.op, *left, *right), left->encoding.scale,
-             right->encoding.scale};
-  if (is_matmul) {
-    found.origin =
-        facts_[node.inputs[1].id].is_weight ? Sums::Origin::FullyConnected : Sums::Origin::MatMul;
-  }
-  return found;
+  return Sums{integer_product(builder_, node.op, *left, *right), left->encoding.scale,
+              right->encoding.scale, is_matmul};
 }
 
 /// Any other bias than one in the steps of the sums is added as a float.

@@ -25,7 +25,7 @@ class Lowering {
       known_.add(old, replace(old));
     }
     for (Output output : graph_.outputs) {
-      output.quantization = quantization_of(output.value);
+      if (!output.quantization) output.quantization = quantization_of(output.value);
       output.value = known_.value(output.value);
       builder_.output(std::move(output));
     }
@@ -61,11 +61,14 @@ class Lowering {
     if (const auto* input = node.as<op::Input>()) {
       op::Input described = *input;
       for (const Value reader : uses_.consumers(old)) {
-        if (graph_[reader].as<op::Dequantize>() != nullptr && graph_[reader].inputs[0] == old)
+        if (graph_[reader].as<op::Dequantize>() != nullptr && graph_[reader].inputs[0] == old &&
+            !input->quantization)
           described.quantization = quantization_of(reader);
       }
       return builder_.add(described, {});
     }
+    if (node.as<op::Cast>() != nullptr && node.type.dtype == DType::Int32)
+      return whole_sums(node.inputs[0]);
     const auto* quantize = node.as<op::Quantize>();
     if (quantize == nullptr || quantize->multiplies || !is_byte(node.type.dtype) ||
         graph_[node.inputs[0]].type != TensorType{DType::Float32, node.type.shape})
@@ -74,6 +77,15 @@ class Lowering {
         Encoding::of(builder_, known_.value(node.inputs[1]), known_.value(node.inputs[2]));
     if (!encoding.is_uniform(builder_)) return std::nullopt;
     return on_integers(node.inputs[0], {encoding, quantize->rounding}, node.sources, 0);
+  }
+
+  /// Those of a product whose scales are 1, with no detour through floats.
+  std::optional<Value> whole_sums(Value old) {
+    const std::optional<Sums>& sums = known_.sums(old);
+    const Value one = builder_.constant(Tensor::scalar(DType::Float32, 1));
+    return sums && sums->left_scale == one && sums->right_scale == one
+               ? std::optional(sums->integers)
+               : std::nullopt;
   }
 
   /// The quantized value of a float, if it can be had from integers.
@@ -141,7 +153,7 @@ class Lowering {
     if (node.inputs.empty()) return std::nullopt;
     if (const auto* sum = mean_at(node)) {
       const std::optional<Stored> terms = known_.bytes(graph_[node.inputs[0]].inputs[0]);
-      return terms ? std::optional(arithmetic.mean(builder_, *terms, sum->axes, to)) : std::nullopt;
+      return terms ? std::optional(mean(builder_, *terms, sum->axes, to)) : std::nullopt;
     }
     const std::optional<Stored> x = known_.bytes(node.inputs[0]);
     if (!x) return std::nullopt;

@@ -52,7 +52,7 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_option("--std", raw.deviation, "What they are then divided by (default: 1)")
       ->type_name("R,G,B");
   app.add_option("--signature", options.import.signature,
-                 "Of a SavedModel (default: serving_default)")
+                 "Of a SavedModel or a TFLite file (default: serving_default)")
       ->type_name("NAME");
   app.add_flag("--trust", options.trusts_model,
                "Load a PyTorch or Keras model, which can run code from it");

@@ -36,9 +36,19 @@ bool is_monotonic(const SourceNode& node) {
   return kOperators.contains(node.op);
 }
 
+void check_result_types(const SourceNode& node, const Values& results, const Builder& builder) {
+  for (size_t i = 0; i < std::min(results.size(), node.results.size()); ++i) {
+    DeclaredTensor declared = node.results[i];
+    if (declared.name.empty()) declared.name = node.name;
+    if (narrow_integer_named(declared.type_name)) declared.dtype = DType::Int8;
+    check_element_type(declared, builder.dtype(results[i]));
+  }
+}
+
 }  // namespace
 
-Values import_call(const Function& function, const Values& arguments, Builder& builder) {
+Values import_call(const Function& function, const Values& arguments, Builder& builder,
+                   std::set<std::string>& dropped_checks) {
   const Network& network = *function.network;
   Budget::spend_on_nodes(1 + std::ssize(network.nodes));
   Evaluation::Cuts cuts;
@@ -52,6 +62,8 @@ Values import_call(const Function& function, const Values& arguments, Builder& b
   evaluation.run(builder);
   builder.set_sources(sources);
   check_for_obstacles(network, evaluation);
+  evaluation.check_assertions();
+  dropped_checks.insert(evaluation.dropped_checks().begin(), evaluation.dropped_checks().end());
   for (const int64_t node : evaluation.assignments())
     fail("{} changes a variable, which is not supported", in_quotes(network.nodes[node].name));
   Values results;
@@ -152,8 +164,7 @@ std::shared_ptr<const UserError> Evaluation::error_of(const SourceNode& node) co
 }
 
 Values Evaluation::import(const SourceNode& node, Builder& builder, std::optional<Value> random) {
-  const auto known = operators_of(network_.is_lite).find(node.op);
-  require(known != operators_of(network_.is_lite).end(), "it is not supported");
+  require(operators_of(network_.is_lite).contains(node.op), "it is not supported");
   std::vector<std::optional<Value>> inputs;
   for (const std::optional<Edge>& edge : node.inputs) {
     inputs.emplace_back();
@@ -161,10 +172,10 @@ Values Evaluation::import(const SourceNode& node, Builder& builder, std::optiona
     const bool is_random = !cuts_.contains(*edge) && outcomes_[edge->node].bounds;
     inputs.back() = is_random ? random : value_of(*edge);
   }
-  if (network_.is_lite) dequantize_inputs(network_, node, inputs, builder);
-  Node view(node, network_.is_lite, std::move(inputs), builder, spaces_to_batch_);
-  Values results = import_node(*known->second, view);
-  if (network_.is_lite) quantize_results(node, results, builder);
+  Node view(node, network_.is_lite, inputs, builder, traces_);
+  Values results = network_.is_lite ? import_lite_node(network_, node, view, std::move(inputs))
+                                    : import_node(view);
+  view.check_all_read();
   return results;
 }
 
@@ -201,6 +212,26 @@ void Evaluation::evaluate_merge(const SourceNode& node, Outcome& outcome, Builde
   const Value no = value_of(alive[deciding->second ? 1 : 0]);
   outcome.values = {compose::choose(builder, builder.condition(deciding->first), yes, no)};
   outcome.guards.erase(deciding);
+}
+
+/// One on constants and sizes is kept. What it prints need not be importable.
+void Evaluation::evaluate_assertion(const SourceNode& node, const Outcome& outcome,
+                                    Builder& builder) {
+  const std::vector<Edge> inputs = present_inputs(node);
+  std::optional<Value> condition;
+  try {
+    if (!inputs.empty()) condition = builder.reshape(value_of(inputs[0]), {});
+  } catch (const UserError&) {
+    condition.reset();
+  }
+  const std::optional<Formulas> known =
+      condition ? builder.known_integers(*condition) : std::nullopt;
+  if (known == Formulas{1}) return;
+  if (known && !outcome.may_be_skipped) {
+    builder.check(known->front(), fmt::format("the assertion{} fails", builder.in_source()));
+  } else {
+    traces_.dropped_checks.insert(node.name);
+  }
 }
 
 void Evaluation::evaluate_bounds(const SourceNode& node, Outcome& outcome, Builder& builder) {
@@ -242,6 +273,7 @@ void Evaluation::evaluate(const SourceNode& node, Outcome& outcome, Builder& bui
     if (node.inputs.size() != 2 || error_of({.inputs = {node.inputs[1]}}) == nullptr)
       return evaluate_switch(node, outcome, builder);
   }
+  if (node.op == "Assert") return evaluate_assertion(node, outcome, builder);
   outcome.error = hides_its_inputs(node) ? nullptr : error_of(node);
   if (node.op == "RandomUniform" && !outcome.error) {
     outcome.error = std::make_shared<UserError>(
@@ -256,6 +288,7 @@ void Evaluation::evaluate(const SourceNode& node, Outcome& outcome, Builder& bui
   } else {
     outcome.values = import(node, builder);
   }
+  check_result_types(node, outcome.values, builder);
 }
 
 void Evaluation::run(Builder& builder) {
@@ -275,6 +308,12 @@ void Evaluation::run(Builder& builder) {
                                              : guards_of(edge));
     }
     if (outcome.is_dead) continue;
+    outcome.may_be_skipped = std::ranges::any_of(sources, [&](Edge edge) {
+      const Outcome& before = outcomes_[edge.node];
+      const bool is_undecided =
+          is_switch(network_[edge]) && !before.condition && !before.dead_output;
+      return !cuts_.contains(edge) && (before.may_be_skipped || is_undecided);
+    });
     builder.set_sources(node.is_synthetic ? std::vector<std::string>() : std::vector{node.name});
     try {
       const compose::Guard guard(builder, holds(outcome.guards, builder));
@@ -319,12 +358,19 @@ std::vector<Edge> Evaluation::computed() const {
   return edges;
 }
 
+void Evaluation::check_assertions() const {
+  for (const int64_t node : order_) {
+    if (network_.nodes[node].op == "Assert" && outcomes_[node].error)
+      throw UserError(*outcomes_[node].error);
+  }
+}
+
 Ints Evaluation::assignments() const {
   Ints nodes = order_;
   std::erase_if(nodes, [&](int64_t index) {
     const SourceNode& node = network_.nodes[index];
-    const bool assigns = node.op.starts_with("Assign") || node.op.starts_with("ResourceScatter");
-    return !assigns || node.inputs.empty() || !node.inputs[0] || outcomes_[index].is_dead;
+    return !is_assignment(node) || node.inputs.empty() || !node.inputs[0] ||
+           outcomes_[index].is_dead;
   });
   return nodes;
 }

@@ -23,6 +23,9 @@ class Evaluation {
   std::vector<Edge> computed() const;
   /// The nodes that run with the outputs and change a variable.
   Ints assignments() const;
+  /// Throws a UserError if an assertion that runs with the outputs is known to fail.
+  void check_assertions() const;
+  const std::set<std::string>& dropped_checks() const { return traces_.dropped_checks; }
   /// Throws the UserError of the first node that failed on the way.
   Value value_of(Edge edge) const;
 
@@ -43,6 +46,8 @@ class Evaluation {
     /// Of one whose condition is not.
     std::optional<Value> condition;
     Guards guards;
+    /// It follows a Switch whose condition has no value, so its guards are not all known.
+    bool may_be_skipped = false;
     Values values;
     std::optional<Bounds> bounds;
     std::shared_ptr<const UserError> error;
@@ -57,6 +62,7 @@ class Evaluation {
   void evaluate(const SourceNode& node, Outcome& outcome, Builder& builder);
   void evaluate_switch(const SourceNode& node, Outcome& outcome, Builder& builder) const;
   void evaluate_merge(const SourceNode& node, Outcome& outcome, Builder& builder) const;
+  void evaluate_assertion(const SourceNode& node, const Outcome& outcome, Builder& builder);
   void evaluate_bounds(const SourceNode& node, Outcome& outcome, Builder& builder);
   /// `random` stands in for the one input that has only bounds.
   Values import(const SourceNode& node, Builder& builder, std::optional<Value> random = {});
@@ -66,10 +72,11 @@ class Evaluation {
   Cuts cuts_;
   Ints order_;
   std::vector<Outcome> outcomes_;
-  std::vector<SpaceToBatch> spaces_to_batch_;
+  Traces traces_;
 };
 
-Values import_call(const Function& function, const Values& arguments, Builder& builder);
+Values import_call(const Function& function, const Values& arguments, Builder& builder,
+                   std::set<std::string>& dropped_checks);
 
 /// Whether nncc has a way to import the node.
 bool is_supported(const SourceNode& node, bool is_lite);

@@ -15,11 +15,11 @@ namespace {
 using Endpoints = std::vector<Endpoint>;
 using Names = std::vector<std::string>;
 
-constexpr std::string_view kDefaultSignature = "serving_default";
-
 Names signature_names(const Network& network) {
   Names names;
-  for (const auto& [name, signature] : network.signatures) names.push_back(name);
+  for (const auto& [name, signature] : network.signatures) {
+    if (!name.empty()) names.push_back(name);
+  }
   return names;
 }
 
@@ -27,16 +27,15 @@ Names signature_names(const Network& network) {
 Interface choose_signature(const Network& network, const ImportOptions& options) {
   const auto& all = network.signatures;
   if (!options.signature.empty()) {
-    require(!all.empty(), "--signature names {}, but it has no signatures",
+    require(!signature_names(network).empty(), "--signature names {}, but it has no signatures",
             in_quotes(options.signature));
     require(all.contains(options.signature), "--signature names {}, but the signatures are {}",
             in_quotes(options.signature), list_names(signature_names(network)));
     return all.at(options.signature);
   }
   if (all.size() == 1) return all.begin()->second;
-  if (const auto found = all.find(std::string(kDefaultSignature)); found != all.end())
-    return found->second;
-  if (all.empty() || !options.outputs.empty()) return {};
+  if (const auto found = all.find(kDefaultSignature); found != all.end()) return found->second;
+  if (all.empty() || (!options.outputs.empty() && !network.is_lite)) return {};
   throw UserError(
       fmt::format("it has no default signature, but {}", list_names(signature_names(network))),
       "--signature " + shell_word(all.begin()->first));
@@ -62,6 +61,20 @@ void respell(std::map<std::string, T>& entries, const Endpoints& inputs) {
         entries[name] = entries.extract(other).mapped();
     }
   }
+}
+
+/// Converters leave scales on wide integers, which are sizes or indices.
+std::optional<Quantization> quantization_of(const DeclaredTensor& port) {
+  return port.dtype && byte_size(*port.dtype) <= 2 ? port.quantization : std::nullopt;
+}
+
+/// Older TFLite files have no sizes for a shape that is unknown, and 1 for such a size.
+DeclaredTensor without_guesses(DeclaredTensor declared) {
+  if (!declared.shape || declared.shape->empty()) return {declared.name};
+  for (DeclaredSize& size : *declared.shape) {
+    if (size.value == Dim(1)) size.value.reset();
+  }
+  return declared;
 }
 
 class Importer {
@@ -104,7 +117,7 @@ class Importer {
     try {
       const std::vector<TensorType> types = size_inputs();
       for (size_t i = 0; i < types.size(); ++i)
-        values[inputs_[i].edge] = builder.input(inputs_[i].declared.name, types[i]);
+        values[inputs_[i].edge] = add_input(builder, inputs_[i], types[i]);
     } catch (const UserError&) {
       // Nobody should look for sizes only to learn of this afterwards.
       check_for_obstacles(network_, survey_.value());
@@ -118,17 +131,54 @@ class Importer {
     Evaluation evaluation(network_, results(), values);
     evaluation.run(builder);
     check_for_obstacles(network_, evaluation);
-    for (const Endpoint& output : outputs_)
-      builder.output(output.declared.name, evaluation.value_of(output.edge));
+    for (const Endpoint& output : outputs_) {
+      const Value value = evaluation.value_of(output.edge);
+      check_element_type(output.declared, builder.dtype(value));
+      builder.output({.name = output.declared.name,
+                      .value = value,
+                      .quantization = quantization_of(output.declared)});
+    }
     for (const State& state : states_) {
       const std::string name = network_.name_of(state.before);
       builder.output(
           {.name = name + "/next", .value = evaluation.value_of(state.after), .feeds = name});
     }
+    evaluation.check_assertions();
+    check_shapes(evaluation, builder);
+    if (const auto& dropped = evaluation.dropped_checks(); !dropped.empty()) {
+      spdlog::info("note: the library leaves out the model's checks of its data in {}",
+                   list_names({dropped.begin(), dropped.end()}, 3));
+    }
     return std::move(builder).finish();
   }
 
  private:
+  Value add_input(Builder& builder, const Endpoint& input, const TensorType& type) const {
+    const SourceNode& node = network_[input.edge];
+    require(!network_.is_lite || !is_placeholder(node) || node.obstacle.empty(), "input {}: {}",
+            in_quotes(input.declared.name), node.obstacle);
+    return builder.add(op::Input{input.declared.name, type, quantization_of(input.declared)}, {});
+  }
+
+  /// TFLite's converter computes every shape. Where it had the sizes that nncc has, another result
+  /// means that the two disagree about an operator.
+  void check_shapes(const Evaluation& evaluation, const Builder& builder) const {
+    const bool is_as_converted = network_.is_lite && options_.inputs.empty() && bindings_.empty() &&
+                                 std::ranges::all_of(inputs_, has_fixed_sizes, &Endpoint::declared);
+    for (const Edge edge : is_as_converted ? evaluation.computed() : std::vector<Edge>()) {
+      const DeclaredTensor& declared = network_[edge].results.at(edge.output);
+      const Shape shape = builder.shape(evaluation.value_of(edge));
+      require(!contradicts(without_guesses(declared), shape), "node {} ({}): {}",
+              in_quotes(network_[edge].name), printable(network_[edge].op),
+              describe_contradiction(declared, shape));
+    }
+    for (const Endpoint& output : outputs_) {
+      const Shape shape = builder.shape(evaluation.value_of(output.edge));
+      if (contradicts(network_.is_lite ? without_guesses(output.declared) : output.declared, shape))
+        spdlog::warn("warning: {}", describe_contradiction(output.declared, shape));
+    }
+  }
+
   /// As far as the file says.
   Endpoint describe(Edge edge) const {
     const SourceNode& node = network_[edge];
@@ -156,6 +206,11 @@ class Importer {
   void choose_outputs() {
     for (const std::string& name : options_.outputs)
       outputs_.push_back(look_up("--output", name, signature_.outputs));
+    if (outputs_.empty() && !signature_.composite_outputs.empty()) {
+      throw UserError(fmt::format("the output {} is sparse or ragged, which is not supported",
+                                  in_quotes(signature_.composite_outputs[0])),
+                      "--output NAME, for each of the others");
+    }
     if (outputs_.empty()) outputs_ = signature_.outputs;
     if (!outputs_.empty()) return;
     check_not_for_training(network_);
@@ -278,7 +333,7 @@ class Importer {
 
 ModelSummary summarize_network(const Network& network, const ImportOptions& options) {
   ModelSummary summary{network.format};
-  if (!network.is_lite && !network.signatures.empty())
+  if (signature_names(network).size() > (network.is_lite ? 1 : 0))
     summary.format += ", with the signatures " + list_names(signature_names(network));
   for (const SourceNode& node : network.nodes) {
     if (!node.is_synthetic && !node.value && !is_placeholder(node))

@@ -34,12 +34,29 @@ Edge Network::origin_of(Edge edge) const {
   return edge;
 }
 
+std::optional<NarrowInteger> narrow_integer_named(std::string_view type_name) {
+  if (type_name == "int2") return NarrowInteger{2, -2};
+  if (type_name == "int4") return NarrowInteger{4, -8};
+  if (type_name == "uint4") return NarrowInteger{4, 0};
+  return std::nullopt;
+}
+
 bool is_placeholder(const SourceNode& node) {
   return node.op == "Placeholder" || node.op == "PlaceholderV2";
 }
 
 bool is_variable(const SourceNode& node) {
   return node.op == "Variable" || node.op == "VariableV2" || node.op == "VarHandleOp";
+}
+
+bool is_assignment(const SourceNode& node) {
+  for (const char* start : {"Apply", "Assign", "CountUpTo", "ResourceApply", "ResourceCountUpTo",
+                            "ResourceScatter", "ResourceSparseApply", "SparseApply"}) {
+    if (node.op.starts_with(start)) return true;
+  }
+  return node.op.ends_with("StridedSliceAssign") ||
+         (node.op.starts_with("Scatter") && node.op != "ScatterNd" &&
+          node.op != "ScatterNdNonAliasingAdd");
 }
 
 bool is_recurrent(const SourceNode& node) {

@@ -27,6 +27,26 @@ using Attribute =
 
 struct Network;
 
+inline constexpr const char* kDefaultSignature = "serving_default";
+
+/// One of TFLite's integers of less than a byte. nncc holds them as int8.
+struct NarrowInteger {
+  int64_t bits = 4;
+  int64_t lowest = 0;
+
+  int64_t highest() const { return lowest + (int64_t{1} << bits) - 1; }
+};
+
+std::optional<NarrowInteger> narrow_integer_named(std::string_view type_name);
+
+/// A scale, and maybe a zero point, for each block of a constant, in the order of its elements.
+struct Blocks {
+  /// The sizes of one.
+  Ints block;
+  Tensor scales;
+  std::optional<Tensor> zero_points;
+};
+
 /// The body or the condition of a loop, or a branch.
 struct Function {
   std::shared_ptr<const Network> network;
@@ -45,6 +65,8 @@ struct SourceNode {
   std::map<std::string, Attribute, std::less<>> attributes;
   /// Reads a constant, or a variable whose value is known.
   std::function<Tensor()> value;
+  /// Reads the scales of a constant that is quantized in blocks.
+  std::function<Blocks()> blocks;
   /// What the file says of its outputs, if anything.
   std::vector<DeclaredTensor> results;
   /// The condition and the body of a loop, or the branches for true and for false.
@@ -71,6 +93,8 @@ struct Endpoint {
 struct Interface {
   std::vector<Endpoint> inputs;
   std::vector<Endpoint> outputs;
+  /// The names of outputs that are no plain tensors.
+  std::vector<std::string> composite_outputs;
 };
 
 /// A variable that keeps its value from one run to the next.
@@ -86,7 +110,8 @@ struct Network {
   std::vector<SourceNode> nodes;
   /// By name. In a GraphDef each node is here as its first output.
   std::unordered_map<std::string, Edge> tensors;
-  /// A SavedModel's signatures. A TFLite file has one, with no name, and a GraphDef none.
+  /// A GraphDef has none. A TFLite file that lists none has one with no name, and of several only
+  /// the one that was read has inputs and outputs.
   std::map<std::string, Interface> signatures;
   std::vector<State> states;
 
@@ -100,6 +125,8 @@ struct Network {
 
 bool is_placeholder(const SourceNode& node);
 bool is_variable(const SourceNode& node);
+/// It changes the variable that is its first input.
+bool is_assignment(const SourceNode& node);
 bool is_switch(const SourceNode& node);
 bool is_merge(const SourceNode& node);
 /// One of the TFLite operators that change the variables among their inputs.

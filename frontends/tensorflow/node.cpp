@@ -4,6 +4,7 @@
 
 #include "compiler/support/budget.h"
 #include "compiler/support/text.h"
+#include "frontends/compose/selection.h"
 #include "frontends/compose/sizes.h"
 #include "frontends/tensorflow/evaluation.h"
 
@@ -47,14 +48,14 @@ bool is_immaterial(const std::string& name) {
                                                "index_type",
                                                "shape_type",
                                                "use_cudnn_on_gpu",
-                                               "validate_indices",
-                                               "bad_indices_policy"};
+                                               "validate_indices"};
   return name.starts_with('_') || kNames.contains(name);
 }
 
 }  // namespace
 
 std::optional<Value> Node::optional_input(size_t index) const {
+  read_inputs_.insert(index);
   return index < inputs_.size() ? inputs_[index] : std::nullopt;
 }
 
@@ -68,6 +69,10 @@ Values Node::all_inputs() const {
   Values values = {input(0)};
   while (values.size() < inputs_.size()) values.push_back(input(values.size()));
   return values;
+}
+
+Value Node::indices_input(size_t index, const Dim& size) const {
+  return compose::not_negative(builder_, input(index), size);
 }
 
 Tensor Node::constant_input(size_t index) const {
@@ -111,7 +116,7 @@ Dim Node::size_input(size_t index) const {
 
 Values Node::call(size_t function, const Values& arguments) const {
   require(function < source_.functions.size(), "its functions are missing");
-  return import_call(source_.functions[function], arguments, builder_);
+  return import_call(source_.functions[function], arguments, builder_, traces_.dropped_checks);
 }
 
 const DeclaredTensor& Node::declared_result(size_t output) const {
@@ -128,7 +133,21 @@ DType Node::result_type(std::string_view name, DType absent, size_t output) {
   return *dtype;
 }
 
+Values Node::import_with(Values (*import)(Node&), std::vector<std::optional<Value>> inputs) {
+  Node other(source_, is_lite_, std::move(inputs), builder_, traces_);
+  Values results = import(other);
+  read_.merge(other.read_);
+  read_inputs_.merge(other.read_inputs_);
+  return results;
+}
+
 void Node::check_all_read() const {
+  // TensorFlow's operators gain no inputs: they get new names.
+  for (size_t index = 0; is_lite_ && index < inputs_.size(); ++index) {
+    const std::optional<Value> given = inputs_[index];
+    require(!given || read_inputs_.contains(index) || builder_.type(*given).is_empty(),
+            "its input {} is not supported", index);
+  }
   for (const auto& [name, value] : source_.attributes) {
     require(read_.contains(name) || is_immaterial(name), "the attribute {} is not supported",
             in_quotes(name));

@@ -16,27 +16,38 @@ struct SpaceToBatch {
   Value result;
 };
 
-/// A node as its importer sees it. It remembers which attributes were read.
+/// What the nodes of one evaluation leave behind for others.
+struct Traces {
+  std::vector<SpaceToBatch> spaces_to_batch;
+  /// The nodes whose checks the library does not make.
+  std::set<std::string> dropped_checks;
+};
+
+/// A node as its importer sees it. It remembers which inputs and attributes were read.
 class Node : public AttributeReader<Node> {
  public:
   Node(const SourceNode& source, bool is_lite, std::vector<std::optional<Value>> inputs,
-       Builder& builder, std::vector<SpaceToBatch>& spaces_to_batch)
+       Builder& builder, Traces& traces)
       : source_(source),
         is_lite_(is_lite),
         inputs_(std::move(inputs)),
         builder_(builder),
-        spaces_to_batch_(spaces_to_batch) {}
+        traces_(traces) {}
 
   Builder& builder() const { return builder_; }
   const std::string& name() const { return source_.name; }
+  const std::string& op() const { return source_.op; }
   bool is_lite() const { return is_lite_; }
   /// Its importer then sees floats, and its result is quantized afterwards.
   bool is_quantized() const { return !source_.results.empty() && source_.results[0].quantization; }
-  std::vector<SpaceToBatch>& spaces_to_batch() const { return spaces_to_batch_; }
+  std::vector<SpaceToBatch>& spaces_to_batch() const { return traces_.spaces_to_batch; }
+  void drop_check() const { traces_.dropped_checks.insert(name()); }
 
   Value input(size_t index) const;
   std::optional<Value> optional_input(size_t index) const;
   Values all_inputs() const;
+  /// An input of indices into an axis of `size`. A negative one fails the run.
+  Value indices_input(size_t index, const Dim& size) const;
   /// An input that decides a shape, and so has to be known at compile time.
   Tensor constant_input(size_t index) const;
   Ints ints_input(size_t index) const { return constant_input(index).integers(); }
@@ -64,12 +75,19 @@ class Node : public AttributeReader<Node> {
             "the attribute '{}' has the wrong type", name);
     return value != nullptr ? std::optional(*value) : std::nullopt;
   }
+  template <typename T>
+  bool has_attribute(std::string_view name) const {
+    return source_.attribute<T>(name) != nullptr;
+  }
   /// TensorFlow has it in the attribute `name`, and TFLite on the tensor.
   DType result_type(std::string_view name, DType absent, size_t output = 0);
   /// Marks an attribute as read that cannot change the result.
   void ignore(std::string_view name) { read_.emplace(name); }
 
-  /// Throws a UserError if the importer left an attribute unread.
+  /// Imports the same node on other inputs. What that reads counts as read.
+  Values import_with(Values (*import)(Node&), std::vector<std::optional<Value>> inputs);
+
+  /// Throws a UserError if the importer left an attribute unread, or in TFLite an input.
   void check_all_read() const;
 
  private:
@@ -77,7 +95,8 @@ class Node : public AttributeReader<Node> {
   bool is_lite_;
   std::vector<std::optional<Value>> inputs_;
   Builder& builder_;
-  std::vector<SpaceToBatch>& spaces_to_batch_;
+  Traces& traces_;
+  mutable std::set<size_t> read_inputs_;
   std::set<std::string, std::less<>> read_;
 };
 

@@ -59,11 +59,18 @@ Value activate(Builder& builder, Value x, std::string name) {
   fail("the fused operation {} is not supported", in_quotes(name));
 }
 
-Values import_node(const Operator& known, Node& node) {
-  Values results = known.import(node);
-  if (const auto activation = node.attribute<std::string>("fused_activation"))
-    results.at(0) = activate(node.builder(), results.at(0), *activation);
-  node.check_all_read();
+Value apply_fused_activation(Node& node, Value x) {
+  return activate(node.builder(), x,
+                  node.attribute<std::string>("fused_activation").value_or("NONE"));
+}
+
+Values import_unfused(Node& node) {
+  return operators_of(node.is_lite()).at(node.op())->import(node);
+}
+
+Values import_node(Node& node) {
+  Values results = import_unfused(node);
+  if (!results.empty()) results[0] = apply_fused_activation(node, results[0]);
   return results;
 }
 
@@ -84,6 +91,14 @@ Value add_fused_operations(Node& node, Value x) {
     }
   }
   return x;
+}
+
+compose::FlatPoints read_points(Node& node, Value data, Value points) {
+  Builder& builder = node.builder();
+  const compose::FlatPoints flat = compose::flatten_any_points(builder, data, points);
+  if (node.word("bad_indices_policy", {"DEFAULT", "ERROR", "IGNORE"}) != "IGNORE")
+    compose::not_negative(builder, flat.rows, builder.shape(flat.data)[0]);
+  return flat;
 }
 
 bool has_channels_first(Node& node) {

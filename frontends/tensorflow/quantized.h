@@ -1,13 +1,15 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
-#include "frontends/tensorflow/network.h"
+#include "frontends/tensorflow/node.h"
 
-/// TFLite has quantization on its tensors. With these around it, an importer sees only floats.
+/// TFLite has quantization on its tensors.
 namespace nncc::tensorflow {
 
-void dequantize_inputs(const Network& network, const SourceNode& node,
-                       std::span<std::optional<Value>> inputs, Builder& builder);
-void quantize_results(const SourceNode& node, Values& results, Builder& builder);
+/// Imports `source`, which `node` shows with the `inputs` as the file stores them. Unless there is
+/// a kernel for its integers, its importer sees only floats, and its results are quantized again.
+Values import_lite_node(const Network& network, const SourceNode& source, Node& node,
+                        std::vector<std::optional<Value>> inputs);
+
+Value dequantized(Builder& builder, Value integers, const Quantization& stated);
 
 }  // namespace nncc::tensorflow

@@ -189,3 +189,30 @@ def test_weights_that_the_converter_made_sparse(nncc):
     assert (nncc.folder / "model.tflite").stat().st_size < matrix.nbytes / 2
     (got,) = nncc.run("model.tflite", {"arr_0": noise(1, 64)}).values()
     np.testing.assert_allclose(got, noise(1, 64) @ matrix, atol=1e-5)
+
+
+def test_a_checkpoint_in_shards_of_a_limited_size(nncc):
+    module = tf.Module()
+    module.kernel = tf.Variable(weights(3, 3, 8, 300))
+    module.call = tf.function(
+        lambda x: tf.nn.conv2d(x, module.kernel, 1, "SAME"), [tf.TensorSpec(X.shape)]
+    )
+    policy = tf.train.experimental.MaxShardSizePolicy(5000)
+    options = tf.saved_model.SaveOptions(experimental_sharding_callback=policy)
+    tf.saved_model.save(module, str(nncc.folder / "saved"), module.call, options)
+    assert len(list(nncc.folder.glob("saved/variables/*.data-*"))) > 10
+    (got,) = nncc.run("saved", {"x": X}).values()
+    np.testing.assert_allclose(got, module.call(X), atol=1e-3)
+
+
+def test_assertions_as_tensorflow_writes_them(nncc):
+    def checked(x):
+        tf.debugging.assert_less(tf.shape(x)[0], 3)
+        tf.debugging.assert_less(x, 100.0)
+        return -x
+
+    module = tf.Module()
+    module.call = tf.function(checked, [tf.TensorSpec([None, 2])])
+    tf.saved_model.save(module, str(nncc.folder / "saved"), module.call)
+    assert "checks of its data" in nncc("build", "saved", "--shape", "2x2").stderr
+    assert "the assertion" in nncc.refuses("saved", "--shape", "3x2")

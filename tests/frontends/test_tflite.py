@@ -29,7 +29,7 @@ def test_float16_weights_and_an_open_batch(nncc):
 def sparse_weights(last_index=1):
     """Blocks of 1x2, of which row 0 has its second, row 1 none, and rows 2 and 3 one and two."""
     rows = {
-        "is_sparse": True,
+        "layout": "SPARSE",
         "segments_type": "UInt8Values",
         "segments": {"values": [0, 1, 1, 2, 4]},
         "indices_type": "Int32Values",

@@ -6,7 +6,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 
 from harness import assert_matches, floats, noise
-from lite_models import TYPES, save_model
+from lite_models import TYPES, run_in_litert, save_model
 
 BATCH, STEPS, FEATURES, UNITS = 2, 5, 7, 9
 
@@ -128,6 +128,45 @@ def test_svdf(api, nncc):
         layer.weights(UNITS),
     ]
     layer.check(api, nncc, "SVDF", [*inputs, layer.state(filters * memory)], "SvdfOptions", rank=2)
+
+
+def quantized(values, dtype, scale=None):
+    scale = scale or np.abs(values).max() / np.iinfo(dtype).max
+    return {"data": np.round(values / scale).astype(dtype), **encoded(dtype, scale)}
+
+
+def encoded(dtype, scale, zero=0):
+    return {"type": TYPES[dtype], "quantization": {"scale": [float(scale)], "zero_point": [zero]}}
+
+
+def test_a_quantized_lstm_does_not_drift(nncc):
+    """LiteRT rounds within each gate too, and differently on each kind of CPU."""
+    shape, hidden = [BATCH, 200, FEATURES], encoded("int8", 1 / 128)
+    layer = Layer(*shape)
+    layer.tensors[0] |= encoded("int8", 0.02, 5)
+    inputs = layer.lstm()
+    for index in inputs[:8]:
+        layer.tensors[index] = quantized(layer.tensors[index]["data"], "int8")
+    for weights, bias in zip(inputs[:4], inputs[11:15], strict=True):
+        step = 0.02 * layer.tensors[weights]["quantization"]["scale"][0]
+        layer.tensors[bias] = quantized(layer.tensors[bias]["data"], "int32", step)
+    for state in (hidden, encoded("int16", 2**-11)):
+        inputs.append(layer.add(shape=[BATCH, UNITS], is_variable=True, **state))
+    within = [layer.add(shape=[], **hidden) for _ in range(5)]
+    output = layer.add(shape=[], **hidden)
+    name, fields = operator(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        [0, *inputs],
+        [output],
+        "SequenceLstmOptions",
+        activation="TANH",
+    )
+    path = save_model(nncc, layer.tensors, [(name, fields | {"unread_intermediates": within})])
+    feeds = {"t0": (noise(*shape) * 40).clip(-128, 127).astype(np.int8)}
+    got = nncc.run(path, feeds)[f"t{output}"]
+    expected = run_in_litert(nncc.folder / path, feeds)[f"t{output}"]
+    assert len(np.unique(expected)) > 100
+    assert np.abs(got.astype(int) - expected).max() <= 1
 
 
 VECTOR, COUNT = {"shape": [4]}, {"shape": [], "type": TYPES["int32"]}

@@ -58,10 +58,8 @@ class Case:
     def constant(self, *values):
         return self.add(data=np.array(values, np.int32))
 
-    def check(
-        self, name, inputs, kind=None, result=0.08, steps=0, dtype=None, cpus=((),), **options
-    ):
-        """`result` is its scale, or its encoding. It may differ by `steps`."""
+    def check(self, name, inputs, kind=None, result=0.08, dtype=None, cpus=((),), **options):
+        """`result` is its scale, or its encoding."""
         encoding = result if isinstance(result, dict) else self.encoding(result, dtype)
         output = self.add(shape=[], type=TYPES[dtype or self.dtype], quantization=encoding)
         fields = {"inputs": inputs, "outputs": [output]}
@@ -80,7 +78,7 @@ class Case:
         assert len(np.unique(expected)) > 10, "the case says too little"
         got, *others = (self.nncc.run(path, self.feeds, *flags)[f"t{output}"] for flags in cpus)
         assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-        np.testing.assert_allclose(got.astype(int), expected, rtol=0, atol=steps)
+        np.testing.assert_array_equal(got, expected)
         assert all(np.array_equal(other, got) for other in others)
         return path
 
@@ -190,17 +188,17 @@ def test_quantize_rounds_ties_away_from_zero(nncc):
         ("RELU6", 0.03, 0, {}),
     ],
 )
-def test_curves_are_within_a_step(nncc, dtype, name, scale, zero, options):
+def test_curves(nncc, dtype, name, scale, zero, options):
     case = Case(nncc, dtype)
     result = {"scale": [scale], "zero_point": [zero + np.iinfo(dtype).min]}
-    case.check(name, [case.input()], result=result, steps=1, cpus=EVERY_CPU, **options)
+    case.check(name, [case.input()], result=result, cpus=EVERY_CPU, **options)
 
 
 @both_types
-def test_resize_is_within_a_step(nncc, dtype):
+def test_resize(nncc, dtype):
     case = Case(nncc, dtype)
     inputs, result = [case.input(), case.constant(20, 31)], case.tensors[0]["quantization"]
-    case.check("RESIZE_BILINEAR", inputs, "ResizeBilinearOptions", result, 1, cpus=EVERY_CPU)
+    case.check("RESIZE_BILINEAR", inputs, "ResizeBilinearOptions", result, cpus=EVERY_CPU)
 
 
 @both_types

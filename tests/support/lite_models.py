@@ -2,6 +2,8 @@
 
 import json
 
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
 from harness import ROOT
 
 SCHEMA = ROOT / "frontends" / "tensorflow" / "formats" / "tflite.fbs"
@@ -14,24 +16,27 @@ TYPES = {
     "int16": 7,
     "int8": 9,
     "bool": 6,
+    "int4": 17,
+    "int2": 19,
+    "uint4": 20,
 }
 
 
-def save_model(nncc, tensors, operators, inputs=(0,), outputs=None, functions=()):
+def save_model(nncc, tensors, operators, inputs=(0,), outputs=None, functions=(), **fields):
     """Each tensor has `shape` or `data`. The last is the output, unless `outputs` says.
 
-    `functions` are further subgraphs, as their tensors, operators, inputs and outputs.
+    `functions` are further subgraphs, as their tensors, operators, inputs and outputs. `fields` are
+    the model's own.
     """
-    buffers, names = [{}], []
+    buffers, names = {b"": 0}, []
 
     def describe(index, tensor):
         tensor = dict(tensor)
         if (data := tensor.pop("data", None)) is not None:
-            buffers.append({"data": list(data.tobytes())})
             known = {
                 "shape": data.shape,
                 "type": TYPES[data.dtype.name],
-                "buffer": len(buffers) - 1,
+                "buffer": buffers.setdefault(data.tobytes(), len(buffers)),
             }
             tensor = known | tensor
         return {"name": f"t{index}"} | tensor
@@ -43,7 +48,7 @@ def save_model(nncc, tensors, operators, inputs=(0,), outputs=None, functions=()
             "tensors": [describe(*each) for each in enumerate(tensors)],
             "inputs": list(inputs),
             "outputs": [len(tensors) - 1] if outputs is None else list(outputs),
-            "operators": [{"code": i, **fields} for i, (_, fields) in enumerate(operators, first)],
+            "operators": [{"code": i, **own} for i, (_, own) in enumerate(operators, first)],
         }
 
     graphs = [subgraph(*each) for each in [(tensors, operators, inputs, outputs), *functions]]
@@ -51,7 +56,21 @@ def save_model(nncc, tensors, operators, inputs=(0,), outputs=None, functions=()
         {"builtin": name} if name.isupper() else {"builtin": "CUSTOM", "custom_name": name}
         for name in names
     ]
-    model = {"version": 3, "codes": codes, "subgraphs": graphs, "buffers": buffers}
+    stored = [{"data": list(data)} if data else {} for data in buffers]
+    model = {"version": 3, "codes": codes, "subgraphs": graphs, "buffers": stored} | fields
     (nncc.folder / "model.json").write_text(json.dumps(model))
     nncc.tool("flatc", "--binary", SCHEMA, "model.json")
     return "model.bin"
+
+
+def run_in_litert(path, feeds):
+    """The outputs of LiteRT's reference kernels. Tensors go by their names."""
+    lite = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    places = {each["name"]: each["index"] for each in lite.get_input_details()}
+    for name, values in feeds.items():
+        lite.resize_tensor_input(places[name], values.shape)
+    lite.allocate_tensors()
+    for name, values in feeds.items():
+        lite.set_tensor(places[name], values)
+    lite.invoke()
+    return {each["name"]: lite.get_tensor(each["index"]) for each in lite.get_output_details()}

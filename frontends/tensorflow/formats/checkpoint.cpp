@@ -5,10 +5,12 @@
 #include <leveldb/options.h>
 #include <leveldb/table.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
 #include "compiler/support/text.h"
+#include "frontends/messages.h"
 #include "frontends/weights.h"
 
 namespace nncc::tensorflow {
@@ -48,18 +50,118 @@ std::string ordered_code(int64_t value) {
   return big_endian(static_cast<uint64_t>(value) ^ header, length);
 }
 
-/// The key of one part of a partitioned variable: a zero, the name, the rank, and each extent.
-std::string key_of_part(const std::string& name, const std::string& part) {
-  const std::vector<std::string> extents = split(split(part, " ").back(), ":");
-  std::string key = '\0' + name + std::string("\0\1\1", 3) + static_cast<char>(extents.size());
-  for (const std::string& extent : extents) {
+/// A part of a variable. A length of -1 is the whole axis.
+struct Box {
+  Ints starts;
+  Ints lengths;
+
+  /// With the lengths spelled out, and checked.
+  Box within(const Ints& sizes) const {
+    Box box = *this;
+    require(starts.size() == sizes.size(), "a part has another rank than the whole");
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (lengths[axis] == -1) box.lengths[axis] = sizes[axis];
+      require(starts[axis] >= 0 && box.lengths[axis] >= 0 &&
+                  box.lengths[axis] <= sizes[axis] - starts[axis],
+              "a part lies outside of the whole");
+    }
+    return box;
+  }
+
+  Box shared_with(const Box& other) const {
+    Box box;
+    for (size_t axis = 0; axis < starts.size(); ++axis) {
+      box.starts.push_back(std::max(starts[axis], other.starts[axis]));
+      const int64_t end =
+          std::min(starts[axis] + lengths[axis], other.starts[axis] + other.lengths[axis]);
+      box.lengths.push_back(std::max<int64_t>(end - box.starts[axis], 0));
+    }
+    return box;
+  }
+
+  /// The number in this box of the element that has the number `index` in `inner`.
+  int64_t locate(const Box& inner, int64_t index) const {
+    int64_t number = 0;
+    int64_t stride = 1;
+    for (size_t axis = starts.size(); axis-- > 0;) {
+      number += (inner.starts[axis] - starts[axis] + index % inner.lengths[axis]) * stride;
+      index /= inner.lengths[axis];
+      stride *= lengths[axis];
+    }
+    return number;
+  }
+};
+
+/// As RestoreV2 takes it.
+Box parse_box(const std::string& part, const Ints& sizes) {
+  if (part.empty()) return {Ints(sizes.size(), 0), sizes};
+  Box box;
+  for (const std::string& extent : split(split(part, " ").back(), ":")) {
     // "-" is the whole axis.
     const std::vector<std::string> numbers = split(extent, ",");
-    key += ordered_code(parse_integer(numbers.front()).value_or(0)) +
-           ordered_code(parse_integer(numbers.back()).value_or(-1));
+    box.starts.push_back(parse_integer(numbers.front()).value_or(0));
+    box.lengths.push_back(parse_integer(numbers.back()).value_or(-1));
   }
+  return box.within(sizes);
+}
+
+Box decode_box(const proto::BundleEntry::Slice& slice) {
+  Box box;
+  for (const auto& extent : slice.extent()) {
+    box.starts.push_back(extent.start());
+    box.lengths.push_back(extent.has_length() ? extent.length() : -1);
+  }
+  return box;
+}
+
+/// The key of one part of a variable: a zero, the name, the rank, and each extent.
+std::string key_of_part(const std::string& name, const Box& box) {
+  std::string key = '\0' + name + std::string("\0\1\1", 3) + static_cast<char>(box.starts.size());
+  for (size_t axis = 0; axis < box.starts.size(); ++axis)
+    key += ordered_code(box.starts[axis]) + ordered_code(box.lengths[axis]);
   return key;
 }
+
+/// A variable that is put together from the parts that the checkpoint has.
+class Assembly {
+ public:
+  Assembly(DType dtype, Box box) : dtype_(dtype), box_(std::move(box)) {}
+
+  bool needs(const Box& part) const { return product(box_.shared_with(part).lengths) > 0; }
+
+  void add(const Box& part, const Tensor& values) {
+    require(values.dtype() == dtype_ && values.sizes() == part.lengths,
+            "a part has another type or shape than its index says");
+    parts_.emplace_back(part, values);
+    covered_ = checked_add(covered_, product(box_.shared_with(part).lengths));
+  }
+
+  Tensor finish() const {
+    const int64_t count = product(box_.lengths);
+    require(covered_ == count, "its parts leave gaps or overlap");
+    const int64_t width = byte_size(dtype_);
+    std::string bytes(count * width, '\0');
+    std::vector<bool> is_set(count);
+    for (const auto& [part, values] : parts_) {
+      const Box shared = box_.shared_with(part);
+      const int64_t row = shared.lengths.empty() ? 1 : shared.lengths.back();
+      for (int64_t index = 0, end = product(shared.lengths); index < end; index += row) {
+        const int64_t place = box_.locate(shared, index);
+        const auto flags = is_set.begin() + place;
+        require(std::find(flags, flags + row, true) == flags + row, "its parts overlap");
+        std::fill_n(flags, row, true);
+        values.bytes().copy(&bytes[place * width], row * width, part.locate(shared, index) * width);
+      }
+    }
+    return {dtype_, box_.lengths, std::move(bytes)};
+  }
+
+ private:
+  DType dtype_;
+  Box box_;
+  std::vector<std::pair<Box, Tensor>> parts_;
+  int64_t covered_ = 0;
+};
 
 }  // namespace
 
@@ -102,16 +204,16 @@ Checkpoint::Checkpoint(Path prefix) : prefix_(std::move(prefix)) {
     proto::BundleHeader header;
     check(header.ParseFromString(entry->value().ToString()));
     require(header.endianness() == 0, "a checkpoint from a big-endian machine is not supported");
+    require(header.version().min_consumer() <= 1, "its checkpoint is of a later version than 1");
     shards_ = header.num_shards();
   }
   check(entry->status().ok());
 }
 
-const proto::BundleEntry& Checkpoint::entry_of(const std::string& key,
-                                               const std::string& name) const {
+const proto::BundleEntry& Checkpoint::entry_of(const std::string& key) const {
   const auto found = entries_.find(key);
-  require(found != entries_.end(),
-          "the checkpoint does not have {} in the parts that the graph asks for", in_quotes(name));
+  require(found != entries_.end(), "a part of it is missing");
+  check_fields_are_known(found->second, "its entry");
   return found->second;
 }
 
@@ -131,18 +233,22 @@ Tensor Checkpoint::read_entry(const proto::BundleEntry& entry, const std::string
 }
 
 Tensor Checkpoint::read(const std::string& name, const std::string& part) const {
-  const proto::BundleEntry& whole = entry_of(name, name);
-  if (!whole.slices().empty()) return read_entry(entry_of(key_of_part(name, part), name), name);
-  // A "part" that is all of a variable is stored as any other.
-  const Tensor tensor = read_entry(whole, name);
-  const std::vector<std::string> extents = split(split(part, " ").back(), ":");
-  for (size_t axis = 0; axis < extents.size() && !part.empty(); ++axis) {
-    require(
-        extents.size() == tensor.sizes().size() &&
-            (extents[axis] == "-" || extents[axis] == fmt::format("0,{}", tensor.sizes()[axis])),
-        "the checkpoint does not have {} in the parts that the graph asks for", in_quotes(name));
-  }
-  return tensor;
+  return in_context(in_quotes(name) + " in the checkpoint", [&] {
+    const proto::BundleEntry& whole = entry_of(name);
+    if (whole.slices().empty() && part.empty()) return read_entry(whole, name);
+    const DType dtype = decode_dtype(whole.dtype());
+    const Ints sizes = decode_sizes(whole.shape());
+    check_limits({dtype, to_shape(sizes)});
+    // The parts that were saved need not be those that the graph asks for.
+    Assembly assembly(dtype, parse_box(part, sizes));
+    if (whole.slices().empty()) assembly.add(parse_box("", sizes), read_entry(whole, name));
+    for (const proto::BundleEntry::Slice& slice : whole.slices()) {
+      const Box stored = decode_box(slice);
+      if (assembly.needs(stored.within(sizes)))
+        assembly.add(stored.within(sizes), read_entry(entry_of(key_of_part(name, stored)), name));
+    }
+    return assembly.finish();
+  });
 }
 
 }  // namespace nncc::tensorflow

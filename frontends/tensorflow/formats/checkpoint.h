@@ -20,7 +20,7 @@ class Checkpoint {
   Tensor read(const std::string& name, const std::string& part) const;
 
  private:
-  const proto::BundleEntry& entry_of(const std::string& key, const std::string& name) const;
+  const proto::BundleEntry& entry_of(const std::string& key) const;
   Tensor read_entry(const proto::BundleEntry& entry, const std::string& name) const;
 
   Path prefix_;

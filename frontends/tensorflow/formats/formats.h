@@ -9,6 +9,7 @@ namespace nncc::tensorflow {
 Network read_graph_def(std::string content);
 /// `folder` has the variables.
 Network read_saved_model(std::string content, const Path& folder);
-Network read_tflite(std::string content);
+/// Reads the subgraph of one signature, which is empty for the default one.
+Network read_tflite(std::string content, const std::string& signature);
 
 }  // namespace nncc::tensorflow

@@ -43,6 +43,9 @@ Attribute decode_attribute(const AttributeValue& value) {
   if (value.has_shape())
     return value.shape().unknown_rank() ? Attribute("unknown") : decode_sizes(value.shape());
   if (value.has_f()) return double{value.f()};
+  // No importer takes these for what it expects.
+  if (value.has_placeholder()) return Names{'$' + value.placeholder()};
+  if (!value.unknown_fields().empty()) return Names{"unknown"};
   return value.b() ? 1 : value.i();
 }
 

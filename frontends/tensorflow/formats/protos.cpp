@@ -8,6 +8,7 @@
 #include "compiler/support/budget.h"
 #include "compiler/support/text.h"
 #include "frontends/file_format.h"
+#include "frontends/messages.h"
 #include "frontends/weights.h"
 
 namespace nncc::tensorflow {
@@ -104,6 +105,9 @@ DeclaredTensor decode_declaration(int type, const proto::Shape* shape) {
 
 Tensor decode_tensor(const proto::Tensor& tensor) {
   const DType dtype = decode_dtype(tensor.dtype());
+  check_fields_are_known(tensor, "its tensor");
+  require(tensor.version_number() == 0 && !tensor.tensor_shape().unknown_rank(),
+          "its tensor is stored in a form that nncc does not know");
   const Ints sizes = decode_sizes(tensor.tensor_shape());
   check_limits({dtype, to_shape(sizes)});
   // A function's constant is read for each call.

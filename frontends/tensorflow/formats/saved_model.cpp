@@ -79,8 +79,12 @@ Network read_saved_model(std::string content, const Path& folder) {
   for (const auto& entry : graph.signature_def()) {
     // Such as "__saved_model_init_op".
     if (entry.key().starts_with("__")) continue;
-    network.signatures[entry.key()] = {decode_endpoints(network, entry.value().inputs()),
-                                       decode_endpoints(network, entry.value().outputs())};
+    Interface& interface = network.signatures[entry.key()];
+    interface = {decode_endpoints(network, entry.value().inputs()),
+                 decode_endpoints(network, entry.value().outputs())};
+    for (const auto& output : entry.value().outputs()) {
+      if (!network.find(output.value().name())) interface.composite_outputs.push_back(output.key());
+    }
   }
   attach_variables(network, folder / "variables" / "variables");
   return network;

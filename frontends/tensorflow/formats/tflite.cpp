@@ -1,8 +1,8 @@
 #include <flatbuffers/flexbuffers.h>
-#include <flatbuffers/minireflect.h>
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "compiler/support/budget.h"
 #include "compiler/support/text.h"
@@ -11,8 +11,6 @@
 
 namespace nncc::tensorflow {
 namespace {
-
-using Attributes = decltype(SourceNode::attributes);
 
 [[noreturn]] void refuse_as_damaged() {
   throw UserError("this TFLite file is cut off or damaged", "download or copy the file again");
@@ -24,50 +22,26 @@ const T& element_of(const flatbuffers::Vector<flatbuffers::Offset<T>>* tables, i
   return *tables->Get(index);
 }
 
-/// An absent field is zero.
-Attribute decode_field(const flatbuffers::Table& table, const flatbuffers::TypeTable& fields,
-                       size_t index) {
-  const flatbuffers::TypeCode code = fields.type_codes[index];
-  const flatbuffers::voffset_t slot = flatbuffers::FieldIndexToOffset(index);
-  if (code.is_repeating != 0 && code.base_type == flatbuffers::ET_FLOAT) {
-    const auto* reals = table.GetPointer<const flatbuffers::Vector<float>*>(slot);
-    return reals != nullptr ? std::vector<double>(reals->begin(), reals->end())
-                            : std::vector<double>();
-  }
-  if (code.is_repeating != 0)
-    return to_ints(table.GetPointer<const flatbuffers::Vector<int32_t>*>(slot));
-  if (code.base_type == flatbuffers::ET_FLOAT) return double{table.GetField<float>(slot, 0)};
-  const int64_t value = code.base_type == flatbuffers::ET_INT ? table.GetField<int32_t>(slot, 0)
-                                                              : table.GetField<uint8_t>(slot, 0);
-  if (code.sequence_ref < 0) return value;
-  const flatbuffers::TypeTable& words = *fields.type_refs[code.sequence_ref]();
-  return static_cast<size_t>(value) < words.num_elems ? words.names[value] : std::to_string(value);
+flatbuffers::Verifier verifier_of(const std::string& content) {
+  constexpr flatbuffers::uoffset_t kDeepest = 64;
+  constexpr flatbuffers::uoffset_t kMostTables = 10'000'000;
+  return {reinterpret_cast<const uint8_t*>(content.data()),
+          std::min<size_t>(content.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1), kDeepest, kMostTables};
 }
 
-/// By the schema's own description of itself, so that an operator's options are listed only there.
-Attributes decode_options(const lite::Operator& op) {
-  const flatbuffers::TypeTable& kinds = *lite::OptionsTypeTable();
-  const int64_t kind = flatbuffers::LookupEnum(op.options_type(), kinds.values, kinds.num_elems);
-  if (kind <= 0 || op.options() == nullptr) return {};
-  const flatbuffers::TypeTable& fields = *kinds.type_refs[kinds.type_codes[kind].sequence_ref]();
-  Attributes attributes;
-  for (size_t i = 0; i < fields.num_elems; ++i) {
-    if (!std::string_view(fields.names[i]).starts_with("unread_"))
-      attributes[fields.names[i]] =
-          decode_field(*static_cast<const flatbuffers::Table*>(op.options()), fields, i);
-  }
-  if (const auto* lstm = op.options_as_BidirectionalLstmOptions())
-    attributes["time_major"] = lstm->time_major() ? 1 : 0;
-  return attributes;
+/// Without their options, LiteRT takes zeros where TensorFlow has other defaults.
+bool needs_options(const std::string& name) {
+  static const std::set<std::string> kOperators = {
+      "FAKE_QUANT", "LEAKY_RELU", "LOCAL_RESPONSE_NORMALIZATION", "ONE_HOT", "SOFTMAX"};
+  return kOperators.contains(name);
 }
 
 /// A FlexBuffer map of numbers.
-Attributes decode_map(const lite::Operator& op) {
-  const auto* bytes = op.custom_options();
-  if (bytes == nullptr) refuse_as_damaged();
+Attributes decode_map(std::string_view bytes) {
   // A copy is aligned, as the verifier demands.
-  const std::vector<uint8_t> buffer(bytes->begin(), bytes->end());
-  if (!flexbuffers::VerifyBuffer(buffer.data(), buffer.size())) refuse_as_damaged();
+  const std::vector<uint8_t> buffer(bytes.begin(), bytes.end());
+  if (buffer.empty() || !flexbuffers::VerifyBuffer(buffer.data(), buffer.size()))
+    refuse_as_damaged();
   const flexbuffers::Map map = flexbuffers::GetRoot(buffer).AsMap();
   Attributes attributes;
   for (size_t i = 0; i < map.size(); ++i)
@@ -76,14 +50,16 @@ Attributes decode_map(const lite::Operator& op) {
 }
 
 /// MediaPipe stores the start of a C struct: the padding, where 1 is SAME, and two strides.
-Attributes decode_transposed_conv_with_bias(const lite::Operator& op) {
+Attributes decode_transposed_conv_with_bias(std::string_view bytes) {
   int32_t fields[3] = {};
-  if (op.custom_options() == nullptr || op.custom_options()->size() < sizeof(fields))
-    refuse_as_damaged();
-  std::memcpy(fields, op.custom_options()->data(), sizeof(fields));
-  return {{"padding", fields[0] == 1 ? "SAME" : "VALID"},
-          {"stride_w", fields[1]},
-          {"stride_h", fields[2]}};
+  if (bytes.size() < sizeof(fields)) refuse_as_damaged();
+  std::memcpy(fields, bytes.data(), sizeof(fields));
+  Attributes attributes = {{"padding", fields[0] == 1 ? "SAME" : "VALID"},
+                           {"stride_w", fields[1]},
+                           {"stride_h", fields[2]}};
+  if (bytes.find_first_not_of('\0', sizeof(fields)) != std::string_view::npos)
+    attributes["what follows the strides in its options"] = 1;
+  return attributes;
 }
 
 std::string name_of_code(const lite::OperatorCode& code) {
@@ -150,17 +126,42 @@ class Reader {
       network_.tensors[declared.name] = edges_[tensor] = edge;
     }
     if (!node.results.empty()) node.name = node.results[0].name;
+    for (const int64_t tensor : outputs) {
+      if (const std::string why = obstacle_of(tensor_at(tensor), op == "Const"); !why.empty())
+        node.obstacle = why;
+    }
     return network_.nodes.emplace_back(std::move(node));
   }
 
   std::string_view data_of(const lite::Tensor& tensor) const {
     const lite::Buffer& buffer = element_of(model_.buffers(), tensor.buffer());
-    if (buffer.data() != nullptr && buffer.data()->size() > 0)
-      return {reinterpret_cast<const char*>(buffer.data()->data()), buffer.data()->size()};
-    if (buffer.offset() <= 1) return {};
-    if (buffer.offset() > content_->size() || buffer.size() > content_->size() - buffer.offset())
-      refuse_as_damaged();
-    return std::string_view(*content_).substr(buffer.offset(), buffer.size());
+    return bytes_of(buffer.data(), buffer.offset(), buffer.size());
+  }
+
+  /// They are within the FlatBuffer, or after it.
+  std::string_view bytes_of(const flatbuffers::Vector<uint8_t>* within, uint64_t offset,
+                            uint64_t size) const {
+    if (within != nullptr && within->size() > 0)
+      return {reinterpret_cast<const char*>(within->data()), within->size()};
+    if (offset <= 1) return {};
+    if (offset > content_->size() || size > content_->size() - offset) refuse_as_damaged();
+    return std::string_view(*content_).substr(offset, size);
+  }
+
+  /// Reads the scales and zero points when they are asked for.
+  std::function<Blocks()> blocks_of(const lite::Tensor& tensor) const {
+    const std::optional<BlockLayout> layout = block_layout_of(tensor);
+    if (!layout) return nullptr;
+    const auto reader = [&](int64_t index) {
+      return [content = content_, &part = tensor_at(index), data = data_of(tensor_at(index))] {
+        return decode_lite_tensor(part, data);
+      };
+    };
+    std::function<std::optional<Tensor>()> zeros = [] { return std::nullopt; };
+    if (layout->zero_points >= 0) zeros = reader(layout->zero_points);
+    return [block = layout->block, scales = reader(layout->scales), zeros] {
+      return Blocks{block, scales(), zeros()};
+    };
   }
 
   /// A tensor that no operator has made is a constant.
@@ -173,6 +174,7 @@ class Reader {
       return tensor.is_variable() && data.empty() ? initial_state(tensor)
                                                   : decode_lite_tensor(tensor, data);
     };
+    node.blocks = blocks_of(tensor);
     if (tensor.is_variable()) variable_tensors_[index] = edges_.at(index);
     return edges_.at(index);
   }
@@ -258,12 +260,18 @@ class Reader {
     SourceNode& node = add_node(name, outputs);
     node.inputs = std::move(inputs);
     node.functions = std::move(functions);
-    if (name == "Convolution2DTransposeBias") {
-      node.attributes = decode_transposed_conv_with_bias(op);
-    } else {
-      node.attributes =
-          name == "TFLite_Detection_PostProcess" ? decode_map(op) : decode_options(op);
-    }
+    node.attributes = attributes_of(name, op);
+    if (node.attributes.empty() && needs_options(name)) node.obstacle = "its options are missing";
+  }
+
+  Attributes attributes_of(const std::string& name, const lite::Operator& op) const {
+    const std::string_view custom =
+        bytes_of(op.custom_options(), op.custom_options_offset(), op.custom_options_size());
+    if (op.custom_options_format() != 0) return {{"custom_options_format", 1}};
+    if (name == "Convolution2DTransposeBias") return decode_transposed_conv_with_bias(custom);
+    if (name == "TFLite_Detection_PostProcess") return decode_map(custom);
+    flatbuffers::Verifier verifier = verifier_of(*content_);
+    return decode_options(op, verifier);
   }
 
   std::shared_ptr<const std::string> content_;
@@ -280,18 +288,44 @@ class Reader {
   std::map<std::string, State> variables_;
 };
 
+/// Each has a subgraph of its own.
+std::map<std::string, int64_t> subgraphs_by_signature(const lite::Model& model) {
+  std::map<std::string, int64_t> subgraphs;
+  for (size_t i = 0; model.signatures() != nullptr && i < model.signatures()->size(); ++i) {
+    const lite::Signature& signature = *model.signatures()->Get(i);
+    const std::string name = flatbuffers::GetString(signature.name());
+    Budget::spend_on_nodes(1, std::ssize(name));
+    subgraphs[name] = signature.subgraph();
+  }
+  return subgraphs;
+}
+
 }  // namespace
 
-Network read_tflite(std::string content) {
+Network read_tflite(std::string content, const std::string& signature) {
   const auto owner = std::make_shared<const std::string>(std::move(content));
-  constexpr flatbuffers::uoffset_t kDeepest = 64;
-  constexpr flatbuffers::uoffset_t kMostTables = 10'000'000;
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(owner->data()),
-                                 std::min<size_t>(owner->size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1),
-                                 kDeepest, kMostTables);
+  flatbuffers::Verifier verifier = verifier_of(*owner);
   if (!lite::VerifyModelBuffer(verifier)) refuse_as_damaged();
+  const lite::Model& model = *lite::GetModel(owner->data());
+  constexpr uint32_t kVersion = 3;
+  if (model.subgraphs() == nullptr) refuse_as_damaged();
+  require(model.version() == kVersion, "it has version {} of TFLite's schema, and nncc knows {}",
+          model.version(), kVersion);
+  check_fields_are_known(model);
+
+  const std::map<std::string, int64_t> subgraphs = subgraphs_by_signature(model);
+  const auto chosen = subgraphs.size() == 1 && signature.empty()
+                          ? subgraphs.begin()
+                          : subgraphs.find(signature.empty() ? kDefaultSignature : signature);
   Reader::Functions functions;
-  return Reader(owner, 0, functions).finish();
+  Network network =
+      Reader(owner, chosen != subgraphs.end() ? chosen->second : 0, functions).finish();
+  if (subgraphs.empty()) return network;
+  // The others are there by name, for the importer's messages.
+  const Interface interface = network.signatures.extract("").mapped();
+  for (const auto& [name, subgraph] : subgraphs) network.signatures[name];
+  if (chosen != subgraphs.end()) network.signatures[chosen->first] = interface;
+  return network;
 }
 
 }  // namespace nncc::tensorflow

@@ -10,9 +10,10 @@ namespace {
 
 /// By their numbers in the format.
 constexpr std::string_view kTypeNames[] = {
-    "float32", "float16",   "int32",  "uint8",   "int64",      "string", "bool",
-    "int16",   "complex64", "int8",   "float64", "complex128", "uint64", "resource",
-    "variant", "uint32",    "uint16", "int4",    "bfloat16"};
+    "float32",  "float16",  "int32",     "uint8",         "int64",      "string",
+    "bool",     "int16",    "complex64", "int8",          "float64",    "complex128",
+    "uint64",   "resource", "variant",   "uint32",        "uint16",     "int4",
+    "bfloat16", "int2",     "uint4",     "float8_e4m3fn", "float8_e5m2"};
 
 Ints decode_indices(lite::Indices type, const void* table) {
   if (table == nullptr) return {};
@@ -57,7 +58,9 @@ std::vector<Level> describe_levels(const lite::Sparsity& sparsity, const Ints& s
   std::vector<Level> levels;
   for (const lite::SparseDimension* dimension : *dimensions) {
     const int64_t axis = order[levels.size()];
-    levels.push_back({extents[axis], strides[axis], dimension->is_sparse(),
+    require(dimension->layout() == lite::Layout_DENSE || dimension->layout() == lite::Layout_SPARSE,
+            "its sparse form is of a kind that nncc does not know");
+    levels.push_back({extents[axis], strides[axis], dimension->layout() == lite::Layout_SPARSE,
                       decode_indices(dimension->segments_type(), dimension->segments()),
                       decode_indices(dimension->indices_type(), dimension->indices())});
   }
@@ -91,7 +94,9 @@ Ints positions_of_values(const std::vector<Level>& levels, int64_t value_count) 
 
 std::optional<Quantization> quantization_of(const lite::Tensor& tensor) {
   const lite::Quantization* stated = tensor.quantization();
-  const auto* scales = stated != nullptr ? stated->scale() : nullptr;
+  // Details take the place of the other fields.
+  if (stated == nullptr || stated->details_type() != lite::Details_NONE) return std::nullopt;
+  const auto* scales = stated->scale();
   // Converters leave scales of 0 on plain integers.
   if (scales == nullptr || std::ranges::all_of(*scales, [](float scale) { return scale == 0; }))
     return std::nullopt;
@@ -104,18 +109,48 @@ std::optional<Quantization> quantization_of(const lite::Tensor& tensor) {
   return quantization;
 }
 
-/// Two to a byte, the first in the low half.
-std::string widen_nibbles(std::string_view data, int64_t count) {
-  require(std::ssize(data) == ceil_div(count, 2), "its int4 data has the wrong length");
+/// Several to a byte, the first in its lowest bits.
+std::string unpack(std::string_view data, int64_t count, NarrowInteger type) {
+  require(std::ssize(data) == ceil_div(count * type.bits, 8), "its data has the wrong length");
   std::string bytes;
-  for (int64_t i = 0; i < count; ++i) {
-    const int nibble = static_cast<uint8_t>(data[i / 2]) / (i % 2 == 0 ? 1 : 16) % 16;
-    bytes += static_cast<char>(nibble < 8 ? nibble : nibble - 16);
+  for (int64_t bit = 0; bit < count * type.bits; bit += type.bits) {
+    const int64_t code = (static_cast<uint8_t>(data[bit / 8]) >> (bit % 8)) % (1 << type.bits);
+    bytes += static_cast<char>(code <= type.highest() ? code : code - (1 << type.bits));
   }
   return bytes;
 }
 
 }  // namespace
+
+std::optional<BlockLayout> block_layout_of(const lite::Tensor& tensor) {
+  const lite::Quantization* stated = tensor.quantization();
+  if (stated == nullptr) return std::nullopt;
+  const Ints sizes = to_ints(tensor.shape());
+  if (const lite::Blockwise* blockwise = stated->details_as_Blockwise()) {
+    Ints block = to_ints(blockwise->block_shape());
+    if (block.empty() && !sizes.empty()) {
+      block.assign(sizes.size(), 1);
+      block.back() = blockwise->block_size();
+    }
+    return BlockLayout{block, blockwise->scales(), blockwise->zero_points()};
+  }
+  const lite::MultiAxis* several = stated->details_as_MultiAxis();
+  if (several == nullptr || several->block_size() != 0) return std::nullopt;
+  const Ints axes = to_ints(several->axes());
+  if (!std::ranges::is_sorted(axes)) return std::nullopt;
+  Ints block = sizes;
+  for (const int64_t axis : axes) block[normalize_axis(axis, std::ssize(sizes))] = 1;
+  return BlockLayout{block, several->scales(), several->zero_points()};
+}
+
+std::string obstacle_of(const lite::Tensor& tensor, bool is_constant) {
+  if (tensor.external_buffer() != 0) return "its data are in another file, which is not supported";
+  if (!is_constant && tensor.sparsity() != nullptr) return "only a constant can be sparse";
+  const lite::Quantization* stated = tensor.quantization();
+  if (stated == nullptr || stated->details_type() == lite::Details_NONE) return "";
+  if (!block_layout_of(tensor)) return "its kind of quantization is not supported";
+  return is_constant && !tensor.is_variable() ? "" : "only a constant can have scales for blocks";
+}
 
 DeclaredTensor declare_lite_tensor(const lite::Tensor& tensor) {
   const std::string type = tensor.type() < std::size(kTypeNames)
@@ -146,9 +181,10 @@ Tensor decode_lite_tensor(const lite::Tensor& tensor, std::string_view data) {
   const Ints sizes = to_ints(tensor.shape());
   // Many tensors may name the same buffer.
   Budget::spend_on_constant(std::ssize(data));
-  if (declared.type_name == "int4" && tensor.sparsity() == nullptr) {
+  if (const auto narrow = narrow_integer_named(declared.type_name);
+      narrow && tensor.sparsity() == nullptr) {
     check_limits({DType::Int8, to_shape(sizes)});
-    return {DType::Int8, sizes, widen_nibbles(data, product(sizes))};
+    return {DType::Int8, sizes, unpack(data, product(sizes), *narrow)};
   }
   if (!declared.dtype) fail("the type {} is not supported", declared.type_name);
   check_limits({*declared.dtype, to_shape(sizes)});

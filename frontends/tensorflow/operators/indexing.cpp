@@ -95,19 +95,26 @@ Values gather(Node& node) {
   int64_t batch_axes = node.integer("batch_dims", 0);
   if (batch_axes < 0) batch_axes += builder.rank(node.input(1));
   const int64_t axis =
-      node.optional_input(2) ? node.int_input(2) : node.integer("axis", batch_axes);
-  return {compose::gather_batched(builder, data, node.input(1),
-                                  normalize_axis(axis, builder.rank(data)), batch_axes)};
+      normalize_axis(node.optional_input(2) ? node.int_input(2) : node.integer("axis", batch_axes),
+                     builder.rank(data));
+  return {compose::gather_batched(builder, data, node.indices_input(1, builder.shape(data)[axis]),
+                                  axis, batch_axes)};
 }
 
 Values look_up(Node& node) {
   const Value table = node.input(1);
-  return {
-      node.builder().gather(table, node.input(0), normalize_axis(0, node.builder().rank(table)))};
+  const Dim rows = node.builder().shape(table)[normalize_axis(0, node.builder().rank(table))];
+  return {node.builder().gather(table, node.indices_input(0, rows), 0)};
 }
 
 Values gather_points(Node& node) {
-  return {compose::gather_points(node.builder(), node.input(0), node.input(1))};
+  Builder& builder = node.builder();
+  const auto [data, rows] = read_points(node, node.input(0), node.input(1));
+  const Value picked = builder.add(op::Gather{0}, {data, rows});
+  if (node.attribute<std::string>("bad_indices_policy") != "IGNORE") return {picked};
+  const Value is_outside = compose::insert_axes(builder, builder.apply(Less, rows, 0),
+                                                iota(builder.rank(rows), builder.rank(picked)));
+  return {builder.apply(Select, {is_outside, builder.scalar(data, 0), picked})};
 }
 
 Values one_hot(Node& node) {

@@ -84,15 +84,17 @@ bool is_whole_range(Builder& builder, Value indices, const Dim& length) {
 Value set_items(Builder& builder, Value list, Value indices, Value items) {
   const Dim length = length_of(builder, list);
   if (is_whole_range(builder, indices, length) && length_of(builder, items) == length) return items;
+  compose::not_negative(builder, indices, length);
   return compose::scatter_rows(builder, blank_list_like(builder, list, builder.type(items)),
                                compose::checked_indices(builder, indices, length), items,
                                compose::Update::Replace);
 }
 
 Value get_items(Builder& builder, Value list, Value indices) {
-  return is_whole_range(builder, indices, length_of(builder, list))
+  const Dim length = length_of(builder, list);
+  return is_whole_range(builder, indices, length)
              ? list
-             : builder.gather(list, indices, 0);
+             : builder.gather(list, compose::not_negative(builder, indices, length), 0);
 }
 
 Values length(Builder& builder, Value list) {

@@ -8,8 +8,30 @@ namespace nncc::tensorflow {
 namespace {
 
 Values identity(Node& node) {
-  for (const char* name : {"message", "shape"}) node.ignore(name);
+  node.ignore("message");
+  node.ignore("shape");  // Of a placeholder with a default, and so of what might be fed instead.
   return {node.input(0)};
+}
+
+Values check_numerics(Node& node) {
+  node.drop_check();
+  return identity(node);
+}
+
+Values ensure_shape(Node& node) {
+  Builder& builder = node.builder();
+  const Value x = node.input(0);
+  // A shape whose rank is unknown is a word.
+  if (node.has_attribute<std::string>("shape")) return identity(node);
+  const Ints wanted = node.required<Ints>("shape");
+  const Shape shape = builder.shape(x);
+  const std::string message =
+      fmt::format("shape {} is not the {} that is demanded{}", shape, wanted, builder.in_source());
+  require(wanted.size() == shape.size(), "{}", message);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (wanted[axis] >= 0) builder.check(equal(shape[axis], wanted[axis]), message);
+  }
+  return {x};
 }
 
 Values reshape(Node& node) {
@@ -167,12 +189,13 @@ Values mirror_pad(Node& node) {
 constexpr Operator kOperators[] = {
     {"BroadcastTo", "BROADCAST_TO", broadcast_to},
     // A variable's handle stands for its value, and sparse weights are made dense as they are read.
-    {"CheckNumerics EnsureShape Exit Identity PlaceholderWithDefault PreventGradient "
-     "ReadVariableOp "
+    {"Exit Identity PlaceholderWithDefault PreventGradient ReadVariableOp "
      "RefExit RefIdentity Snapshot StopGradient",
      "DENSIFY READ_VARIABLE", identity},
+    {"CheckNumerics", "", check_numerics},
     {"Concat", "", concat_with_axis<true>},
     {"ConcatV2", "", concat_with_axis<false>},
+    {"EnsureShape", "", ensure_shape},
     {"ExpandDims", "EXPAND_DIMS", expand_dims},
     {"MirrorPad", "MIRROR_PAD", mirror_pad},
     {"Pack", "PACK", pack},

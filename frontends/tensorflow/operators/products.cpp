@@ -34,13 +34,9 @@ Values fully_connected(Node& node) {
   const Value weights = node.input(1);
   require(builder.rank(weights) == 2, "the weights have rank {}, and need 2",
           builder.rank(weights));
-  require(node.integer("weights_format", 0) == 0, "shuffled weights are not supported");
-  Value x = node.input(0);
-  if (!node.flag("keep_num_dims"))
-    x = compose::reshape_inferring(builder, x, {-1, builder.shape(weights)[1]});
-  const Value result = builder.matmul(x, compose::swap_last_axes(builder, weights));
-  const std::optional<Value> bias = node.optional_input(2);
-  return {bias ? builder.apply(Add, {result, *bias}) : result};
+  return {connect_fully(node, builder.shape(weights)[1], [&](Value x) {
+    return builder.matmul(x, compose::swap_last_axes(builder, weights));
+  })};
 }
 
 Values einsum(Node& node) {
@@ -73,5 +69,15 @@ constexpr Operator kOperators[] = {
 }  // namespace
 
 std::span<const Operator> product_operators() { return kOperators; }
+
+Value connect_fully(Node& node, const Dim& depth, const std::function<Value(Value)>& multiply) {
+  Builder& builder = node.builder();
+  require(node.integer("weights_format", 0) == 0, "shuffled weights are not supported");
+  Value x = node.input(0);
+  if (!node.flag("keep_num_dims")) x = compose::reshape_inferring(builder, x, {-1, depth});
+  const Value result = multiply(x);
+  const std::optional<Value> bias = node.optional_input(2);
+  return bias ? builder.apply(Add, {result, *bias}) : result;
+}
 
 }  // namespace nncc::tensorflow

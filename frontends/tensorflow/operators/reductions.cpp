@@ -24,10 +24,7 @@ template <Value (*kReduce)(Builder&, Value, const Ints&)>
 Values reduction(Node& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
-  std::set<int64_t> distinct;
-  for (const int64_t axis : node.ints_input(1))
-    distinct.insert(normalize_axis(axis, builder.rank(x)));
-  const Ints axes(distinct.begin(), distinct.end());
+  const Ints axes = reduced_axes(node);
   const Value reduced = kReduce(builder, x, axes);
   return {node.flag("keep_dims") ? reduced : compose::drop_axes(builder, reduced, axes)};
 }
@@ -89,5 +86,12 @@ constexpr Operator kOperators[] = {
 }  // namespace
 
 std::span<const Operator> reduction_operators() { return kOperators; }
+
+Ints reduced_axes(Node& node) {
+  std::set<int64_t> distinct;
+  for (const int64_t axis : node.ints_input(1))
+    distinct.insert(normalize_axis(axis, node.builder().rank(node.input(0))));
+  return {distinct.begin(), distinct.end()};
+}
 
 }  // namespace nncc::tensorflow

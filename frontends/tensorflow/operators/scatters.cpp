@@ -11,17 +11,23 @@ namespace {
 
 using compose::Update;
 
+Values scatter(Node& node, Value data, Value points, Value updates, Update update) {
+  Builder& builder = node.builder();
+  const auto [flat, rows] = read_points(node, data, points);
+  return {builder.reshape(compose::scatter_rows(builder, flat, rows, updates, update),
+                          builder.shape(data))};
+}
+
 template <Update kUpdate>
 Values scatter_into(Node& node) {
-  return {compose::scatter_points(node.builder(), node.input(0), node.input(1), node.input(2),
-                                  kUpdate)};
+  return scatter(node, node.input(0), node.input(1), node.input(2), kUpdate);
 }
 
 Values scatter_into_zeros(Node& node) {
   Builder& builder = node.builder();
   const Value updates = node.input(1);
   const Value zeros = builder.broadcast(builder.scalar(updates, 0), to_shape(node.ints_input(2)));
-  return {compose::scatter_points(builder, zeros, node.input(0), updates, Update::Add)};
+  return scatter(node, zeros, node.input(0), updates, Update::Add);
 }
 
 Values sparse_to_dense(Node& node) {
@@ -30,7 +36,7 @@ Values sparse_to_dense(Node& node) {
   if (builder.rank(points) < 2) points = compose::reshape_inferring(builder, points, {-1, 1});
   const Value background = builder.broadcast(node.input(3), to_shape(node.ints_input(1)));
   const Value values = builder.broadcast(node.input(2), {builder.shape(points)[0]});
-  return {compose::scatter_points(builder, background, points, values, Update::Replace)};
+  return scatter(node, background, points, values, Update::Replace);
 }
 
 Values update_slice(Node& node) {
@@ -75,6 +81,8 @@ Values unsorted_segments(Node& node) {
 
 Values segment_sum(Node& node) {
   const Ints segments = node.ints_input(1);
+  require(std::ranges::is_sorted(segments) && (segments.empty() || segments[0] >= 0),
+          "its segments are negative or out of order");
   const int64_t count = segments.empty() ? 0 : checked_add(std::ranges::max(segments), 1);
   return {reduce_segments(node, count, Update::Add)};
 }

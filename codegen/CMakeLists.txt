@@ -19,6 +19,7 @@ add_library(nncc_codegen STATIC
   instructions/assembler.cpp
   kernels/cache.cpp
   kernels/compile.cpp
+  kernels/denormals.cpp
   kernels/intrinsics.cpp
   kernels/multiply_adds.cpp
   kernels/phases.cpp

@@ -1,7 +1,8 @@
-# The runtime, the runners and the irregular operators become bitcode for each ABI (Platform::abi),
-# which is built into nncc as embedded.cpp.
+# The runtime, the runners, the irregular operators and the rare paths of functions become bitcode
+# for each ABI (Platform::abi), which is built into nncc as embedded.cpp.
 
-set(library_sources runtime/runtime.cpp runtime/helpers.cpp ../compiler/irregular/irregular.cpp)
+set(library_sources runtime/runtime.cpp runtime/helpers.cpp kernels/rare_math.cpp
+  ../compiler/irregular/irregular.cpp)
 set(runner_sources
   runner/libc.cpp runner/memory.cpp runner/model_runner.cpp runner/trial_runner.cpp)
 set(freestanding_flags

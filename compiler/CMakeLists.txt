@@ -47,6 +47,7 @@ add_library(nncc_compiler STATIC
   passes/split_batches.cpp
   program/arena.cpp
   program/chains.cpp
+  program/denormals.cpp
   program/destinations.cpp
   program/fusion.cpp
   program/in_place.cpp

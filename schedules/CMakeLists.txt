@@ -3,7 +3,11 @@ add_library(nncc_schedules STATIC
   chooser.cpp
   factorization.cpp
   halide/emitter.cpp
-  halide/math.cpp
+  halide/math/error_functions.cpp
+  halide/math/exponentials.cpp
+  halide/math/parts.cpp
+  halide/math/periodic.cpp
+  halide/math/powers.cpp
   halide/nest.cpp
   halide/placeholders.cpp
   halide/scalar.cpp

@@ -13,6 +13,10 @@ namespace nncc {
 /// Each pointer is followed by an offset in bytes.
 constexpr std::string_view kIntrinsicPrefix = "nncc_intrinsic.";
 
+/// A function that gives 0. A product whose bits are XORed with it is no operand of any sum, until
+/// the FMAs have been formed and the calls are removed.
+constexpr std::string_view kHiddenZero = "nncc_hidden_zero";
+
 /// The locality with which llvm.prefetch brings a line into L2.
 constexpr int kPrefetchIntoL2 = 2;
 

@@ -64,6 +64,12 @@ enum class ScheduleSource : uint8_t { Default, Measured, Transferred, Estimated 
 
 std::string_view name_of(ScheduleSource source);
 
+enum class Denormals : uint8_t {
+  Flushed,
+  Kept,    ///< Where the CPU's vectors have them.
+  Needed,  ///< Also where they do not.
+};
+
 /// A workload with all its choices made. Making one is cheap and involves no Halide.
 struct Plan {
   std::vector<Phase> phases;
@@ -75,6 +81,7 @@ struct Plan {
   bool writes_once = true;
   /// False where floats are rounded to integers, which must be the same with and without FMAs.
   bool allows_fma = true;
+  Denormals denormals = Denormals::Flushed;
   /// A process has to ask for tile registers, so only a library that uses them does.
   bool uses_tile_registers = false;
 

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "compiler/program/denormals.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {
@@ -20,6 +21,23 @@ bool multiplies_floats(const Workload& workload) {
   return !workload.links.empty() || workload.anchor_as<op::MatMul>() != nullptr ||
          workload.anchor_as<op::BlockMatMul>() != nullptr ||
          (workload.anchor_as<op::Conv>() != nullptr && !workload.is_integer_product());
+}
+
+/// A kernel that only moves floats, or has none, need not change the mode.
+Denormals denormals_of(const Workload& workload) {
+  if (workload.needs_denormals) return Denormals::Needed;
+  if (workload.anchor && flushes_denormals(*workload.anchor)) return Denormals::Flushed;
+  const auto has_float_arithmetic = [](const te::Stage& stage) {
+    return std::ranges::any_of(stage.nodes(), [](const te::Expr& node) {
+      if (node->kind == te::Kind::Reduced) return is_float(node->dtype);
+      return (node->kind == te::Kind::Apply || node->kind == te::Kind::Cast) &&
+             is_float(node->args.back()->dtype);
+    });
+  };
+  return workload.is_irregular() ||
+                 std::ranges::any_of(workload.computation.stages, has_float_arithmetic)
+             ? Denormals::Kept
+             : Denormals::Flushed;
 }
 
 // Name, version, whether it enlarges weights, its two functions, and whether it reads pixels.
@@ -90,6 +108,7 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
   plan.template_version = chosen.version;
   plan.lanes = cpu.lanes;
   plan.allows_fma = is_float(workload.result.dtype) || multiplies_floats(workload);
+  plan.denormals = denormals_of(workload);
   plan.choices = chooser.choices();
   plan.operands = std::ssize(workload.operands);
   for (const auto& [name, symbol] : symbols_of(workload)) plan.symbols.push_back(name);

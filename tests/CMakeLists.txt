@@ -13,6 +13,7 @@ add_executable(nncc_tests
   compiler/passes_test.cpp
   compiler/program_test.cpp
   compiler/types_test.cpp
+  frontends/functions_test.cpp
   frontends/operator_tables_test.cpp
   schedules/factorization_test.cpp
   schedules/open_sizes_test.cpp

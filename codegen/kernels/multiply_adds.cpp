@@ -1,6 +1,7 @@
 #include "codegen/kernels/multiply_adds.h"
 
 #include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/InstructionSimplify.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
@@ -10,6 +11,8 @@
 
 #include <string>
 #include <vector>
+
+#include "schedules/lowering.h"
 
 namespace nncc {
 namespace {
@@ -22,7 +25,6 @@ void fuse_with_product(llvm::Instruction& sum) {
         !product->hasOneUse())
       continue;
     llvm::IRBuilder<> builder(&sum);
-    builder.setFastMathFlags(sum.getFastMathFlags());
     llvm::Value* factor = product->getOperand(0);
     llvm::Value* addend = sum.getOperand(1 - side);
     if (sum.getOpcode() == llvm::Instruction::FSub) {
@@ -100,13 +102,25 @@ void fuse_multiply_adds(llvm::Module& module) {
   std::vector<llvm::Instruction*> sums;
   for (llvm::Function& function : module) {
     for (llvm::Instruction& instruction : llvm::instructions(function)) {
-      if (llvm::isa<llvm::FPMathOperator>(instruction)) instruction.setHasAllowContract(true);
       if (instruction.getOpcode() == llvm::Instruction::FAdd ||
           instruction.getOpcode() == llvm::Instruction::FSub)
         sums.push_back(&instruction);
     }
   }
   for (llvm::Instruction* const sum : sums) fuse_with_product(*sum);
+}
+
+void reveal_rounded_products(llvm::Module& module) {
+  llvm::Function* const zero = module.getFunction(kHiddenZero);
+  if (zero == nullptr) return;
+  for (llvm::User* const user : llvm::make_early_inc_range(zero->users())) {
+    auto* const call = llvm::cast<llvm::CallInst>(user);
+    // Otherwise the call would stay for its effects.
+    call->addFnAttr(llvm::Attribute::WillReturn);
+    call->setDoesNotThrow();
+    call->setDoesNotAccessMemory();
+    llvm::replaceAndRecursivelySimplify(call, llvm::Constant::getNullValue(call->getType()));
+  }
 }
 
 void gather_loads_of_products(llvm::Module& module, int64_t registers) {

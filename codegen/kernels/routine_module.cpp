@@ -2,9 +2,11 @@
 
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PassManager.h>
+#include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/IPO/GlobalDCE.h>
 #include <llvm/Transforms/IPO/Internalize.h>
 
+#include "codegen/kernels/denormals.h"
 #include "codegen/kernels/intrinsics.h"
 #include "codegen/kernels/multiply_adds.h"
 #include "codegen/kernels/phases.h"
@@ -14,6 +16,25 @@
 
 namespace nncc {
 namespace {
+
+/// Adds those of its functions that the steps call.
+void link_rare_math(llvm::Module& module, const Target& target) {
+  std::unique_ptr<llvm::Module> rare =
+      freestanding_module("rare_math", target, module.getContext());
+  rare->setTargetTriple(module.getTargetTriple());
+  rare->setDataLayout(module.getDataLayout());
+  if (llvm::NamedMDNode* flags = rare->getModuleFlagsMetadata()) flags->eraseFromParent();
+  ensure(!llvm::Linker::linkModules(module, std::move(rare), llvm::Linker::LinkOnlyNeeded),
+         "a kernel cannot be linked with its rare paths");
+}
+
+void settle_float_arithmetic(llvm::Module& module, const Plan& plan, Architecture architecture) {
+  if (plan.denormals != Denormals::Flushed) keep_denormals(module, architecture);
+  if (plan.denormals == Denormals::Needed && architecture == Architecture::Armv7)
+    compute_lane_by_lane(module);
+  if (plan.allows_fma) fuse_multiply_adds(module);
+  reveal_rounded_products(module);
+}
 
 /// Drops what Halide adds to every module, and checks that the rest needs no library.
 void keep_only_phases(llvm::Module& module) {
@@ -45,8 +66,9 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   resolve_intrinsics(*module);
   if (!target.model.streams_through_l2) keep_prefetched_lines(*module);
   if (plan.uses_tile_registers) configure_tile_registers(*module);
+  settle_float_arithmetic(*module, plan, target.architecture);
+  link_rare_math(*module, target);
   keep_only_phases(*module);
-  if (plan.allows_fma) fuse_multiply_adds(*module);
   if (target.architecture == Architecture::AArch64 && target.is_for_in_order_cores())
     gather_loads_of_products(*module, target.model.registers);
   const Backend backend(target, Backend::Level::TargetCpu);

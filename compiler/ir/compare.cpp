@@ -34,7 +34,7 @@ Comparison compare(const Tensor& got, const Tensor& expected, const Tolerance& t
   double largest = std::numeric_limits<double>::min();
   for (const double value : wanted)
     largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  // Kernels flush denormals, and the evaluator does not.
+  // Products flush denormals, and the evaluator does not.
   const double absolute = tolerance.absolute.value_or(kDefaultShareOfLargest * largest +
                                                       std::numeric_limits<float>::min());
   const int64_t width = byte_size(got.dtype());

@@ -61,7 +61,7 @@ std::optional<Fraction> apply(ScalarOp op, const Fractions& args, DType dtype) {
     case Divide:
       return divide(first, last, dtype);
     case Remainder:
-      return b.lowest() > 0 ? std::optional(Fraction{a - truncated(a, b) * b}) : std::nullopt;
+      return b.lowest() > 0 ? std::optional(over_common(a - truncated(a, b) * b)) : std::nullopt;
     case Min:
       return over_common(min(a, b));
     case Max:

@@ -48,7 +48,7 @@ te::Computation Softmax::lower(TensorTypes, const TensorType& result) const {
   const te::Source largest =
       softmax.add({rows.sizes(), te::reduced(dtype), over_row(ScalarOp::Max, te::operand(0))});
   const te::Expr shifted = rows.at(te::operand(0), te::axis(axis)) - rows.at(largest, 0);
-  const te::Source powers = softmax.add({sizes, te::apply(ScalarOp::Exp, {shifted})});
+  const te::Source powers = softmax.add({sizes, te::apply(ScalarOp::ExpOfNegative, {shifted})});
   const te::Expr sum = te::reduced(dtype);
   const te::Expr of_sum = logarithm ? te::apply(ScalarOp::Log, {sum}) : te::literal(dtype, 1) / sum;
   const te::Expr norm =

@@ -30,7 +30,7 @@ class Chainer {
     if (softmax == nullptr || softmax->axis != workload.result.rank() - 1) return {};
     const int64_t first = feeder_of(middle);
     const bool is_chain = first >= 0 && first < middle && middle < last && is_matmul(first) &&
-                          program_.runs_straight(first, last);
+                          !workload.needs_denormals && program_.runs_straight(first, last);
     return is_chain ? Ints{first, middle, last} : Ints();
   }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/program/denormals.h"
+
 namespace nncc {
 namespace {
 
@@ -47,6 +49,7 @@ bool needs_kernel(const Node& node) {
 
 std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions) {
   const Uses uses(graph);
+  const std::vector<bool> needs_denormals = which_need_denormals(graph, uses);
   std::map<Value, FusionGroup> groups;
   Values group_of(graph.size());
   // Backwards, so that of two producers of an Add the later one gets it: the other is done by then.
@@ -59,7 +62,8 @@ std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions) {
       const FusionGroup& group = groups[*later];
       const bool has_room =
           is_anchor ? !group.anchor && !is_irregular(node.op) : group.nodes.size() < kLargestGroup;
-      if (has_room && graph[*later].type.shape == node.type.shape &&
+      const bool conflicts = group.needs_denormals && flushes_denormals(node.op);
+      if (has_room && !conflicts && graph[*later].type.shape == node.type.shape &&
           regions.place_of(*later) == regions.place_of(value))
         last = *later;
     }
@@ -67,6 +71,7 @@ std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions) {
     FusionGroup& group = groups[last];
     group.nodes.insert(group.nodes.begin(), value);
     if (is_anchor) group.anchor = value;
+    group.needs_denormals |= needs_denormals[value.id] && !flushes_denormals(node.op);
   }
   return groups;
 }

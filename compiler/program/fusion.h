@@ -12,6 +12,8 @@ struct FusionGroup {
   std::optional<Value> anchor;
   /// In graph order, the anchor included.
   Values nodes;
+  /// Such a group has no product as its anchor; see denormals.h.
+  bool needs_denormals = false;
 };
 
 /// False for leaves, control flow and what a view can express: reshapes, transposes, slices and the

@@ -364,6 +364,7 @@ class ProgramBuilder {
     }
     FusedComputation fused = lower_group(graph_, group);
     workload.computation = std::move(fused.computation);
+    workload.needs_denormals = group.needs_denormals;
     workload.result = kernel.result.layout;
     for (const Value operand : fused.operands) {
       // Each use of a small constant has its own copy. The layout of the weights would otherwise

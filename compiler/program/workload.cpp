@@ -83,6 +83,7 @@ std::string to_string(const Workload& workload) {
     if (operand.is_hand_made) text += "hand-made\n";
   }
   if (workload.pixels) text += to_text(*workload.pixels) + '\n';
+  if (workload.needs_denormals) text += "needs denormals\n";
   return fmt::format("{}result {}\n{}", text, to_string(workload.result),
                      to_string(workload.computation));
 }
@@ -99,14 +100,11 @@ bool computes_on_integers(const Workload& workload) {
 bool rounds_inexact_floats(const Workload& workload) {
   if (is_float(workload.result.dtype)) return false;
   if (!workload.links.empty()) return true;
-  constexpr std::array kInexact = {ScalarOp::Exp,  ScalarOp::Log,     ScalarOp::Tanh,
-                                   ScalarOp::Erf,  ScalarOp::Sigmoid, ScalarOp::Softplus,
-                                   ScalarOp::Power};
   bool is_inexact = workload.anchor_operands > 0 && is_float(workload.operands[0].layout.dtype);
   bool rounds = false;
   for (const te::Stage& stage : workload.computation.stages) {
     for (const te::Expr& node : stage.nodes()) {
-      is_inexact |= node->kind == te::Kind::Apply && std::ranges::count(kInexact, node->op) > 0;
+      is_inexact |= node->kind == te::Kind::Apply && is_approximate(node->op);
       rounds |= node->kind == te::Kind::Apply && node->op == ScalarOp::Nearest;
     }
   }

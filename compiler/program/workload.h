@@ -46,6 +46,8 @@ struct Workload {
   /// A chain has no anchor. Each of its links takes the rows of the one before as its first
   /// operand, and the operands are all their others.
   std::vector<Workload> links;
+  /// Taking denormals as zero would cause more than a tiny error; see denormals.h.
+  bool needs_denormals = false;
   /// Those that this build has seen fail on it. They are no part of its text.
   std::vector<std::string> failed_templates;
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <functional>
+#include <numbers>
 
 namespace nncc::te {
 namespace {
@@ -86,6 +87,9 @@ void apply_ordering(ScalarOp op, const Operands<T>& x) {
   }
 }
 
+/// There glibc's sine and cosine of a double lose some bits beside their zeros.
+bool is_huge_angle(double x) { return std::abs(x) > 1e8; }
+
 void apply_to_reals(ScalarOp op, const Operands<double>& x) {
   switch (op) {
     case ScalarOp::Negate:
@@ -103,15 +107,29 @@ void apply_to_reals(ScalarOp op, const Operands<double>& x) {
     case ScalarOp::Sqrt:
       return x.unary([](double a) { return std::sqrt(a); });
     case ScalarOp::Exp:
+    case ScalarOp::ExpOfNegative:
       return x.unary([](double a) { return std::exp(a); });
+    case ScalarOp::Expm1:
+      return x.unary([](double a) { return std::expm1(a); });
     case ScalarOp::Log:
       return x.unary([](double a) { return std::log(a); });
+    case ScalarOp::Sin:
+      return x.unary(
+          [](double a) { return is_huge_angle(a) ? static_cast<double>(sinl(a)) : std::sin(a); });
+    case ScalarOp::Cos:
+      return x.unary(
+          [](double a) { return is_huge_angle(a) ? static_cast<double>(cosl(a)) : std::cos(a); });
     case ScalarOp::Tanh:
       return x.unary([](double a) { return std::tanh(a); });
     case ScalarOp::Erf:
       return x.unary([](double a) { return std::erf(a); });
+    case ScalarOp::Erfc:
+      return x.unary([](double a) { return std::erfc(a); });
+    case ScalarOp::NormalCdf:
+      return x.unary([](double a) { return std::erfc(-a / std::numbers::sqrt2) / 2; });
     case ScalarOp::Sigmoid:
-      return x.unary([](double a) { return 1 / (1 + std::exp(-a)); });
+      return x.unary(
+          [](double a) { return (a < 0 ? std::exp(a) : 1) / (1 + std::exp(-std::abs(a))); });
     case ScalarOp::Softplus:
       return x.unary([](double a) { return (a > 0 ? a : 0) + std::log1p(std::exp(-std::abs(a))); });
     case ScalarOp::Add:
@@ -119,9 +137,12 @@ void apply_to_reals(ScalarOp op, const Operands<double>& x) {
     case ScalarOp::Subtract:
       return x.binary(std::minus());
     case ScalarOp::Multiply:
+    case ScalarOp::MultiplyLoosely:
       return x.binary(std::multiplies());
     case ScalarOp::Divide:
       return x.binary(std::divides());
+    case ScalarOp::Remainder:
+      return x.binary([](double a, double b) { return std::fmod(a, b); });
     case ScalarOp::Power:
       return x.binary([](double a, double b) { return std::pow(a, b); });
     default:

@@ -25,18 +25,25 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"nearest", 1, Domain::Float32},
     {"sqrt", 1, Domain::Floats},
     {"exp", 1, Domain::Floats},
+    {"exp_of_negative", 1, Domain::Floats},
+    {"expm1", 1, Domain::Floats},
     {"log", 1, Domain::Floats},
+    {"sin", 1, Domain::Floats},
+    {"cos", 1, Domain::Floats},
     {"tanh", 1, Domain::Floats},
     {"erf", 1, Domain::Floats},
+    {"erfc", 1, Domain::Floats},
+    {"normal_cdf", 1, Domain::Floats},
     {"sigmoid", 1, Domain::Floats},
     {"softplus", 1, Domain::Floats},
     {"not", 1, Domain::Bools},
     {"add", 2, Domain::Numbers},
     {"subtract", 2, Domain::Numbers},
     {"multiply", 2, Domain::Numbers},
+    {"multiply_loosely", 2, Domain::Floats},
     {"multiply_high", 2, Domain::Int32},
     {"divide", 2, Domain::Numbers},
-    {"remainder", 2, Domain::Integers},
+    {"remainder", 2, Domain::Numbers},
     {"min", 2, Domain::Any},
     {"max", 2, Domain::Any},
     {"power", 2, Domain::Floats},
@@ -84,6 +91,10 @@ bool contains(Domain domain, DType dtype) {
 
 std::span<const std::string_view> names_of(ScalarOp) { return kNames; }
 std::string_view name_of(ScalarOp op) { return kNames.at(static_cast<size_t>(op)); }
+
+bool is_approximate(ScalarOp op) {
+  return (op >= ScalarOp::Exp && op <= ScalarOp::Softplus) || op == ScalarOp::Power;
+}
 
 DType result_type(ScalarOp op, std::span<const DType> operands) {
   const Signature& signature = kSignatures.at(static_cast<size_t>(op));

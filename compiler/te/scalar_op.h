@@ -19,18 +19,25 @@ enum class ScalarOp : uint8_t {
   Nearest,  ///< The same from float32 to int32, for magnitudes below 2^22 only.
   Sqrt,
   Exp,
+  ExpOfNegative,  ///< The same, for operands up to 0 only.
+  Expm1,
   Log,
+  Sin,
+  Cos,
   Tanh,
   Erf,
+  Erfc,
+  NormalCdf,  ///< The standard normal distribution's share below the operand.
   Sigmoid,
   Softplus,
   Not,
   Add,
   Subtract,
   Multiply,
-  MultiplyHigh,  ///< Of int32: a * b / 2^31, with ties rounded up. b must not be negative.
-  Divide,        ///< Integers round towards zero, and x / 0 is 0. Indices must not be negative.
-  Remainder,     ///< Of Divide, so it has the sign of the dividend; x % 0 is 0.
+  MultiplyLoosely,  ///< Of floats. Unlike Multiply, it may become an FMA with a sum that follows.
+  MultiplyHigh,     ///< Of int32: a * b / 2^31, with ties rounded up. b must not be negative.
+  Divide,           ///< Integers round towards zero, and x / 0 is 0. Indices must not be negative.
+  Remainder,        ///< Of Divide, so it has the sign of the dividend; for integers x % 0 is 0.
   Min,
   Max,
   Power,
@@ -47,6 +54,8 @@ enum class ScalarOp : uint8_t {
 
 std::span<const std::string_view> names_of(ScalarOp);
 std::string_view name_of(ScalarOp op);
+/// Whether kernels compute it by a series: at some cost, and not always rounded correctly.
+bool is_approximate(ScalarOp op);
 
 /// Throws a UserError if `op` is not defined on these operands.
 DType result_type(ScalarOp op, std::span<const DType> operands);

@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "frontends/compose/term.h"
+
 namespace nncc::compose {
 namespace {
 
@@ -22,7 +24,9 @@ Value leaky_relu(Builder& builder, Value x, Value slope) {
 }
 
 Value hard_sigmoid(Builder& builder, Value x, double slope, double offset) {
-  return clip(builder, builder.apply(Add, builder.apply(Multiply, x, slope), offset), 0, 1);
+  // In float64, where 1/6 is rounded down, an FMA would miss the 0 at -3.
+  const ScalarOp times = builder.dtype(x) == DType::Float32 ? MultiplyLoosely : Multiply;
+  return clip(builder, builder.apply(Add, builder.apply(times, x, slope), offset), 0, 1);
 }
 
 Value hard_swish(Builder& builder, Value x) {
@@ -38,21 +42,27 @@ Value softsign(Builder& builder, Value x) {
 }
 
 Value elu(Builder& builder, Value x, double alpha) {
-  const Value tail = builder.apply(Subtract, builder.apply(Exp, {x}), 1);
-  return where_negative(builder, x, builder.apply(Multiply, tail, alpha));
+  const Term t{&builder, x};
+  return where_negative(builder, x, (t.apply(Expm1) * alpha).value);
 }
 
+Value celu(Builder& builder, Value x, double alpha) {
+  const Term t{&builder, x};
+  return where_negative(builder, x, ((t / alpha).apply(Expm1) * alpha).value);
+}
+
+Value mish(Builder& builder, Value x) {
+  const Term t{&builder, x};
+  return (t * t.apply(Softplus).apply(Tanh)).value;
+}
+
+// Neither form adds 1 to a curve that nears -1, which would leave nothing of the lower tail.
 Value gelu(Builder& builder, Value x, bool by_tanh) {
-  Value curve;
-  if (by_tanh) {
-    const Value cubic =
-        builder.apply(Add, {x, builder.apply(Multiply, builder.apply(Power, x, 3), 0.044715)});
-    curve = builder.apply(
-        Tanh, {builder.apply(Multiply, cubic, std::numbers::sqrt2 * std::numbers::inv_sqrtpi)});
-  } else {
-    curve = builder.apply(Erf, {builder.apply(Multiply, x, std::numbers::sqrt2 / 2)});
-  }
-  return builder.apply(Multiply, {builder.apply(Multiply, x, 0.5), builder.apply(Add, curve, 1)});
+  const Term t{&builder, x};
+  if (!by_tanh) return (t * t.apply(NormalCdf)).value;
+  constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Term cubic = t * ((t * t).apply(MultiplyLoosely, t.of(0.044715 * kSlope)) + kSlope);
+  return (t * cubic.apply(Sigmoid)).value;
 }
 
 }  // namespace nncc::compose

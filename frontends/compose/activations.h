@@ -17,6 +17,8 @@ Value hard_swish(Builder& builder, Value x);
 Value swish(Builder& builder, Value x, double alpha);
 Value softsign(Builder& builder, Value x);
 Value elu(Builder& builder, Value x, double alpha);
+Value celu(Builder& builder, Value x, double alpha);
+Value mish(Builder& builder, Value x);
 Value gelu(Builder& builder, Value x, bool by_tanh);
 
 }  // namespace nncc::compose

@@ -15,39 +15,18 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Beyond this, 1 is lost beside a square, which may also overflow.
 constexpr double kLarge = 1e9;
 
-/// x * (c0 + c1 x² + c2 x⁴ + ...), where `coefficient(i)` is ci.
-template <typename Coefficient>
-Term odd_series(Term x, int terms, const Coefficient& coefficient) {
-  const Term square = x * x;
-  Term sum = x.of(coefficient(terms - 1));
-  for (int i = terms - 2; i >= 0; --i) sum = sum * square + coefficient(i);
-  return x * sum;
-}
-
-/// sin(x + shift * pi). Whole turns are taken off in double precision.
-Term shifted_sine(Term x, double shift) {
-  // pi in two parts; the first has few enough bits that its multiples are exact.
-  constexpr double kPiHigh = 0x1.921fb5p+1;
-  constexpr double kPiLow = 3.178650954705639338e-8;
-  require(is_float(x.dtype()), "it is not defined on {}", name_of(x.dtype()));
-  const Term wide = x.cast(DType::Float64);
-  const Term half_turns = (wide * std::numbers::inv_pi + shift).apply(Round);
-  const Term multiple = half_turns - shift;
-  const Term rest = wide - multiple * kPiHigh - multiple * kPiLow;
-  const Term is_even = (half_turns * 0.5).apply(Floor).equals(half_turns * 0.5);
-  const int terms = x.dtype() == DType::Float64 ? 11 : 7;
-  return odd_series(is_even.picks(rest, -rest).cast(x.dtype()), terms, [](int i) {
-    double coefficient = 1;
-    for (int k = 1; k <= i; ++k) coefficient /= -(2.0 * k) * (2 * k + 1);
-    return coefficient;
-  });
-}
-
 /// For x from 0 to 1. Halving the angle twice makes Taylor's series short.
 Term small_arctangent(Term x) {
-  for (int i = 0; i < 2; ++i) x = x / ((x * x + 1).apply(Sqrt) + 1);
-  return odd_series(x, x.dtype() == DType::Float64 ? 12 : 6,
-                    [](int i) { return (i % 2 == 0 ? 4.0 : -4.0) / (2 * i + 1); });
+  const auto square_plus_one = [](Term t) { return t.apply(MultiplyLoosely, t) + 1; };
+  // A quarter of a denormal would lose bits, so the divisors are halved instead.
+  const Term first = (square_plus_one(x).apply(Sqrt) + 1) * 0.5;
+  const Term second = (square_plus_one(x / first * 0.5).apply(Sqrt) + 1) * 0.5;
+  const Term fourfold = x / (first * second);
+  const Term square = fourfold * fourfold * (-1.0 / 16);
+  int power = x.dtype() == DType::Float64 ? 23 : 11;
+  Term sum = x.of(1.0 / power);
+  while ((power -= 2) > 0) sum = sum.apply(MultiplyLoosely, square) + 1.0 / power;
+  return fourfold * sum;
 }
 
 /// Also true for -0.
@@ -104,12 +83,7 @@ Value truncated_divide(Builder& builder, Value x, Value y) {
 }
 
 Value truncated_remainder(Builder& builder, Value x, Value y) {
-  if (!is_float(builder.dtype(x))) return builder.apply(Remainder, {x, y});
-  // For single precision this is exact while the quotient is below 2^29.
-  const Term a = Term{&builder, x}.cast(DType::Float64);
-  const Term b = Term{&builder, y}.cast(DType::Float64);
-  const Term quotient = towards_zero(a / b);
-  return quotient.equals(0).picks(a, a - quotient * b).cast(builder.dtype(x)).value;
+  return builder.apply(Remainder, {x, y});
 }
 
 Value floor_divide(Builder& builder, Value x, Value y) {
@@ -151,17 +125,10 @@ Value log_add_exp(Builder& builder, Value x, Value y) {
       .value;
 }
 
-Value expm1(Builder& builder, Value x) {
-  const Term t{&builder, x};
-  return ((t * 0.5).apply(Tanh) * (t.apply(Exp) + 1)).value;
-}
-
 Value log1p(Builder& builder, Value x) { return log1p_of({&builder, x}).value; }
-Value sin(Builder& builder, Value x) { return shifted_sine({&builder, x}, 0).value; }
-Value cos(Builder& builder, Value x) { return shifted_sine({&builder, x}, 0.5).value; }
 
 Value tan(Builder& builder, Value x) {
-  return builder.apply(Divide, {sin(builder, x), cos(builder, x)});
+  return builder.apply(Divide, {builder.apply(Sin, {x}), builder.apply(Cos, {x})});
 }
 
 Value atan2(Builder& builder, Value y, Value x) {

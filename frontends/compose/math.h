@@ -26,11 +26,7 @@ Value integer_power(Builder& builder, Value base, Value exponent);
 /// log(exp(x) + exp(y)).
 Value log_add_exp(Builder& builder, Value x, Value y);
 
-Value expm1(Builder& builder, Value x);
 Value log1p(Builder& builder, Value x);
-/// These three are good to a few ulp up to a magnitude of 10^8.
-Value sin(Builder& builder, Value x);
-Value cos(Builder& builder, Value x);
 Value tan(Builder& builder, Value x);
 Value atan2(Builder& builder, Value y, Value x);
 Value atan(Builder& builder, Value x);

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
 
 namespace nncc {
@@ -78,6 +79,9 @@ Expr Emitter::emit(const te::Expr& root, const Exprs& coordinates, const Expr& r
         break;
       case te::Kind::Apply:
         result = emit_scalar_op(node->op, node->args.back()->dtype, args, nest_.cpu());
+        // The root is stored, or else it is a term of a sum, where FMAs are welcome.
+        if (node.get() != root.get() && node->op != ScalarOp::MultiplyLoosely)
+          result = rounded(result);
         break;
       case te::Kind::Cast:
         if (const te::Node* wide = saturated_operand(*node.get())) {
@@ -90,7 +94,7 @@ Expr Emitter::emit(const te::Expr& root, const Exprs& coordinates, const Expr& r
         }
         break;
       case te::Kind::Reduced:
-        result = reduced;
+        result = rounded(reduced);
         break;
     }
   }

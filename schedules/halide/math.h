@@ -2,22 +2,37 @@
 
 #include <Halide.h>
 
-/// Vectorizable elementary functions, good to a few ulp and right for NaN and infinity, which
-/// Halide's own are not. They rely on strict floating point and on denormals being flushed.
-/// All take float32 or float64, but for erf, which takes float32.
+/// Vectorizable elementary functions of float32 and float64. Unlike Halide's own, they have a
+/// relative error of a few ulp over their whole domain, and are right for denormals, infinity and
+/// NaN. They rely on strict floating point, and allow FMAs.
 namespace nncc::math {
 
-Halide::Expr negate(const Halide::Expr& x);
 Halide::Expr exp(const Halide::Expr& x);
-Halide::Expr log(const Halide::Expr& x);
+/// Quicker, but only for x up to 0.
+Halide::Expr exp_of_negative(const Halide::Expr& x);
+Halide::Expr expm1(const Halide::Expr& x);
 Halide::Expr tanh(const Halide::Expr& x);
-Halide::Expr erf(const Halide::Expr& x);
 Halide::Expr sigmoid(const Halide::Expr& x);
 Halide::Expr softplus(const Halide::Expr& x);
+
+Halide::Expr erf(const Halide::Expr& x);
+Halide::Expr erfc(const Halide::Expr& x);
+/// In the lower tail its error is a few ulp of x, which are x^2 times as many of the result.
+Halide::Expr normal_cdf(const Halide::Expr& x);
+
+Halide::Expr log(const Halide::Expr& x);
 Halide::Expr pow(const Halide::Expr& x, const Halide::Expr& y);
 
+Halide::Expr sin(const Halide::Expr& x);
+Halide::Expr cos(const Halide::Expr& x);
+/// C's fmod, and as exact.
+Halide::Expr remainder(const Halide::Expr& x, const Halide::Expr& y);
 /// For CPUs with no rounding instructions, where LLVM would call libm for each lane.
 Halide::Expr round(const Halide::Expr& x);
 Halide::Expr floor(const Halide::Expr& x);
+
+/// These two change only the sign bit. Halide's own get the sign of a zero wrong.
+Halide::Expr negate(const Halide::Expr& x);
+Halide::Expr without_sign(const Halide::Expr& x);
 
 }  // namespace nncc::math

@@ -1,5 +1,7 @@
 #include "schedules/halide/placeholders.h"
 
+#include "schedules/lowering.h"
+
 namespace nncc {
 namespace {
 
@@ -12,6 +14,7 @@ constexpr std::string_view kDotPrefix = "nncc_dot";
 constexpr std::string_view kMultiplyHigh = "nncc_multiply_high";
 constexpr std::string_view kSwapLanes = "nncc_swap_lanes";
 constexpr std::string_view kLowByte = "nncc_low_byte";
+constexpr std::string_view kRarelyPrefix = "nncc_rarely.";
 
 Expr parts_of(const Expr& words, Halide::Type part) {
   const int lanes = words.type().lanes() * words.type().bits() / part.bits();
@@ -60,8 +63,8 @@ Expr multiply_high_in_place(const Expr& a, const Expr& b) {
   const Halide::Type bits = UInt(64, lanes / 2);
   const auto amount = [&](uint64_t value) { return hi::make_const(bits, value); };
   const auto product = [&](const auto& half) {
-    const Expr rounded = half(a) * half(b) + hi::make_const(wide, int64_t{1} << 30);
-    return hi::Reinterpret::make(bits, rounded);
+    const Expr nudged = half(a) * half(b) + hi::make_const(wide, int64_t{1} << 30);
+    return hi::Reinterpret::make(bits, nudged);
   };
   const Expr even = product([&](const Expr& x) {
     return hi::Reinterpret::make(wide, hi::Reinterpret::make(bits, x) << amount(32)) >> amount(32);
@@ -81,6 +84,22 @@ Expr with_swapped_lanes(const Expr& x, const Expr& bits) {
   return hi::Shuffle::make({x}, picks);
 }
 
+/// `args` are those of rarely().
+Expr branch_to_call(const std::string& function, const std::vector<Expr>& args) {
+  const Expr& condition = args[0];
+  const std::string name = hi::unique_name("usual");
+  const Expr usual = hi::Variable::make(args[3].type(), name);
+  const Expr call =
+      hi::Call::make(usual.type(), function, {args[1], args[2]}, hi::Call::PureExtern);
+  const Expr in_any_lane = condition.type().is_scalar()
+                               ? condition
+                               : hi::VectorReduce::make(hi::VectorReduce::Or, condition, 1);
+  return hi::Let::make(name, args[3],
+                       hi::Call::make(usual.type(), hi::Call::if_then_else,
+                                      {in_any_lane, select(condition, call, usual), usual},
+                                      hi::Call::PureIntrinsic));
+}
+
 class ExpandPlaceholders : public hi::IRMutator {
  public:
   explicit ExpandPlaceholders(const CpuModel& cpu) : cpu_(cpu) {}
@@ -94,13 +113,15 @@ class ExpandPlaceholders : public hi::IRMutator {
       return hi::Shuffle::make_slice(parts_of(mutate(call->args[0]), call->type.element_of()), 0, 4,
                                      call->type.lanes());
     }
-    if (!call->name.starts_with(kDotPrefix) && call->name != kMultiplyHigh)
+    const bool is_rare = call->name.starts_with(kRarelyPrefix);
+    if (!is_rare && !call->name.starts_with(kDotPrefix) && call->name != kMultiplyHigh)
       return IRMutator::visit(call);
     const int lanes = call->type.lanes();
     std::vector<Expr> args;
     for (const Expr& arg : call->args)
       args.push_back(arg.type().lanes() == lanes ? mutate(arg)
                                                  : hi::Broadcast::make(mutate(arg), lanes));
+    if (is_rare) return branch_to_call(call->name.substr(kRarelyPrefix.size()), args);
     if (call->name != kMultiplyHigh)
       return spell_out(static_cast<Dot>(call->name.back() - '0'), args[0], args[1], args[2]);
     if (!cpu_.has_pair_dots || lanes % 2 != 0)
@@ -131,6 +152,19 @@ Expr swap_lanes(const Expr& x, const Expr& bits) {
 
 Expr low_byte(Halide::Type type, const Expr& word) {
   return hi::Call::make(type, std::string(kLowByte), {word}, hi::Call::PureExtern);
+}
+
+Expr rounded(const Expr& x) {
+  if (!x.type().is_float() || x.as<hi::Mul>() == nullptr) return x;
+  const Halide::Type bits = UInt(x.type().bits());
+  const Expr zero = hi::Call::make(UInt(32), std::string(kHiddenZero), {}, hi::Call::PureExtern);
+  return reinterpret(x.type(), reinterpret(bits, x) ^ cast(bits, zero));
+}
+
+Expr rarely(const Expr& condition, std::string_view function, const Expr& first, const Expr& second,
+            const Expr& usual) {
+  return hi::Call::make(usual.type(), std::string(kRarelyPrefix).append(function),
+                        {condition, first, second, usual}, hi::Call::PureExtern);
 }
 
 hi::Stmt expand_placeholders(const hi::Stmt& body, const CpuModel& cpu) {

@@ -22,6 +22,15 @@ Halide::Expr swap_lanes(const Halide::Expr& x, const Halide::Expr& bits);
 /// A cast of an int32 that Halide cannot turn into a saturating one.
 Halide::Expr low_byte(Halide::Type type, const Halide::Expr& word);
 
+/// `x`, kept out of FMAs if it is a product of floats.
+Halide::Expr rounded(const Halide::Expr& x);
+
+/// `usual`, or where `condition` holds a `function` of two float64 from rare_math.cpp. A vector in
+/// which it holds for no lane pays only for a branch.
+Halide::Expr rarely(const Halide::Expr& condition, std::string_view function,
+                    const Halide::Expr& first, const Halide::Expr& second,
+                    const Halide::Expr& usual);
+
 /// Spells those out in a lowered pipeline, in the forms that Halide has instructions for. They are
 /// right on any CPU.
 Halide::Internal::Stmt expand_placeholders(const Halide::Internal::Stmt& body, const CpuModel& cpu);

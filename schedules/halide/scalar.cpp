@@ -41,7 +41,7 @@ Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
     case ScalarOp::Negate:
       return math::negate(x);
     case ScalarOp::Abs:
-      return abs(x);
+      return math::without_sign(x);
     case ScalarOp::Floor:
       return cpu.has_rounding ? Halide::floor(x) : math::floor(x);
     case ScalarOp::Ceil:
@@ -55,12 +55,24 @@ Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
       return sqrt(x);
     case ScalarOp::Exp:
       return math::exp(x);
+    case ScalarOp::ExpOfNegative:
+      return math::exp_of_negative(x);
+    case ScalarOp::Expm1:
+      return math::expm1(x);
     case ScalarOp::Log:
       return math::log(x);
+    case ScalarOp::Sin:
+      return math::sin(x);
+    case ScalarOp::Cos:
+      return math::cos(x);
     case ScalarOp::Tanh:
       return math::tanh(x);
     case ScalarOp::Erf:
       return math::erf(x);
+    case ScalarOp::Erfc:
+      return math::erfc(x);
+    case ScalarOp::NormalCdf:
+      return math::normal_cdf(x);
     case ScalarOp::Sigmoid:
       return math::sigmoid(x);
     case ScalarOp::Softplus:
@@ -70,9 +82,12 @@ Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
     case ScalarOp::Subtract:
       return x - y;
     case ScalarOp::Multiply:
+    case ScalarOp::MultiplyLoosely:
       return x * y;
     case ScalarOp::Divide:
       return x / y;
+    case ScalarOp::Remainder:
+      return math::remainder(x, y);
     case ScalarOp::Min:
     case ScalarOp::Max:
       return float_extreme(op, x, y);

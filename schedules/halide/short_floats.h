@@ -5,7 +5,7 @@
 #include "compiler/ir/dtype.h"
 
 /// Between float32 and the bits of float16 or bfloat16. Baseline CPUs have no instruction for this,
-/// and LLVM would call a library. No step relies on denormals, which kernels flush.
+/// and LLVM would call a library. No step relies on denormals, which some kernels flush.
 namespace nncc {
 
 Halide::Expr widen_float(DType from, const Halide::Expr& bits);

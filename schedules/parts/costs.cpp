@@ -8,21 +8,8 @@ namespace {
 double instructions_of(const te::Node& node) {
   if (node.is_load() || node.kind == te::Kind::Cast) return 1;
   if (node.kind != te::Kind::Apply || node.dtype == DType::Index) return 0;
-  switch (node.op) {
-    case ScalarOp::Divide:
-    case ScalarOp::Sqrt:
-      return 6;
-    case ScalarOp::Exp:
-    case ScalarOp::Log:
-    case ScalarOp::Tanh:
-    case ScalarOp::Erf:
-    case ScalarOp::Sigmoid:
-    case ScalarOp::Softplus:
-    case ScalarOp::Power:
-      return 20;
-    default:
-      return 1;
-  }
+  if (is_approximate(node.op)) return 20;
+  return node.op == ScalarOp::Divide || node.op == ScalarOp::Sqrt ? 6 : 1;
 }
 
 }  // namespace

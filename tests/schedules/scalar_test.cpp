@@ -1,4 +1,5 @@
-// Every scalar operation and cast, compiled for every machine, against the evaluator.
+// Scalar operations and casts, compiled for every machine, against the evaluator. The functions of
+// floats are in frontends/functions_test.cpp.
 
 #include <cmath>
 #include <limits>
@@ -99,17 +100,8 @@ class Batch {
 
 class Scalars : public ::testing::TestWithParam<Machine> {};
 
-TEST_P(Scalars, FunctionsOfFloatsAreGoodToAFewUlp) {
+TEST_P(Scalars, ConstantOperandsOfFloatsChangeNothing) {
   Batch batch;
-  for (const DType dtype : {DType::Float32, DType::Float64}) {
-    const Value x = batch.input(reals(dtype));
-    for (const ScalarOp op :
-         {Negate, Abs, Floor, Ceil, Round, Sqrt, Exp, Log, Tanh, Erf, Sigmoid, Softplus}) {
-      const double ulps = op == Erf && dtype == DType::Float64 ? 32 : 3;
-      batch.expect(fmt::format("{} {}", name_of(op), name_of(dtype)),
-                   batch.builder().apply(op, {x}), op >= Exp ? ulps : 0);
-    }
-  }
   const Value x = batch.input(reals(DType::Float32));
   for (const double exponent : {0.0, 1.0, 2.0, 3.0, 4.0, -1.0, 0.5, -0.5, 0.75, 1.3, -5.0}) {
     batch.expect(fmt::format("power {}", exponent), batch.builder().apply(Power, x, exponent), 3);

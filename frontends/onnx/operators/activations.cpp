@@ -1,5 +1,4 @@
 #include "frontends/compose/activations.h"
-#include "frontends/compose/math.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -48,12 +47,6 @@ Values swish(OnnxNode& node) {
   return {compose::swish(node.builder(), node.input(0), node.real("alpha", 1))};
 }
 
-Values mish(OnnxNode& node) {
-  Builder& builder = node.builder();
-  const Value x = node.input(0);
-  return {builder.apply(Multiply, {x, builder.apply(Tanh, {builder.apply(Softplus, {x})})})};
-}
-
 Values elu(OnnxNode& node) {
   return {compose::elu(node.builder(), node.input(0), node.real("alpha", 1))};
 }
@@ -95,12 +88,7 @@ Values gated(OnnxNode& node) {
 }
 
 Values celu(OnnxNode& node) {
-  Builder& builder = node.builder();
-  const Value x = node.input(0);
-  const double alpha = node.real("alpha", 1);
-  const Value curve =
-      builder.apply(Multiply, compose::expm1(builder, builder.apply(Divide, x, alpha)), alpha);
-  return {builder.apply(Add, {builder.apply(Max, x, 0), builder.apply(Min, curve, 0)})};
+  return {compose::celu(node.builder(), node.input(0), node.real("alpha", 1))};
 }
 
 Values thresholded_relu(OnnxNode& node) {
@@ -134,7 +122,7 @@ constexpr Operator kOperators[] = {
     {"HardSigmoid", hard_sigmoid},
     {"HardSwish", unary<compose::hard_swish>},
     {"LeakyRelu", leaky_relu},
-    {"Mish", mish},
+    {"Mish", unary<compose::mish>},
     {"PRelu", prelu},
     {"Relu", relu},
     {"Selu", selu},

@@ -54,11 +54,6 @@ Values x_log_y(Node& node) {
   return unless_zero(builder, x, builder.apply(Multiply, {x, builder.apply(Log, {node.input(1)})}));
 }
 
-Values complementary_erf(Node& node) {
-  const Value erf = direct<Erf>(node)[0];
-  return {node.builder().apply(Subtract, {node.builder().scalar(erf, 1), erf})};
-}
-
 Values clip_by_value(Node& node) {
   Builder& builder = node.builder();
   return {builder.apply(Max, {builder.apply(Min, {node.input(0), node.input(2)}), node.input(1)})};
@@ -125,16 +120,16 @@ constexpr Operator kOperators[] = {
     {"BitwiseXor", "BITWISE_XOR", direct<Xor>},
     {"Ceil", "CEIL", rounding<Ceil>},
     {"ClipByValue", "", clip_by_value},
-    {"Cos", "COS", unary<compose::cos>},
+    {"Cos", "COS", direct<Cos>},
     {"Cosh", "", unary<compose::cosh>},
     {"Div RealDiv", "DIV", direct<Divide>},
     {"DivNoNan", "", zero_safe<Divide, 1>},
     {"Elu", "ELU", elu},
     {"Equal", "EQUAL", direct<Equal>},
     {"Erf", "", direct<Erf>},
-    {"Erfc", "", complementary_erf},
+    {"Erfc", "", direct<Erfc>},
     {"Exp", "EXP", direct<Exp>},
-    {"Expm1", "", unary<compose::expm1>},
+    {"Expm1", "", direct<Expm1>},
     {"Floor", "FLOOR", rounding<Floor>},
     {"FloorDiv", "FLOOR_DIV", binary<compose::floor_divide>},
     {"FloorMod", "FLOOR_MOD", binary<compose::floor_remainder>},
@@ -176,7 +171,7 @@ constexpr Operator kOperators[] = {
     {"Selu", "", selu},
     {"Sigmoid", "LOGISTIC", direct<Sigmoid>},
     {"Sign", "SIGN", unary<compose::sign>},
-    {"Sin", "SIN", unary<compose::sin>},
+    {"Sin", "SIN", direct<Sin>},
     {"Sinh", "", unary<compose::sinh>},
     {"Softplus", "", direct<Softplus>},
     {"Softsign", "", unary<compose::softsign>},

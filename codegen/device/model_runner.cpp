@@ -15,9 +15,8 @@ ModelRunner::ModelRunner(CompiledProgram compiled, Device& device, WeightsHome w
       connection_(device.start(link_model_runner(library_, folder_.path()), scheduled_.target)) {
   if (!library_.has_external_weights()) return;
   connection_->request(Command::MapWeights);
-  connection_->write({runtime::kWeightsBase, 0}, weights_header(library_));
-  for_each_weight_block(scheduled_, [&](int64_t offset, std::string_view bytes) {
-    connection_->write({runtime::kWeightsBase, runtime::kWeightsHeaderBytes + offset}, bytes);
+  for_each_part_of_weights_file(library_, [&](int64_t offset, std::string_view bytes) {
+    connection_->write({runtime::kWeightsBase, offset}, bytes);
   });
 }
 

@@ -104,12 +104,14 @@ struct Variant {
   uintptr_t required_cpu_bits[kCpuWords];
 };
 
-/// A file of weights starts with a header that names the programs that it fits.
+/// A file of weights starts with a header that names the programs that it fits, and ends with the
+/// checksum of all that follows it.
+constexpr int64_t kWeightsChecksumOffset = 56;
 constexpr int64_t kWeightsHeaderBytes = 64;
 
 struct Description {
   const void* info;
-  /// If the weights are in a file, this is the header that it must have.
+  /// If the weights are in a file, this is its header up to the checksum.
   const char* weights;
   /// 0 if the library holds the weights.
   uintptr_t weights_file_bytes;

@@ -31,7 +31,7 @@ typedef int32_t nncc_status;
 #define NNCC_ERROR_TYPE 5
 #define NNCC_ERROR_SHAPE 6
 #define NNCC_ERROR_RANGE 7    /* a value in the data, or a size that follows from it, is out of range */
-#define NNCC_ERROR_WEIGHTS 8  /* the weights are missing, or were made for another library */
+#define NNCC_ERROR_WEIGHTS 8  /* the weights are missing, damaged, or made for another library */
 
 
 typedef int32_t nncc_dtype;
@@ -119,10 +119,11 @@ typedef struct nncc_model_options {
    * It needs an alignment of 4 bytes, and is fastest at 64. */
   const void *weights;
   size_t weights_bytes;
-
+  /* If not 0, creating a context does not read all of the weights to see if they are damaged. */
+  int32_t skip_weights_checksum;
 } nncc_model_options;
 
-#define NNCC_MODEL_OPTIONS_INIT {sizeof(nncc_model_options), 0, -1, NULL, NULL, NULL, NULL, 0}
+#define NNCC_MODEL_OPTIONS_INIT {sizeof(nncc_model_options), 0, -1, NULL, NULL, NULL, NULL, 0, 0}
 
 /* options may be NULL. On failure *context is NULL. */
 NNCC_MUST_CHECK nncc_status nncc_model_create(const nncc_model_options *options,

@@ -2,6 +2,7 @@
 // built, and nncc puts the model's name in place of nncc_model.
 
 #include "codegen/runtime/arguments.h"
+#include "codegen/runtime/checksum.h"
 #include "codegen/runtime/interpreter.h"
 #include "codegen/runtime/private.h"
 #include "codegen/runtime/variants.h"
@@ -45,10 +46,14 @@ const char* find_weights(const nncc_model_options& options) {
   if (file == nullptr || reinterpret_cast<uintptr_t>(file) % kAlignment != 0 ||
       options.weights_bytes != model().weights_file_bytes)
     return nullptr;
-  for (int64_t i = 0; i < kWeightsHeaderBytes; ++i) {
+  for (int64_t i = 0; i < kWeightsChecksumOffset; ++i) {
     if (file[i] != model().weights[i]) return nullptr;
   }
-  return file + kWeightsHeaderBytes;
+  const char* const weights = file + kWeightsHeaderBytes;
+  if (options.size >= sizeof(options) && options.skip_weights_checksum != 0) return weights;
+  Checksum checksum;
+  checksum.add(weights, options.weights_bytes - kWeightsHeaderBytes);
+  return checksum.value() == Checksum::word_at(file + kWeightsChecksumOffset) ? weights : nullptr;
 }
 
 nncc_model_context* lay_out(char* workspace, int32_t threads) {
@@ -154,7 +159,8 @@ nncc_status nncc_model_create(const nncc_model_options* options, nncc_model_cont
   *context = nullptr;
   static constexpr nncc_model_options kDefaults = NNCC_MODEL_OPTIONS_INIT;
   if (options == nullptr) options = &kDefaults;
-  if (options->size < sizeof(nncc_model_options) || options->threads < 0)
+  // Callers in other languages have their own copy of the struct, which may lack its later fields.
+  if (options->size < offsetof(nncc_model_options, skip_weights_checksum) || options->threads < 0)
     return NNCC_ERROR_ARGUMENT;
   const Variant* const variant = choose_variant(model());
   if (variant == nullptr) return NNCC_ERROR_CPU;
@@ -247,7 +253,8 @@ const char* nncc_model_status_string(nncc_status status) {
     case NNCC_ERROR_WEIGHTS:
       return model().weights_file_bytes == 0
                  ? "this library holds its weights, so options.weights must be NULL"
-                 : "options.weights is not the whole, aligned weights file of this library";
+                 : "options.weights is not the whole, aligned weights file of this library, or is "
+                   "damaged";
     default:
       return "unknown status";
   }

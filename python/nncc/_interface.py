@@ -42,6 +42,7 @@ class Options(ctypes.Structure):
         ("pool", c_void_p),
         ("weights", c_void_p),
         ("weights_bytes", c_size_t),
+        ("skip_weights_checksum", c_int32),
     )
 
 
@@ -96,6 +97,8 @@ class Context:
                 library.weights.ctypes.data,
                 library.weights.size,
             )
+            # The file has only just been written, and calls that overlap each make a context.
+            options.skip_weights_checksum = 1
         if status := library.create(ctypes.byref(options), ctypes.byref(handle)):
             raise Error(library.status_string(status).decode())
         # A daemon thread may still be in a call when the interpreter exits.

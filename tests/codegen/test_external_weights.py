@@ -48,7 +48,13 @@ def test_any_other_file_is_a_status(nncc):
     nncc.build(network(1), "--weights=external")
     assert answer() == "x86-64-v3"
     whole = file.read_bytes()
-    for contents in (whole[:-1], whole + b"\0", bytes(len(whole)), whole[:10]):
+    header, body = whole[:64], whole[64:]
+    for contents in (
+        *(whole[:-1], whole + b"\0", bytes(len(whole)), whole[:10]),
+        *(whole[:kept].ljust(len(whole), b"\0") for kept in (56, 64, 4096)),
+        *(whole[:i] + bytes([whole[i] ^ 1]) + whole[i:][1:] for i in (60, 64, 75, 86, -1)),
+        header + body[64:128] + body[:64] + body[128:],
+    ):
         file.write_bytes(contents)
         assert REFUSAL in answer()
     ship_weights(nncc, network(1, "Tanh"))
@@ -62,6 +68,69 @@ def test_any_other_file_is_a_status(nncc):
     nncc.build(network(1))
     file.write_bytes(whole)
     assert "this library holds its weights" in answer()
+
+
+def quantized(input_scale=0.02, inner_scale=0.1, output_scale=0.3, zero=0):
+    """With 8-bit ports, whose scales only the library's tables hold."""
+    weights = {
+        "w": np.random.default_rng(0).integers(-127, 128, (16, 16, 1, 1), np.int8),
+        "ws": np.full(16, 0.01, "f"),
+        "wz": np.zeros(16, np.int8),
+        **{"xs": np.float32(input_scale), "s": np.float32(inner_scale), "z": np.int8(0)},
+        **{"ys": np.float32(output_scale), "yz": np.int8(zero)},
+    }
+    body = """a = DequantizeLinear(x, xs, z)  v = DequantizeLinear<axis = 0>(w, ws, wz)
+              b = Conv(a, v)  c = QuantizeLinear(b, s, z)  d = DequantizeLinear(c, s, z)
+              e = Conv(d, v)  y = QuantizeLinear(e, ys, yz)"""
+    return make_model(body, {"x": (X * 40).astype(np.int8)}, weights)
+
+
+def test_a_recalibrated_model_needs_its_own_library(nncc):
+    platform, x = PLATFORMS["glibc"], (X * 40).astype(np.int8)
+    nncc.build(quantized(), "--weights=external")
+    expected = nncc.run(quantized(), {"x": x})["y"]
+    np.testing.assert_array_equal(platform.compute(nncc, x, expected), expected)
+    for change in ({"input_scale": 0.021}, {"output_scale": 0.31}, {"zero": 3}):
+        ship_weights(nncc, quantized(**change))
+        platform.compute(nncc, x, expected)
+        assert REFUSAL in platform.cpu
+    # These scales are all in the file.
+    expected = nncc.run(quantized(inner_scale=0.13), {"x": x})["y"]
+    ship_weights(nncc, quantized(inner_scale=0.13))
+    np.testing.assert_array_equal(platform.compute(nncc, x, expected), expected)
+
+
+def test_only_an_option_skips_the_checksum(nncc):
+    nncc.build(network(1), "--weights=external")
+    size = (nncc.folder / "out/net.weights").stat().st_size
+    (nncc.folder / "app.c").write_text(f"""#include <assert.h>
+        #include <stdio.h>
+        #include "net.h"
+        static _Alignas(64) char file[4 + {size}];
+        static nncc_status create(size_t size, int skips) {{
+          net_options options = NET_OPTIONS_INIT;
+          net_context* context;
+          options.size = size;
+          options.weights = file + 4;
+          options.weights_bytes = {size};
+          options.skip_weights_checksum |= skips;
+          nncc_status status = net_create(&options, &context);
+          net_destroy(context);
+          return status;
+        }}
+        int main(void) {{
+          size_t whole = sizeof(net_options);
+          size_t shorter = offsetof(net_options, skip_weights_checksum);
+          assert(fread(file + 4, {size}, 1, fopen("out/net.weights", "rb")) == 1);
+          assert(create(whole, 0) == NNCC_OK && create(shorter, 0) == NNCC_OK);
+          file[1000] ^= 1;
+          assert(create(whole, 0) == NNCC_ERROR_WEIGHTS && create(whole, 1) == NNCC_OK);
+          assert(create(shorter, 1) == NNCC_ERROR_WEIGHTS);
+          file[4 + 20] ^= 1;
+          assert(create(whole, 1) == NNCC_ERROR_WEIGHTS);
+        }}""")
+    nncc.tool("cc", "app.c", "-Iout", "out/libnet.a", "-pthread", "-oapp")
+    nncc.tool("./app")
 
 
 def test_weights_beyond_2_gib(nncc):

@@ -53,6 +53,8 @@ void read_shipped_weights(const Path& path) {
   nncc_model_options options{.size = sizeof(options), .threads = 1};
   options.weights = weights.data();
   options.weights_bytes = content.size();
+  // Or no changed byte would reach a kernel.
+  options.skip_weights_checksum = 1;
   nncc_model_context* context = nullptr;
   const nncc_status created = symbol<decltype(nncc_model_create)>("net_create")(&options, &context);
   if (created == NNCC_ERROR_WEIGHTS) return;

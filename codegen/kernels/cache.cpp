@@ -1,8 +1,8 @@
 #include "codegen/kernels/cache.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Config/llvm-config.h>
 #include <llvm/Object/BuildID.h>
 #include <llvm/Object/ObjectFile.h>
 #include <llvm/Support/BLAKE3.h>
@@ -36,14 +36,33 @@ std::string digest(std::string_view bytes) {
                      /*LowerCase=*/true);
 }
 
-/// Changes with every change to nncc, so that no entry of another version is ever used.
+std::string identity_of(const std::string& file) {
+  auto binary = llvm::object::ObjectFile::createObjectFile(file);
+  if (!binary) bug(llvm::toString(binary.takeError()));
+  const llvm::object::BuildIDRef id = llvm::object::getBuildID(binary->getBinary());
+  const llvm::StringRef bytes = binary->getBinary()->getData();
+  return fmt::format("{} {}\n", id.empty() ? digest(bytes) : llvm::toHex(id), bytes.size());
+}
+
+/// Changes with every change to nncc, and to the Halide and LLVM that it has loaded, which can be
+/// upgraded without it. Halide also takes settings from the environment.
 std::string compiler_identity() {
-  const std::string self =
-      llvm::sys::fs::getMainExecutable(nullptr, reinterpret_cast<void*>(&compiler_identity));
-  auto program = llvm::object::ObjectFile::createObjectFile(self);
-  if (!program) bug(llvm::toString(program.takeError()));
-  const llvm::object::BuildIDRef id = llvm::object::getBuildID(program->getBinary());
-  return id.empty() ? digest(program->getBinary()->getData()) : llvm::toHex(id);
+  std::vector<std::string> files = {
+      llvm::sys::fs::getMainExecutable(nullptr, reinterpret_cast<void*>(&compiler_identity))};
+  const auto add_compiler = [](dl_phdr_info* library, size_t, void* list) {
+    const std::string name = Path(library->dlpi_name).filename();
+    if (name.starts_with("libHalide") || name.starts_with("libLLVM"))
+      static_cast<std::vector<std::string>*>(list)->emplace_back(library->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(add_compiler, &files);
+  std::string identity;
+  for (const std::string& file : files) identity += identity_of(file);
+  std::set<std::string_view> settings;
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
+    if (std::string_view(*entry).starts_with("HL_")) settings.insert(*entry);
+  }
+  return fmt::format("{}{}", identity, fmt::join(settings, "\n"));
 }
 
 Path path_of_entry(const Path& folder, const std::string& key) {
@@ -117,7 +136,7 @@ std::string KernelCache::key_of(const Routine& routine, const Target& target) {
 
 std::string KernelCache::key_of(std::string_view recipe) {
   static const std::string identity = compiler_identity();
-  return digest(fmt::format("{}\n{}\n{}", identity, LLVM_VERSION_STRING, recipe));
+  return digest(fmt::format("{}\n{}", identity, recipe));
 }
 
 std::optional<std::string> KernelCache::find(const std::string& key) const {

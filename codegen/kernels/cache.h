@@ -23,7 +23,7 @@ class KernelCache {
   /// $XDG_CACHE_HOME/nncc or ~/.cache/nncc; empty if there is no home.
   static Path default_folder();
   static std::string key_of(const Routine& routine, const Target& target);
-  /// `recipe` is all that decides the object, but for the version of nncc.
+  /// `recipe` is all that decides the object, but for the versions of nncc, Halide and LLVM.
   static std::string key_of(std::string_view recipe);
 
   std::optional<std::string> find(const std::string& key) const;

@@ -52,7 +52,12 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 # libzip's own CMake package insists on its command-line tools.
 find_library(NNCC_LIBZIP zip REQUIRED)
-find_library(NNCC_STB stb REQUIRED)
+# GraphicsMagick is not linked, but loaded by its soname when there is a picture.
+find_path(NNCC_MAGICK_INCLUDE magick/api.h PATH_SUFFIXES GraphicsMagick REQUIRED)
+find_library(NNCC_MAGICK GraphicsMagick REQUIRED)
+file(REAL_PATH ${NNCC_MAGICK} NNCC_MAGICK_FILE)
+string(REGEX MATCH "[^/]+\\.so\\.[0-9]+" NNCC_MAGICK_SONAME ${NNCC_MAGICK_FILE})
+cmake_path(REPLACE_FILENAME NNCC_MAGICK_FILE ${NNCC_MAGICK_SONAME})
 
 # The compile-time format checks of fmt 9 are not constant expressions to Clang 20 and later.
 if(fmt_VERSION VERSION_LESS 11)

@@ -19,6 +19,7 @@ if(SKBUILD)
   target_link_options(nncc PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS nncc DESTINATION nncc/bin)
   install(CODE "set(program \"$<TARGET_FILE:nncc>\")")
+  install(CODE "set(loaded \"${NNCC_MAGICK_FILE}\")")
   install(SCRIPT ${PROJECT_SOURCE_DIR}/cmake/BundleLibraries.cmake)
   set(package_folder ${SKBUILD_DATA_DIR}/share/cmake/nncc)
   install(FILES ${PROJECT_SOURCE_DIR}/cmake/nnccWheelTargets.cmake

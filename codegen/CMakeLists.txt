@@ -27,6 +27,7 @@ add_library(nncc_codegen STATIC
   library/archive.cpp
   library/cmake_package.cpp
   library/description.cpp
+  library/file_kinds.cpp
   library/header.cpp
   library/header/cpp_wrapper.cpp
   library/header/opening_comment.cpp
@@ -38,6 +39,7 @@ add_library(nncc_codegen STATIC
   library/package.cpp
   library/shared_library.cpp
   library/symbols.cpp
+  library/system_names.cpp
   library/weights.cpp
   library/xcframework.cpp
   llvm/backend.cpp

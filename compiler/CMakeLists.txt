@@ -64,6 +64,7 @@ add_library(nncc_compiler STATIC
   quantization/stored.cpp
   support/budget.cpp
   support/files.cpp
+  support/outputs.cpp
   support/text.cpp
   te/computation.cpp
   te/evaluator.cpp

@@ -35,6 +35,7 @@ add_library(nncc_driver STATIC
   flags/help.cpp
   flags/targets.cpp
   flags/values.cpp
+  outputs.cpp
   progress.cpp
   python.cpp
   report/report.cpp
@@ -47,7 +48,10 @@ add_library(nncc_driver STATIC
   tuning_logs.cpp)
 target_link_libraries(nncc_driver
   PUBLIC nncc_tuner nncc_frontends spdlog::spdlog
-  PRIVATE CLI11::CLI11 ${NNCC_LIBZIP} ${NNCC_STB})
+  PRIVATE CLI11::CLI11 ${NNCC_LIBZIP} ${CMAKE_DL_LIBS})
+set_source_files_properties(data/picture.cpp PROPERTIES
+  COMPILE_DEFINITIONS NNCC_MAGICK_LIBRARY="${NNCC_MAGICK_SONAME}"
+  COMPILE_OPTIONS "-isystem;${NNCC_MAGICK_INCLUDE}")
 target_precompile_headers(nncc_driver PRIVATE ${NNCC_COMMON_HEADERS})
 target_compile_definitions(nncc_driver PRIVATE NNCC_VERSION="${PROJECT_VERSION}")
 

@@ -6,6 +6,7 @@
 #include "driver/flags/declarations.h"
 #include "driver/flags/help.h"
 #include "driver/flags/targets.h"
+#include "driver/outputs.h"
 
 namespace nncc {
 namespace {
@@ -131,6 +132,7 @@ std::optional<Invocation> parse_command_line(std::vector<std::string> arguments)
     throw UsageError("only tune can share its work among several devices");
   convert_flags(raw, options);
   if (command->run == build_command) name_library(options);
+  check_outputs_of(options);
   connect_devices(raw, options);
   warn_of_ignored_attributes(raw.target.attributes, options);
   if (!options.is_for_shipping) choose_target_to_run(options);

@@ -16,7 +16,7 @@ void read_log(const Path& path, const std::function<void(std::string_view, const
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   const std::string content = read_file(path);
   Ints damaged;
-  int64_t readable = 0;
+  bool has_records = false;
   std::string_view rest = content;
   for (int64_t number = 1; !rest.empty(); ++number) {
     std::string_view line = rest.substr(0, rest.find('\n'));
@@ -29,14 +29,15 @@ void read_log(const Path& path, const std::function<void(std::string_view, const
     const Record* const record = std::get_if<Record>(&parsed);
     if (record == nullptr && std::get<Unreadable>(parsed) == Unreadable::Damaged) {
       damaged.push_back(number);
+      has_records |= line.starts_with(R"({"format")") &&
+                     (!line.ends_with('}') || line.find(R"("status")") != std::string::npos);
     } else {
-      ++readable;
+      has_records = true;
       visit(line, record);
     }
   }
   if (damaged.empty()) return;
   // Appending to some other file would spoil it.
-  const bool has_records = readable > 0 || content.find(R"({"format")") != std::string::npos;
   require(has_records, "{} is not a tuning log", in_quotes(path.string()));
   spdlog::warn("warning: {}: line {} is damaged{}, and is skipped", printable(path.string()),
                damaged[0],

@@ -26,9 +26,8 @@ std::string identifier_part(std::string_view text) {
 }
 
 bool is_valid_library_name(std::string_view name) {
-  // The C library has a NAME_create for the first of these, and the header includes the last.
-  constexpr std::string_view kTaken[] = {"epoll", "memfd", "pthread", "thrd",   "timer", "timerfd",
-                                         "tss",   "nncc",  "NNCC",    "stddef", "stdint"};
+  // Every generated header has names that these would give.
+  constexpr std::string_view kTaken[] = {"nncc", "NNCC", "nncc_network", "nncc_tensor"};
   constexpr size_t kLongest = 200;
   return !name.empty() && name.size() <= kLongest && is_letter(name[0]) &&
          std::ranges::count(kTaken, name) == 0 &&

@@ -11,7 +11,7 @@ constexpr std::string_view kPlaceholderName = "nncc_model";
 /// `text` with all but ASCII letters and digits turned into single, inner underscores.
 std::string identifier_part(std::string_view text);
 
-/// Whether `name` can start the symbols of a library without meeting the C library's or nncc's.
+/// Whether `name` can start the symbols of a library without meeting nncc's own.
 bool is_valid_library_name(std::string_view name);
 
 /// A valid name that is as close as can be to a file's stem.

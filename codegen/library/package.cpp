@@ -2,6 +2,7 @@
 
 #include "codegen/library/archive.h"
 #include "codegen/library/cmake_package.h"
+#include "codegen/library/file_kinds.h"
 #include "codegen/library/header.h"
 #include "codegen/library/manifest.h"
 #include "codegen/library/objects.h"
@@ -10,7 +11,6 @@
 #include "codegen/library/xcframework.h"
 
 namespace nncc {
-namespace {
 
 PackageFiles name_files(std::span<const Library> libraries, Packaging packaging) {
   const std::string& name = libraries[0].name;
@@ -37,7 +37,24 @@ PackageFiles name_files(std::span<const Library> libraries, Packaging packaging)
   return files;
 }
 
-}  // namespace
+std::vector<OutputFile> package_outputs(std::span<const Library> libraries, Packaging packaging,
+                                        const Path& folder) {
+  const std::string& name = libraries[0].name;
+  const PackageFiles files = name_files(libraries, packaging);
+  std::vector<OutputFile> outputs;
+  const auto add = [&](const Path& file, FileKind kind) {
+    outputs.push_back({folder / file, std::move(kind), "another -o or --name"});
+  };
+  for (const Path& weights : files.weights) add(weights, file_kinds::weights());
+  add(files.header, file_kinds::header());
+  add(files.manifest, file_kinds::manifest());
+  add(files.cmake_package, file_kinds::cmake_package());
+  if (!files.import_library.empty()) add(files.import_library, file_kinds::library(name));
+  // Last, so that Make and Ninja build again if nncc is killed between the moves.
+  add(files.library, packaging == Packaging::XcFramework ? file_kinds::xcframework(name)
+                                                         : file_kinds::library(name));
+  return outputs;
+}
 
 PackageFiles write_package(std::span<const Library> libraries, Packaging packaging,
                            const Path& folder,
@@ -63,15 +80,10 @@ PackageFiles write_package(std::span<const Library> libraries, Packaging packagi
   write_file(staging / files.header, make_header(libraries));
   write_file(staging / files.manifest, to_json_text(make_manifest(libraries)));
   write_file(staging / files.cmake_package, make_cmake_package(first, packaging, files));
+  const std::vector<OutputFile> outputs = package_outputs(libraries, packaging, folder);
+  check_outputs(outputs);
   before_replacing(files);
-
-  std::vector<Path> published = files.weights;
-  published.insert(published.end(), {files.header, files.manifest, files.cmake_package});
-  if (!files.import_library.empty()) published.push_back(files.import_library);
-  // Last, so that Make and Ninja build again if nncc is killed between the moves.
-  published.push_back(files.library);
-  for (Path& path : published) path = folder / path;
-  staging.publish(published);
+  publish_outputs(staging, outputs);
   return files;
 }
 

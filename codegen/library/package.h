@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "codegen/library/library.h"
-#include "compiler/support/files.h"
+#include "compiler/support/outputs.h"
 
 namespace nncc {
 
@@ -22,6 +22,11 @@ struct PackageFiles {
 
   const Path& linked() const { return import_library.empty() ? library : import_library; }
 };
+
+/// Of the libraries, these two need only the names, the targets and where the weights are.
+PackageFiles name_files(std::span<const Library> libraries, Packaging packaging);
+std::vector<OutputFile> package_outputs(std::span<const Library> libraries, Packaging packaging,
+                                        const Path& folder);
 
 /// Only an XCFramework takes several libraries. Earlier files are replaced only once all new ones
 /// are whole, and `before_replacing` has not thrown.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,6 +14,7 @@
 #include <mutex>
 #include <set>
 #include <thread>
+#include <tuple>
 
 #include "compiler/support/error.h"
 #include "compiler/support/text.h"
@@ -56,6 +58,16 @@ Path system_temporary_directory() {
 
 thread_local std::set<Path>* recorded_paths = nullptr;
 
+struct FilesRead {
+  std::mutex mutex;
+  std::set<Path> paths;
+};
+
+FilesRead& all_files_read() {
+  static FilesRead files;
+  return files;
+}
+
 struct LiveDirectories {
   std::mutex mutex;
   /// Each with its locked kOwnerFile.
@@ -98,11 +110,16 @@ void wait_for_turn(const Descriptor& folder) {
     std::this_thread::sleep_for(1ms);
 }
 
-bool try_to_write(const Path& path, std::string_view contents) {
-  std::ofstream file(path, std::ios::binary);
-  // A network's file system may say only at the close that it is full.
-  if (file.write(contents.data(), std::ssize(contents))) file.close();
-  return file.good();
+/// Of a folder, also for all that both have in them. Only root may keep another user as the owner.
+void copy_owner_and_mode(const Path& from, const Path& to) {
+  struct stat old = {};
+  if (stat(from.c_str(), &old) != 0) return;
+  std::error_code error;
+  for (fs::directory_iterator entry(to, error), end; entry != end; entry.increment(error))
+    copy_owner_and_mode(from / entry->path().filename(), entry->path());
+  if (chown(to.c_str(), old.st_uid, old.st_gid) != 0)
+    std::ignore = chown(to.c_str(), static_cast<uid_t>(-1), old.st_gid);
+  chmod(to.c_str(), old.st_mode & ALLPERMS);
 }
 
 }  // namespace
@@ -110,8 +127,29 @@ bool try_to_write(const Path& path, std::string_view contents) {
 ReadRecorder::ReadRecorder(std::set<Path>& paths) { recorded_paths = &paths; }
 ReadRecorder::~ReadRecorder() { recorded_paths = nullptr; }
 
-int64_t size_of_file(const Path& path) {
+std::set<Path> files_read() {
+  const std::scoped_lock lock(all_files_read().mutex);
+  return all_files_read().paths;
+}
+
+void note_as_read(const Path& path) {
   if (recorded_paths != nullptr) recorded_paths->insert(path);
+  const std::scoped_lock lock(all_files_read().mutex);
+  all_files_read().paths.insert(path);
+}
+
+std::string peek_at_file(const Path& path, int64_t length) {
+  std::error_code error;
+  const auto size = static_cast<int64_t>(fs::file_size(path, error));
+  if (error) return {};
+  std::string start(std::min(size, length), '\0');
+  std::ifstream file(path, std::ios::binary);
+  start.resize(file.read(start.data(), std::ssize(start)).gcount());
+  return start;
+}
+
+int64_t size_of_file(const Path& path) {
+  note_as_read(path);
   std::error_code error;
   const auto size = fs::file_size(path, error);
   if (error) cannot("read", path, error);
@@ -131,6 +169,13 @@ std::string read_file_part(const Path& path, int64_t offset, int64_t length) {
 
 std::string read_file(const Path& path) { return read_file_part(path, 0, size_of_file(path)); }
 
+bool try_to_write(const Path& path, std::string_view contents) {
+  std::ofstream file(path, std::ios::binary);
+  // A network's file system may say only at the close that it is full.
+  if (file.write(contents.data(), std::ssize(contents))) file.close();
+  return file.good();
+}
+
 void write_file(const Path& path, std::string_view contents) {
   if (!try_to_write(path, contents)) cannot("write", path);
 }
@@ -139,16 +184,6 @@ void make_directories(const Path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error) cannot("create the folder", path, error);
-}
-
-void replace_file(const Path& path, std::string_view contents) {
-  // Renaming would replace a link, or a device such as /dev/stdout, instead of writing to it.
-  std::error_code error;
-  const Path target = fs::is_symlink(path, error) ? fs::canonical(path, error) : fs::absolute(path);
-  if (target.empty() || fs::is_other(target, error)) return write_file(path, contents);
-  const TemporaryDirectory staging(target.parent_path());
-  if (!try_to_write(staging / target.filename(), contents)) cannot("write", path);
-  staging.publish({target});
 }
 
 TemporaryDirectory::TemporaryDirectory() : TemporaryDirectory(system_temporary_directory()) {}
@@ -185,6 +220,7 @@ void TemporaryDirectory::publish(const std::vector<Path>& targets) const {
       cannot("write", target, std::make_error_code(std::errc::is_a_directory));
   }
   for (const Path& target : targets) {
+    copy_owner_and_mode(target, path_ / target.filename());
     // A folder cannot be renamed over another, so that one goes where it will be removed.
     if (fs::is_directory(target, error))
       fs::rename(target, path_ / ("old " + target.filename().string()), error);

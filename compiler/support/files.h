@@ -17,9 +17,15 @@ std::string read_file_part(const Path& path, int64_t offset, int64_t length);
 int64_t size_of_file(const Path& path);
 void write_file(const Path& path, std::string_view contents);
 void make_directories(const Path& path);
+/// If this fails, errno says why.
+bool try_to_write(const Path& path, std::string_view contents);
 
-/// Writes beside `path` and renames, so that a reader sees the old file or the new one.
-void replace_file(const Path& path, std::string_view contents);
+/// Every file whose size or contents this process has asked for, or that it was told of.
+std::set<Path> files_read();
+void note_as_read(const Path& path);
+/// Up to `length` bytes from the start, or none if it cannot be read. This does not count as a
+/// read.
+std::string peek_at_file(const Path& path, int64_t length);
 
 /// For the length of its scope, notes each file whose size or contents this thread asks for.
 class ReadRecorder {
@@ -42,8 +48,8 @@ class TemporaryDirectory {
 
   const Path& path() const { return path_; }
   Path operator/(const Path& name) const { return path_ / name; }
-  /// Moves out the files and folders that have the names of `targets`. A signal cannot stop this
-  /// halfway.
+  /// Moves out the files and folders that have the names of `targets`, each with the mode of the
+  /// one that it replaces. A signal cannot stop this halfway. For a user's folder, see outputs.h.
   void publish(const std::vector<Path>& targets) const;
 
  private:

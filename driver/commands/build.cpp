@@ -3,6 +3,7 @@
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
+#include "driver/outputs.h"
 #include "driver/table.h"
 #include "driver/tuning_logs.h"
 #include "frontends/model.h"
@@ -26,7 +27,7 @@ void write_depfile(const Options& options, const Path& library, std::set<Path> s
     sources.insert(more.begin(), more.end());
   std::string rule = rule_word(library) + ':';
   for (const Path& source : sources) rule += " \\\n  " + rule_word(source);
-  replace_file(options.depfile, rule + '\n');
+  write_output(dependency_file(options.depfile), rule + '\n');
 }
 
 /// Empty where a project would not call a compiler by hand.
@@ -95,6 +96,7 @@ ExitStatus build_command(const Options& options) {
     const ReadRecorder recorder(sources);
     return import_model(options.model, options.import);
   }();
+  check_outputs_of(options);
   const std::vector<Library> libraries = compile_libraries(std::move(graph), options);
   if (options.export_folder) sources.clear();
   const PackageFiles files = write_package(

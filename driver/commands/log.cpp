@@ -5,6 +5,7 @@
 
 #include "compiler/support/text.h"
 #include "driver/commands/commands.h"
+#include "driver/outputs.h"
 #include "driver/table.h"
 #include "driver/tuning_logs.h"
 #include "tuner/log_file.h"
@@ -36,13 +37,8 @@ ExitStatus write_lines(const Options& options, const std::function<bool(const Re
   }
   if (options.new_log.empty()) {
     fmt::print("{}", text);
-  } else if (std::error_code ignored; std::filesystem::is_regular_file(options.new_log, ignored) &&
-                                      size_of_file(options.new_log) > 0) {
-    throw UserError(fmt::format("{} exists, and its records would be lost",
-                                in_quotes(options.new_log.string())),
-                    "remove it, or choose another name");
   } else {
-    replace_file(options.new_log, text);
+    write_output(new_log_file(options.new_log), text);
   }
   spdlog::info("kept {} of {} records", seen.size(), total);
   return ExitStatus::Done;

@@ -7,6 +7,7 @@
 #include "driver/data/classes.h"
 #include "driver/data/feeds.h"
 #include "driver/data/image_tensors.h"
+#include "driver/outputs.h"
 #include "driver/table.h"
 
 namespace nncc {
@@ -38,7 +39,7 @@ void save_picture(const NamedTensors& outputs, const Options& options) {
   const Rendering rendering = in_context("output " + in_quotes(outputs.begin()->first), [&] {
     return to_picture(image, {options.import.mean, options.import.deviation, options.takes_bgr});
   });
-  write_picture(path, rendering.picture);
+  write_output(saved_file(path), encode_picture(path, rendering.picture));
   fmt::print("saved {}: {}\n", printable(path.string()), rendering.method);
 }
 
@@ -61,7 +62,8 @@ ExitStatus run_command(const Options& options) {
     named[name] = output;
     rows.push_back({printable(name), to_string(output.type()), preview(output)});
   }
-  if (!options.save.empty() && !names_picture(options.save)) write_arrays(options.save, named);
+  if (!options.save.empty() && !names_picture(options.save))
+    write_output(saved_file(options.save), encode_arrays(options.save, named));
   print_table(rows, "<<<");
   if (!options.labels.empty() || feeds_photo(options.feeds)) print_top_classes(named, labels);
   save_picture(named, options);

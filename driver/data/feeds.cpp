@@ -6,6 +6,7 @@
 
 #include "compiler/support/text.h"
 #include "driver/data/image_tensors.h"
+#include "driver/outputs.h"
 #include "frontends/model.h"
 
 namespace nncc {
@@ -132,9 +133,9 @@ void feed_photo(const std::string& name, const Picture& photo, const std::vector
     throw UsageError(fmt::format("--feed gives {} twice", in_quotes(input->name)));
   if (is_float(data.dtype()) && !conversion.scales()) {
     spdlog::info(
-        "note: input {} gets pixels from 0 to 255; if the model was trained on another range, give "
-        "--mean and --std",
-        in_quotes(input->name));
+        "note: input {} gets pixels from 0 to 255{}; if the model was trained on another range, "
+        "give --mean and --std",
+        in_quotes(input->name), photo.is_deep ? ", which are the 16-bit values over 257" : "");
   }
 }
 
@@ -174,6 +175,7 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
   for (const auto& [name, photo] : photos) take_open_sizes(name, photo, options, import);
 
   FedModel model{import_model(options.model, import)};
+  check_outputs_of(options);
   std::vector<op::Input> inputs = model.graph.inputs();
   std::erase_if(inputs, [&](const op::Input& input) { return model.graph.is_state(input); });
   for (const auto& [name, photo] : photos) feed_photo(name, photo, inputs, options, feeds);

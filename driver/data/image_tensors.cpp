@@ -41,12 +41,15 @@ double brightness(const Picture& picture, int64_t y, int64_t x) {
 }
 
 /// What an input of integers holds for a pixel's `value`.
-double stored_value(double value, DType dtype, const std::optional<Quantization>& quantization) {
+double stored_value(double value, bool is_deep, DType dtype,
+                    const std::optional<Quantization>& quantization) {
   if (quantization)
     return std::round(value / quantization->scales[0]) +
            static_cast<double>(quantization->zero_points[0]);
   if (dtype == DType::Int8) return std::round(value) - 128;
-  return is_float(dtype) ? value : std::round(value);
+  if (is_float(dtype)) return value;
+  if (!is_deep || dtype == DType::UInt8) return std::round(value);
+  return std::round(value * Picture::kSamplesPerLevel) + (dtype == DType::Int16 ? INT16_MIN : 0);
 }
 
 std::array<double, Picture::kChannels> colour_of_class(int64_t index) {
@@ -134,7 +137,7 @@ Tensor to_input(const Picture& photo, const op::Input& input, const PhotoConvers
               of_channel(conversion.deviation, channel);
     }
     for (int64_t at = layout.offset(y, x, channel); at < std::ssize(values); at += layout.count())
-      values[at] = stored_value(value, type.dtype, quantization);
+      values[at] = stored_value(value, photo.is_deep, type.dtype, quantization);
   }
   return Tensor::of_reals(type.dtype, sizes, values);
 }
@@ -177,8 +180,9 @@ Rendering to_picture(const Tensor& output, const PhotoConversion& conversion) {
         }
       }
       for (const double part : colour) {
-        rendering.picture.bytes.push_back(
-            static_cast<uint8_t>(std::lround(std::fmin(std::fmax(part, 0), kWhite))));
+        const double level = std::round(std::fmin(std::fmax(part, 0), kWhite));
+        rendering.picture.samples.push_back(
+            static_cast<uint16_t>(level * Picture::kSamplesPerLevel));
       }
     }
   }

@@ -77,6 +77,17 @@ void write_npz(const Path& path, const NamedTensors& tensors) {
   static_cast<void>(archive.release());  // NOLINT(bugprone-unused-return-value): closing freed it.
 }
 
+/// PyTorch's and Keras' models are ZIP files too.
+bool is_npz(const Path& path) {
+  const Archive archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
+  if (!archive) return false;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    const char* const member = zip_get_name(archive.get(), i, 0);
+    if (member == nullptr || !std::string_view(member).ends_with(kSuffix)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 NamedTensors read_arrays(const Path& path) {
@@ -84,16 +95,21 @@ NamedTensors read_arrays(const Path& path) {
   return in_context(printable(path.string()), [&] { return read_npz(path); });
 }
 
-void write_arrays(const Path& path, const NamedTensors& tensors) {
+FileKind kind_of_arrays(const Path& path) {
+  if (path.extension() == kSuffix) return FileKind::starting_with("\x93NUMPY", "a .npy file");
+  return {"a .npz file", is_npz};
+}
+
+std::string encode_arrays(const Path& path, const NamedTensors& tensors) {
   if (path.extension() == kSuffix) {
     if (tensors.size() != 1)
       throw UserError(fmt::format("a .npy file holds one array, and there are {}", tensors.size()),
                       "--save out.npz");
-    return replace_file(path, encode_npy(tensors.begin()->second));
+    return encode_npy(tensors.begin()->second);
   }
   const TemporaryDirectory staging;
   in_context(printable(path.string()), [&] { write_npz(staging / "arrays", tensors); });
-  replace_file(path, read_file(staging / "arrays"));
+  return read_file(staging / "arrays");
 }
 
 }  // namespace nncc

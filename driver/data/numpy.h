@@ -4,7 +4,7 @@
 #include <string>
 
 #include "compiler/ir/tensor.h"
-#include "compiler/support/files.h"
+#include "compiler/support/outputs.h"
 
 namespace nncc {
 
@@ -19,8 +19,8 @@ Tensor read_npy(const Path& path);
 /// A .npz file, or a .npy file, whose array then has the empty name. The content decides which.
 NamedTensors read_arrays(const Path& path);
 
-/// A .npy file if the path says so, and else a .npz. An earlier file is replaced only by a whole
-/// one.
-void write_arrays(const Path& path, const NamedTensors& tensors);
+/// As a .npy file if the path says so, and else as a .npz.
+std::string encode_arrays(const Path& path, const NamedTensors& tensors);
+FileKind kind_of_arrays(const Path& path);
 
 }  // namespace nncc

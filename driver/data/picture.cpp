@@ -1,12 +1,11 @@
 #include "driver/data/picture.h"
 
-#include <stb/stb_image.h>
-#include <stb/stb_image_resize.h>
-#include <stb/stb_image_write.h>
+#include <dlfcn.h>
+#include <magick/api.h>
 
-#include <climits>
+#include <cstring>
 
-#include "compiler/support/error.h"
+#include "codegen/workers.h"
 #include "compiler/support/text.h"
 
 namespace nncc {
@@ -14,64 +13,143 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr int kChannels = Picture::kChannels;
+static_assert(QuantumDepth >= 16, "GraphicsMagick must be built for 16 bits");
 
-/// WebP, or HEIF and AVIF.
+struct Format {
+  std::string_view start;
+  /// GraphicsMagick's. It is always told, so none of its other readers ever sees a file.
+  const char* name;
+};
+
+constexpr Format kJpeg = {"\xff\xd8\xff", "JPEG"};
+constexpr Format kPng = {"\x89PNG", "PNG"};
+constexpr Format kFormats[] = {kJpeg, kPng, {"BM", "BMP"}, {"GIF8", "GIF"}};
+
+const Format* format_of(std::string_view content) {
+  const Format* const found = std::ranges::find_if(
+      kFormats, [&](const Format& format) { return content.starts_with(format.start); });
+  return found != std::end(kFormats) ? found : nullptr;
+}
+
+/// TIFF, WebP, or HEIF and AVIF.
 bool is_unread_format(std::string_view start) {
   return start.size() >= 12 &&
-         (start.substr(8).starts_with("WEBP") || start.substr(4).starts_with("ftyp"));
+         (start.starts_with("II*\0"sv) || start.starts_with("MM\0*"sv) ||
+          start.substr(8).starts_with("WEBP") || start.substr(4).starts_with("ftyp"));
 }
 
-/// 0 beyond the end.
-uint32_t number_at(std::string_view bytes, size_t offset, size_t length, bool is_big_endian) {
-  uint32_t value = 0;
-  for (size_t i = 0; i < length && offset + length <= bytes.size(); ++i)
-    value =
-        value * 256 + static_cast<uint8_t>(bytes[offset + (is_big_endian ? i : length - 1 - i)]);
-  return value;
+void* find_in_magick(const char* name) {
+  static void* const library = dlopen(NNCC_MAGICK_LIBRARY, RTLD_NOW);
+  void* const function = library != nullptr ? dlsym(library, name) : nullptr;
+  if (function == nullptr) fail("pictures need GraphicsMagick: {}", dlerror());
+  return function;
 }
 
-/// Exif's number for how a JPEG's rows lie, from 1 to 8; or 0.
-uint32_t orientation_of(std::string_view jpeg) {
-  constexpr uint32_t kOrientationTag = 0x112;
-  constexpr size_t kEntryBytes = 12;
-  if (!jpeg.starts_with("\xff\xd8")) return 0;
-  for (size_t at = 2; at + 4 < jpeg.size() && jpeg[at] == '\xff';
-       at += 2 + number_at(jpeg, at + 2, 2, true)) {
-    if (jpeg[at + 1] != '\xe1' || !jpeg.substr(at + 4).starts_with("Exif\0\0"sv)) continue;
-    const std::string_view tiff = jpeg.substr(at + 10);
-    const auto number = [&](size_t offset, size_t length) {
-      return number_at(tiff, offset, length, tiff.starts_with("MM"));
-    };
-    const size_t directory = number(4, 4);
-    for (size_t i = 0; i < number(directory, 2); ++i) {
-      const size_t entry = directory + 2 + i * kEntryBytes;
-      if (number(entry, 2) == kOrientationTag) return number(entry + 8, 2);
-    }
-  }
-  return 0;
+#define MAGICK(function) reinterpret_cast<decltype(&(function))>(find_in_magick(#function))
+
+/// GraphicsMagick is loaded only here. It and its forty libraries would slow every command's start,
+/// and its OpenMP may pin a process to one core. The worker's end frees all that it has allocated.
+std::string in_magick_worker(const std::function<std::string(ExceptionInfo&)>& job) {
+  std::string result;
+  run_in_workers(
+      1, 1,
+      [&](int64_t) {
+        MAGICK(InitializeMagickEx)(nullptr, MAGICK_OPT_NO_SIGNAL_HANDER, nullptr);
+        MAGICK(SetMagickResourceLimit)(ThreadsResource, 1);
+        MAGICK(SetMagickResourceLimit)(DiskResource, 0);
+        ExceptionInfo exception;
+        MAGICK(GetExceptionInfo)(&exception);
+        return job(exception);
+      },
+      [&](int64_t, std::string answer) { result = std::move(answer); });
+  return result;
 }
 
-Picture upright(const Picture& stored, uint32_t orientation) {
-  if (orientation < 2 || orientation > 8) return stored;
-  const bool flips_rows =
-      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  const bool flips_columns =
-      orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-  const bool transposes = orientation >= 5;
-  Picture picture{transposes ? stored.width : stored.height,
-                  transposes ? stored.height : stored.width};
-  for (int64_t y = 0; y < picture.height; ++y) {
-    for (int64_t x = 0; x < picture.width; ++x) {
-      const auto [row, column] = transposes ? std::pair(x, y) : std::pair(y, x);
-      for (int channel = 0; channel < kChannels; ++channel) {
-        picture.bytes.push_back(stored.at(flips_rows ? stored.height - 1 - row : row,
-                                          flips_columns ? stored.width - 1 - column : column,
-                                          channel));
-      }
-    }
-  }
+std::string_view reason_of(const ExceptionInfo& exception) {
+  return exception.reason != nullptr ? exception.reason : "";
+}
+
+template <typename T>
+T* checked(T* result, const ExceptionInfo& exception) {
+  require(result != nullptr, "cannot convert the picture: {}", printable(reason_of(exception)));
+  return result;
+}
+
+Image* to_image(const Picture& picture, ExceptionInfo& exception) {
+  return checked(MAGICK(ConstituteImage)(picture.width, picture.height, "RGB", ShortPixel,
+                                         picture.samples.data(), &exception),
+                 exception);
+}
+
+/// What a worker answers: these, and then the samples.
+struct Extents {
+  int64_t height;
+  int64_t width;
+  int64_t depth;
+};
+
+std::string to_answer(const Image* image, ExceptionInfo& exception) {
+  const Extents extents = {static_cast<int64_t>(image->rows), static_cast<int64_t>(image->columns),
+                           image->depth};
+  std::string answer(
+      sizeof(extents) + image->rows * image->columns * Picture::kChannels * sizeof(uint16_t), '\0');
+  std::memcpy(answer.data(), &extents, sizeof(extents));
+  const bool succeeded =
+      MAGICK(DispatchImage)(image, 0, 0, image->columns, image->rows, "RGB", ShortPixel,
+                            &answer[sizeof(extents)], &exception) == MagickPass;
+  checked(succeeded ? image : nullptr, exception);
+  return answer;
+}
+
+Picture from_answer(const std::string& answer) {
+  Extents extents{};
+  std::memcpy(&extents, answer.data(), sizeof(extents));
+  Picture picture{extents.height, extents.width, extents.depth > 8,
+                  std::vector<uint16_t>(extents.height * extents.width * Picture::kChannels)};
+  std::memcpy(picture.samples.data(), &answer[sizeof(extents)], answer.size() - sizeof(extents));
   return picture;
+}
+
+/// GraphicsMagick understands Exif, but libpng 1.6 keeps this chunk from it.
+void attach_exif_chunk(std::string_view png, Image* image) {
+  constexpr size_t kSignatureBytes = 8;
+  constexpr size_t kFrameBytes = 12;
+  for (size_t at = kSignatureBytes, length = 0; at + kFrameBytes <= png.size();
+       at += kFrameBytes + length) {
+    length = 0;
+    for (const unsigned char byte : png.substr(at, 4)) length = length * 256 + byte;
+    if (png.substr(at + 4, 4) != "eXIf") continue;
+    const std::string profile = std::string("Exif\0\0"sv).append(png.substr(at + 8, length));
+    MAGICK(SetImageProfile)(image, "EXIF", reinterpret_cast<const unsigned char*>(profile.data()),
+                            profile.size());
+  }
+}
+
+/// libjpeg only warns of the rows that it has made up, as it does of harmless bytes to spare.
+bool has_lost_pixels(const ExceptionInfo& exception) {
+  const std::string_view reason = reason_of(exception);
+  return exception.severity >= ErrorException || reason.starts_with("Premature end") ||
+         (reason.starts_with("Corrupt JPEG") && reason.find("extraneous") == std::string::npos);
+}
+
+std::string decode(const Path& path, std::string_view content, const Format& format,
+                   ExceptionInfo& exception) {
+  ImageInfo* const info = MAGICK(CloneImageInfo)(nullptr);
+  fmt::format_to(info->filename, "{}:{}", format.name, '\0');
+  // Only the first frame.
+  info->subrange = 1;
+  Image* const image = MAGICK(BlobToImage)(info, content.data(), content.size(), &exception);
+  require(image != nullptr && !has_lost_pixels(exception),
+          "the picture {} is damaged or cut off: {}", in_quotes(path.string()),
+          printable(reason_of(exception)));
+  if (format.start == kPng.start) attach_exif_chunk(content, image);
+  if (const ImageAttribute* exif = MAGICK(GetImageAttribute)(image, "EXIF:Orientation"))
+    image->orientation = static_cast<OrientationType>(
+        std::clamp<int64_t>(parse_integer(exif->value).value_or(0), 0, LeftBottomOrientation));
+  MAGICK(TransformColorspace)(image, RGBColorspace);
+  return to_answer(
+      checked(MAGICK(AutoOrientImage)(image, image->orientation, &exception), exception),
+      exception);
 }
 
 std::string extension_of(const Path& path) {
@@ -84,44 +162,30 @@ std::string extension_of(const Path& path) {
 
 bool is_photo(const Path& path) {
   constexpr int64_t kHeadBytes = 12;
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored) || size_of_file(path) < kHeadBytes)
-    return false;
-  const std::string start = read_file_part(path, 0, kHeadBytes);
-  return is_unread_format(start) ||
-         std::ranges::any_of(std::array{"\xff\xd8\xff"sv, "\x89PNG"sv, "BM"sv, "GIF8"sv},
-                             [&](std::string_view magic) { return start.starts_with(magic); });
+  const std::string start = peek_at_file(path, kHeadBytes);
+  return is_unread_format(start) || format_of(start) != nullptr;
 }
 
 Picture read_photo(const Path& path) {
   const std::string content = read_file(path);
-  if (is_unread_format(content)) {
-    throw UserError(in_quotes(path.string()) + " is WebP, HEIF or AVIF, which nncc does not read",
-                    "convert it to JPEG or PNG");
+  const Format* const format = format_of(content);
+  if (format == nullptr) {
+    throw UserError(
+        in_quotes(path.string()) + " is TIFF, WebP, HEIF or AVIF, which nncc does not read",
+        "convert it to JPEG or PNG");
   }
-  int width = 0;
-  int height = 0;
-  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
-      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(content.data()),
-                            static_cast<int>(std::min<size_t>(content.size(), INT_MAX)), &width,
-                            &height, nullptr, kChannels),
-      stbi_image_free);
-  require(pixels != nullptr && width > 0 && height > 0, "the picture {} is damaged or cut off",
-          in_quotes(path.string()));
-  return upright(
-      {height, width, {pixels.get(), pixels.get() + int64_t{height} * width * kChannels}},
-      orientation_of(content));
+  return from_answer(in_magick_worker(
+      [&](ExceptionInfo& exception) { return decode(path, content, *format, exception); }));
 }
 
 Picture resized(const Picture& picture, int64_t height, int64_t width) {
   if (picture.height == height && picture.width == width) return picture;
-  Picture result{height, width, std::vector<uint8_t>(height * width * kChannels)};
-  const int succeeded = stbir_resize_uint8_generic(
-      picture.bytes.data(), static_cast<int>(picture.width), static_cast<int>(picture.height), 0,
-      result.bytes.data(), static_cast<int>(width), static_cast<int>(height), 0, kChannels,
-      STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR,
-      nullptr);
-  if (succeeded == 0) throw std::bad_alloc();
+  Picture result = from_answer(in_magick_worker([&](ExceptionInfo& exception) {
+    const Image* const image = MAGICK(ResizeImage)(to_image(picture, exception), width, height,
+                                                   TriangleFilter, 1, &exception);
+    return to_answer(checked(image, exception), exception);
+  }));
+  result.is_deep = picture.is_deep;
   return result;
 }
 
@@ -130,21 +194,26 @@ bool names_picture(const Path& path) {
   return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
 }
 
-void write_picture(const Path& path, const Picture& picture) {
+FileKind kind_of_picture(const Path& path) {
+  const Format& format = extension_of(path) == ".png" ? kPng : kJpeg;
+  return FileKind::starting_with(std::string(format.start), fmt::format("a {} file", format.name));
+}
+
+std::string encode_picture(const Path& path, const Picture& picture) {
   constexpr int kJpegQuality = 95;
-  std::string encoded;
-  const auto append = [](void* text, void* data, int size) {
-    static_cast<std::string*>(text)->append(static_cast<const char*>(data), size);
-  };
-  const auto width = static_cast<int>(picture.width);
-  const auto height = static_cast<int>(picture.height);
-  const uint8_t* const bytes = picture.bytes.data();
-  const int succeeded =
-      extension_of(path) == ".png"
-          ? stbi_write_png_to_func(append, &encoded, width, height, kChannels, bytes, 0)
-          : stbi_write_jpg_to_func(append, &encoded, width, height, kChannels, bytes, kJpegQuality);
-  require(succeeded != 0, "cannot encode a picture of {} by {}", width, height);
-  replace_file(path, encoded);
+  const bool is_png = extension_of(path) == ".png";
+  return in_magick_worker([&](ExceptionInfo& exception) {
+    Image* const image = to_image(picture, exception);
+    image->depth = 8;
+    // Plain red, green and blue, even where a palette or grey would do.
+    fmt::format_to(image->magick, "{}{}", is_png ? "PNG24" : kJpeg.name, '\0');
+    ImageInfo* const info = MAGICK(CloneImageInfo)(nullptr);
+    info->type = TrueColorType;
+    if (!is_png) info->quality = kJpegQuality;
+    size_t length = 0;
+    const void* const bytes = MAGICK(ImageToBlob)(info, image, &length, &exception);
+    return std::string(static_cast<const char*>(checked(bytes, exception)), length);
+  });
 }
 
 }  // namespace nncc

@@ -1,11 +1,9 @@
 #include "driver/flags/conversion.h"
 
 #include <spdlog/spdlog.h>
-#include <unistd.h>
-
-#include <cstring>
 
 #include "codegen/library/names.h"
+#include "codegen/library/system_names.h"
 #include "compiler/support/text.h"
 #include "driver/data/feeds.h"
 #include "driver/data/picture.h"
@@ -57,16 +55,6 @@ void convert_model_flags(const RawFlags& raw, Options& options) {
   check_distinct("--input or --bind", starts);
 }
 
-/// Now, and not after minutes of work.
-void check_place_for(const Path& file) {
-  std::error_code ignored;
-  if (file.empty() || fs::exists(file, ignored)) return;
-  const Path folder = file.has_parent_path() ? file.parent_path() : ".";
-  if (access(folder.c_str(), W_OK) == 0) return;
-  const int reason = errno;
-  fail("cannot write {}: {}", in_quotes(file.string()), std::strerror(reason));
-}
-
 void check_format_to_save(const Path& file) {
   const Path extension = file.extension();
   if (extension.empty() || extension == ".npz" || extension == ".npy" || names_picture(file))
@@ -108,18 +96,27 @@ void convert_flags(RawFlags& raw, Options& options) {
     options.tolerance.absolute = parse_tolerance("--atol", raw.absolute_tolerance);
   convert_model_flags(raw, options);
   check_format_to_save(options.save);
-  check_place_for(options.save);
-  check_place_for(options.report);
 }
 
 void name_library(Options& options) {
   check_names_folder(options.output_folder);
-  if (options.name.empty()) options.name = library_name_from(stem_of_model(options.models[0]));
+  const bool is_given = !options.name.empty();
+  if (!is_given) options.name = library_name_from(stem_of_model(options.models[0]));
   if (!is_valid_library_name(options.name)) {
     throw UsageError(
         fmt::format("--name {} cannot start a library's C symbols", in_quotes(options.name)),
         "--name " + library_name_from(options.name));
   }
+  const std::optional<std::string> clash = clash_with_system(options.name, options.target);
+  if (!clash) return;
+  const std::string free_name = "model_" + options.name;
+  if (is_given) {
+    throw UsageError(fmt::format("--name {} would hide {}", in_quotes(options.name), *clash),
+                     "--name " + free_name);
+  }
+  spdlog::info("note: the library is named {}, since {} would hide {}", free_name, options.name,
+               *clash);
+  options.name = free_name;
 }
 
 void connect_devices(RawFlags& raw, Options& options) {

@@ -2,6 +2,7 @@
 
 #include "compiler/support/text.h"
 #include "driver/json.h"
+#include "driver/outputs.h"
 #include "driver/report/structure.h"
 #include "driver/resources.h"
 
@@ -124,8 +125,8 @@ KernelTimes estimated_times(const ScheduledProgram& scheduled) {
 void write_report(const Path& path, const std::vector<ReportedModel>& models) {
   Json data = Json::array();
   for (const ReportedModel& model : models) data.push_back(describe_model(model));
-  replace_file(
-      path,
+  write_output(
+      report_file(path),
       fmt::format(fmt::runtime(resource("page.html")), fmt::arg("style", resource("page.css")),
                   fmt::arg("script", resource("page.js")), fmt::arg("data", script_text(data))));
 }

@@ -21,7 +21,7 @@ Json write_model(const ModelToTune& model, const Path& stem) {
   NamedTensors inputs;
   for (const op::Input& input : model.fed.graph.inputs())
     inputs[input.name] = model.fed.inputs[inputs.size()];
-  if (!inputs.empty()) write_arrays(feed, inputs);
+  if (!inputs.empty()) write_file(feed, encode_arrays(feed, inputs));
   return {
       {"graph", graph}, {"feed", inputs.empty() ? Json() : Json(feed)}, {"shares", model.shares}};
 }

@@ -83,7 +83,7 @@ def test_flags_that_do_not_fit_the_model(nncc, flags, message):
         ("--dump=all", "--dump"),
         ("--device gpu", "local, qemu, ssh://"),
         ("--name 3d-net", "try: --name model_3d_net"),
-        ("--name pthread", "cannot start a library's C symbols"),
+        ("--name pthread", "would hide the system's header pthread.h"),
         ("extra.onnx", "extra.onnx"),
     ],
 )

@@ -167,16 +167,19 @@ def test_a_full_temporary_folder(nncc, disk):
 def test_other_files_on_a_full_disk_stay_as_they_were(nncc, disk):
     nncc(*TUNE, "--trials=0")
     old, new = disk.path / "old.npz", disk.path / "new"
-    old.write_text("earlier")
+    old.touch()
+    earlier = disk.path / "earlier.npz"
+    shutil.copy(nncc.folder / "in.npz", earlier)
     disk.leave_free(0)
     for *command, file in (
-        [*RUN, "--save", old],
+        [*RUN, "--save", earlier],
         [*BUILD, "--depfile", old],
         ["inspect", "model.onnx", "--report", old],
         ["log", "merge", "-o", new],
     ):
         assert f"cannot write '{file}': No space left" in refusal(nncc(*command, file, status=1))
-    assert old.read_text() == "earlier"
+    assert earlier.read_bytes() == (nncc.folder / "in.npz").read_bytes()
+    assert not old.read_bytes()
     assert not new.exists()
     assert not contents(nncc.folder / "nncc-out")
     assert "will not be cached" in nncc("verify", "model.onnx", "--cache-dir", disk.path).stderr
@@ -266,6 +269,20 @@ def test_damaged_cache_entries_are_made_again(nncc):
     assert contents(nncc.folder / "out") == built
     assert all(path.read_bytes() == cached[path.name] for path in entries(cache) - {foreign})
     assert (foreign / "kept").exists()
+
+
+def test_another_halide_has_cache_entries_of_its_own(nncc):
+    cache, other = nncc.folder / "cache", nncc.folder / "libHalide.so"
+    (halide,) = [Path(w) for w in nncc.tool("ldd", PROGRAM).split() if "/libHalide" in w]
+    build_id = bytes.fromhex(nncc.tool("readelf", "-n", halide).split("Build ID:")[1].split()[0])
+    other.write_bytes(halide.read_bytes().replace(build_id, build_id[::-1]))
+    counts = []
+    for settings in ({}, {}, {"LD_PRELOAD": "./libHalide.so"}, {"HL_DEBUG_CODEGEN": "0"}):
+        nncc.environment |= settings
+        nncc.build(negations(1), "--cache-dir", cache)
+        counts.append(len(entries(cache)))
+    assert counts == [counts[0] * n for n in (1, 1, 2, 3)]
+    other.unlink()
 
 
 def test_the_cache_drops_what_was_used_longest_ago_and_nothing_else(nncc):

@@ -2,7 +2,8 @@ set(resources
   ${CMAKE_CURRENT_SOURCE_DIR}/report/page.css
   ${CMAKE_CURRENT_SOURCE_DIR}/report/page.html
   ${CMAKE_CURRENT_SOURCE_DIR}/report/page.js
-  ${PROJECT_SOURCE_DIR}/python/nncc/_export.py)
+  ${PROJECT_SOURCE_DIR}/python/nncc/_export.py
+  ${PROJECT_SOURCE_DIR}/python/nncc/_guards.py)
 add_custom_command(
   OUTPUT resources.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=resources.cpp "-DFILES=${resources}"

@@ -65,16 +65,33 @@ std::optional<Kind> kind_of(const Path& file) {
   return std::nullopt;
 }
 
-Json shapes_as_json(const ImportOptions& options) {
-  Json shapes = Json::object();
-  for (const auto& [name, sizes] : options.shapes) {
-    Json& list = shapes[name] = Json::array();
-    for (const SizeRange& size : sizes)
-      list.push_back(size.lowest == size.highest
-                         ? Json(size.lowest)
-                         : Json(fmt::format("{}..{}", size.lowest, size.highest)));
+Json to_json(const SizeRange& size) {
+  return size.lowest == size.highest ? Json(size.lowest)
+                                     : Json(fmt::format("{}..{}", size.lowest, size.highest));
+}
+
+/// All that gives sizes to the model's inputs.
+Json sizes_as_json(const Options& options) {
+  Json json = {{"shapes", Json::object()}, {"dims", Json::object()}, {"photos", Json::object()},
+               {"examples", Json::array()}, {"feeds", Json::array()}};
+  for (const auto& [name, sizes] : options.import.shapes) {
+    Json& list = json["shapes"][name] = Json::array();
+    for (const SizeRange& size : sizes) list.push_back(to_json(size));
   }
-  return shapes;
+  for (const auto& [name, size] : options.import.dims) json["dims"][name] = to_json(size);
+  for (const auto& [key, files] :
+       {std::pair("examples", &options.examples), {"feeds", &options.feeds}}) {
+    for (const std::string& file : *files) {
+      const auto [input, path] = name_and_path(file);
+      if (is_photo(path)) {
+        const Picture photo = read_photo(path);
+        json["photos"][input] = {photo.height, photo.width};
+      } else {
+        json[key].push_back(Json::array({input, path}));
+      }
+    }
+  }
+  return json;
 }
 
 Path export_model(const Kind& kind, const Path& file, const std::string& name, Options& options) {
@@ -83,21 +100,19 @@ Path export_model(const Kind& kind, const Path& file, const std::string& name, O
                   {"file", file},
                   {"name", name},
                   {"folder", folder.path()},
-                  {"shapes", shapes_as_json(options.import)},
-                  {"examples", Json::array()},
                   {"verbose", spdlog::should_log(spdlog::level::debug)}};
+  request.update(sizes_as_json(options));
   options.other_sources.push_back(file);
-  for (const std::string& example : options.examples.empty() ? options.feeds : options.examples) {
-    const auto [input, path] = name_and_path(example);
-    if (is_photo(path)) continue;
-    request["examples"].push_back(Json::array({input, path}));
-    options.other_sources.push_back(path);
-  }
+  for (const std::string& example : options.examples)
+    options.other_sources.push_back(name_and_path(example).second);
   spdlog::info("exporting {}", options.title());
   write_file(folder / "nncc_export.py", resource("_export.py"));
+  write_file(folder / "_guards.py", resource("_guards.py"));
   Path exported;
-  ask_python({folder / "nncc_export.py"}, request, "the export",
-             [&](const Json& answer) { exported = answer.value("file", exported.string()); });
+  ask_python({folder / "nncc_export.py"}, request, "the export", [&](const Json& answer) {
+    exported = answer.value("file", exported.string());
+    for (const Json& path : answer.value("read", Json::array())) note_as_read(path.get<Path>());
+  });
   require(!exported.empty(), "the export gave no model");
   return exported;
 }

@@ -53,7 +53,9 @@ def _command(
     with tempfile.TemporaryDirectory(prefix="nncc-") as temporary:
         folder, arguments = Path(temporary), [name, "--json"]
         for i, model in enumerate(models):
-            arguments += _sources.model_arguments(model, example_inputs, flags, folder / str(i))
+            arguments += _sources.model_arguments(
+                model, example_inputs, {**flags, **more}, folder / str(i)
+            )
         if more.get("feed") is not None and not isinstance(more["feed"], str | Path):
             more["feed"] = _sources.save_arrays(more["feed"], folder / "feed.npz")
         yield [*arguments, *_flags.to_arguments({**flags, **more}, folder)]

@@ -1,7 +1,7 @@
 """Exports PyTorch and Keras models, each with its own framework.
 
 The compiler carries a copy of this file and runs it in the user's Python, so it imports nothing
-from the package.
+from the package but `_guards.py`, which is carried too.
 """
 
 import contextlib
@@ -20,7 +20,12 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from inspect import signature
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING or __package__:
+    from . import _guards
+else:
+    import _guards
 
 Shapes = Mapping[str, Sequence[int | str]]
 
@@ -42,8 +47,8 @@ def need(module: str, package: str = "") -> Any:
 def root_cause(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line}"
+    lines = str(error).strip().split("\n")
+    return f"{type(error).__name__}: {' '.join(lines[: 2 if lines[0].endswith(':') else 1])}"
 
 
 @contextlib.contextmanager
@@ -82,8 +87,8 @@ def numbered(names: Mapping[str, Any]) -> list[str]:
 def examples_of_shapes(shapes: Shapes) -> dict[str, Any]:
     def example(size: int | str) -> int:
         # An exporter takes 0 and 1 for fixed sizes.
-        least, _, most = str(size).partition(":")[0].partition("..")
-        return max((int(least) + int(most)) // 2, 2) if most else int(least)
+        sizes = _guards.to_range(size)
+        return max((sizes.start + sizes.stop - 1) // 2, 2) if ".." in str(size) else sizes.start
 
     return {name: need("torch").zeros([*map(example, shape)]) for name, shape in shapes.items()}
 
@@ -117,9 +122,16 @@ def name_outputs(exported: Any) -> None:
             value.name = name
 
 
-def export_through_torch_export(
-    model: Any, file: Path, shapes: Shapes, /, *examples: Any, **named: Any
-) -> Path:
+@contextlib.contextmanager
+def checking_guards() -> Iterator[None]:
+    try:
+        yield
+    except _guards.BrokenGuard as error:
+        hint = "sizes for which that holds, or a model that does not decide by them in Python"
+        raise Refusal(str(error), hint) from None
+
+
+def to_onnx(model: Any, shapes: Shapes, /, *examples: Any, **named: Any) -> Any:
     need("onnx")
     need("onnxscript")
     torch = need("torch")
@@ -140,8 +152,29 @@ def export_through_torch_export(
             else None,
         )
         name_outputs(exported)
+    return exported
+
+
+def save(exported: Any, file: Path) -> Path:
+    with exporting():
         exported.save(file, external_data=True)
     return file
+
+
+def export_through_torch_export(
+    module: Any, file: Path, shapes: Shapes, /, *examples: Any, **named: Any
+) -> Path:
+    exported = to_onnx(module, shapes, *examples, **named)
+    with checking_guards():
+        _guards.check_module(module, exported, shapes)
+    return save(exported, file)
+
+
+def save_onnx_program(exported: Any, sizes: _guards.Sizes, file: Path) -> Path:
+    if exported.exported_program is not None:
+        with checking_guards():
+            _guards.check_onnx_program(exported, sizes)
+    return save(exported, file)
 
 
 def export_torchscript(
@@ -208,11 +241,16 @@ def export_module(module: Any, example_inputs: Any, shapes: Shapes, folder: Path
             part.training = True
 
 
-def export_program(program: Any, folder: Path) -> Path:
+def export_program(program: Any, sizes: _guards.Sizes, folder: Path) -> Path:
+    with checking_guards():
+        recorded = _guards.recorded_conditions(program)
     if not all(tensor.is_cpu for tensor in program.state_dict.values()):
         passes = importlib.import_module("torch.export.passes")
         program = passes.move_to_device_pass(copy.deepcopy(program), "cpu")
-    return export_through_torch_export(program, folder / "model.onnx", {})
+    exported = to_onnx(program, {})
+    with checking_guards():
+        _guards.check_program(program, recorded, exported, sizes)
+    return save(exported, folder / "model.onnx")
 
 
 def export_keras(model: Any, folder: Path) -> Path:
@@ -295,12 +333,26 @@ def load_source(file: Path, name: str) -> Any:
     return found if is_made or not callable(found) else found()
 
 
-def read_examples(request: Mapping[str, Any]) -> dict[str, Any]:
+def read_arrays(files: Sequence[Sequence[str]]) -> dict[str, Any]:
     np = need("numpy")
-    examples: dict[str, Any] = {}
-    for name, path in request["examples"]:
-        arrays = np.load(path)
-        examples |= {name: arrays} if isinstance(arrays, np.ndarray) else dict(arrays)
+    found: dict[str, Any] = {}
+    for name, path in files:
+        loaded = np.load(path)
+        arrays = {name: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        found |= {name or own: array for own, array in arrays.items()}
+    return found
+
+
+def read_sizes(request: Mapping[str, Any]) -> _guards.Sizes:
+    examples, feeds = (
+        {name: array.shape for name, array in read_arrays(request[key]).items()}
+        for key in ("examples", "feeds")
+    )
+    return _guards.Sizes(request["shapes"], examples, request["dims"], feeds, request["photos"])
+
+
+def read_examples(request: Mapping[str, Any]) -> dict[str, Any]:
+    examples = read_arrays(request["examples"] or request["feeds"])
     shapes = examples_of_shapes(request["shapes"])
     return examples if "" in shapes and examples else shapes | examples
 
@@ -308,7 +360,7 @@ def read_examples(request: Mapping[str, Any]) -> dict[str, Any]:
 def export_file(request: Mapping[str, Any]) -> Path:
     kind, file, folder = request["kind"], Path(request["file"]), Path(request["folder"])
     if kind == "program":
-        return export_program(load_program(file), folder)
+        return export_program(load_program(file), read_sizes(request), folder)
     if kind == "keras":
         # Keras tells its formats by their extensions.
         link = folder / ("source.keras" if zipfile.is_zipfile(file) else "source.h5")
@@ -326,14 +378,29 @@ def export_file(request: Mapping[str, Any]) -> Path:
     return export_module(model, read_examples(request), request["shapes"], folder)
 
 
+def watch_opened_files() -> set[str]:
+    """A model's code may read any file, and the compiler must write over none of them."""
+    opened: set[str] = set()
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(arguments[0], str | os.PathLike):
+            path = os.fsdecode(arguments[0])
+            if path.isprintable() and not path.endswith(".pyc"):
+                opened.add(path)
+
+    sys.addaudithook(note)
+    return opened
+
+
 def main() -> None:
     request = json.loads(sys.stdin.readline())
     answers = os.fdopen(os.dup(1), "w")
     if not request["verbose"]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     os.dup2(2, 1)
+    opened = watch_opened_files()
     try:
-        answer = {"file": str(export_file(request))}
+        answer: dict[str, Any] = {"file": str(export_file(request)), "read": list(opened)}
     except Refusal as refusal:
         traceback.print_exc()
         answer = {"error": refusal.args[0], "hint": refusal.args[1] or "-v, for the traceback"}

@@ -1,13 +1,14 @@
 """Turns whatever stands for a model in Python into arguments for the compiler."""
 
 import os
+import re
 import sys
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _export
+from . import _export, _guards
 from ._program import Error
 
 
@@ -36,7 +37,29 @@ def save_arrays(arrays: Any, file: Path) -> Path:
     return file
 
 
-def _write(model: Any, folder: Path) -> Path:
+def _shapes_of(arrays: Any) -> _guards.Shapes:
+    import numpy as np
+
+    if arrays is None:
+        return {}
+    if isinstance(arrays, str | os.PathLike):
+        arrays = _export.read_arrays([("", os.fspath(arrays))])
+    positional, named = _export.split_examples(arrays)
+    named = {f"arr_{i}": value for i, value in enumerate(positional)} | named
+    return {name: tuple(np.shape(value)) for name, value in named.items()}
+
+
+def _flagged_shapes(flags: Mapping[str, Any]) -> _guards.Shapes:
+    shapes = flags.get("shape")
+    if not isinstance(shapes, Mapping):
+        shapes = {} if shapes is None else {"": shapes}
+    return {
+        name: re.findall("[^x,]+", shape) if isinstance(shape, str) else shape
+        for name, shape in shapes.items()
+    }
+
+
+def _write(model: Any, sizes: Callable[[], _guards.Sizes], folder: Path) -> Path:
     """For all that needs no example inputs."""
     file = folder / "model.onnx"
     if isinstance(model, bytes | bytearray | memoryview):
@@ -45,9 +68,9 @@ def _write(model: Any, folder: Path) -> Path:
     elif _is_instance(model, "onnx", "ModelProto"):
         file.write_bytes(model.SerializeToString())
     elif _is_instance(model, "torch", "onnx", "ONNXProgram"):
-        model.save(file, external_data=True)
+        _export.save_onnx_program(model, sizes(), file)
     elif _is_instance(model, "torch", "export", "ExportedProgram"):
-        return _export.export_program(model, folder)
+        return _export.export_program(model, sizes(), folder)
     elif _is_instance(model, "keras", "Model"):
         return _export.export_keras(model, folder)
     else:
@@ -65,16 +88,19 @@ def model_arguments(
     if isinstance(example_inputs, str | os.PathLike):
         raise TypeError("the second argument is example inputs, which are arrays, and not a path")
     folder.mkdir()
+
+    def sizes() -> _guards.Sizes:
+        examples, feeds = _shapes_of(example_inputs), _shapes_of(flags.get("feed"))
+        return _guards.Sizes(_flagged_shapes(flags), examples, flags.get("dim") or {}, feeds)
+
     try:
         is_module = _is_instance(model, "torch", "nn", "Module")
         if is_module and not _is_instance(model, "keras", "Model"):
-            shapes = flags.get("shape", {})
-            if not isinstance(shapes, Mapping):
-                shapes = {"": shapes}
+            shapes = _flagged_shapes(flags)
             if example_inputs is None:
                 example_inputs = _export.examples_of_shapes(shapes)
             return [str(_export.export_module(model, example_inputs, shapes, folder))]
-        file = Path(model) if isinstance(model, str | os.PathLike) else _write(model, folder)
+        file = Path(model) if isinstance(model, str | os.PathLike) else _write(model, sizes, folder)
     except _export.Refusal as refusal:
         raise Error(*refusal.args) from refusal.__cause__
     arguments = [f"./{file}" if str(file).startswith("-") else str(file)]

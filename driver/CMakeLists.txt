@@ -46,7 +46,10 @@ add_library(nncc_driver STATIC
   tuning/local.cpp
   tuning/outcome.cpp
   tuning/portfolio.cpp
-  tuning_logs.cpp)
+  tuning_logs.cpp
+  verification/outputs.cpp
+  verification/random_integers.cpp
+  verification/roundings.cpp)
 target_link_libraries(nncc_driver
   PUBLIC nncc_tuner nncc_frontends spdlog::spdlog
   PRIVATE CLI11::CLI11 ${NNCC_LIBZIP} ${CMAKE_DL_LIBS})

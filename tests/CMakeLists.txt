@@ -13,6 +13,7 @@ add_executable(nncc_tests
   compiler/passes_test.cpp
   compiler/program_test.cpp
   compiler/types_test.cpp
+  driver/verification_test.cpp
   frontends/functions_test.cpp
   frontends/operator_tables_test.cpp
   schedules/factorization_test.cpp
@@ -28,7 +29,7 @@ add_executable(nncc_tests
   support/testing.cpp
   tuner/contest_test.cpp
   tuner/tuner_test.cpp)
-target_link_libraries(nncc_tests PRIVATE nncc_frontends nncc_tuner Halide::Halide GTest::gmock_main)
+target_link_libraries(nncc_tests PRIVATE nncc_driver Halide::Halide GTest::gmock_main)
 set_source_files_properties(frontends/operator_tables_test.cpp PROPERTIES
   COMPILE_DEFINITIONS NNCC_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 set_source_files_properties(support/machines.cpp PROPERTIES

@@ -5,6 +5,9 @@
 #include "driver/compilation.h"
 #include "driver/data/feeds.h"
 #include "driver/progress.h"
+#include "driver/verification/outputs.h"
+#include "driver/verification/random_integers.h"
+#include "driver/verification/roundings.h"
 #include "frontends/declared.h"
 
 namespace nncc {
@@ -12,15 +15,14 @@ namespace {
 
 /// The evaluator continues from each kernel's compiled result, so rounding does not build up, and
 /// the first kernel that differs is the one at fault.
-/// Returns the largest error, or nothing if a kernel differs.
-std::optional<double> verify_kernels(ModelRunner& runner, const Compilation& compilation,
-                                     std::span<const Tensor> inputs, Tolerance tolerance) {
+bool verify_kernels(ModelRunner& runner, const Compilation& compilation, GraphEvaluator& evaluator,
+                    Tolerance tolerance) {
   const std::vector<Kernel>& kernels = compilation.scheduled.program.kernels;
-  GraphEvaluator evaluator(compilation.optimized, inputs);
+  std::set<Value> stored;
+  for (const Kernel& kernel : kernels) stored.insert(kernel.value);
   double worst = 0;
   Progress progress("checking kernels");
   int64_t checked = 0;
-  runner.set_inputs(inputs);
   runner.begin_run();
   while (const std::optional<KernelCall> call = runner.advance()) {
     const int64_t i = call->kernel;
@@ -29,14 +31,19 @@ std::optional<double> verify_kernels(ModelRunner& runner, const Compilation& com
     Tensor& expected = evaluator.value(kernels[i].value);
     Tensor got = runner.result_of(*call);
     tolerance.steps = rounds_inexact_floats(kernels[i].workload) ? 1 : 0;
-    const Comparison comparison = compare(got, expected, tolerance);
+    Comparison comparison = compare(got, expected, tolerance);
+    if (!comparison.difference.empty()) {
+      comparison = compare(
+          without_tipped_roundings(got, kernels[i].value, compilation.optimized, stored, evaluator),
+          expected, tolerance);
+    }
     if (!comparison.difference.empty()) {
       fmt::print(
           "kernel {} differs from the evaluator: {}\n  kernel:   {}\n  nodes:    {}\n  schedule: "
           "{}\n",
           i, comparison.difference, summarize(kernels[i].workload), list_names(kernels[i].sources),
           describe_schedule(compilation.scheduled.plan_of(i)));
-      return std::nullopt;
+      return false;
     }
     worst = std::max(worst, comparison.error);
     expected = std::move(got);
@@ -44,7 +51,7 @@ std::optional<double> verify_kernels(ModelRunner& runner, const Compilation& com
     progress(i + 1, std::ssize(kernels));
   }
   fmt::print("{} kernels agree with the evaluator (largest error {:.1e})\n", checked, worst);
-  return worst;
+  return true;
 }
 
 /// In call order; an output that the file does not have is not compared.
@@ -72,70 +79,84 @@ std::vector<std::optional<Tensor>> read_expected(const Path& path,
   return expected;
 }
 
+void print_verdict(const Output& port, const OutputVerdict& verdict) {
+  const auto& [difference, error] = verdict.comparison;
+  std::string text =
+      verdict.agrees() ? fmt::format("agrees (error {:.1e})", error) : "differs: " + difference;
+  if (!verdict.excuse.empty()) {
+    text = fmt::format("agrees: {} changes it by up to {:.1e} of its largest magnitude",
+                       verdict.excuse, error);
+  }
+  fmt::print("output {} {}\n", in_quotes(port.name), text);
+}
+
 bool verify_outputs(const std::vector<Output>& ports, const std::vector<Tensor>& got,
                     const std::vector<std::optional<Tensor>>& expected,
                     const Tolerance& tolerance) {
   bool all_agree = true;
   for (size_t i = 0; i < ports.size(); ++i) {
-    std::string verdict = "has no expected value";
     if (const std::optional<Tensor>& wanted = expected[i]) {
-      const Comparison comparison = compare(got[i], *wanted, tolerance);
-      const bool agrees = comparison.difference.empty();
-      verdict = agrees ? fmt::format("agrees (error {:.1e})", comparison.error)
-                       : "differs: " + comparison.difference;
-      all_agree = all_agree && agrees;
+      const OutputVerdict verdict{compare(got[i], *wanted, tolerance)};
+      print_verdict(ports[i], verdict);
+      all_agree = all_agree && verdict.agrees();
+    } else {
+      fmt::print("output {} has no expected value\n", in_quotes(ports[i].name));
     }
-    fmt::print("output {} {}\n", in_quotes(ports[i].name), verdict);
   }
   return all_agree;
 }
 
-/// Where the outputs are not meant to be the same.
-void report_errors(const std::vector<Output>& ports, const std::vector<Tensor>& got,
-                   const std::vector<Tensor>& exact, std::string_view cause) {
-  for (size_t i = 0; i < ports.size(); ++i) {
-    fmt::print("output {}: {} changes it by up to {:.1e} of its largest magnitude\n",
-               in_quotes(ports[i].name), cause, compare(got[i], exact[i], {}).error);
+/// A whole run must give what its kernels gave one at a time, whatever else may change outputs.
+bool agrees_with_kernels(const Compilation& compilation, GraphEvaluator& evaluator,
+                         std::span<const Tensor> outputs, const Tolerance& tolerance) {
+  const bool rounds_in_loop =
+      std::ranges::any_of(compilation.scheduled.program.kernels, [](const Kernel& kernel) {
+        return kernel.is_in_loop && rounds_inexact_floats(kernel.workload);
+      });
+  for (size_t i = 0; i < outputs.size() && !rounds_in_loop; ++i) {
+    const Output& port = compilation.optimized.outputs[i];
+    const Comparison comparison = compare(outputs[i], evaluator.value(port.value), tolerance);
+    if (comparison.difference.empty()) continue;
+    fmt::print("output {} differs from what its kernels gave: {}\n", in_quotes(port.name),
+               comparison.difference);
+    return false;
   }
+  return true;
 }
 
-bool rounds_to_bytes(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes,
-                             [](const Node& node) { return node.as<op::Quantize>() != nullptr; });
+bool verify_against_evaluator(const FedModel& model, const Compilation& compilation,
+                              ModelRunner& runner, std::span<const Tensor> outputs,
+                              const Options& options) {
+  GraphEvaluator evaluator(compilation.optimized, model.inputs);
+  runner.set_inputs(model.inputs);
+  if (!verify_kernels(runner, compilation, evaluator, options.tolerance) ||
+      !agrees_with_kernels(compilation, evaluator, outputs, options.tolerance))
+    return false;
+  // The graph as imported, so that the passes are checked too.
+  const std::vector<OutputVerdict> verdicts =
+      judge_outputs(model.graph, model.inputs, outputs, options.tolerance, options.weight_type);
+  for (size_t i = 0; i < verdicts.size(); ++i) print_verdict(model.graph.outputs[i], verdicts[i]);
+  return std::ranges::all_of(verdicts, &OutputVerdict::agrees);
 }
 
 }  // namespace
 
 ExitStatus verify_command(const Options& options) {
-  const FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
+  FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
   std::vector<std::optional<Tensor>> expected;
   if (!options.expect.empty()) expected = read_expected(options.expect, model.graph.outputs);
   const Compilation compilation = compile(model.graph, options);
   ModelRunner runner(compilation, options.device(), options.weights);
   runner.open(options.threads);
+  if (options.feeds.empty()) make_up_integers(model.graph, runner, model.inputs);
   runner.set_inputs(model.inputs);
   runner.run();
   const std::vector<Tensor> outputs = runner.outputs();
 
-  const std::vector<Output>& ports = model.graph.outputs;
-  if (options.expect.empty()) {
-    const std::optional<double> error =
-        verify_kernels(runner, compilation, model.inputs, options.tolerance);
-    if (!error) return ExitStatus::Differs;
-    // The graph as imported, so that the passes are checked too.
-    const std::vector<Tensor> exact = evaluate_outputs(model.graph, model.inputs);
-    const bool has_narrow_weights = options.weight_type != DType::Float32;
-    // The last bit of a float can tip a rounding, and every later layer spreads that step.
-    if (has_narrow_weights || (*error > 0 && rounds_to_bytes(model.graph))) {
-      report_errors(ports, outputs, exact,
-                    has_narrow_weights
-                        ? fmt::format("--weight-type={}", name_of(options.weight_type))
-                        : "the rounding of floats to integers");
-      return ExitStatus::Done;
-    }
-    expected = {exact.begin(), exact.end()};
-  }
-  const bool agree = verify_outputs(ports, outputs, expected, options.tolerance);
+  const bool agree =
+      options.expect.empty()
+          ? verify_against_evaluator(model, compilation, runner, outputs, options)
+          : verify_outputs(model.graph.outputs, outputs, expected, options.tolerance);
   return agree ? ExitStatus::Done : ExitStatus::Differs;
 }
 

@@ -42,24 +42,32 @@ class Sizes:
     # Height and width.
     photos: Shapes = field(default_factory=dict)
 
-    def of_input(self, name: str, position: int, declared: Sequence[Any]) -> list[range | None]:
-        def find(shapes: Shapes) -> Sequence[int | str] | None:
+    def of_input(
+        self, name: str, position: int, declared: Sequence[Any]
+    ) -> dict[int, tuple[int, range]]:
+        """By axis: the weight of its source, and its sizes. What a flag settles for one input
+        holds for the others, whatever they are fed."""
+
+        def find(shapes: Shapes) -> Sequence[int | str]:
             keys = (name, f"arr_{position}", "" if position == 0 else name)
-            return next((shapes[key] for key in keys if key in shapes), None)
+            return next((shapes[key] for key in keys if key in shapes), ())
 
         def by_axis(shapes: Shapes) -> dict[int, int | str]:
-            shape = find(shapes) or ()
-            return dict(enumerate(shape)) if len(shape) == len(declared) else {}
+            return dict(enumerate(find(shapes))) if len(find(shapes)) == len(declared) else {}
 
         rank = len(declared)
-        sizes: dict[int, int | str] = {0: 1} if rank > 1 else {}
-        if (photo := find(self.photos)) and rank >= 3:
+        batch: dict[int, int | str] = {0: 1} if rank > 1 else {}
+        fed = by_axis(self.feeds)
+        if rank >= 3:
             is_planar = declared[-3] in (1, 3) and declared[-1] != declared[-3]
-            sizes |= dict(enumerate(photo, rank - (2 if is_planar else 3)))
-        sizes |= by_axis(self.feeds)
-        sizes |= {i: self.dims[str(n)] for i, n in enumerate(declared) if str(n) in self.dims}
-        sizes |= by_axis(self.examples) | by_axis(self.shapes)
-        return [to_range(sizes[axis]) if axis in sizes else None for axis in range(rank)]
+            fed |= dict(enumerate(find(self.photos), rank - (2 if is_planar else 3)))
+        flagged = {i: self.dims[str(n)] for i, n in enumerate(declared) if str(n) in self.dims}
+        flagged |= by_axis(self.examples) | by_axis(self.shapes)
+        return {
+            axis: (weight, to_range(size))
+            for weight, sizes in enumerate((batch, fed, flagged))
+            for axis, size in sizes.items()
+        }
 
 
 class Elementwise(ast.NodeTransformer):
@@ -253,15 +261,23 @@ class Build:
         self.conditions: list[str] = []
         self.tied: list[tuple[str, Axis]] = []
         nodes = {node.name: node for node in self.nodes}
-        axes: list[Axis] = []
+        axes: list[tuple[int, Axis]] = []
         for position, port in enumerate(exported.model.graph.inputs):
             shape = shape_of(nodes[port.name]) if port.name in nodes else ()
-            ranges = sizes.of_input(port.name, position, list(port.shape or ()))
-            for index, (size, given) in enumerate(zip(shape, ranges, strict=False)):
-                if given is not None and not isinstance(size, int):
-                    axes.append(Axis(port.name, index, expression_of(size), given))
-        for axis in sorted(axes, key=lambda axis: not axis.size.is_Symbol):
-            self.add(axis)
+            given = sizes.of_input(port.name, position, list(port.shape or ()))
+            for index, size in enumerate(map(expression_of, shape)):
+                if index in given and getattr(size, "free_symbols", None):
+                    weight, built_for = given[index]
+                    axes.append((weight, Axis(port.name, index, size, built_for)))
+        for weight, axis in sorted(axes, key=lambda each: not each[1].size.is_Symbol):
+            settled = {
+                symbol
+                for more, other in axes
+                if more > weight
+                for symbol in other.size.free_symbols
+            }
+            if not axis.size.free_symbols <= settled:
+                self.add(axis)
 
     def add(self, axis: Axis) -> None:
         symbol = str(axis.size)

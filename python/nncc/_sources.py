@@ -43,7 +43,8 @@ def _shapes_of(arrays: Any) -> _guards.Shapes:
     if arrays is None:
         return {}
     if isinstance(arrays, str | os.PathLike):
-        arrays = _export.read_arrays([("", os.fspath(arrays))])
+        has_arrays = Path(arrays).suffix in (".npy", ".npz") and Path(arrays).is_file()
+        arrays = _export.read_arrays([("", os.fspath(arrays))]) if has_arrays else {}
     positional, named = _export.split_examples(arrays)
     named = {f"arr_{i}": value for i, value in enumerate(positional)} | named
     return {name: tuple(np.shape(value)) for name, value in named.items()}

@@ -87,6 +87,22 @@ def test_what_the_translation_to_onnx_assumes_counts_too(api):
     assert "x.shape[2]" in refusal(api, program, shape=(1, 2, "8..64", 16))
 
 
+class Pair(torch.nn.Module):
+    def forward(self, x, y):
+        return x * 2 if x.shape[0] == y.shape[0] else y
+
+
+def test_inputs_that_share_a_size(api):
+    examples, rows = (torch.ones(4, 3), torch.ones(4, 3)), {0: Dim("n", min=2, max=64)}
+    shapes = {"x": ("2..8", 3), "y": ("2..9", 3)}
+    assert "y.shape[0] == x.shape[0]" in refusal(api, Pair(), examples, shape=shapes)
+    program = torch.export.export(Pair(), examples, dynamic_shapes=(rows, rows))
+    compiled, x = api.compile(program, shape={"x": ("2..8", 3)}), noise(8, 3)
+    assert_close(compiled(x, x), x * 2)
+    with pytest.raises((ValueError, api.Error)):
+        compiled(x, x[:5])
+
+
 def test_an_onnx_program(api):
     net, sizes = branching(lambda n, m: n > 64).eval(), ({0: Dim.DYNAMIC},)
     exported = torch.onnx.export(net, (torch.ones(32, 4),), dynamic_shapes=sizes, verbose=False)

@@ -52,6 +52,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 # libzip's own CMake package insists on its command-line tools.
 find_library(NNCC_LIBZIP zip REQUIRED)
+find_library(NNCC_LIBPNG png16 REQUIRED)
 # GraphicsMagick is not linked, but loaded by its soname when there is a picture.
 find_path(NNCC_MAGICK_INCLUDE magick/api.h PATH_SUFFIXES GraphicsMagick REQUIRED)
 find_library(NNCC_MAGICK GraphicsMagick REQUIRED)

@@ -25,6 +25,7 @@ add_library(nncc_driver STATIC
   commands/verify.cpp
   compilation.cpp
   data/classes.cpp
+  data/codecs.cpp
   data/feeds.cpp
   data/image_tensors.cpp
   data/npy.cpp
@@ -52,8 +53,8 @@ add_library(nncc_driver STATIC
   verification/roundings.cpp)
 target_link_libraries(nncc_driver
   PUBLIC nncc_tuner nncc_frontends spdlog::spdlog
-  PRIVATE CLI11::CLI11 ${NNCC_LIBZIP} ${CMAKE_DL_LIBS})
-set_source_files_properties(data/picture.cpp PROPERTIES
+  PRIVATE CLI11::CLI11 ${NNCC_LIBZIP} ${NNCC_LIBPNG} ${CMAKE_DL_LIBS})
+set_source_files_properties(data/codecs.cpp PROPERTIES
   COMPILE_DEFINITIONS NNCC_MAGICK_LIBRARY="${NNCC_MAGICK_SONAME}"
   COMPILE_OPTIONS "-isystem;${NNCC_MAGICK_INCLUDE}")
 target_precompile_headers(nncc_driver PRIVATE ${NNCC_COMMON_HEADERS})

@@ -37,7 +37,7 @@ std::string in_magick_worker(const std::function<std::string(ExceptionInfo&)>& j
         MAGICK(GetExceptionInfo)(&exception);
         return job(exception);
       },
-      [&](int64_t, std::string answer) { result = std::move(answer); });
+      [&](int64_t, std::string answer) { result.swap(answer); });
   return result;
 }
 

@@ -10,16 +10,17 @@ namespace nncc {
 namespace {
 
 constexpr int64_t kWidth = 64;
-const TensorType kSquare = {DType::Float32, {kWidth, kWidth}};
+
+TensorType square() { return {DType::Float32, to_shape({kWidth, kWidth})}; }
 
 /// Float products that are each rounded to 8 bits. `factor` stands for a fault in the first.
 Graph rounded_layers(double factor) {
   Builder builder;
   const Value scale = builder.constant(Tensor::scalar(DType::Float32, 1.0 / 127));
   const Value zero = builder.constant(Tensor::scalar(DType::Int8, 0));
-  Value x = builder.input("x", kSquare);
+  Value x = builder.input("x", square());
   for (uint32_t layer = 1; layer <= 3; ++layer) {
-    x = builder.matmul(x, builder.constant(random_tensor(kSquare, layer)));
+    x = builder.matmul(x, builder.constant(random_tensor(square(), layer)));
     x = builder.apply(ScalarOp::Multiply, x, layer == 1 ? factor / 8 : 1.0 / 8);
     x = builder.pointwise(op::Quantize{}, {x, scale, zero});
     x = builder.pointwise(op::Dequantize{}, {x, scale, zero});
@@ -29,7 +30,7 @@ Graph rounded_layers(double factor) {
 }
 
 OutputVerdict verdict_on(double factor, DType weight_type = DType::Float32) {
-  const std::vector<Tensor> inputs = {random_tensor(kSquare, 0)};
+  const std::vector<Tensor> inputs = {random_tensor(square(), 0)};
   const std::vector<Tensor> outputs = evaluate_outputs(rounded_layers(factor), inputs);
   return judge_outputs(rounded_layers(1), inputs, outputs, {}, weight_type)[0];
 }

@@ -70,3 +70,26 @@ def test_more_generated_code(nncc, dtype, flags):
 @pytest.mark.parametrize(("name", "dtype"), [each for each in MAKERS if each != NEEDS_CODE])
 def test_thousands_of_scales(nncc, name, dtype):
     compare(nncc, dtype, [name], int(os.environ.get("NNCC_TEST_ROUNDS", "2000")), SEED + 2)
+
+
+@every_type
+def test_open_sizes(api, nncc, dtype):
+    layers = Layers(dtype, SEED, is_fed=True)
+    x = layers.operand((1, 6, 6, 4))
+    layers.tensors[x]["shape_signature"] = [1, -1, -1, 4]
+    same = layers.encoding_of(x)
+    window = {"stride_w": 2, "stride_h": 2, "filter_w": 2, "filter_h": 3}
+    layers.emit("AVERAGE_POOL_2D", [x], same, "PoolOptions", **window)
+    layers.emit("MEAN", [x, layers.integers(1, 2)], 0.02, "ReducerOptions")
+    inputs = [x, layers.integers(7, 10)]
+    layers.emit("RESIZE_BILINEAR", inputs, same, "ResizeBilinearOptions", half_pixel_centers=True)
+    inputs = [x, layers.integers(22, 46)]
+    layers.emit("RESIZE_NEAREST_NEIGHBOR", inputs, same, "ResizeNearestOptions")
+    path = nncc.folder / save_model(nncc, layers.tensors, layers.operators, [x], layers.outputs)
+    compiled = api.compile(path, shape={"t0": "1x1..16x1..16x4"})
+    for sizes in [(1, 1), (5, 8), (14, 14), (16, 13)]:
+        feeds = {"t0": layers.values((1, *sizes, 4), dtype, 0)}
+        for got, expected in zip(
+            compiled(**feeds), run_in_litert(path, feeds).values(), strict=True
+        ):
+            np.testing.assert_array_equal(got, expected, strict=True)

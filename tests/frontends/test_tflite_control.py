@@ -140,7 +140,7 @@ def encoded(dtype, scale, zero=0):
 
 
 def test_a_quantized_lstm_does_not_drift(nncc):
-    """LiteRT rounds within each gate too, and differently on each kind of CPU."""
+    """LiteRT rounds within each gate too."""
     shape, hidden = [BATCH, 200, FEATURES], encoded("int8", 1 / 128)
     layer = Layer(*shape)
     layer.tensors[0] |= encoded("int8", 0.02, 5)

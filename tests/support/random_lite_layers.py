@@ -155,7 +155,9 @@ def arithmetic(layers, name):
     if name == "SQUARED_DIFFERENCE":
         return layers.emit(name, [a, b], max(first, second) ** 2 * 256)
     scale = first * second * 128 if name == "MUL" else first + second
-    return layers.emit(name, [a, b], scale, name.title(), **layers.activation())
+    # With int16 and powers of two alone, LiteRT would take a path that refuses most of them.
+    options = layers.activation() | ({} if name == "MUL" else {"unread_shifts": False})
+    return layers.emit(name, [a, b], scale, name.title(), **options)
 
 
 def division(layers, name):
@@ -172,7 +174,10 @@ def division(layers, name):
 
 
 def comparison(layers, name):
-    layers.emit(name, [layers.operand(), layers.operand()], {}, dtype="bool")
+    a = layers.operand((256,))
+    scale = layers.scale_of(a) * layers.random.uniform(0.9, 1.1)
+    b = layers.operand((8, 1), encoding=layers.encoding_of(a) | {"scale": [scale]})
+    layers.emit(name, [a, b], {}, dtype="bool")
 
 
 def rescaling(layers, name):
@@ -238,8 +243,12 @@ def reduction(layers, name):
 
 
 def resize(layers, name):
-    x = layers.operand((1, layers.pick(1, 4, 7), layers.pick(5, 8, 11), 3))
-    size = layers.integers(*layers.random.integers(1, 24, 2))
+    x = layers.operand((1, *layers.random.integers(1, 14, 2).tolist(), 3))
+    # Each shape of a result takes a kernel, even if that is only copied.
+    sizes = (
+        layers.random.integers(1, 24, 2) if layers.is_fed else layers.pick((1, 9), (8, 22), (17, 3))
+    )
+    size = layers.integers(*sizes)
     kind = "ResizeBilinearOptions" if name == "RESIZE_BILINEAR" else "ResizeNearestOptions"
     options = layers.pick({}, {"align_corners": True}, {"half_pixel_centers": True})
     layers.emit(name, [x, size], layers.encoding_of(x), kind, **options)

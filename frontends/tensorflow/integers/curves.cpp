@@ -65,7 +65,7 @@ Result inverse_root(const IntegerNode& node) {
     const float highest = INT16_MAX * node.scale();
     return curve(node, [=](float real) { return real > 0 ? 1 / std::sqrt(real) : highest; });
   }
-  const FixedPoint factor = FixedPoint::of(1.0 / (std::sqrt(x.scale) * node.scale()));
+  const FixedPoint factor = FixedPoint::of(1.0 / (std::sqrt(double{x.scale}) * node.scale()));
   const auto table = [&](const Operand& all) {
     constexpr int kFraction = 20;
     const Term steps = all.centred();

@@ -55,11 +55,11 @@ Term rescaled(const Term& x, double factor) {
 Term rescaled(const Term& x, const Term& multiplier, const Term& exponent) {
   const Term power = exponent.cast(DType::Int32);
   const Term grown = x.apply(ShiftLeft, power.apply(Max, x.of(0)));
-  // Beyond 31 bits nothing is left.
-  const Term factor = power.below(-31).picks(x.of(0), multiplier.cast(DType::Int32));
-  return {x.builder,
-          x.builder->pointwise(op::Rescale{op::Rounding::Away},
-                               {grown.value, factor.value, clamped(-power, 0, 31).value})};
+  const Term product = grown.apply(MultiplyHigh, multiplier.cast(DType::Int32));
+  // Unlike op::Rescale, this takes a product of all 31 bits, and any distance.
+  const Term halves = product.apply(Abs).apply(ShiftRight, -power - 1);
+  const Term size = (halves + 1).apply(ShiftRight, x.of(1));
+  return power.below(0).picks(product.below(0).picks(-size, size), product);
 }
 
 Term highest_bit(const Term& x, int bits) {

@@ -97,7 +97,8 @@ struct Powers {
 Result wide_softmax(const IntegerNode& node, const Operand& x, float beta) {
   constexpr double kRange = UINT16_MAX;
   const double factor = double{x.scale} * beta / (10 / kRange);
-  if (node.dtype() != DType::Int16 || node.zero() != 0 || !(factor > 0 && factor < 0x1p20) ||
+  const bool is_in_range = factor > 0 && factor < 0x1p20;
+  if (node.dtype() != DType::Int16 || node.zero() != 0 || !is_in_range ||
       std::abs(node.scale() * 0x1p15 - 1) > 0.001)
     return std::nullopt;
   const Ints exponentials = sample_curve<double>([](double real) { return std::exp(real); },

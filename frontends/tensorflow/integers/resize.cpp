@@ -46,7 +46,9 @@ struct Neighbours {
 };
 
 Neighbours neighbours_on(Builder& builder, const ResizedAxis& axis) {
-  const Term place = axis.positions(builder) - (axis.has_half_pixels ? 0.5 : 0);
+  // None is negative. The bound keeps the product and the difference from becoming one FMA.
+  const Term position = axis.positions(builder);
+  const Term place = position.apply(Max, position.of(0)) - (axis.has_half_pixels ? 0.5 : 0);
   const Term last = place.of(axis.from - 1);
   const Term first = place.apply(Floor).apply(Max, place.of(0));
   return {first.apply(Min, last), place.apply(Ceil).apply(Min, last), place.of(1) - (place - first),

@@ -49,7 +49,9 @@ std::span<const Operator> resize_operators() { return kOperators; }
 
 Term ResizedAxis::positions(Builder& builder) const {
   const Term index{&builder, compose::positions(builder, to, 0, 1, DType::Float32)};
-  return (index + (has_half_pixels ? 0.5 : 0)) * (index.of(from - corner) / index.of(to - corner));
+  // Round changes no size, but keeps an open one from folding into exact fractions.
+  const Term step = index.of(from - corner).apply(ScalarOp::Round) / index.of(to - corner);
+  return (index + (has_half_pixels ? 0.5 : 0)) * step;
 }
 
 std::array<ResizedAxis, 2> read_resized_axes(Node& node) {

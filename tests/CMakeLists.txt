@@ -37,6 +37,9 @@ set_source_files_properties(support/machines.cpp PROPERTIES
 target_precompile_headers(nncc_tests PRIVATE ${NNCC_COMMON_HEADERS} <gmock/gmock.h>)
 gtest_discover_tests(nncc_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
+add_executable(nncc_runs support/runs.cpp)
+target_link_libraries(nncc_runs PRIVATE nncc_driver)
+
 # Never built: pytest compiles these, and this has clang-tidy see them.
 add_library(nncc_runtime_checks OBJECT EXCLUDE_FROM_ALL
   codegen/apple_answers.cpp

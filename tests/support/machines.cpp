@@ -8,18 +8,12 @@
 #include "codegen/kernels/compile.h"
 #include "codegen/target/cpu_features.h"
 #include "compiler/passes/pipeline.h"
+#include "tests/support/stand_ins.h"
 
 namespace nncc::testing {
 namespace {
 
 constexpr int64_t kCrew = 3;
-
-/// Small layers would otherwise be left to one thread.
-void share_every_task(ScheduledProgram& scheduled) {
-  for (Routine& routine : scheduled.routines) {
-    for (Phase& phase : routine.plan.phases) phase.estimated_cycles = 1e18;
-  }
-}
 
 /// Runs the model, and counts the calls that had tasks enough for a whole crew.
 int64_t run_and_count_large_calls(ModelRunner& runner, const ScheduledProgram& scheduled) {
@@ -40,12 +34,7 @@ std::vector<Machine> machines() {
   const Target host = resolve_target({.cpu = "native"});
   const Machine avx2{"avx2", resolve_target({.cpu = "x86-64-v3"}), !host.has("avx2")};
   Machine avx512{"avx512", resolve_target({.cpu = "x86-64-v4"})};
-  if (!host.has("avx512f")) {
-    CpuModel wide = avx512.target.model;
-    wide.halide_target = avx2.target.model.halide_target;
-    avx512 = {avx512.name, avx2.target, avx2.is_emulated};
-    avx512.target.model = wide;
-  }
+  if (!host.has("avx512f")) avx512 = {avx512.name, avx2_stand_in(avx512.target), avx2.is_emulated};
   return {{"sse2", resolve_target({.cpu = "x86-64"})},
           avx2,
           avx512,

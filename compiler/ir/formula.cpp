@@ -114,6 +114,24 @@ struct Formula::Polynomial {
     return {std::max(plain.low, closer.low), std::min(plain.high, closer.high)};
   }
 
+  /// Where all coefficients share a factor, as in a size that is padded to a multiple, the values
+  /// are that far apart. So bounds between them move inwards.
+  Interval on_its_steps(const Interval& range) const {
+    int64_t step = 0;
+    int64_t offset = 0;
+    for (const auto& [factors, coefficient] : terms) {
+      if (factors.empty()) offset = coefficient;
+      if (!factors.empty()) step = std::gcd(step, coefficient);
+    }
+    if (step < 2) return range;
+    const auto gap = [&](int64_t from, int64_t to) {
+      const auto modulo = [&](int64_t x) { return x % step + (x % step < 0 ? step : 0); };
+      return modulo(modulo(to) - modulo(from));
+    };
+    return {checked_add(range.low, gap(range.low, offset)),
+            checked_add(range.high, -gap(offset, range.high))};
+  }
+
   static bool can_open(const Atom& atom) {
     const Parts* parts = atom.parts();
     return parts != nullptr &&
@@ -154,7 +172,7 @@ Formula::Formula(Polynomial polynomial) {
     for (const Atom& atom : factors) length += std::ssize(atom.text);
   }
   Budget::spend_on_nodes(0, length);
-  const Interval range = polynomial.bounds();
+  const Interval range = polynomial.on_its_steps(polynomial.bounds());
   lowest_ = range.low;
   highest_ = range.high;
   typical_ = polynomial.sum<int64_t>([](const Atom& atom) { return atom.typical; });

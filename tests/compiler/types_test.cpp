@@ -36,6 +36,13 @@ TEST(Dim, KnowsItsBoundsAndEvaluates) {
   EXPECT_THAT([&] { return strided.value(); }, refuses_with("compile time"));
 }
 
+TEST(Formula, ASizePaddedToAMultipleIsAtLeastThatMultiple) {
+  const Formula size = Dim::named("n", 1, 13);
+  const Formula padded = size + (-size - -size / 4 * 4);
+  EXPECT_EQ(padded.lowest(), 4);
+  EXPECT_EQ(padded.highest(), 16);
+}
+
 /// A formula, and the same arithmetic on numbers.
 struct Twin {
   Formula formula;

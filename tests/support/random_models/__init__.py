@@ -49,7 +49,9 @@ def first_input(draft):
     if draft.chance(0.2):
         return image_input(draft, batch, *(draft.size(openness, 5, 12) for _ in range(2)))
     rank = draft.pick([1, 2, 2, 2, 2, 3])
-    sizes = [draft.size(openness, span=30 // rank) for _ in range(rank)]
+    # A window over three open axes takes long to compile.
+    fixed = draft.axis(range(rank)) if rank == 3 else None
+    sizes = [draft.size(openness * (axis != fixed), span=30 // rank) for axis in range(rank)]
     return draft.input([batch, draft.fixed_size(), *sizes])
 
 

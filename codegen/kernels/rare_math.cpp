@@ -32,6 +32,8 @@ Angle angle_of_power(int exponent) {
   return angle;
 }
 
+bool is_finite(double x) { return __builtin_fabs(x) < __builtin_inf(); }
+
 bool is_second_half(Angle angle) { return angle >> (kAngleBits - 1) != 0; }
 
 }  // namespace
@@ -39,7 +41,7 @@ bool is_second_half(Angle angle) { return angle >> (kAngleBits - 1) != 0; }
 /// An angle of at most a quarter turn that has the sine of x + half_turns * pi. `half_turns` is 0
 /// or 1/2, and the result counts only where |x| is at least 1. This is Payne and Hanek's method.
 extern "C" double nncc_reduce_angle(double x, double half_turns) {
-  if (!__builtin_isfinite(x)) return __builtin_nan("");
+  if (!is_finite(x)) return __builtin_nan("");
   if (__builtin_fabs(x) < 1) return x;
   constexpr uint64_t kLeadingBit = uint64_t{1} << 52;
   const auto bits = __builtin_bit_cast(uint64_t, __builtin_fabs(x));
@@ -61,7 +63,7 @@ extern "C" double nncc_reduce_angle(double x, double half_turns) {
 
 /// fmod of two magnitudes, by long division. Each of its steps is exact.
 extern "C" double nncc_remainder(double dividend, double divisor) {
-  if (!__builtin_isfinite(dividend) || !(divisor > 0)) return __builtin_nan("");
+  if (!is_finite(dividend) || !(divisor > 0)) return __builtin_nan("");
   int doublings = 0;
   for (; divisor + divisor <= dividend; ++doublings) divisor += divisor;
   for (; doublings >= 0; --doublings, divisor *= 0.5) {

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+import graph_defs
 from harness import EVERY_CPU, floats, make_model, noise
 
 CPUS = [["-mcpu=x86-64-v3"], *EVERY_CPU[1::2]]
@@ -106,3 +107,20 @@ def test_large_arguments_in_an_epilogue(nncc):
     np.testing.assert_allclose(got["sine"], np.sin(x.astype("d")), 4e-7)
     np.testing.assert_allclose(got["cosine"], np.cos(x.astype("d") / 2), 4e-7)
     np.testing.assert_array_equal(got["rest"], np.fmod(x, 3))
+
+
+@pytest.mark.parametrize("flags", [["-mcpu=x86-64-v2"], ["-mcpu=x86-64-v3"]])
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_powers_that_the_type_can_hold_are_exact(nncc, dtype, flags):
+    bits = np.finfo(dtype).nmant + 1
+    cases = [(x, y, x**y) for x in range(2, 200) for y in range(bits) if x**y < 2**bits]
+    cases += [(x * x, 0.5, x) for x in range(200)] + [(2, y, 2.0**y) for y in range(-149, 128)]
+    x, y, expected = np.array(cases, dtype).T
+    got = compute(nncc, ["z = Pow(x, y)"], {"x": x, "y": y}, {}, flags)["z"]
+    np.testing.assert_array_equal(got, expected)
+
+
+def test_tensorflows_erfc_has_its_tail(nncc):
+    x = floats([-3, 0, 0.4, 2, 4, 9])
+    expected = list(map(math.erfc, x.tolist()))
+    np.testing.assert_allclose(graph_defs.compute(nncc, "Erfc", x), expected, 5e-7)

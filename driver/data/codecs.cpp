@@ -98,8 +98,8 @@ struct PngReader {
 }  // namespace
 
 StoredPicture decode_png(std::string_view content) {
-  const PngReader reader(content);
-  const auto& [rest, png, info] = reader;
+  PngReader reader(content);
+  auto& [rest, png, info] = reader;
   png_read_png(png, info,
                PNG_TRANSFORM_EXPAND | PNG_TRANSFORM_GRAY_TO_RGB | PNG_TRANSFORM_STRIP_ALPHA,
                nullptr);

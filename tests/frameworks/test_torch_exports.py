@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from harness import assert_agrees_with_onnx_runtime, noise
+from harness import assert_agrees_with_onnx_runtime, assert_one_build_agrees, noise
 
 torch = pytest.importorskip("torch", reason="./dev frameworks runs these")
 torchvision = pytest.importorskip("torchvision")
@@ -83,3 +83,28 @@ def test_torchvision(nncc, name):
     with torch.no_grad():
         model.train()(torch.randn(4, 3, side, side))
     export_and_compare(nncc, FirstOutput(model), {"x": noise(1, 3, side, side)})
+
+
+# How to make it, and the least and the largest side.
+OPEN_PICTURES = {
+    "dinov2": (lambda: transformers.AutoModel.from_pretrained("facebook/dinov2-small"), 28, 320),
+    "segformer": (lambda: transformers.SegformerModel(transformers.SegformerConfig()), 32, 320),
+    "swin": (lambda: transformers.SwinModel(transformers.SwinConfig()), 225, 320),
+}
+
+
+@pytest.mark.parametrize("name", OPEN_PICTURES)
+def test_open_height_and_width(api, name):
+    make, least, most = OPEN_PICTURES[name]
+    torch.manual_seed(0)
+    torch.onnx.export(
+        FirstOutput(make(), ["pixel_values"]).eval(),
+        (torch.randn(1, 3, 262, 301),),
+        "model.onnx",
+        input_names=["x"],
+        dynamic_axes={"x": {2: "height", 3: "width"}},
+        dynamo=False,
+    )
+    feeds = [{"x": noise(1, 3, *size)} for size in [(least, least), (251, most), (288, 230)]]
+    sides = dict.fromkeys(["height", "width"], f"{least}..{most}")
+    assert_one_build_agrees(api, "model.onnx", feeds, dim=sides)

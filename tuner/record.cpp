@@ -11,21 +11,35 @@ namespace {
 
 constexpr int64_t kFormat = 1;
 
-std::vector<std::string> fused_operations(const Workload& workload) {
-  std::vector<std::string> names;
-  for (const Workload& link : workload.links)
-    std::ranges::move(fused_operations(link), std::back_inserter(names));
+/// What kernels compute, and what the format calls it. A record must still apply when a function is
+/// composed in a new way.
+constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
+    // The two forms of GELU.
+    {"; multiply; multiply_loosely; add; multiply; sigmoid",
+     "; multiply; power; multiply; add; multiply; tanh; add"},
+    {"; normal_cdf", "; multiply; multiply; erf; add"},
+    // ELU and SELU.
+    {"; expm1", "; exp; subtract"},
+    {"; multiply_loosely", "; multiply"},
+};
+
+std::string fused_operations(const Workload& workload) {
+  std::string names;
+  for (const Workload& link : workload.links) names += fused_operations(link);
   if (workload.computation.stages.empty()) return names;
   for (const te::Expr& node : te::post_order(workload.computation.result().value)) {
     if (node->kind == te::Kind::Apply && node->dtype != DType::Index)
-      names.emplace_back(name_of(node->op));
+      names += fmt::format("; {}", name_of(node->op));
   }
-  // The format has one subtraction for a normalization's centring, which takes two.
+  for (const auto& [computed, called] : kSpellings) {
+    for (size_t at = 0; (at = names.find(computed, at)) != std::string::npos; at += called.size())
+      names.replace(at, computed.size(), called);
+  }
+  // A normalization centres twice, which counts as once.
+  constexpr std::string_view kCentring = "; subtract";
   if (const auto* normalize = workload.anchor_as<op::Normalize>();
-      normalize != nullptr && normalize->centres) {
-    const std::array<std::string_view, 3> own = {"subtract", "subtract", "multiply"};
-    names.erase(std::ranges::search(names, own).begin());
-  }
+      normalize != nullptr && normalize->centres)
+    names.erase(names.find(fmt::format("{0}{0}; multiply", kCentring)), kCentring.size());
   return names;
 }
 
@@ -74,8 +88,7 @@ WorkloadKey WorkloadKey::of(const Workload& workload) {
           fmt::format("operand {} strides {}; ", operands.size() - 1, operand.layout.strides);
   }
   if (workload.pixels) context += fmt::format("{} pixels; ", name_of(workload.pixels->format));
-  context += "result " + to_string(workload.result);
-  for (const std::string& name : fused_operations(workload)) context += "; " + name;
+  context += "result " + to_string(workload.result) + fused_operations(workload);
   const char* const without_anchor = workload.links.empty() ? "pointwise" : "attention";
   return {workload.anchor ? to_text(*workload.anchor) : without_anchor,
           fmt::format("{}", fmt::join(operands, ", ")), context};

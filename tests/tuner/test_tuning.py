@@ -291,3 +291,28 @@ def test_a_log_of_format_1_still_opens_whole(nncc):
     assert "kernels come from the tuning log" in used.stderr
     estimated = nncc("build", "model.onnx", "--tuning-log", FORMAT_1, "-mcpu=cortex-a72")
     assert "kernels come from the tuning log (0 measured" in estimated.stderr
+
+
+def functions():
+    """A product before each function whose composition has changed since format 1."""
+    calls = [
+        "Gelu(p0)",
+        'Gelu<approximate = "tanh">(p1)',
+        "HardSwish(p2)",
+        "HardSigmoid(p3)",
+        "Elu<alpha = 0.5>(p4)",
+        "Selu(p5)",
+        "LayerNormalization(p6, g)",
+        "AveragePool<kernel_shape = [3]>(p7)",
+    ]
+    body = " ".join(f"p{i} = MatMul(x, w{i})  y{i} = {call}" for i, call in enumerate(calls))
+    weights = {f"w{i}": noise(40, 32 + i, seed=i) for i in range(len(calls))} | {"g": noise(38)}
+    outputs = [f"y{i}" for i in range(len(calls))]
+    return make_model(body, {"x": [2, 4, 40]}, weights, outputs, opset=20)
+
+
+def test_records_of_format_1_apply_to_functions_that_are_now_composed_otherwise(nncc):
+    """`nncc tune` wrote the log for `functions`, and `log prune` shortened it."""
+    log = FORMAT_1.with_name("format_1_functions.jsonl")
+    kernels = nncc.build(functions(), "--tuning-log", log, "-mcpu=x86-64-v3")["kernels"]
+    assert {kernel["schedule_source"] for kernel in kernels} == {"measured"}

@@ -1,5 +1,7 @@
 #include "schedules/halide/placeholders.h"
 
+#include <span>
+
 #include "schedules/lowering.h"
 
 namespace nncc {
@@ -14,6 +16,7 @@ constexpr std::string_view kDotPrefix = "nncc_dot";
 constexpr std::string_view kMultiplyHigh = "nncc_multiply_high";
 constexpr std::string_view kSwapLanes = "nncc_swap_lanes";
 constexpr std::string_view kLowByte = "nncc_low_byte";
+constexpr std::string_view kArmMaximum = "nncc_arm_maximum";
 constexpr std::string_view kRarelyPrefix = "nncc_rarely.";
 
 Expr parts_of(const Expr& words, Halide::Type part) {
@@ -114,13 +117,15 @@ class ExpandPlaceholders : public hi::IRMutator {
                                      call->type.lanes());
     }
     const bool is_rare = call->name.starts_with(kRarelyPrefix);
-    if (!is_rare && !call->name.starts_with(kDotPrefix) && call->name != kMultiplyHigh)
+    if (!is_rare && !call->name.starts_with(kDotPrefix) && call->name != kMultiplyHigh &&
+        call->name != kArmMaximum)
       return IRMutator::visit(call);
     const int lanes = call->type.lanes();
     std::vector<Expr> args;
     for (const Expr& arg : call->args)
       args.push_back(arg.type().lanes() == lanes ? mutate(arg)
                                                  : hi::Broadcast::make(mutate(arg), lanes));
+    if (call->name == kArmMaximum) return hi::Max::make(args[0], args[1]);
     if (is_rare) return branch_to_call(call->name.substr(kRarelyPrefix.size()), args);
     if (call->name != kMultiplyHigh)
       return spell_out(static_cast<Dot>(call->name.back() - '0'), args[0], args[1], args[2]);
@@ -152,6 +157,25 @@ Expr swap_lanes(const Expr& x, const Expr& bits) {
 
 Expr low_byte(Halide::Type type, const Expr& word) {
   return hi::Call::make(type, std::string(kLowByte), {word}, hi::Call::PureExtern);
+}
+
+Expr largest_of(const std::vector<Expr>& values, const CpuModel& cpu) {
+  Expr largest = values[0];
+  // Arm's instruction passes a NaN on, but strict floats would make a comparison of it.
+  if (Halide::Target(cpu.halide_target).arch == Halide::Target::ARM) {
+    for (const Expr& value : std::span(values).subspan(1)) {
+      largest = hi::Call::make(value.type(), std::string(kArmMaximum), {largest, value},
+                               hi::Call::PureExtern);
+    }
+    return largest;
+  }
+  // That of x86 passes on only the first. LLVM tests the others two at a time.
+  Expr has_nan = hi::const_false();
+  for (const Expr& value : std::span(values).subspan(1)) {
+    largest = select(largest < value, value, largest);
+    has_nan = has_nan || is_nan(value);
+  }
+  return reinterpret<float>(reinterpret<int>(largest) | select(has_nan, -1, 0));
 }
 
 Expr rounded(const Expr& x) {

@@ -22,6 +22,9 @@ Halide::Expr swap_lanes(const Halide::Expr& x, const Halide::Expr& bits);
 /// A cast of an int32 that Halide cannot turn into a saturating one.
 Halide::Expr low_byte(Halide::Type type, const Halide::Expr& word);
 
+/// The largest of some floats, or NaN if any is one.
+Halide::Expr largest_of(const std::vector<Halide::Expr>& values, const CpuModel& cpu);
+
 /// `x`, kept out of FMAs if it is a product of floats.
 Halide::Expr rounded(const Halide::Expr& x);
 

@@ -122,8 +122,7 @@ class RunTotals {
   Expr combine(const Expr& total, const Expr& element, int64_t kx) const {
     if (const auto* pool = sliding_.workload.anchor_as<op::Pool>()) {
       if (pool->kind != op::PoolKind::Max) return total + cast(total.type(), element);
-      return total.type().is_float() ? select(total < element, element, total)
-                                     : max(total, element);
+      return max(total, element);
     }
     const Expr weight = weight_at(kx);
     if (weight.type().is_float()) return total + element * weight;
@@ -139,6 +138,10 @@ class RunTotals {
   /// For one pixel of the tile.
   Expr with_row_of_taps(Expr total, int64_t pixel) const {
     const Dim& width = sliding_.geometry.input_width;
+    const auto* pool = sliding_.workload.anchor_as<op::Pool>();
+    const bool compares_floats =
+        pool != nullptr && pool->kind == op::PoolKind::Max && total.type().is_float();
+    Exprs compared = {total};
     for (int64_t kx = 0; kx < kernel_[1]; ++kx) {
       const Formula first_column =
           sliding_.geometry.first_tap(run_.first_pixel + pixel) + kx * window_.dilations[1];
@@ -146,10 +149,16 @@ class RunTotals {
         continue;
       const Expr column = tile_ * number(run_.size * window_.strides[1]) + number(first_column);
       const Expr nearest = run_.is_checked ? clamp(column, 0, number(width - 1)) : column;
-      const Expr combined = combine(total, element_at(nearest), kx);
-      total = run_.is_checked ? select(nearest == column, combined, total) : combined;
+      const auto if_inside = [&](const Expr& value) {
+        return run_.is_checked ? select(nearest == column, value, total) : value;
+      };
+      if (compares_floats) {
+        compared.push_back(if_inside(element_at(nearest)));
+      } else {
+        total = if_inside(combine(total, element_at(nearest), kx));
+      }
     }
-    return total;
+    return compared.size() > 1 ? largest_of(compared, nest_.cpu()) : total;
   }
 
   Nest& nest_;

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import ARM, floats, make_model, noise, onnx_runtime
+from harness import ARM, EVERY_CPU, floats, make_model, noise, onnx_runtime
 
 OUTLIERS = [np.nan, np.inf, -np.inf, -9999, 1e30]
 
@@ -112,3 +112,15 @@ def test_an_infinity_stays_one_where_vectors_overlap(nncc):
     model = make_model("y = MatMul(x, w)", {"x": x}, {"w": np.abs(noise(19, 1))})
     assert "narrow_conv" in str(nncc.build(model)["kernels"])
     np.testing.assert_array_equal(nncc.run(model, {"x": x})["y"], floats([[np.inf]] * 19))
+
+
+@pytest.mark.parametrize("flags", EVERY_CPU[:2] + EVERY_CPU[3:], ids=["local", "arm", "armv7"])
+@pytest.mark.parametrize(("channels", "size"), [(1, "=29"), (19, "=29"), (19, "=1..40")])
+def test_a_max_pool_passes_a_nan_on(nncc, channels, size, flags):
+    x = with_outliers((channels, 30, 29))
+    body = "y = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], strides = [1, 2]>(x)"
+    model = make_model(body, {"x": [*x.shape[:3], "w"]})
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=-np.inf)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, :, ::2]
+    y = nncc.run(model, {"x": x}, f"--dim=w{size}", *flags)["y"]
+    np.testing.assert_array_equal(y, windows.max((4, 5)))

@@ -66,8 +66,11 @@ def project(draft, x, columns):
 
 def matmul(draft, x, shape):
     depth = shape[-1]
-    columns = depth if draft.chance(0.3) else draft.size(0.15)
-    right = [*(shape[:-2] if draft.chance(0.5) else []), depth, columns]
+    batch = shape[:-2] if draft.chance(0.5) else []
+    # Only an input can bring a new range.
+    openness = 0 if None in map(draft.label, [*batch, depth]) else 0.15
+    columns = depth if draft.chance(0.3) else draft.size(openness)
+    right = [*batch, depth, columns]
     if is_fixed(depth) and is_fixed(columns):
         other = draft.operand(right, depth**-0.5)
     elif None not in map(draft.label, right):
@@ -97,9 +100,8 @@ def attend(draft, queries, keys):
 def attention(draft, x, shape):
     if len(shape) < 2 or highest(math.prod(shape[:-1]) * shape[-2]) > 500_000:
         return None
-    others = [*shape[:-2], draft.size(0.5), shape[-1]] if draft.chance(0.3) else [None]
-    if others[0] is not None and None not in map(draft.label, others):
-        return attend(draft, x, draft.input(others))
+    if None not in map(draft.label, [*shape[:-2], shape[-1]]) and draft.chance(0.3):
+        return attend(draft, x, draft.input([*shape[:-2], draft.size(0.5), shape[-1]]))
     projects = is_fixed(shape[-1]) and draft.chance(0.3)
     return attend(draft, project(draft, x, shape[-1]) if projects else x, x)
 

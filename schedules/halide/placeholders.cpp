@@ -1,5 +1,6 @@
 #include "schedules/halide/placeholders.h"
 
+#include <numeric>
 #include <span>
 
 #include "schedules/lowering.h"
@@ -103,6 +104,51 @@ Expr branch_to_call(const std::string& function, const std::vector<Expr>& args) 
                                       hi::Call::PureIntrinsic));
 }
 
+/// Halide cuts a masked access into registers, and fails if the last of them has one lane. Such an
+/// access gets another lane, which is masked off.
+class WidenMaskedAccesses : public hi::IRMutator {
+ protected:
+  using IRMutator::visit;
+
+  Expr visit(const hi::Load* original) override {
+    Expr whole = IRMutator::visit(original);
+    const auto* load = whole.as<hi::Load>();
+    if (!leaves_one_lane(load->type, load->index, load->predicate)) return whole;
+    const int lanes = load->type.lanes();
+    return hi::Shuffle::make_slice(
+        hi::Load::make(load->type.with_lanes(lanes + 1), load->name, longer(load->index),
+                       load->image, load->param, with_zero(load->predicate), load->alignment),
+        0, 1, lanes);
+  }
+
+  hi::Stmt visit(const hi::Store* original) override {
+    hi::Stmt whole = IRMutator::visit(original);
+    const auto* store = whole.as<hi::Store>();
+    if (!leaves_one_lane(store->value.type(), store->index, store->predicate)) return whole;
+    return hi::Store::make(store->name, with_zero(store->value), longer(store->index), store->param,
+                           with_zero(store->predicate), store->alignment);
+  }
+
+ private:
+  static bool leaves_one_lane(Halide::Type type, const Expr& index, const Expr& mask) {
+    constexpr int kNarrowestRegister = 128;
+    const auto* ramp = index.as<hi::Ramp>();
+    return !hi::is_const_one(mask) && ramp != nullptr && ramp->base.type().is_scalar() &&
+           (type.lanes() - 1) * type.bits() % kNarrowestRegister == 0;
+  }
+
+  static Expr longer(const Expr& index) {
+    const auto* ramp = index.as<hi::Ramp>();
+    return hi::Ramp::make(ramp->base, ramp->stride, ramp->lanes + 1);
+  }
+
+  static Expr with_zero(const Expr& vector) {
+    std::vector<int> picks(vector.type().lanes() + 1);
+    std::iota(picks.begin(), picks.end(), 0);
+    return hi::Shuffle::make({vector, hi::make_zero(vector.type())}, picks);
+  }
+};
+
 class ExpandPlaceholders : public hi::IRMutator {
  public:
   explicit ExpandPlaceholders(const CpuModel& cpu) : cpu_(cpu) {}
@@ -192,7 +238,7 @@ Expr rarely(const Expr& condition, std::string_view function, const Expr& first,
 }
 
 hi::Stmt expand_placeholders(const hi::Stmt& body, const CpuModel& cpu) {
-  return ExpandPlaceholders(cpu).mutate(body);
+  return WidenMaskedAccesses().mutate(ExpandPlaceholders(cpu).mutate(body));
 }
 
 }  // namespace nncc

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from convolution_sweep import CASES, convolution_trial
-from harness import floats, make_model
+from harness import floats, make_model, noise, parse_model
 from random_models import random_trial
-from trials import Reference, cpu_of
+from trials import Reference, Trial, cpu_of
 
 
 @pytest.fixture
@@ -43,3 +43,18 @@ def test_the_comparison_allows_either_rounding_of_a_tie_and_little_else():
     for wrong in ([[2, 2]] * 2, [[3, 1], [2, 1]], [[2, 1], [2, 1.0002]], [[2, 1], [2, np.nan]]):
         with pytest.raises(AssertionError):
             check(*wrong)
+
+
+@pytest.mark.parametrize("cpu", ["x86-64-v2", "x86-64-v3", "x86-64-v4", "cortex-a72"])
+@pytest.mark.parametrize("most", [3, 5, 9])
+def test_open_columns_that_leave_one_lane_for_the_last_register(tmp_path, cache, cpu, most):
+    def feed(columns):
+        return {"x": noise(7, 4), "w": noise(4, columns), "d": noise(7, columns).astype("d")}
+
+    graph = parse_model(
+        """g (float[7, 4] x, float[4, n] w, double[7, n] d) => (double[7, n] y) {
+             p = MatMul(x, w)  wide = Cast<to = 11>(p)  y = Add(wide, d) }"""
+    ).graph
+    Trial(graph, [feed(1), feed(most - 1), feed(most)], ["--dim", f"n=1..{most}"]).check(
+        cpu, tmp_path, cache
+    )

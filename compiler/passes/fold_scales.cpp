@@ -28,7 +28,8 @@ bool has_constant_weights(const Graph& graph, const Node& node) {
 /// Appends `next` to the chain, if it scales or shifts the chain's result by finite constants.
 bool extend(Chain& chain, const Graph& graph, Value next) {
   const Node& node = graph[next];
-  const bool scales = node.applies(ScalarOp::Multiply) || node.applies(ScalarOp::Divide);
+  const bool scales = node.applies(ScalarOp::Multiply) || node.applies(ScalarOp::MultiplyLoosely) ||
+                      node.applies(ScalarOp::Divide);
   if (!scales && !node.applies(ScalarOp::Add) && !node.applies(ScalarOp::Subtract)) return false;
   const bool inverts = node.applies(ScalarOp::Divide) || node.applies(ScalarOp::Subtract);
   const bool chain_is_left = node.inputs[0] == chain.nodes.back();

@@ -72,8 +72,11 @@ Json to_json(const SizeRange& size) {
 
 /// All that gives sizes to the model's inputs.
 Json sizes_as_json(const Options& options) {
-  Json json = {{"shapes", Json::object()}, {"dims", Json::object()}, {"photos", Json::object()},
-               {"examples", Json::array()}, {"feeds", Json::array()}};
+  Json json = {{"shapes", Json::object()},
+               {"dims", Json::object()},
+               {"photos", Json::object()},
+               {"examples", Json::array()},
+               {"feeds", Json::array()}};
   for (const auto& [name, sizes] : options.import.shapes) {
     Json& list = json["shapes"][name] = Json::array();
     for (const SizeRange& size : sizes) list.push_back(to_json(size));

@@ -121,7 +121,8 @@ std::vector<Function> functions() {
       unary(
           "elu", with<compose::elu, 2>, [](Real x) { return x < 0 ? 2 * expm1l(x) : x; }, 3),
       unary(
-          "celu", with<compose::celu, 3>, [](Real x) { return x < 0 ? 3 * expm1l(x / 3) : x; }, 4, nullptr, 4),
+          "celu", with<compose::celu, 3>, [](Real x) { return x < 0 ? 3 * expm1l(x / 3) : x; }, 4,
+          nullptr, 4),
       unary(
           "swish", with<compose::swish, 1>, [](Real x) { return x * sigmoid(x); }, 3, nullptr,
           kStepsOfProduct),

@@ -19,7 +19,8 @@ def test_attention_over_a_product_of_ranges(nncc, flags):
     model = make_model(
         """a = Conv<strides = [8, 8]>(x, embed)  k = Reshape(a, flat)
            q = Transpose<perm = [0, 2, 1]>(k)  t = Concat<axis = 1>(token, q)
-           u = Transpose<perm = [0, 2, 1]>(t)  s = MatMul(t, u)  p = Softmax(s)  y = MatMul(p, t)""",
+           u = Transpose<perm = [0, 2, 1]>(t)  s = MatMul(t, u)
+           p = Softmax(s)  y = MatMul(p, t)""",
         {"x": [1, 3, "h", "w"]},
         {"embed": noise(16, 3, 8, 8) / 30, "flat": [1, 16, -1], "token": noise(1, 1, 16)},
     )

@@ -17,8 +17,10 @@ double complexity_of(double weight) {
   // The convergents of its continued fraction are the nearest fractions of their size.
   std::pair<double, double> earlier{0, 1};
   std::pair<double, double> fraction{1, 0};
-  for (double rest = magnitude; std::isfinite(rest); rest = 1 / (rest - std::floor(rest))) {
+  double rest = magnitude;
+  while (std::isfinite(rest)) {
     const double whole = std::floor(rest);
+    rest = 1 / (rest - whole);
     earlier = std::exchange(fraction, {whole * fraction.first + earlier.first,
                                        whole * fraction.second + earlier.second});
     const auto [numerator, denominator] = fraction;

@@ -16,6 +16,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Freestanding.cmake)
 
 add_library(nncc_options INTERFACE)
 target_include_directories(nncc_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
@@ -43,10 +44,14 @@ set(NNCC_COMMON_HEADERS
   <algorithm> <filesystem> <functional> <map> <memory> <optional> <span> <string> <unordered_map>
   <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
 
+add_subdirectory(support)
+add_subdirectory(runtime)
 add_subdirectory(compiler)
 add_subdirectory(schedules)
 add_subdirectory(frontends)
 add_subdirectory(codegen)
+add_subdirectory(packaging)
+add_subdirectory(devices)
 add_subdirectory(tuner)
 add_subdirectory(driver)
 

@@ -8,10 +8,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "codegen/workers.h"
 #include "compiler/passes/pipeline.h"
 #include "driver/data/feeds.h"
 #include "frontends/model.h"
+#include "support/workers.h"
 #include "tuner/contest.h"
 #include "tuner/estimator.h"
 #include "tuner/history.h"

@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
-#include "compiler/support/maps.h"
 #include "schedules/templates.h"
+#include "support/maps.h"
 
 namespace nncc {
 

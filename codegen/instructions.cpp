@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "codegen/instructions/assembler.h"
-#include "codegen/runtime/interface.h"
-#include "compiler/support/overloaded.h"
-#include "compiler/support/text.h"
+#include "runtime/interface.h"
+#include "support/overloaded.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <span>
 
-#include "codegen/runtime/description.h"
-#include "codegen/target.h"
+#include "codegen/target/target.h"
 #include "compiler/program/arena.h"
+#include "runtime/description.h"
 #include "schedules/plan.h"
 
 namespace nncc {

@@ -1,9 +1,8 @@
 add_library(nncc_compiler STATIC
+  fusion/denormals.cpp
+  fusion/groups.cpp
   ir/builder.cpp
-  ir/compare.cpp
-  ir/dtype.cpp
   ir/evaluate.cpp
-  ir/formula.cpp
   ir/graph.cpp
   ir/graph_evaluator.cpp
   ir/hand_made.cpp
@@ -12,8 +11,6 @@ add_library(nncc_compiler STATIC
   ir/regions.cpp
   ir/simplify.cpp
   ir/size_folding.cpp
-  ir/tensor.cpp
-  ir/tensor_type.cpp
   ir/text_parser.cpp
   ir/text_printer.cpp
   irregular/irregular.cpp
@@ -47,9 +44,7 @@ add_library(nncc_compiler STATIC
   passes/split_batches.cpp
   program/arena.cpp
   program/chains.cpp
-  program/denormals.cpp
   program/destinations.cpp
-  program/fusion.cpp
   program/in_place.cpp
   program/memory_plan.cpp
   program/program.cpp
@@ -62,16 +57,18 @@ add_library(nncc_compiler STATIC
   quantization/lite_arithmetic.cpp
   quantization/lower.cpp
   quantization/stored.cpp
-  support/budget.cpp
-  support/files.cpp
-  support/outputs.cpp
-  support/text.cpp
   te/computation.cpp
   te/evaluator.cpp
   te/expr.cpp
   te/lanes.cpp
-  te/scalar_op.cpp)
-target_link_libraries(nncc_compiler PUBLIC nncc_options fmt::fmt Threads::Threads)
+  te/scalar_op.cpp
+  types/compare.cpp
+  types/dtype.cpp
+  types/formula.cpp
+  types/split.cpp
+  types/tensor.cpp
+  types/tensor_type.cpp)
+target_link_libraries(nncc_compiler PUBLIC nncc_support)
 target_precompile_headers(nncc_compiler PRIVATE ${NNCC_COMMON_HEADERS})
 # These loops touch every weight of a model.
 set_source_files_properties(te/evaluator.cpp te/lanes.cpp PROPERTIES

@@ -1,19 +1,4 @@
-set(resources
-  ${CMAKE_CURRENT_SOURCE_DIR}/report/page.css
-  ${CMAKE_CURRENT_SOURCE_DIR}/report/page.html
-  ${CMAKE_CURRENT_SOURCE_DIR}/report/page.js
-  ${PROJECT_SOURCE_DIR}/python/nncc/_export.py
-  ${PROJECT_SOURCE_DIR}/python/nncc/_guards.py)
-add_custom_command(
-  OUTPUT resources.cpp
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=resources.cpp "-DFILES=${resources}"
-          -DHEADER=driver/resources.h -DFUNCTION=resource
-          -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
-  DEPENDS ${resources} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
-  VERBATIM)
-
 add_library(nncc_driver STATIC
-  ${CMAKE_CURRENT_BINARY_DIR}/resources.cpp
   command_line.cpp
   commands/bench.cpp
   commands/build.cpp
@@ -51,6 +36,12 @@ add_library(nncc_driver STATIC
   verification/outputs.cpp
   verification/random_integers.cpp
   verification/roundings.cpp)
+nncc_embed(nncc_driver driver/resources.h resource
+  ${CMAKE_CURRENT_SOURCE_DIR}/report/page.css
+  ${CMAKE_CURRENT_SOURCE_DIR}/report/page.html
+  ${CMAKE_CURRENT_SOURCE_DIR}/report/page.js
+  ${PROJECT_SOURCE_DIR}/python/nncc/_export.py
+  ${PROJECT_SOURCE_DIR}/python/nncc/_guards.py)
 target_link_libraries(nncc_driver
   PUBLIC nncc_tuner nncc_frontends spdlog::spdlog
   PRIVATE CLI11::CLI11 ${NNCC_LIBZIP} ${NNCC_LIBPNG} ${CMAKE_DL_LIBS})

@@ -1,12 +1,12 @@
 #include "driver/command_line.h"
 
-#include "codegen/workers.h"
-#include "compiler/support/text.h"
 #include "driver/exports.h"
 #include "driver/flags/declarations.h"
 #include "driver/flags/help.h"
 #include "driver/flags/targets.h"
 #include "driver/outputs.h"
+#include "support/text.h"
+#include "support/workers.h"
 
 namespace nncc {
 namespace {

@@ -4,14 +4,14 @@
 
 #include "codegen/fallbacks.h"
 #include "codegen/kernels/compile.h"
-#include "codegen/workers.h"
 #include "compiler/ir/text.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/pipeline.h"
-#include "compiler/support/text.h"
 #include "driver/progress.h"
 #include "driver/tuning_logs.h"
 #include "schedules/shared_packing.h"
+#include "support/text.h"
+#include "support/workers.h"
 
 namespace nncc {
 namespace {

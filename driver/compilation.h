@@ -1,7 +1,7 @@
 #pragma once
 
-#include "codegen/library/library.h"
 #include "driver/options.h"
+#include "packaging/library.h"
 
 namespace nncc {
 

@@ -2,11 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
-#include "compiler/support/text.h"
 #include "driver/data/feeds.h"
 #include "driver/data/picture.h"
 #include "driver/python.h"
 #include "driver/resources.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/library/manifest.h"
+#include "packaging/manifest.h"
 
 namespace nncc {
 

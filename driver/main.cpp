@@ -5,8 +5,8 @@
 
 #include <csignal>
 
-#include "codegen/workers.h"
 #include "driver/command_line.h"
+#include "support/workers.h"
 
 namespace {
 

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "codegen/device/device.h"
 #include "codegen/kernels/cache.h"
-#include "codegen/library/package.h"
-#include "compiler/ir/compare.h"
+#include "compiler/types/compare.h"
+#include "devices/device.h"
 #include "frontends/model.h"
+#include "packaging/package.h"
 #include "schedules/templates.h"
 
 namespace nncc {

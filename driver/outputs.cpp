@@ -4,10 +4,10 @@
 
 #include <cstring>
 
-#include "compiler/support/text.h"
 #include "driver/data/feeds.h"
 #include "driver/data/picture.h"
 #include "driver/tuning_logs.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

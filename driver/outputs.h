@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/support/outputs.h"
 #include "driver/options.h"
+#include "support/outputs.h"
 
 /// The files that flags name for a command to write.
 namespace nncc {

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "codegen/process.h"
-#include "compiler/support/text.h"
+#include "support/process.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

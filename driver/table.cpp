@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "compiler/support/text.h"
 #include "driver/table.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "compiler/ir/op.h"
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/passes/rewriter.h"
-#include "compiler/support/text.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/declared.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "compiler/ir/builder.h"
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 /// What the importers of all frontends are written with.
 namespace nncc {

@@ -2,7 +2,7 @@
 
 #include <google/protobuf/unknown_field_set.h>
 
-#include "compiler/support/error.h"
+#include "support/error.h"
 
 namespace nncc {
 

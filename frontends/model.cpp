@@ -2,14 +2,14 @@
 
 #include "compiler/ir/text.h"
 #include "compiler/quantization/lower.h"
-#include "compiler/support/budget.h"
-#include "compiler/support/text.h"
 #include "frontends/file_format.h"
 #include "frontends/images.h"
 #include "frontends/onnx/onnx.h"
 #include "frontends/states.h"
 #include "frontends/tensorflow/formats/formats.h"
 #include "frontends/tensorflow/import.h"
+#include "support/budget.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
-#include "compiler/support/files.h"
 #include "frontends/declared.h"
+#include "support/files.h"
 
 namespace nncc {
 

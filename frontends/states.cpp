@@ -1,8 +1,8 @@
 #include "frontends/states.h"
 
 #include "compiler/ir/regions.h"
-#include "compiler/support/text.h"
 #include "frontends/declared.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/support/error.h"
-#include "compiler/support/text.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace nncc {
 

@@ -1,6 +1,6 @@
 #include "frontends/weights.h"
 
-#include "compiler/support/budget.h"
+#include "support/budget.h"
 
 namespace nncc {
 

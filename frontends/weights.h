@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/ir/tensor.h"
-#include "compiler/support/files.h"
+#include "compiler/types/tensor.h"
+#include "support/files.h"
 
 /// The ways to store weights that several formats have. All pay from the Budget.
 namespace nncc {

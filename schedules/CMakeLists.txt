@@ -1,7 +1,6 @@
 add_library(nncc_schedules STATIC
   axes.cpp
   chooser.cpp
-  factorization.cpp
   halide/emitter.cpp
   halide/math/error_functions.cpp
   halide/math/exponentials.cpp

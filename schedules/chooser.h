@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/support/integers.h"
-#include "schedules/factorization.h"
+#include "compiler/types/split.h"
+#include "support/integers.h"
 
 namespace nncc {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/support/files.h"
 #include "schedules/plan.h"
+#include "support/files.h"
 
 namespace nncc {
 

@@ -7,7 +7,7 @@
 
 #include "compiler/program/workload.h"
 #include "schedules/chooser.h"
-#include "schedules/cpu_model.h"
+#include "schedules/machine/cpu_model.h"
 
 namespace nncc {
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "compiler/program/denormals.h"
+#include "compiler/fusion/denormals.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {

@@ -1,5 +1,9 @@
 add_library(nncc_tuner STATIC
   contest.cpp
+  estimate/block_cycles.cpp
+  estimate/estimate.cpp
+  estimate/memory_model.cpp
+  estimate/trace.cpp
   estimator.cpp
   history.cpp
   log_file.cpp
@@ -7,5 +11,5 @@ add_library(nncc_tuner STATIC
   search.cpp
   station.cpp
   tuner.cpp)
-target_link_libraries(nncc_tuner PUBLIC nncc_codegen PRIVATE simdjson::simdjson spdlog::spdlog)
+target_link_libraries(nncc_tuner PUBLIC nncc_devices PRIVATE LLVM simdjson::simdjson spdlog::spdlog)
 target_precompile_headers(nncc_tuner PRIVATE ${NNCC_COMMON_HEADERS})

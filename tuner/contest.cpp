@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "codegen/workers.h"
+#include "support/workers.h"
 
 namespace nncc {
 namespace {

@@ -1,7 +1,7 @@
 #include "tuner/estimator.h"
 
-#include "codegen/estimate/estimate.h"
-#include "codegen/workers.h"
+#include "support/workers.h"
+#include "tuner/estimate/estimate.h"
 
 namespace nncc {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/support/maps.h"
+#include "support/maps.h"
 #include "tuner/log_file.h"
 
 namespace nncc {

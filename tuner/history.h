@@ -4,8 +4,8 @@
 #include <set>
 #include <span>
 
-#include "compiler/support/files.h"
 #include "schedules/templates.h"
+#include "support/files.h"
 #include "tuner/record.h"
 
 namespace nncc {

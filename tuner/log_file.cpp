@@ -8,7 +8,7 @@
 #include <cstring>
 #include <tuple>
 
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 

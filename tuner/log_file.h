@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "compiler/support/files.h"
+#include "support/files.h"
 #include "tuner/record.h"
 
 namespace nncc {

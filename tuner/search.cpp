@@ -5,7 +5,7 @@
 #include <limits>
 #include <set>
 
-#include "compiler/support/maps.h"
+#include "support/maps.h"
 
 namespace nncc {
 namespace {

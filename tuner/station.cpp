@@ -6,7 +6,7 @@
 #include <numeric>
 #include <thread>
 
-#include "compiler/ir/compare.h"
+#include "compiler/types/compare.h"
 
 namespace nncc {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "codegen/device/device.h"
-#include "codegen/device/throttling.h"
-#include "codegen/device/trial_runner.h"
+#include "devices/device.h"
+#include "devices/throttling.h"
+#include "devices/trial_runner.h"
 #include "tuner/judge.h"
 
 namespace nncc {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/support/overloaded.h"
+#include "support/overloaded.h"
 
 namespace nncc {
 

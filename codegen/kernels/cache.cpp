@@ -17,7 +17,7 @@
 #include <tuple>
 #include <utility>
 
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "codegen/scheduled_program.h"
-#include "compiler/support/files.h"
+#include "support/files.h"
 
 namespace nncc {
 

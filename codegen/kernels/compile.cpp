@@ -1,6 +1,6 @@
 #include "codegen/kernels/compile.h"
 
-#include "codegen/workers.h"
+#include "support/workers.h"
 
 namespace nncc {
 

@@ -5,8 +5,8 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
-#include "compiler/support/error.h"
 #include "schedules/lowering.h"
+#include "support/error.h"
 
 namespace nncc {
 namespace {

@@ -3,7 +3,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "codegen/runtime/description.h"
+#include "runtime/description.h"
 
 namespace nncc {
 namespace {

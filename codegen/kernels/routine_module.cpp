@@ -7,6 +7,7 @@
 #include <llvm/Transforms/IPO/Internalize.h>
 
 #include "codegen/kernels/denormals.h"
+#include "codegen/kernels/embedded.h"
 #include "codegen/kernels/intrinsics.h"
 #include "codegen/kernels/multiply_adds.h"
 #include "codegen/kernels/phases.h"
@@ -20,7 +21,7 @@ namespace {
 /// Adds those of its functions that the steps call.
 void link_rare_math(llvm::Module& module, const Target& target) {
   std::unique_ptr<llvm::Module> rare =
-      freestanding_module("rare_math", target, module.getContext());
+      Freestanding{kernel_file, "rare_math"}.module_for(target, module.getContext());
   rare->setTargetTriple(module.getTargetTriple());
   rare->setDataLayout(module.getDataLayout());
   if (llvm::NamedMDNode* flags = rare->getModuleFlagsMetadata()) flags->eraseFromParent();
@@ -59,9 +60,9 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   const bool is_irregular = plan.phases[0].job.has_value();
   const LoweredPlan lowered =
       is_irregular ? LoweredPlan() : lower_to_bitcode(plan, target.model, scratch_file);
-  std::unique_ptr<llvm::Module> module = is_irregular
-                                             ? freestanding_module("irregular", target, context)
-                                             : parse_bitcode(read_file(scratch_file), context);
+  std::unique_ptr<llvm::Module> module =
+      is_irregular ? Freestanding{kernel_file, "irregular"}.module_for(target, context)
+                   : parse_bitcode(read_file(scratch_file), context);
   add_phase_functions(*module, plan, lowered.steps);
   resolve_intrinsics(*module);
   if (!target.model.streams_through_l2) keep_prefetched_lines(*module);

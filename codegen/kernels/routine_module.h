@@ -3,8 +3,8 @@
 #include <string>
 
 #include "codegen/llvm/backend.h"
-#include "compiler/support/files.h"
 #include "schedules/plan.h"
+#include "support/files.h"
 
 namespace nncc {
 

@@ -10,8 +10,8 @@
 
 #include "codegen/llvm/conventions.h"
 #include "codegen/llvm/errors.h"
-#include "compiler/support/error.h"
-#include "compiler/support/text.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace nncc {
 

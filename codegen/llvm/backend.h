@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "codegen/target.h"
-#include "compiler/support/files.h"
+#include "codegen/target/target.h"
+#include "support/files.h"
 
 namespace llvm {
 class LLVMContext;

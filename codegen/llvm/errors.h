@@ -2,7 +2,7 @@
 
 #include <llvm/Support/Error.h>
 
-#include "compiler/support/error.h"
+#include "support/error.h"
 
 /// For calls into LLVM that no input of a user's can make fail.
 namespace nncc {

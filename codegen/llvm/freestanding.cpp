@@ -2,49 +2,11 @@
 
 #include <llvm/IR/Module.h>
 
-#include "codegen/embedded.h"
-#include "codegen/library/symbols.h"
-
 namespace nncc {
-namespace {
 
-void name_symbols(llvm::Module& module, std::string_view part, std::string_view library) {
-  for (llvm::GlobalObject& object : module.global_objects()) {
-    if (object.getName().starts_with(kPlaceholderName)) {
-      object.setName(std::string(library) + object.getName().substr(kPlaceholderName.size()).str());
-    } else if (part == "helpers" && object.hasExternalLinkage() && !object.isDeclaration()) {
-      object.setVisibility(llvm::GlobalValue::HiddenVisibility);
-    } else if (object.hasLinkOnceLinkage()) {
-      // Inline functions would otherwise be shared with libraries from other versions of nncc.
-      object.setLinkage(llvm::GlobalValue::InternalLinkage);
-    }
-  }
-}
-
-}  // namespace
-
-std::unique_ptr<llvm::Module> freestanding_module(std::string_view part, const Target& target,
-                                                  llvm::LLVMContext& context) {
-  return parse_bitcode(embedded_file(fmt::format("{}-{}.bc", part, target.abi())), context);
-}
-
-const std::string& freestanding_object(std::string_view part, const Target& target,
-                                       const CacheOptions& cache, std::string_view library) {
-  static std::map<std::string, std::string> objects;
-  const std::string key =
-      KernelCache::key_of(fmt::format("{} {} {}", part, target.triple, library));
-  std::string& object = objects[key];
-  KernelCache on_disk(cache);
-  if (object.empty()) object = on_disk.find(key).value_or("");
-  if (!object.empty()) return object;
-  llvm::LLVMContext context;
-  const auto module = freestanding_module(part, target, context);
-  name_symbols(*module, part, library);
-  const Backend backend(target, Backend::Level::Baseline);
-  backend.retarget(*module);
-  object = with_library_symbols(backend.emit_object(*module), target, library);
-  on_disk.store(key, object);
-  return object;
+std::unique_ptr<llvm::Module> Freestanding::module_for(const Platform& platform,
+                                                       llvm::LLVMContext& context) const {
+  return parse_bitcode(files(fmt::format("{}-{}.bc", part, platform.abi())), context);
 }
 
 }  // namespace nncc

@@ -2,7 +2,7 @@
 
 #include <lld/Common/Driver.h>
 
-#include "codegen/workers.h"
+#include "support/workers.h"
 
 LLD_HAS_DRIVER(coff)
 LLD_HAS_DRIVER(elf)

@@ -11,8 +11,8 @@
 #include <set>
 
 #include "codegen/llvm/backend.h"
-#include "compiler/support/error.h"
-#include "compiler/support/text.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

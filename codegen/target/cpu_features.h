@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "codegen/target.h"
+#include "codegen/target/target.h"
 
 namespace nncc {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/target.h"
+#include "codegen/target/target.h"
 
 namespace nncc {
 

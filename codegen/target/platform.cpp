@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "compiler/support/error.h"
-#include "compiler/support/text.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -6,8 +6,8 @@
 #include "compiler/ir/simplify.h"
 #include "compiler/ir/size_folding.h"
 #include "compiler/ir/text.h"
-#include "compiler/support/budget.h"
-#include "compiler/support/text.h"
+#include "support/budget.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

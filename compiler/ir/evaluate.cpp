@@ -1,7 +1,7 @@
 #include "compiler/ir/op.h"
 
-#include "compiler/support/budget.h"
 #include "compiler/te/evaluator.h"
+#include "support/budget.h"
 
 namespace nncc {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/tensor.h"
+#include "compiler/types/tensor.h"
 
 namespace nncc {
 

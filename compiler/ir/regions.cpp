@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/support/maps.h"
-#include "compiler/support/text.h"
+#include "support/maps.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/support/overloaded.h"
+#include "support/overloaded.h"
 
 namespace nncc {
 namespace {

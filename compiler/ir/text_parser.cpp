@@ -6,7 +6,7 @@
 #include "compiler/ir/builder.h"
 #include "compiler/ir/regions.h"
 #include "compiler/ir/text.h"
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -1,6 +1,6 @@
 #include "compiler/ir/text.h"
 
-#include "compiler/support/overloaded.h"
+#include "support/overloaded.h"
 
 namespace nncc {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/tensor_type.h"
+#include "compiler/types/tensor_type.h"
 
 /// What several type rules check. All throw UserError.
 namespace nncc::op {

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/ir/tensor_type.h"
 #include "compiler/te/computation.h"
+#include "compiler/types/tensor_type.h"
 
 /// Control flow has no graphs of its own. A node is in a loop if it depends on that loop's
 /// iteration or carried values, and in a branch if nothing else needs it: ir/regions.h works that

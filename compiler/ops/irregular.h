@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "compiler/ir/requirement.h"
-#include "compiler/ir/tensor_type.h"
 #include "compiler/irregular/call.h"
+#include "compiler/types/requirement.h"
+#include "compiler/types/tensor_type.h"
 
 namespace nncc::irregular {
 

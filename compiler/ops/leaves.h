@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "compiler/ir/tensor.h"
+#include "compiler/types/tensor.h"
 
 namespace nncc::op {
 

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "compiler/ir/requirement.h"
-#include "compiler/ir/tensor_type.h"
 #include "compiler/te/computation.h"
+#include "compiler/types/requirement.h"
+#include "compiler/types/tensor_type.h"
 
 /// Operators that rearrange elements and compute nothing.
 namespace nncc::op {

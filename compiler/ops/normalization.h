@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/ir/tensor_type.h"
 #include "compiler/te/computation.h"
+#include "compiler/types/tensor_type.h"
 
 namespace nncc::op {
 

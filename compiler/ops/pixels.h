@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "compiler/ir/tensor.h"
 #include "compiler/te/computation.h"
+#include "compiler/types/tensor.h"
 
 namespace nncc::op {
 

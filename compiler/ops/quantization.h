@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "compiler/ir/tensor_type.h"
 #include "compiler/te/computation.h"
+#include "compiler/types/tensor_type.h"
 
 /// The first three are pointwise, and their operands broadcast as Elementwise's do.
 namespace nncc::op {

@@ -1,9 +1,9 @@
 #include <set>
 
+#include "compiler/fusion/groups.h"
 #include "compiler/passes/locality.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
-#include "compiler/program/fusion.h"
 
 namespace nncc {
 namespace {

@@ -1,6 +1,6 @@
 #include "compiler/passes/rewriter.h"
 
-#include "compiler/support/budget.h"
+#include "support/budget.h"
 
 namespace nncc {
 

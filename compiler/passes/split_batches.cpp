@@ -1,7 +1,7 @@
 #include "compiler/passes/locality.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
-#include "compiler/support/overloaded.h"
+#include "support/overloaded.h"
 
 namespace nncc {
 namespace {

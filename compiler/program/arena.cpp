@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/program/memory_plan.h"
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

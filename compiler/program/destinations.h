@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/fusion/groups.h"
 #include "compiler/ir/regions.h"
-#include "compiler/program/fusion.h"
 #include "compiler/program/program.h"
 
 namespace nncc {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "compiler/support/integers.h"
+#include "support/integers.h"
 
 namespace nncc {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 

@@ -5,7 +5,7 @@
 #include "compiler/program/chains.h"
 #include "compiler/program/destinations.h"
 #include "compiler/program/in_place.h"
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "compiler/ir/tensor_type.h"
+#include "compiler/types/tensor_type.h"
 
 namespace nncc {
 

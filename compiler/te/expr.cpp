@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "compiler/ir/tensor.h"
+#include "compiler/types/tensor.h"
 
 namespace nncc::te {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/ir/tensor_type.h"
-#include "compiler/support/integers.h"
 #include "compiler/te/scalar_op.h"
+#include "compiler/types/tensor_type.h"
+#include "support/integers.h"
 
 /// Tensor expressions: the value of one element, as a function of its coordinates.
 namespace nncc::te {

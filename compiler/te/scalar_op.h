@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "compiler/ir/dtype.h"
+#include "compiler/types/dtype.h"
 
 namespace nncc {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "codegen/device/model_runner.h"
-#include "codegen/device/throttling.h"
+#include "devices/model_runner.h"
+#include "devices/throttling.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/data/feeds.h"

@@ -1,12 +1,12 @@
-#include "codegen/library/manifest.h"
-#include "codegen/library/package.h"
-#include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/outputs.h"
 #include "driver/table.h"
 #include "driver/tuning_logs.h"
 #include "frontends/model.h"
+#include "packaging/manifest.h"
+#include "packaging/package.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

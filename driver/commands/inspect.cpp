@@ -1,12 +1,12 @@
 #include "codegen/instructions.h"
-#include "codegen/library/manifest.h"
-#include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/report/report.h"
 #include "driver/report/structure.h"
 #include "driver/table.h"
 #include "frontends/model.h"
+#include "packaging/manifest.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

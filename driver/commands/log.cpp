@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/outputs.h"
 #include "driver/table.h"
 #include "driver/tuning_logs.h"
+#include "support/text.h"
 #include "tuner/log_file.h"
 
 namespace nncc {

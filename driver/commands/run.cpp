@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "codegen/device/model_runner.h"
-#include "compiler/support/text.h"
+#include "devices/model_runner.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/data/classes.h"
@@ -9,6 +8,7 @@
 #include "driver/data/image_tensors.h"
 #include "driver/outputs.h"
 #include "driver/table.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

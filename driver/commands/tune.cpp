@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "codegen/target/cpu_features.h"
-#include "compiler/support/text.h"
 #include "driver/commands/commands.h"
 #include "driver/data/feeds.h"
 #include "driver/tuning/cluster.h"
 #include "driver/tuning/local.h"
 #include "driver/tuning_logs.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -1,6 +1,5 @@
-#include "codegen/device/model_runner.h"
 #include "compiler/ir/graph_evaluator.h"
-#include "compiler/support/text.h"
+#include "devices/model_runner.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/data/feeds.h"
@@ -9,6 +8,7 @@
 #include "driver/verification/random_integers.h"
 #include "driver/verification/roundings.h"
 #include "frontends/declared.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "compiler/support/text.h"
 #include "driver/table.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <cstring>
 
-#include "codegen/workers.h"
-#include "compiler/support/text.h"
+#include "support/text.h"
+#include "support/workers.h"
 
 namespace nncc {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <random>
 
-#include "compiler/support/text.h"
 #include "driver/data/image_tensors.h"
 #include "driver/outputs.h"
 #include "frontends/model.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

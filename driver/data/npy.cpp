@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "compiler/ir/op.h"
-#include "compiler/support/text.h"
 #include "driver/data/numpy.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -3,8 +3,8 @@
 #include <list>
 #include <memory>
 
-#include "compiler/support/text.h"
 #include "driver/data/numpy.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "compiler/ir/tensor.h"
-#include "compiler/support/outputs.h"
+#include "compiler/types/tensor.h"
+#include "support/outputs.h"
 
 namespace nncc {
 

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "compiler/support/error.h"
-#include "compiler/support/text.h"
 #include "driver/data/codecs.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

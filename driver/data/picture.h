@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/support/outputs.h"
+#include "support/outputs.h"
 
 namespace nncc {
 

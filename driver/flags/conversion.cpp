@@ -2,14 +2,14 @@
 
 #include <spdlog/spdlog.h>
 
-#include "codegen/library/names.h"
-#include "codegen/library/system_names.h"
-#include "compiler/support/text.h"
 #include "driver/data/feeds.h"
 #include "driver/data/picture.h"
 #include "driver/exports.h"
 #include "driver/flags/targets.h"
 #include "driver/flags/values.h"
+#include "packaging/names.h"
+#include "packaging/system_names.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -1,6 +1,6 @@
 #include "driver/flags/help.h"
 
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

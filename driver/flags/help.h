@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "compiler/support/error.h"
+#include "support/error.h"
 
 /// Help, spellings and errors of the command line, where those of CLI11 do not suit.
 namespace nncc {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "codegen/target/cpu_features.h"
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

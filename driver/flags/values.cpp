@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "compiler/support/text.h"
 #include "driver/data/numpy.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

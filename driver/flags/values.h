@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "codegen/target.h"
+#include "codegen/target/target.h"
 #include "frontends/import_options.h"
 
 /// The small languages within flags. Each function throws a UsageError for text outside its own.

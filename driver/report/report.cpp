@@ -1,10 +1,10 @@
 #include "driver/report/report.h"
 
-#include "compiler/support/text.h"
 #include "driver/json.h"
 #include "driver/outputs.h"
 #include "driver/report/structure.h"
 #include "driver/resources.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/scheduled_program.h"
-#include "compiler/support/files.h"
+#include "support/files.h"
 
 namespace nncc {
 

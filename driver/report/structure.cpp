@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

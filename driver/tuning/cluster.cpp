@@ -4,10 +4,10 @@
 
 #include "codegen/target/cpu_features.h"
 #include "compiler/ir/text.h"
-#include "compiler/support/text.h"
 #include "driver/progress.h"
 #include "driver/python.h"
 #include "driver/tuning/portfolio.h"
+#include "support/text.h"
 #include "tuner/log_file.h"
 
 namespace nncc {

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "compiler/support/text.h"
 #include "driver/compilation.h"
 #include "driver/exports.h"
+#include "support/text.h"
 #include "tuner/record.h"
 
 namespace nncc {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "compiler/ir/compare.h"
 #include "compiler/ir/graph.h"
+#include "compiler/types/compare.h"
 
 namespace nncc {
 

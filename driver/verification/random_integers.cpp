@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

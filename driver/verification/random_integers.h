@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/device/model_runner.h"
+#include "devices/model_runner.h"
 
 namespace nncc {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/support/text.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
+#include "support/text.h"
 
 namespace nncc::compose {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "compiler/ir/requirement.h"
+#include "compiler/types/requirement.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/term.h"
 

@@ -1,7 +1,7 @@
 #include "frontends/compose/trip_count.h"
 
 #include <algorithm>
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc::compose {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/formula.h"
+#include "compiler/types/formula.h"
 
 namespace nncc::compose {
 

@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "compiler/support/budget.h"
-#include "compiler/support/error.h"
-#include "compiler/support/text.h"
 #include "frontends/messages.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/onnx/operators.h"
+#include "support/budget.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace nncc::onnx_import {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "compiler/support/budget.h"
-#include "compiler/support/text.h"
 #include "frontends/compose/sizes.h"
 #include "frontends/messages.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/tensors.h"
+#include "support/budget.h"
+#include "support/text.h"
 
 namespace nncc::onnx_import {
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "compiler/support/files.h"
 #include "frontends/importer.h"
+#include "support/files.h"
 
 namespace onnx {
 class AttributeProto;

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "compiler/support/budget.h"
-#include "compiler/support/text.h"
 #include "frontends/messages.h"
 #include "frontends/onnx/functions.h"
 #include "frontends/onnx/onnx-ml.pb.h"
@@ -15,6 +13,8 @@
 #include "frontends/onnx/subgraph.h"
 #include "frontends/onnx/tensors.h"
 #include "frontends/tensor_names.h"
+#include "support/budget.h"
+#include "support/text.h"
 
 namespace nncc {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 #include <unordered_map>
 
-#include "compiler/support/error.h"
-#include "compiler/support/text.h"
 #include "frontends/onnx/onnx-ml.pb.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace nncc::onnx_import {
 namespace {

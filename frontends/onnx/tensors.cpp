@@ -3,10 +3,10 @@
 #include <bit>
 #include <set>
 
-#include "compiler/support/text.h"
 #include "frontends/messages.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/weights.h"
+#include "support/text.h"
 
 namespace nncc::onnx_import {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/support/files.h"
 #include "frontends/declared.h"
+#include "support/files.h"
 
 namespace onnx {
 class SparseTensorProto;

@@ -4,13 +4,13 @@
 #include <deque>
 #include <ranges>
 
-#include "compiler/support/budget.h"
-#include "compiler/support/text.h"
 #include "frontends/compose/branches.h"
 #include "frontends/tensorflow/obstacles.h"
 #include "frontends/tensorflow/operators.h"
 #include "frontends/tensorflow/pipelines.h"
 #include "frontends/tensorflow/quantized.h"
+#include "support/budget.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "compiler/support/text.h"
 #include "frontends/tensor_names.h"
 #include "frontends/tensorflow/obstacles.h"
 #include "frontends/tensorflow/pipelines.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

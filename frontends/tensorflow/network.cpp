@@ -1,6 +1,6 @@
 #include "frontends/tensorflow/network.h"
 
-#include "compiler/support/text.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "compiler/support/budget.h"
-#include "compiler/support/text.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/sizes.h"
 #include "frontends/tensorflow/evaluation.h"
+#include "support/budget.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/support/text.h"
 #include "frontends/tensorflow/pipelines.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cctype>
 
-#include "compiler/support/text.h"
 #include "frontends/compose/activations.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

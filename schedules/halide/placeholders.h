@@ -2,8 +2,8 @@
 
 #include <Halide.h>
 
-#include "schedules/cpu_model.h"
 #include "schedules/dot.h"
+#include "schedules/machine/cpu_model.h"
 
 /// Operations that stay opaque calls while Halide vectorizes and simplifies.
 namespace nncc {

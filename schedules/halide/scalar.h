@@ -3,7 +3,7 @@
 #include <Halide.h>
 
 #include "compiler/te/expr.h"
-#include "schedules/cpu_model.h"
+#include "schedules/machine/cpu_model.h"
 
 /// The scalar parts of tensor expressions as Halide expressions, with the evaluator's semantics.
 namespace nncc {

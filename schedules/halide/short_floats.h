@@ -2,7 +2,7 @@
 
 #include <Halide.h>
 
-#include "compiler/ir/dtype.h"
+#include "compiler/types/dtype.h"
 
 /// Between float32 and the bits of float16 or bfloat16. Baseline CPUs have no instruction for this,
 /// and LLVM would call a library. No step relies on denormals, which some kernels flush.

@@ -1,6 +1,6 @@
 #include "schedules/halide/tile.h"
 
-#include "compiler/support/error.h"
+#include "support/error.h"
 
 namespace nncc {
 

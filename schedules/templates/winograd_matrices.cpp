@@ -4,7 +4,7 @@
 #include <cmath>
 #include <span>
 
-#include "compiler/support/error.h"
+#include "support/error.h"
 
 namespace nncc {
 namespace {

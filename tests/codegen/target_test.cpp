@@ -1,6 +1,6 @@
-#include "codegen/target.h"
+#include "codegen/target/target.h"
 
-#include "tests/support/testing.h"
+#include "tests/common/testing.h"
 
 namespace nncc::testing {
 namespace {

@@ -1,7 +1,7 @@
 #include "compiler/ir/graph_evaluator.h"
 #include "compiler/ir/text.h"
-#include "tests/support/machines.h"
-#include "tests/support/random_graphs.h"
+#include "tests/common/machines.h"
+#include "tests/common/random_graphs.h"
 
 namespace nncc::testing {
 namespace {

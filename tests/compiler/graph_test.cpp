@@ -2,7 +2,7 @@
 #include "compiler/ir/graph_evaluator.h"
 #include "compiler/ir/text.h"
 #include "compiler/te/evaluator.h"
-#include "tests/support/random_layers.h"
+#include "tests/common/random_layers.h"
 
 namespace nncc::testing {
 namespace {

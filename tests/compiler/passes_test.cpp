@@ -4,7 +4,7 @@
 #include "compiler/ir/graph_evaluator.h"
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
-#include "tests/support/random_graphs.h"
+#include "tests/common/random_graphs.h"
 
 namespace nncc::testing {
 namespace {

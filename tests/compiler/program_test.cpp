@@ -3,7 +3,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/program/arena.h"
 #include "compiler/program/memory_plan.h"
-#include "tests/support/testing.h"
+#include "tests/common/testing.h"
 
 namespace nncc::testing {
 namespace {

@@ -1,9 +1,9 @@
 #include <bit>
 #include <cmath>
 
-#include "compiler/ir/tensor.h"
-#include "compiler/support/text.h"
-#include "tests/support/testing.h"
+#include "compiler/types/tensor.h"
+#include "support/text.h"
+#include "tests/common/testing.h"
 
 namespace nncc::testing {
 namespace {

@@ -9,8 +9,8 @@
 #include "compiler/ir/graph_evaluator.h"
 #include "frontends/compose/activations.h"
 #include "frontends/compose/math.h"
-#include "tests/support/machines.h"
-#include "tests/support/testing.h"
+#include "tests/common/machines.h"
+#include "tests/common/testing.h"
 
 namespace nncc::testing {
 namespace {

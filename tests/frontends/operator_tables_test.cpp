@@ -1,10 +1,10 @@
 #include <cstdlib>
 
-#include "compiler/support/files.h"
-#include "compiler/support/text.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/tensorflow/operators.h"
-#include "tests/support/testing.h"
+#include "support/files.h"
+#include "support/text.h"
+#include "tests/common/testing.h"
 
 namespace nncc::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/support/files.h"
+#include "support/files.h"
 
 namespace nncc::fuzz {
 

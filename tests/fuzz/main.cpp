@@ -6,7 +6,7 @@
 #include <limits>
 #include <span>
 
-#include "compiler/support/error.h"
+#include "support/error.h"
 #include "tests/fuzz/fuzz.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer has these names.

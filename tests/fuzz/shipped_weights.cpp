@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <list>
 
-#include "codegen/runtime/interface.h"
-#include "compiler/support/integers.h"
+#include "runtime/interface.h"
+#include "support/integers.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace nncc::fuzz {

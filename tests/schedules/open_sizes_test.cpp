@@ -5,8 +5,8 @@
 #include "compiler/ir/graph_evaluator.h"
 #include "compiler/ir/text.h"
 #include "schedules/templates.h"
-#include "tests/support/machines.h"
-#include "tests/support/random_layers.h"
+#include "tests/common/machines.h"
+#include "tests/common/random_layers.h"
 
 namespace nncc::testing {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "compiler/ir/builder.h"
 #include "compiler/ir/graph_evaluator.h"
-#include "tests/support/machines.h"
-#include "tests/support/testing.h"
+#include "tests/common/machines.h"
+#include "tests/common/testing.h"
 
 namespace nncc::testing {
 namespace {

@@ -3,8 +3,8 @@
 #include "compiler/ir/builder.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/program/program.h"
-#include "tests/support/machines.h"
-#include "tests/support/random_layers.h"
+#include "tests/common/machines.h"
+#include "tests/common/random_layers.h"
 
 namespace nncc::testing {
 namespace {

@@ -7,9 +7,9 @@
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/program/program.h"
-#include "tests/support/machines.h"
-#include "tests/support/plain_loops.h"
-#include "tests/support/random_layers.h"
+#include "tests/common/machines.h"
+#include "tests/common/plain_loops.h"
+#include "tests/common/random_layers.h"
 
 namespace nncc::testing {
 namespace {

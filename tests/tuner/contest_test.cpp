@@ -5,7 +5,7 @@
 #include "compiler/ir/builder.h"
 #include "schedules/halide/nest.h"
 #include "schedules/templates.h"
-#include "tests/support/testing.h"
+#include "tests/common/testing.h"
 
 namespace nncc::testing {
 namespace {

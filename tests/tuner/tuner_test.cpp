@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "compiler/ir/builder.h"
-#include "tests/support/testing.h"
+#include "tests/common/testing.h"
 
 namespace nncc::testing {
 namespace {

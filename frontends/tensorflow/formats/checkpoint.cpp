@@ -9,9 +9,9 @@
 #include <array>
 #include <bit>
 
-#include "compiler/support/text.h"
 #include "frontends/messages.h"
 #include "frontends/weights.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

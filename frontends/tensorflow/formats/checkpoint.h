@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/support/files.h"
 #include "frontends/tensorflow/formats/protos.h"
+#include "support/files.h"
 
 namespace nncc::tensorflow {
 

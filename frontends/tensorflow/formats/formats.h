@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/support/files.h"
 #include "frontends/tensorflow/network.h"
+#include "support/files.h"
 
 /// Each takes a file's content, binary or text, and throws a UserError if it is damaged.
 namespace nncc::tensorflow {

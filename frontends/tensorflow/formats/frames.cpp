@@ -3,8 +3,8 @@
 #include <deque>
 #include <set>
 
-#include "compiler/support/budget.h"
-#include "compiler/support/text.h"
+#include "support/budget.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

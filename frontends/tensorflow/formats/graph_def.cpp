@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "compiler/support/budget.h"
-#include "compiler/support/maps.h"
-#include "compiler/support/text.h"
 #include "frontends/tensorflow/formats/formats.h"
 #include "frontends/tensorflow/formats/frames.h"
+#include "support/budget.h"
+#include "support/maps.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

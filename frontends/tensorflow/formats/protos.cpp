@@ -5,11 +5,11 @@
 
 #include <cctype>
 
-#include "compiler/support/budget.h"
-#include "compiler/support/text.h"
 #include "frontends/file_format.h"
 #include "frontends/messages.h"
 #include "frontends/weights.h"
+#include "support/budget.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "compiler/support/text.h"
 #include "frontends/tensorflow/formats/checkpoint.h"
 #include "frontends/tensorflow/formats/formats.h"
 #include "frontends/tensorflow/formats/graph_def.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <set>
 
-#include "compiler/support/budget.h"
-#include "compiler/support/text.h"
 #include "frontends/tensorflow/formats/formats.h"
 #include "frontends/tensorflow/formats/tflite_tensors.h"
+#include "support/budget.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/support/budget.h"
 #include "frontends/weights.h"
+#include "support/budget.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/support/text.h"
 #include "frontends/compose/attention.h"
 #include "frontends/compose/scatter.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/compose/sizes.h"
 #include "frontends/tensorflow/operators.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "compiler/support/budget.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/tensorflow/operators.h"
+#include "support/budget.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/support/text.h"
 #include "frontends/compose/math.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/tensorflow/operators.h"
+#include "support/text.h"
 
 namespace nncc::tensorflow {
 namespace {

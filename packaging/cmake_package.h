@@ -1,0 +1,11 @@
+#pragma once
+
+#include "packaging/package.h"
+
+namespace nncc {
+
+/// NAMEConfig.cmake, which defines the target NAME::NAME from the files beside it.
+std::string make_cmake_package(const Library& library, Packaging packaging,
+                               const PackageFiles& files);
+
+}  // namespace nncc

@@ -1,0 +1,70 @@
+#include "compiler/ir/builder.h"
+#include "schedules/templates.h"
+#include "tests/common/testing.h"
+#include "tuner/estimate/memory_model.h"
+#include "tuner/estimator.h"
+
+namespace nncc::testing {
+namespace {
+
+using Access = MemoryModel::Access;
+constexpr uint64_t kStart = uint64_t{1} << 30U;
+
+/// The cycles of the last of `passes` over `lines` lines that are `stride` bytes apart.
+double sweep(int64_t lines, int64_t stride, int passes, bool is_in_memory = false) {
+  MemoryModel memory(CpuModel(), 1);
+  if (is_in_memory) memory.leave_in_memory(kStart, 2 * kStart);
+  double start = 0;
+  for (int pass = 0; pass < passes; ++pass) {
+    start = memory.now();
+    for (int64_t line = 0; line < lines; ++line)
+      memory.access(kStart + line * stride, 32, Access::Load);
+  }
+  return (memory.now() - start) / static_cast<double>(lines);
+}
+
+TEST(MemoryModel, ChargesByWhereALineComesFrom) {
+  EXPECT_EQ(sweep(256, kCacheLine, 2), 0);
+  const double l2 = sweep(4096, kCacheLine, 2);
+  const double l3 = sweep(65536, kCacheLine, 2);
+  EXPECT_GT(l2, 0);
+  EXPECT_GT(l3, l2);
+  EXPECT_GT(sweep(65536, kCacheLine, 1, true), l3);
+  EXPECT_NEAR(sweep(65536, kCacheLine, 2, true), l3, 0.01);
+}
+
+TEST(MemoryModel, SeesLinesThatCompeteForOneSet) {
+  EXPECT_EQ(sweep(9, 4096 + kCacheLine, 2), 0);
+  EXPECT_GT(sweep(9, 4096, 2), 0);
+}
+
+class Estimates : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(Estimates, PutAMatmulNearThePeakAndOneAccumulatorFarBelow) {
+  constexpr int64_t kRows = 96, kDepth = 128, kColumns = 96;
+  Builder builder;
+  const Value x = builder.input("x", {DType::Float32, to_shape({kRows, kDepth})});
+  builder.output("y", builder.matmul(x, builder.constant(Random().tensor({kDepth, kColumns}))));
+  const Target target = resolve_target({.cpu = GetParam()});
+  const CpuModel& cpu = target.model;
+  Estimator estimator(
+      schedule_program(make_program(std::move(builder).finish()), target,
+                       [&](const Workload& workload) { return default_plan(workload, cpu); }),
+      1, 1);
+  const Workload& workload = estimator.untuned().routines[0].workload;
+  const Trial chain{0, make_plan(*competing_templates(workload, cpu, Goal::Speed)[0], workload, cpu,
+                                 Chooser::replaying({{"rows", 1}, {"vectors", 1}}))};
+  const Verdict verdict = estimator.compare(estimator.untuned().plans(), {&chain, 1}, 0)[0].value();
+
+  const double peak_seconds = static_cast<double>(kRows * kDepth * kColumns) /
+                              (static_cast<double>(cpu.lanes) * cpu.fmas_per_cycle * 2e9);
+  EXPECT_GT(verdict.timing.holder, peak_seconds);
+  EXPECT_LT(verdict.timing.holder, 1.7 * peak_seconds);
+  EXPECT_GT(verdict.timing.challenger, 2 * verdict.timing.holder);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Estimates,
+                         ::testing::Values("cortex-a72", "cortex-a76", "znver3", "skylake-avx512"));
+
+}  // namespace
+}  // namespace nncc::testing

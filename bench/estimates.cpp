@@ -8,8 +8,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "codegen/target/resolve.h"
 #include "compiler/passes/pipeline.h"
-#include "driver/data/feeds.h"
+#include "driver/feeds.h"
 #include "frontends/model.h"
 #include "support/workers.h"
 #include "tuner/contest.h"

@@ -2,9 +2,10 @@
 //
 // usage: nncc_recovery [KERNEL...]
 
+#include "codegen/target/resolve.h"
 #include "compiler/ir/builder.h"
 #include "compiler/passes/pipeline.h"
-#include "driver/data/feeds.h"
+#include "driver/feeds.h"
 #include "support/workers.h"
 #include "tuner/contest.h"
 #include "tuner/tuner.h"

@@ -17,7 +17,9 @@ add_library(nncc_codegen STATIC
   scheduled_program.cpp
   target/cpu_features.cpp
   target/cpu_models.cpp
+  target/llvm_target.cpp
   target/platform.cpp
+  target/resolve.cpp
   target/target.cpp)
 nncc_add_bitcode(bitcode kernels/rare_math.cpp ABIS ${NNCC_ABIS})
 # It is optimized within each kernel, when its sizes and the CPU are known.

@@ -1,7 +1,10 @@
 add_library(nncc_compiler STATIC
   fusion/denormals.cpp
   fusion/groups.cpp
+  fusion/needs_kernel.cpp
   ir/builder.cpp
+  ir/builder/simplify.cpp
+  ir/builder/size_folding.cpp
   ir/evaluate.cpp
   ir/graph.cpp
   ir/graph_evaluator.cpp
@@ -9,8 +12,6 @@ add_library(nncc_compiler STATIC
   ir/liveness.cpp
   ir/op.cpp
   ir/regions.cpp
-  ir/simplify.cpp
-  ir/size_folding.cpp
   ir/text_parser.cpp
   ir/text_printer.cpp
   irregular/irregular.cpp

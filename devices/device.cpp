@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/target/cpu_features.h"
+#include "codegen/target/resolve.h"
 #include "support/text.h"
 
 namespace nncc {

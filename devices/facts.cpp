@@ -7,7 +7,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "codegen/target/target.h"
+#include "codegen/target/resolve.h"
 #include "runtime/cores.h"
 #include "support/text.h"
 #include "support/workers.h"

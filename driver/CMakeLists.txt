@@ -11,12 +11,14 @@ add_library(nncc_driver STATIC
   compilation.cpp
   data/classes.cpp
   data/codecs.cpp
-  data/feeds.cpp
   data/image_tensors.cpp
+  data/named_files.cpp
   data/npy.cpp
   data/npz.cpp
   data/picture.cpp
+  data/picture_files.cpp
   exports.cpp
+  feeds.cpp
   flags/conversion.cpp
   flags/declarations.cpp
   flags/help.cpp

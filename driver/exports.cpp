@@ -2,8 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
-#include "driver/data/feeds.h"
-#include "driver/data/picture.h"
+#include "driver/data/named_files.h"
+#include "driver/data/numpy.h"
+#include "driver/data/picture_files.h"
 #include "driver/python.h"
 #include "driver/resources.h"
 #include "support/text.h"

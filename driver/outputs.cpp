@@ -4,8 +4,9 @@
 
 #include <cstring>
 
-#include "driver/data/feeds.h"
-#include "driver/data/picture.h"
+#include "driver/data/named_files.h"
+#include "driver/data/numpy.h"
+#include "driver/data/picture_files.h"
 #include "driver/tuning_logs.h"
 #include "support/text.h"
 

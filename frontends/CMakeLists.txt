@@ -78,6 +78,7 @@ add_library(nncc_frontends STATIC
   onnx/windows.cpp
   states.cpp
   tensorflow/blockwise.cpp
+  tensorflow/encoding.cpp
   tensorflow/evaluation.cpp
   tensorflow/formats/checkpoint.cpp
   tensorflow/formats/frames.cpp

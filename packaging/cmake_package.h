@@ -1,6 +1,7 @@
 #pragma once
 
-#include "packaging/package.h"
+#include "packaging/library.h"
+#include "packaging/package_files.h"
 
 namespace nncc {
 

@@ -2,6 +2,7 @@ add_library(nncc_schedules STATIC
   axes.cpp
   chooser.cpp
   halide/emitter.cpp
+  halide/lowering.cpp
   halide/math/error_functions.cpp
   halide/math/exponentials.cpp
   halide/math/parts.cpp
@@ -12,7 +13,6 @@ add_library(nncc_schedules STATIC
   halide/scalar.cpp
   halide/short_floats.cpp
   halide/tile.cpp
-  lowering.cpp
   parts/contraction.cpp
   parts/costs.cpp
   parts/integer_words.cpp

@@ -5,7 +5,7 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
-#include "schedules/lowering.h"
+#include "schedules/halide/markers.h"
 #include "support/error.h"
 
 namespace nncc {

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "schedules/lowering.h"
+#include "schedules/halide/markers.h"
 
 namespace nncc {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "schedules/lowering.h"
+#include "schedules/halide/lowering.h"
 
 namespace llvm {
 class Module;

@@ -13,7 +13,7 @@
 #include "codegen/kernels/phases.h"
 #include "codegen/llvm/conventions.h"
 #include "codegen/llvm/freestanding.h"
-#include "schedules/lowering.h"
+#include "schedules/halide/lowering.h"
 
 namespace nncc {
 namespace {

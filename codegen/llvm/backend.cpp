@@ -5,30 +5,15 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include "codegen/llvm/conventions.h"
 #include "codegen/llvm/errors.h"
+#include "codegen/target/llvm_target.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace nncc {
-
-const llvm::Target& find_llvm_target(const std::string& triple) {
-  [[maybe_unused]] static const bool is_initialized = [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-    llvm::InitializeAllAsmParsers();
-    return true;
-  }();
-  std::string error;
-  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(llvm::Triple(triple), error);
-  if (target == nullptr) bug(error);
-  return *target;
-}
 
 std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, llvm::LLVMContext& context) {
   return or_bug(llvm::parseBitcodeFile(llvm::MemoryBufferRef(bitcode, "nncc"), context));

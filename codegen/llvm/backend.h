@@ -11,14 +11,11 @@
 namespace llvm {
 class LLVMContext;
 class Module;
-class Target;
 class TargetMachine;
 class raw_pwrite_stream;
 }  // namespace llvm
 
 namespace nncc {
-
-const llvm::Target& find_llvm_target(const std::string& triple);
 
 std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, llvm::LLVMContext& context);
 

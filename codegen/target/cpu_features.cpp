@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <set>
 
-#include "codegen/llvm/backend.h"
+#include "codegen/target/llvm_target.h"
 #include "support/error.h"
 #include "support/text.h"
 

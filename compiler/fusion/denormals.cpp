@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/fusion/groups.h"
+#include "compiler/fusion/needs_kernel.h"
 
 namespace nncc {
 namespace {

@@ -16,10 +16,6 @@ struct FusionGroup {
   bool needs_denormals = false;
 };
 
-/// False for leaves, control flow and what a view can express: reshapes, transposes, slices and the
-/// like.
-bool needs_kernel(const Node& node);
-
 /// Puts every node that needs a kernel into a group. Groups are keyed by their last node.
 std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions);
 

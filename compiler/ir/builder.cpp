@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/ir/builder/simplify.h"
+#include "compiler/ir/builder/size_folding.h"
 #include "compiler/ir/liveness.h"
-#include "compiler/ir/simplify.h"
-#include "compiler/ir/size_folding.h"
 #include "compiler/ir/text.h"
 #include "support/budget.h"
 #include "support/text.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/fusion/needs_kernel.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/hand_made.h"
 #include "compiler/program/chains.h"

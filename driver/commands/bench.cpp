@@ -7,7 +7,7 @@
 #include "devices/throttling.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
-#include "driver/data/feeds.h"
+#include "driver/feeds.h"
 #include "driver/report/report.h"
 #include "driver/table.h"
 

@@ -1,8 +1,9 @@
 #include <algorithm>
 
 #include "codegen/target/cpu_features.h"
+#include "codegen/target/resolve.h"
 #include "driver/commands/commands.h"
-#include "driver/data/feeds.h"
+#include "driver/data/named_files.h"
 #include "driver/tuning/cluster.h"
 #include "driver/tuning/local.h"
 #include "driver/tuning_logs.h"

@@ -2,7 +2,7 @@
 #include "devices/model_runner.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
-#include "driver/data/feeds.h"
+#include "driver/feeds.h"
 #include "driver/progress.h"
 #include "driver/verification/outputs.h"
 #include "driver/verification/random_integers.h"

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+
 #include "driver/data/picture.h"
 
 /// The calls into libraries for pictures. GraphicsMagick may be built for 8 bits, as conda-forge's

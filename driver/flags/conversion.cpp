@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "driver/data/feeds.h"
-#include "driver/data/picture.h"
+#include "driver/data/named_files.h"
+#include "driver/data/picture_files.h"
 #include "driver/exports.h"
 #include "driver/flags/targets.h"
 #include "driver/flags/values.h"

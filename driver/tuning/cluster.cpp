@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "codegen/target/cpu_features.h"
+#include "codegen/target/resolve.h"
 #include "compiler/ir/text.h"
 #include "driver/progress.h"
 #include "driver/python.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/scheduled_program.h"
-#include "driver/data/feeds.h"
+#include "driver/feeds.h"
 
 namespace nncc {
 

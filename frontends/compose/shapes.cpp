@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "frontends/compose/sizes.h"
-
 namespace nncc::compose {
 namespace {
 
@@ -22,6 +20,16 @@ Ints normalize_axes(Ints axes, int64_t rank) {
     require(seen.insert(axis).second, "axis {} is given twice", axis);
   }
   return axes;
+}
+
+Shape checked_sizes(Builder& builder, const Formulas& sizes) {
+  Shape shape;
+  for (const Formula& size : sizes) {
+    if (!size.is_constant())
+      builder.check(less(-1, size), "a size is negative" + builder.in_source());
+    shape.emplace_back(size.is_constant() ? size : max(size, 0));
+  }
+  return shape;
 }
 
 Value reshape_inferring(Builder& builder, Value x, Formulas sizes) {

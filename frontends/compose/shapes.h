@@ -8,6 +8,8 @@ namespace nncc::compose {
 /// Axes that may count from the end, as distinct axes in [0, rank).
 Ints normalize_axes(Ints axes, int64_t rank);
 
+/// A size that is negative fails the run.
+Shape checked_sizes(Builder& builder, const Formulas& sizes);
 /// One of `sizes` may be -1, for whatever is left.
 Value reshape_inferring(Builder& builder, Value x, Formulas sizes);
 /// Drops `axes`, which must have size 1.

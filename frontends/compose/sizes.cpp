@@ -4,6 +4,7 @@
 
 #include "compiler/types/requirement.h"
 #include "frontends/compose/selection.h"
+#include "frontends/compose/shapes.h"
 #include "frontends/compose/term.h"
 
 namespace nncc::compose {
@@ -42,16 +43,6 @@ Value count_steps(const Term& start, const Term& end, const Term& step) {
 }
 
 }  // namespace
-
-Shape checked_sizes(Builder& builder, const Formulas& sizes) {
-  Shape shape;
-  for (const Formula& size : sizes) {
-    if (!size.is_constant())
-      builder.check(less(-1, size), "a size is negative" + builder.in_source());
-    shape.emplace_back(size.is_constant() ? size : max(size, 0));
-  }
-  return shape;
-}
 
 std::optional<Formulas> sizes_in(Builder& builder, Value x) {
   if (!builder.constant_value(x) && !builder.known_integers(x) && !builder.limit())

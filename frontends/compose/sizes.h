@@ -5,8 +5,6 @@
 /// Between tensors of integers and the sizes that they stand for.
 namespace nncc::compose {
 
-/// A size that is negative fails the run.
-Shape checked_sizes(Builder& builder, const Formulas& sizes);
 /// The elements of a small tensor. Those that the data decide must lie in [0, the node's limit],
 /// and without a limit the result is empty if there are any.
 std::optional<Formulas> sizes_in(Builder& builder, Value x);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "frontends/compose/shapes.h"
 #include "frontends/compose/sizes.h"
 #include "frontends/messages.h"
 #include "frontends/onnx/onnx-ml.pb.h"
-#include "frontends/onnx/operators.h"
 #include "frontends/onnx/tensors.h"
 #include "support/budget.h"
 #include "support/text.h"
@@ -113,9 +113,10 @@ Values OnnxNode::import_graph(std::string_view name, const Values& arguments) {
   return import_graph_(copy, arguments);
 }
 
-Values OnnxNode::import_as(std::string_view name, std::vector<std::optional<Value>> inputs) {
+Values OnnxNode::import_with(Values (*import)(OnnxNode&),
+                             std::vector<std::optional<Value>> inputs) {
   OnnxNode inner(proto_, std::move(inputs), builder_, opset_, folder_, import_graph_);
-  Values results = find_operator("", name)->import(inner);
+  Values results = import(inner);
   read_attributes_.merge(inner.read_attributes_);
   return results;
 }

@@ -52,8 +52,8 @@ class OnnxNode : public AttributeReader<OnnxNode> {
     return builder_.cast(value, builder_.dtype(input(index)));
   }
 
-  /// Imports the standard operator `name` with this node's attributes and other inputs.
-  Values import_as(std::string_view name, std::vector<std::optional<Value>> inputs);
+  /// Has `import` read this node's attributes, and other inputs.
+  Values import_with(Values (*import)(OnnxNode&), std::vector<std::optional<Value>> inputs);
   size_t input_count() const { return inputs_.size(); }
 
   /// The outputs of the graph in the attribute `name`, for these values of its inputs.

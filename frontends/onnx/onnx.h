@@ -1,6 +1,8 @@
 #pragma once
 
-#include "frontends/model.h"
+#include "compiler/ir/graph.h"
+#include "frontends/summary.h"
+#include "support/files.h"
 
 namespace nncc {
 

@@ -56,4 +56,10 @@ inline bool is_standard(std::string_view domain) { return domain.empty() || doma
 /// Null if nncc does not support it.
 const Operator* find_operator(std::string_view domain, std::string_view name);
 
+/// Imports the standard operator `name` with the attributes of `node`, and other inputs.
+inline Values import_as(OnnxNode& node, std::string_view name,
+                        std::vector<std::optional<Value>> inputs) {
+  return node.import_with(find_operator("", name)->import, std::move(inputs));
+}
+
 }  // namespace nncc::onnx_import

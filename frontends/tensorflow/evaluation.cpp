@@ -45,8 +45,6 @@ void check_result_types(const SourceNode& node, const Values& results, const Bui
   }
 }
 
-}  // namespace
-
 Values import_call(const Function& function, const Values& arguments, Builder& builder,
                    std::set<std::string>& dropped_checks) {
   const Network& network = *function.network;
@@ -61,7 +59,7 @@ Values import_call(const Function& function, const Values& arguments, Builder& b
   Evaluation evaluation(network, function.results, cuts);
   evaluation.run(builder);
   builder.set_sources(sources);
-  check_for_obstacles(network, evaluation);
+  check_for_obstacles(network, evaluation.computed(), evaluation.assignments());
   evaluation.check_assertions();
   dropped_checks.insert(evaluation.dropped_checks().begin(), evaluation.dropped_checks().end());
   for (const int64_t node : evaluation.assignments())
@@ -71,10 +69,7 @@ Values import_call(const Function& function, const Values& arguments, Builder& b
   return results;
 }
 
-bool is_supported(const SourceNode& node, bool is_lite) {
-  return node.value || is_placeholder(node) || is_variable(node) || is_switch(node) ||
-         is_merge(node) || operators_of(is_lite).contains(node.op);
-}
+}  // namespace
 
 Evaluation::Evaluation(const Network& network, std::vector<Edge> outputs, Cuts cuts)
     : network_(network),
@@ -172,7 +167,10 @@ Values Evaluation::import(const SourceNode& node, Builder& builder, std::optiona
     const bool is_random = !cuts_.contains(*edge) && outcomes_[edge->node].bounds;
     inputs.back() = is_random ? random : value_of(*edge);
   }
-  Node view(node, network_.is_lite, inputs, builder, traces_);
+  Node view(node, network_.is_lite, inputs, builder, traces_,
+            [&](const Function& function, const Values& arguments) {
+              return import_call(function, arguments, builder, traces_.dropped_checks);
+            });
   Values results = network_.is_lite ? import_lite_node(network_, node, view, std::move(inputs))
                                     : import_node(view);
   view.check_all_read();

@@ -75,10 +75,4 @@ class Evaluation {
   Traces traces_;
 };
 
-Values import_call(const Function& function, const Values& arguments, Builder& builder,
-                   std::set<std::string>& dropped_checks);
-
-/// Whether nncc has a way to import the node.
-bool is_supported(const SourceNode& node, bool is_lite);
-
 }  // namespace nncc::tensorflow

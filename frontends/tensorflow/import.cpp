@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "frontends/tensor_names.h"
+#include "frontends/tensorflow/evaluation.h"
 #include "frontends/tensorflow/obstacles.h"
 #include "frontends/tensorflow/pipelines.h"
 #include "support/text.h"
@@ -107,7 +108,7 @@ class Importer {
   void summarize(ModelSummary& summary) const {
     for (const Endpoint& input : inputs_) summary.inputs.push_back(input.declared);
     for (const Endpoint& output : outputs_) summary.outputs.push_back(output.declared);
-    summary.unsupported = count_unsupported(network_, survey_.value());
+    summary.unsupported = count_unsupported(network_, survey_.value().computed());
   }
 
   Graph run() && {
@@ -120,7 +121,7 @@ class Importer {
         values[inputs_[i].edge] = add_input(builder, inputs_[i], types[i]);
     } catch (const UserError&) {
       // Nobody should look for sizes only to learn of this afterwards.
-      check_for_obstacles(network_, survey_.value());
+      check_for_obstacles(network_, survey_.value().computed(), survey_.value().assignments());
       throw;
     }
     for (const State& state : states_) {
@@ -130,7 +131,7 @@ class Importer {
     }
     Evaluation evaluation(network_, results(), values);
     evaluation.run(builder);
-    check_for_obstacles(network_, evaluation);
+    check_for_obstacles(network_, evaluation.computed(), evaluation.assignments());
     for (const Endpoint& output : outputs_) {
       const Value value = evaluation.value_of(output.edge);
       check_element_type(output.declared, builder.dtype(value));

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "frontends/model.h"
+#include "compiler/ir/graph.h"
+#include "frontends/summary.h"
 #include "frontends/tensorflow/network.h"
 
 namespace nncc::tensorflow {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "frontends/compose/selection.h"
+#include "frontends/compose/shapes.h"
 #include "frontends/compose/sizes.h"
-#include "frontends/tensorflow/evaluation.h"
 #include "support/budget.h"
 #include "support/text.h"
 
@@ -116,7 +116,7 @@ Dim Node::size_input(size_t index) const {
 
 Values Node::call(size_t function, const Values& arguments) const {
   require(function < source_.functions.size(), "its functions are missing");
-  return import_call(source_.functions[function], arguments, builder_, traces_.dropped_checks);
+  return import_function_(source_.functions[function], arguments);
 }
 
 const DeclaredTensor& Node::declared_result(size_t output) const {
@@ -134,7 +134,7 @@ DType Node::result_type(std::string_view name, DType absent, size_t output) {
 }
 
 Values Node::import_with(Values (*import)(Node&), std::vector<std::optional<Value>> inputs) {
-  Node other(source_, is_lite_, std::move(inputs), builder_, traces_);
+  Node other(source_, is_lite_, std::move(inputs), builder_, traces_, import_function_);
   Values results = import(other);
   read_.merge(other.read_);
   read_inputs_.merge(other.read_inputs_);

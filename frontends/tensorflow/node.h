@@ -26,13 +26,16 @@ struct Traces {
 /// A node as its importer sees it. It remembers which inputs and attributes were read.
 class Node : public AttributeReader<Node> {
  public:
+  using FunctionImporter = std::function<Values(const Function&, const Values& arguments)>;
+
   Node(const SourceNode& source, bool is_lite, std::vector<std::optional<Value>> inputs,
-       Builder& builder, Traces& traces)
+       Builder& builder, Traces& traces, FunctionImporter import_function)
       : source_(source),
         is_lite_(is_lite),
         inputs_(std::move(inputs)),
         builder_(builder),
-        traces_(traces) {}
+        traces_(traces),
+        import_function_(std::move(import_function)) {}
 
   Builder& builder() const { return builder_; }
   const std::string& name() const { return source_.name; }
@@ -96,6 +99,7 @@ class Node : public AttributeReader<Node> {
   std::vector<std::optional<Value>> inputs_;
   Builder& builder_;
   Traces& traces_;
+  FunctionImporter import_function_;
   mutable std::set<size_t> read_inputs_;
   std::set<std::string, std::less<>> read_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontends/tensorflow/operators.h"
 #include "frontends/tensorflow/pipelines.h"
 #include "support/text.h"
 
@@ -63,9 +64,9 @@ std::string explain(const Counts& operators) {
   return "";
 }
 
-void check_stateless(const Network& network, const Evaluation& evaluation,
-                     const std::vector<Edge>& needed) {
-  for (const int64_t node : evaluation.assignments()) {
+void check_stateless(const Network& network, const std::vector<Edge>& needed,
+                     const Ints& assignments) {
+  for (const int64_t node : assignments) {
     const Edge variable = network.origin_of(network.nodes[node].inputs[0].value());
     if (std::ranges::count(needed, variable) == 0) continue;
     throw UserError(
@@ -76,10 +77,15 @@ void check_stateless(const Network& network, const Evaluation& evaluation,
 
 }  // namespace
 
-Counts count_unsupported(const Network& network, const Evaluation& evaluation) {
+bool is_supported(const SourceNode& node, bool is_lite) {
+  return node.value || is_placeholder(node) || is_variable(node) || is_switch(node) ||
+         is_merge(node) || operators_of(is_lite).contains(node.op);
+}
+
+Counts count_unsupported(const Network& network, const std::vector<Edge>& needed) {
   Counts counts;
   std::set<int64_t> seen;
-  for (const Edge edge : evaluation.computed()) {
+  for (const Edge edge : needed) {
     if (is_lacking(network, edge) && seen.insert(edge.node).second)
       ++counts[printable(network[edge].op)];
   }
@@ -96,16 +102,16 @@ void check_not_for_training(const Network& network) {
   check_frozen(network, trained);
 }
 
-void check_for_obstacles(const Network& network, const Evaluation& evaluation) {
-  const std::vector<Edge> needed = evaluation.computed();
+void check_for_obstacles(const Network& network, const std::vector<Edge>& needed,
+                         const Ints& assignments) {
   check_frozen(network, needed);
   for (const Edge edge : needed) {
     const SourceNode& node = network[edge];
     require(node.obstacle.empty(), "node {} ({}): {}", in_quotes(node.name), printable(node.op),
             node.obstacle);
   }
-  const Counts unsupported = count_unsupported(network, evaluation);
-  if (unsupported.empty()) return check_stateless(network, evaluation, needed);
+  const Counts unsupported = count_unsupported(network, needed);
+  if (unsupported.empty()) return check_stateless(network, needed, assignments);
   throw UserError(
       fmt::format("unsupported operators: {}{}", list_node_counts(unsupported),
                   explain(unsupported)),

@@ -10,6 +10,4 @@ namespace nncc::tensorflow {
 Values import_lite_node(const Network& network, const SourceNode& source, Node& node,
                         std::vector<std::optional<Value>> inputs);
 
-Value dequantized(Builder& builder, Value integers, const Quantization& stated);
-
 }  // namespace nncc::tensorflow

@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from ._api import Library, TunedModel, Tuning, build, compile, inspect, tune
+from ._api import build, compile, inspect, tune
 from ._flags import Flags
 from ._program import Error, UsageError
+from ._results import Library, TunedModel, Tuning
 
 if TYPE_CHECKING:
     from ._model import Model, TensorInfo

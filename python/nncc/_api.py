@@ -2,47 +2,17 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from . import _flags, _program, _sources
 from ._flags import Flags, PathLike
+from ._results import Library, TunedModel, Tuning
 
 if TYPE_CHECKING:
     from ._model import Model
-
-
-@dataclass(frozen=True, kw_only=True)
-class Library:
-    """What `build` has written. `manifest` is the content of NAME.json."""
-
-    library: Path
-    header: Path
-    weights: tuple[Path, ...]
-    manifest: Mapping[str, Any]
-
-
-@dataclass(frozen=True, kw_only=True)
-class TunedModel:
-    """The time of one run, on one CPU."""
-
-    model: str
-    cpu: str
-    threads: int
-    estimated: bool
-    seconds_before: float
-    seconds_after: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Tuning:
-    log: Path
-    trials: int
-    failures: int
-    models: tuple[TunedModel, ...]
 
 
 @contextmanager
@@ -93,6 +63,7 @@ def build(
 
 def compile(model: Any, example_inputs: Any = None, **flags: Unpack[Flags]) -> "Model":
     """Builds the model and loads it into this process, to be called with arrays."""
+    # It needs NumPy, which the command starts faster without.
     from ._model import Model
 
     _flags.check(compile, flags)

@@ -6,16 +6,14 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from ._interface import Context, SharedLibrary, Tensor
-
-if TYPE_CHECKING:
-    from ._api import Library
+from ._results import Library
 
 Array = NDArray[Any]
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
@@ -132,7 +130,7 @@ class Model:
     A model with state has one, and calls of it take turns.
     """
 
-    def __init__(self, built: "Library", threads: int) -> None:
+    def __init__(self, built: Library, threads: int) -> None:
         self.manifest = built.manifest
         self.inputs = _describe(built.manifest["inputs"])
         self.outputs = _describe(built.manifest["outputs"])

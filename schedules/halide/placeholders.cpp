@@ -3,7 +3,7 @@
 #include <numeric>
 #include <span>
 
-#include "schedules/lowering.h"
+#include "schedules/halide/markers.h"
 
 namespace nncc {
 namespace {

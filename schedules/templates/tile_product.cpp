@@ -4,8 +4,8 @@
 
 #include <ranges>
 
+#include "schedules/halide/markers.h"
 #include "schedules/halide/placeholders.h"
-#include "schedules/lowering.h"
 #include "schedules/parts/contraction.h"
 #include "schedules/parts/costs.h"
 #include "schedules/parts/integer_words.h"

@@ -1,4 +1,4 @@
-#include "codegen/target/target.h"
+#include "codegen/target/resolve.h"
 
 #include "tests/common/testing.h"
 

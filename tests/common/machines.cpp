@@ -6,6 +6,7 @@
 
 #include "codegen/kernels/compile.h"
 #include "codegen/target/cpu_features.h"
+#include "codegen/target/resolve.h"
 #include "compiler/passes/pipeline.h"
 #include "devices/model_runner.h"
 #include "tests/common/stand_ins.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/scheduled_program.h"
-#include "codegen/target/target.h"
+#include "codegen/target/resolve.h"
 
 /// Ways to run code as a larger machine or a larger model would.
 namespace nncc::testing {

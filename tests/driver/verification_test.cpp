@@ -2,7 +2,7 @@
 
 #include "compiler/ir/builder.h"
 #include "compiler/ir/graph_evaluator.h"
-#include "driver/data/feeds.h"
+#include "driver/feeds.h"
 #include "driver/verification/outputs.h"
 #include "driver/verification/roundings.h"
 

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "codegen/kernels/compile.h"
+#include "codegen/target/resolve.h"
 #include "compiler/ir/text.h"
 #include "packaging/package.h"
 #include "schedules/templates.h"

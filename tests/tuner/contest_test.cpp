@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "codegen/target/resolve.h"
 #include "compiler/ir/builder.h"
 #include "schedules/halide/nest.h"
 #include "schedules/templates.h"

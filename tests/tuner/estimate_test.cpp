@@ -1,3 +1,4 @@
+#include "codegen/target/resolve.h"
 #include "compiler/ir/builder.h"
 #include "schedules/templates.h"
 #include "tests/common/testing.h"

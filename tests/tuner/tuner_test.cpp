@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "codegen/target/resolve.h"
 #include "compiler/ir/builder.h"
 #include "tests/common/testing.h"
 

@@ -16,6 +16,7 @@
 
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/errors.h"
+#include "codegen/target/llvm_target.h"
 #include "support/text.h"
 
 namespace nncc {

@@ -2,6 +2,7 @@
 
 #include "frontends/onnx/operators.h"
 
+#include "frontends/compose/shapes.h"
 #include "frontends/compose/sizes.h"
 
 namespace nncc::onnx_import {

@@ -23,7 +23,7 @@ Values quantized_unary(OnnxNode& node, std::string_view name) {
   Builder& builder = node.builder();
   const bool is_last = node.flag("channels_last");
   const Value x = read_real(node, 0);
-  const Value y = node.import_as(name, {is_last ? compose::to_channels_first(builder, x) : x})[0];
+  const Value y = import_as(node, name, {is_last ? compose::to_channels_first(builder, x) : x})[0];
   return quantized(node, is_last ? compose::to_channels_last(builder, y) : y, 3);
 }
 
@@ -60,7 +60,7 @@ Values softmax(OnnxNode& node) {
 Values concat(OnnxNode& node) {
   std::vector<std::optional<Value>> parts;
   for (size_t i = 2; i < node.input_count(); i += 3) parts.emplace_back(read_real(node, i));
-  return {quantize_result(node, node.import_as("Concat", parts)[0], 0, DType::UInt8)};
+  return {quantize_result(node, import_as(node, "Concat", parts)[0], 0, DType::UInt8)};
 }
 
 Values where(OnnxNode& node) {

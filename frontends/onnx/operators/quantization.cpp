@@ -84,8 +84,8 @@ Values conv_integer(OnnxNode& node) {
 }
 
 Values linear_conv(OnnxNode& node) {
-  const Value y = node.import_as(
-      "Conv", {read_real(node, 0), read_real(node, 3, 0), read_bias(node, 8, 1, 4)})[0];
+  const Value y = import_as(
+      node, "Conv", {read_real(node, 0), read_real(node, 3, 0), read_bias(node, 8, 1, 4)})[0];
   return {quantize_result(node, y, 6, DType::UInt8)};
 }
 

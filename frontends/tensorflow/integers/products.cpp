@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "frontends/tensorflow/encoding.h"
 #include "frontends/tensorflow/integers/kernel.h"
 #include "frontends/tensorflow/operators.h"
-#include "frontends/tensorflow/quantized.h"
 
 namespace nncc::tensorflow {
 namespace {

@@ -1,4 +1,4 @@
-#include "schedules/lowering.h"
+#include "schedules/halide/lowering.h"
 
 #include <cstdlib>
 #include <sstream>

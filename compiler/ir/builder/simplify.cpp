@@ -1,4 +1,4 @@
-#include "compiler/ir/simplify.h"
+#include "compiler/ir/builder/simplify.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "compiler/ir/size_folding.h"
+#include "compiler/ir/builder/size_folding.h"
 
 #include <algorithm>
 #include <cmath>

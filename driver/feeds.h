@@ -14,13 +14,6 @@ struct FedModel {
 
 enum class WithoutFeed : uint8_t { Refuse, UseRandomData };
 
-/// Of "NAME=FILE" or "FILE". Both may hold '=', so the cut is made where it leaves a file that
-/// exists.
-std::pair<std::string, Path> name_and_path(const std::string& feed);
-/// An empty name stands for the only input.
-bool names_input(const std::string& given, const std::string& input);
-bool feeds_photo(const std::vector<std::string>& feeds);
-
 /// Reads the data of --feed, and imports the model at its sizes.
 FedModel import_with_feeds(const Options& options, WithoutFeed without_feed);
 

@@ -1,10 +1,12 @@
-#include "driver/data/feeds.h"
+#include "driver/feeds.h"
 
 #include <spdlog/spdlog.h>
 
 #include <random>
 
 #include "driver/data/image_tensors.h"
+#include "driver/data/named_files.h"
+#include "driver/data/picture_files.h"
 #include "driver/outputs.h"
 #include "frontends/model.h"
 #include "support/text.h"
@@ -140,26 +142,6 @@ void feed_photo(const std::string& name, const Picture& photo, const std::vector
 }
 
 }  // namespace
-
-std::pair<std::string, Path> name_and_path(const std::string& feed) {
-  std::error_code ignored;
-  const size_t first = feed.find('=');
-  if (first == std::string::npos || std::filesystem::exists(feed, ignored)) return {"", feed};
-  size_t cut = first;
-  while (cut != std::string::npos && !std::filesystem::exists(feed.substr(cut + 1), ignored))
-    cut = feed.find('=', cut + 1);
-  if (cut == std::string::npos) cut = first;
-  return {feed.substr(0, cut), feed.substr(cut + 1)};
-}
-
-bool names_input(const std::string& given, const std::string& input) {
-  return given.empty() || without_port_zero(given) == without_port_zero(input);
-}
-
-bool feeds_photo(const std::vector<std::string>& feeds) {
-  return std::ranges::any_of(
-      feeds, [](const std::string& feed) { return is_photo(name_and_path(feed).second); });
-}
 
 FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
   NamedTensors feeds = read_feeds(options.feeds);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "codegen/target/target.h"
+
+namespace nncc {
+
+/// These throw a UsageError for flags that name no supported target.
+Target resolve_target(const TargetFlags& flags);
+/// For a list of CPUs, separated by commas. The most capable comes first.
+std::vector<Target> resolve_targets(const TargetFlags& flags);
+bool is_cpu_of(Architecture architecture, const std::string& cpu);
+
+}  // namespace nncc

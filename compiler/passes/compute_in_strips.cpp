@@ -4,6 +4,7 @@
 #include "compiler/passes/locality.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/types/split.h"
 
 namespace nncc {
 namespace {
@@ -81,17 +82,17 @@ class ChainFinder {
   std::set<Value> taken_;
 };
 
-/// In rows of the chain's result.
-int64_t strip_height(const Graph& graph, const Chain& chain) {
+/// Of the rows of the chain's result.
+Split strips_of(const Graph& graph, const Chain& chain) {
   const int64_t height = graph[chain.back().nodes.back()].type.shape[1].value();
   int64_t bytes = 0;
   for (const FusionGroup& layer : std::span(chain).first(chain.size() - 1))
     bytes += graph[layer.nodes.back()].type.bytes();
-  if (bytes <= kCachedBytes) return height;
+  if (bytes <= kCachedBytes) return Split::into(height, 1);
   const auto [span, stride] = span_and_stride(graph, graph[chain[1].anchor.value()]);
   const int64_t least = std::max<int64_t>(kLeastRowsPerSharedRow * (span - stride) / stride, 1);
-  const int64_t strips = std::min({ceil_div(bytes, kCachedBytes / 2), kMostPieces, height / least});
-  return ceil_div(height, std::max<int64_t>(strips, 1));
+  return Split::into(height,
+                     std::min({ceil_div(bytes, kCachedBytes / 2), kMostPieces, height / least}));
 }
 
 class StripBuilder {
@@ -155,13 +156,13 @@ class StripBuilder {
 };
 
 std::optional<Value> build_in_strips(Rewriter& rewriter, const Graph& graph, const Chain& chain) {
-  const int64_t height = graph[chain.back().nodes.back()].type.shape[1].value();
-  const int64_t step = strip_height(graph, chain);
-  if (step == height) return std::nullopt;
+  const Split rows = strips_of(graph, chain);
+  if (rows.tiles() == 1) return std::nullopt;
   Values strips;
-  for (int64_t row = 0; row < height; row += step) {
+  for (int64_t tile = 0; tile < rows.tiles().value(); ++tile) {
     const std::optional<Value> strip =
-        StripBuilder(rewriter, graph).build(chain, {row, std::min(row + step, height)});
+        StripBuilder(rewriter, graph)
+            .build(chain, {rows.start(tile), rows.start(tile) + rows.size(tile)});
     if (!strip) return std::nullopt;
     strips.push_back(*strip);
   }

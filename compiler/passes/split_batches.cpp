@@ -1,6 +1,7 @@
 #include "compiler/passes/locality.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/types/split.h"
 #include "support/overloaded.h"
 
 namespace nncc {
@@ -95,9 +96,10 @@ void build_in_pieces(Rewriter& rewriter, const Graph& graph, const Values& run,
   const int64_t batch = graph[run[0]].type.shape[0].value();
   int64_t bytes = 0;
   for (const Value old : run) bytes = std::max(bytes, largest_bytes(graph, graph[old]));
-  const int64_t step = ceil_div(batch, std::min(ceil_div(bytes, kCachedBytes / 2), kMostPieces));
-  for (int64_t first = 0; first < batch; first += step) {
-    const int64_t count = std::min(step, batch - first);
+  const Split items = Split::into(batch, std::min(ceil_div(bytes, kCachedBytes / 2), kMostPieces));
+  for (int64_t tile = 0; tile < items.tiles().value(); ++tile) {
+    const int64_t first = items.start(tile);
+    const int64_t count = items.size(tile);
     for (const Value old : run) {
       const Node& node = graph[old];
       rewriter.attribute_to({old});

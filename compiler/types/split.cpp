@@ -23,6 +23,15 @@ Split Split::balanced(const Dim& extent, int64_t limit) {
   return of(extent, ceil_div(typical, of(typical, limit).tiles().value()));
 }
 
+Split Split::into(int64_t extent, int64_t count) {
+  return of(extent, ceil_div(extent, std::max<int64_t>(count, 1)));
+}
+
+Dim Split::even_size() const {
+  if (extent_.is_constant()) return factor_;
+  return min(max(ceil_div(extent_, max(tiles(), 1)), 0), factor_);
+}
+
 int64_t Split::start(int64_t tile) const {
   return std::min(tile * factor_, extent_.value() - size(tile));
 }
@@ -32,23 +41,38 @@ int64_t Split::size(int64_t tile) const {
 }
 
 std::vector<Piece> Split::pieces() const {
-  if (tail_ == Tail::None || tail_ == Tail::Overlap) return {{0, tiles(), factor_}};
-  const Formula whole = extent_ / factor_;
-  const Formula rest = extent_ % factor_;
-  std::vector<Piece> all = {{0, whole, factor_}};
+  if (tail_ == Tail::None || tail_ == Tail::Overlap) return {Piece(0, tiles(), factor_, factor_)};
+  const Formula whole = whole_tiles();
+  const Formula left = rest();
+  std::vector<Piece> all = {Piece(0, whole, factor_, factor_)};
   if (tail_ == Tail::Mask) {
-    all.push_back({whole, min(rest, 1), factor_});
-  } else if (rest.is_constant()) {
-    all.push_back({whole, 1, rest.value()});
+    all.push_back(Piece(whole, min(left, 1), factor_, factor_));
+  } else if (left.is_constant()) {
+    all.push_back(Piece(whole, 1, left.value(), factor_));
   } else {
     for (auto size = static_cast<int64_t>(std::bit_floor<uint64_t>(factor_ - 1)); size > 0;
          size /= 2) {
-      const Formula offset = rest / (2 * size) * (2 * size);
-      const Formula digit = min((rest - offset) / size, 1);
-      if (digit.highest() > 0) all.push_back({whole, digit, size, offset});
+      const Formula offset = left / (2 * size) * (2 * size);
+      const Formula digit = min((left - offset) / size, 1);
+      if (digit.highest() > 0) all.push_back(Piece(whole, digit, size, factor_, offset));
     }
   }
   return all;
+}
+
+std::vector<Piece> Split::pieces_with_single_rest() const {
+  if (tail_ != Tail::Remainder || rest().is_constant()) return pieces();
+  return {Piece(0, whole_tiles(), factor_, factor_),
+          Piece(0, rest(), 1, 1, whole_tiles() * factor_)};
+}
+
+std::vector<Piece> Split::pieces_around(const Split& inner) const {
+  const Dim& elements = inner.extent();
+  if (elements.is_constant() && inner.tail() != Tail::Mask) return pieces();
+  const int64_t width = factor_ * inner.factor();
+  const Piece whole(0, elements / width, factor_, factor_);
+  if (divide_exactly(elements, width)) return {whole};
+  return {whole, Piece(whole.tiles(), min(elements % width, 1), factor_, factor_)};
 }
 
 int64_t FactorRange::clamp(int64_t factor, int64_t extent) const {

@@ -72,7 +72,7 @@ Range Range::of_tile(const Split& split, const Expr& tile) {
 }
 
 Range Range::within(const Piece& piece) const {
-  return {max(begin, number(piece.first_tile)), min(end, number(piece.end_tile()))};
+  return {max(begin, number(piece.first_tile())), min(end, number(piece.end_tile()))};
 }
 
 Expr tile_start(const Split& split, const Expr& tile) {

@@ -26,7 +26,7 @@ struct Range {
   static Range only(const Expr& value) { return {value, value + 1}; }
   /// The tiles of a piece.
   static Range of_piece(const Piece& piece) {
-    return {number(piece.first_tile), number(piece.end_tile())};
+    return {number(piece.first_tile()), number(piece.end_tile())};
   }
   /// The elements of one tile of `split`.
   static Range of_tile(const Split& split, const Expr& tile);
@@ -37,7 +37,7 @@ struct Range {
 /// Where tile number `tile` of `split` starts.
 Expr tile_start(const Split& split, const Expr& tile);
 inline Expr tile_start(const Split& split, const Piece& piece, const Expr& tile) {
-  return tile_start(split, tile) + number(piece.offset);
+  return tile_start(split, tile) + number(piece.offset());
 }
 
 /// A loop nest, innermost loop first.

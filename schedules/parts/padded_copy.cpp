@@ -29,9 +29,10 @@ struct RowCopy {
     if (count == 0) return;
     const Split vectors = Split::of(count, lanes(nest), Tail::Overlap);
     for (const Piece& piece : vectors.pieces()) {
-      const Expr begin = number(piece.first_tile);
-      const Halide::RDom r = make_loops(
-          {Range::upto(piece.size), {begin, begin + select(condition, number(piece.tiles), 0)}});
+      const Expr begin = number(piece.first_tile());
+      const Halide::RDom r =
+          make_loops({Range::upto(piece.size()),
+                      {begin, begin + select(condition, number(piece.tiles()), 0)}});
       nest.store(r, 0, target,
                  nest.task() * number(row_elements()) + number(first) +
                      tile_start(vectors, piece, r[1]) + r[0],
@@ -80,7 +81,7 @@ struct RowCopy {
     const Split vectors = Split::of(across_pixels ? runs : run, lanes(nest), Tail::Overlap);
     for (const Piece& piece : vectors.pieces()) {
       const Halide::RDom r =
-          make_loops({Range::upto(piece.size),
+          make_loops({Range::upto(piece.size()),
                       Range::upto(across_pixels ? run + channels() - own : 1),
                       Range::of_piece(piece),
                       {0, select(condition, number(across_pixels ? Dim(1) : runs), 0)}});

@@ -11,7 +11,7 @@ using Halide::Var;
 
 /// A piece of one tile knows which it is, and so has constant addresses.
 Expr known(const Piece& piece, const Expr& tile) {
-  return piece.tiles.highest() == 1 ? number(piece.first_tile) : tile;
+  return piece.tiles().highest() == 1 ? number(piece.first_tile()) : tile;
 }
 
 /// The sums of all register tiles of one size.
@@ -27,7 +27,7 @@ class RegisterTile {
         first_tile_(std::move(first_tile)) {
     for (const Piece& steps : tiling.steps.pieces()) {
       sums_.add(
-          with_tap_loops({steps.size, steps.tiles}, tiling.shape.taps),
+          with_tap_loops({steps.size(), steps.tiles()}, tiling.shape.taps),
           [&](Tile& sums, const Terms& terms) { accumulate(steps, sums, terms); },
           /*whole_loops=*/1);
     }
@@ -52,8 +52,8 @@ class RegisterTile {
 
   TileSum start_sums() const {
     return {{{lane_, tiling_.vectors.factor(), Tile::Loop::Vectorized},
-             {vector_, panels_.size},
-             {row_, tiles_.size}},
+             {vector_, panels_.size()},
+             {row_, tiles_.size()}},
             {tile_, panel_, batch_},
             access_.initial_sum ? access_.initial_sum(batch_, column(lane_, vector_, panel_))
                                 : Halide::Internal::make_zero(halide_type(tiling_.shape.sum)),
@@ -73,7 +73,7 @@ class RegisterTile {
           {panel(), vector_ * number(tiling_.vectors.factor()) + lane_, taps, step, unrolled});
     const Expr k = tile_start(tiling_.steps, steps, step) + unrolled;
     const Expr packed =
-        steps.size == tiling_.steps.factor() ? tiling_.packed_row(step, unrolled) : k;
+        steps.size() == tiling_.steps.factor() ? tiling_.packed_row(step, unrolled) : k;
     const Expr position =
         access_.panel_start
             ? access_.panel_start(batch_, panel()) +
@@ -106,7 +106,7 @@ class RegisterTile {
     const Ints& tap_extents = tiling_.shape.taps;
     const Expr tap = (known(tiles_, tile_) - first_tile_) * number(product(tap_extents)) +
                      flat_index(taps, tap_extents);
-    const Expr done = tap * number(tiling_.steps.pieces().front().tiles) + step;
+    const Expr done = tap * number(tiling_.steps.pieces().front().tiles()) + step;
     const int64_t lines = prefetched_lines();
     return nest_.prefetch(access_.right_region, tiling_.shape.right,
                           access_.panel_start(batch_, panel()) + number(tiling_.panel_elements()) +
@@ -129,18 +129,18 @@ class RegisterTile {
     step_vars.insert(step_vars.end(), sums.position().begin(), sums.position().end());
     this_step.insert(this_step.end(), sums.position().begin(), sums.position().end());
     const Exprs any_taps = taps_among(any, shape.taps.size());
-    const Expr any_step = number(steps.first_tile) + any[1];
+    const Expr any_step = number(steps.first_tile()) + any[1];
 
     // One load then brings a row's elements for several steps, and each FMA picks its lane.
     const bool picks_lanes = nest_.cpu().has_lane_fma && shape.left_step == 1 &&
                              (shape.dot == Dot::Single || nest_.cpu().has_signed_dots) &&
-                             steps.size % kPickedLanes == 0;
+                             steps.size() % kPickedLanes == 0;
     const int64_t picked = picks_lanes ? kPickedLanes : 1;
     const Var vector("left_vector");
     Tile left("left",
               {{unrolled, picked, Tile::Loop::Vectorized},
-               {vector, steps.size / picked},
-               {row_, tiles_.size}},
+               {vector, steps.size() / picked},
+               {row_, tiles_.size()}},
               step_vars);
     const Expr k = tile_start(tiling_.steps, steps, any_step) + vector * number(picked) + unrolled;
     left.define(nest_.load(
@@ -150,10 +150,10 @@ class RegisterTile {
     const Exprs at = terms.coordinates();
     Expr total = multiply_add(
         sums.own(), left.at({r[0] % number(picked), r[0] / number(picked), row_}, this_step),
-        right_element(taps_among(at, shape.taps.size()), steps, number(steps.first_tile) + at[1],
+        right_element(taps_among(at, shape.taps.size()), steps, number(steps.first_tile()) + at[1],
                       r[0]));
 
-    const bool prefetches = access_.prefetch_tiles > 0 && steps.size == tiling_.steps.factor();
+    const bool prefetches = access_.prefetch_tiles > 0 && steps.size() == tiling_.steps.factor();
     Tile hints("prefetches", {{unrolled, prefetches ? prefetched_lines() : 1}}, step_vars);
     if (prefetches) {
       hints.define(prefetch(unrolled, any_step, any_taps));
@@ -178,15 +178,6 @@ class RegisterTile {
   TileSum sums_ = start_sums();
 };
 
-std::vector<Piece> pieces_of_panels(const ProductTiling& tiling) {
-  const Dim& columns = tiling.shape.columns;
-  if (columns.is_constant()) return tiling.panels.pieces();
-  const int64_t width = tiling.panel_width();
-  const Piece whole{0, columns / width, tiling.panels.factor()};
-  if (divide_exactly(columns, width)) return {whole};
-  return {whole, {whole.tiles, min(columns % width, 1), whole.size}};
-}
-
 }  // namespace
 
 Formulas with_tap_loops(Formulas inner, const Ints& tap_extents) {
@@ -201,12 +192,12 @@ Exprs taps_among(const Exprs& coordinates, size_t count) {
 void add_product(Nest& nest, const ProductTiling& tiling, const ProductAccess& access,
                  const Range& batches, const Range& panels, const Range& tiles) {
   const Dim& columns = tiling.shape.columns;
-  const std::vector<Piece> panel_pieces = pieces_of_panels(tiling);
+  const std::vector<Piece> panel_pieces = tiling.panels.pieces_around(tiling.vectors);
   for (const Piece& panel_piece : panel_pieces) {
     for (const Piece& tile_piece : tiling.tiles.pieces()) {
-      RDom loops = make_loops({Range::upto(tiling.vectors.factor()), Range::upto(panel_piece.size),
-                               Range::upto(tile_piece.size), tiles.within(tile_piece),
-                               panels.within(panel_piece), batches});
+      RDom loops = make_loops({Range::upto(tiling.vectors.factor()),
+                               Range::upto(panel_piece.size()), Range::upto(tile_piece.size()),
+                               tiles.within(tile_piece), panels.within(panel_piece), batches});
       RegisterTile tile(nest, tiling, access, panel_piece, tile_piece, tiles.begin);
       const Expr column = tile.column(loops[0], loops[1], loops[4]);
       if (!columns.is_constant() && &panel_piece != panel_pieces.data())

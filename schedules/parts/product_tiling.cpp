@@ -61,8 +61,8 @@ double tiled_step_cycles(const ProductShape& shape, const Split& tiles, const Sp
   double cycles = 0;
   for (const Piece& rows : tiles.typical().pieces()) {
     for (const Piece& vectors : panels.typical().pieces()) {
-      cycles +=
-          typical(rows.tiles * vectors.tiles) * step_cycles(shape, rows.size, vectors.size, cpu);
+      cycles += typical(rows.tiles() * vectors.tiles()) *
+                step_cycles(shape, rows.size(), vectors.size(), cpu);
     }
   }
   return cycles;

@@ -38,11 +38,11 @@ void TileSum::add(const Formulas& extents, const Accumulate& accumulate, int64_t
 
 void TileSum::add_blocks(const Formulas& extents, size_t cut, const Split& split, bool is_remainder,
                          const Accumulate& accumulate) {
-  const Formula whole_blocks = split.extent() / split.factor();
+  const Formula whole_blocks = split.whole_tiles();
   Formulas inner = extents;
   Formulas outer(inner.begin() + static_cast<int64_t>(cut), inner.end());
   std::fill(inner.begin() + static_cast<int64_t>(cut), inner.end(), 1);
-  inner[cut] = is_remainder ? split.extent() % split.factor() : split.factor();
+  inner[cut] = is_remainder ? split.rest() : split.factor();
   outer[0] = is_remainder ? 1 : whole_blocks;
 
   const Halide::RDom blocks = loops_upto(outer);

@@ -116,12 +116,8 @@ Dim score_row_bytes(const Workload& chain) {
 Plan plan_strips(const Workload& workload, const Split& split, const CpuModel& cpu,
                  Chooser& chooser) {
   const Shape& scores = workload.links[0].result.sizes;
-  const Dim& queries = split.extent();
   const Dim row_bytes = score_row_bytes(workload);
-  // An open number of queries is shared out evenly, so that the strips hardly overlap.
-  const Dim rows = queries.is_constant()
-                       ? split.factor()
-                       : min(max(ceil_div(queries, max(split.tiles(), 1)), 0), split.factor());
+  const Dim rows = split.even_size();
   Link link{.height = rows,
             .scratch_offset = round_up(rows.highest() * row_bytes.highest(), kCacheLine)};
   Plan plan{.writes_once = false};

@@ -42,7 +42,7 @@ class StageNest {
 
   void add(const Piece& vectors) {
     piece_ = vectors;
-    std::vector<Range> ranges = {Range::upto(vectors.size)};
+    std::vector<Range> ranges = {Range::upto(vectors.size())};
     for (const int64_t loop : order_) {
       const Range elements =
           loop == generic_.split_loop ? chunk_ : Range::upto(plan_.loops[loop].extent);
@@ -119,18 +119,12 @@ class StageNest {
 
     const Split steps = Split::of(plan_.reduction_loops.back().extent, plan_.reduction_lanes);
     Expr total;
-    std::vector<Piece> pieces = steps.pieces();
-    // An open remainder goes term by term, which spares adding up the lanes of several pieces.
-    const bool is_open = pieces.size() > 1 && pieces[1].tiles != 1;
-    if (is_open)
-      pieces = {pieces[0],
-                {0, steps.extent() % steps.factor(), 1, pieces[0].tiles * steps.factor()}};
     Tile::Position position;
     for (int i = unrolled_ + 1; i < loops.dimensions(); ++i) position.emplace_back(loops[i]);
-    for (const Piece& piece : pieces) {
-      const int64_t step = is_open ? piece.size : steps.factor();
-      accumulators.push_back(accumulate(reduction, step, piece));
-      int64_t count = piece.size;
+    // An open remainder goes term by term, which spares adding up the lanes of several pieces.
+    for (const Piece& piece : steps.pieces_with_single_rest()) {
+      accumulators.push_back(accumulate(reduction, piece));
+      int64_t count = piece.size();
       for (; count % 2 == 0 && count > kNarrowestVector; count /= 2)
         accumulators.push_back(fold_in_half(reduction, accumulators.back()));
       for (int lane = 0; lane < count; ++lane) {
@@ -158,14 +152,14 @@ class StageNest {
 
   /// Reduces over one piece of the innermost reduction loop, and all of the others, with a
   /// separate total for each of the piece's lanes.
-  Tile accumulate(const te::Reduction& reduction, int64_t step, const Piece& piece) const {
+  Tile accumulate(const te::Reduction& reduction, const Piece& piece) const {
     const std::vector<LoopAxis> loops(plan_.reduction_loops.rbegin(), plan_.reduction_loops.rend());
-    Formulas extents = {piece.tiles};
+    Formulas extents = {piece.tiles()};
     for (const LoopAxis& loop : std::span(loops).subspan(1)) extents.push_back(loop.extent);
     // The reduction's lane, the result's lane, then the loops.
     const std::vector<Var> vars(order_.size() + 2);
-    std::vector<Tile::Axis> axes = {{vars[0], piece.size, Tile::Loop::Vectorized},
-                                    {vars[1], piece_.size, Tile::Loop::Vectorized}};
+    std::vector<Tile::Axis> axes = {{vars[0], piece.size(), Tile::Loop::Vectorized},
+                                    {vars[1], piece_.size(), Tile::Loop::Vectorized}};
     for (int i = 0; i < unrolled_; ++i)
       axes.push_back({vars[i + 2], plan_.loops[order_[i]].extent.value()});
 
@@ -181,8 +175,8 @@ class StageNest {
       const Exprs within = some.coordinates();
       Exprs at = coordinates({vars.begin() + 1, vars.end()});
       for (size_t i = 0; i < loops.size(); ++i) at[loops[i].axis] = within[i];
-      at[loops[0].axis] =
-          (number(piece.first_tile) + within[0]) * number(step) + number(piece.offset) + vars[0];
+      at[loops[0].axis] = (number(piece.first_tile()) + within[0]) * number(piece.stride()) +
+                          number(piece.offset()) + vars[0];
       const Expr term = cast(identity.type(), emitter_.emit(reduction.term, at));
       totals.update(some.loops, combine(reduction, totals.own(), term));
     });
@@ -200,7 +194,7 @@ class StageNest {
   Ints order_;
   int unrolled_ = 0;
   /// Of the vector loop: the one that is being added.
-  Piece piece_;
+  Piece piece_ = plan_.vectors.pieces().front();
 };
 
 }  // namespace

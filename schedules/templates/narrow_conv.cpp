@@ -30,9 +30,10 @@ struct NarrowProduct {
   TileSum partial_sums(Nest& nest, const Piece& piece) const {
     const Ints& tap_extents = contraction.shape.taps;
     const Var lane("lane"), column("column"), row("row");
-    TileSum sums(
-        {{lane, vectors.factor(), Tile::Loop::Vectorized}, {column, columns()}, {row, piece.size}},
-        {}, 0.0F, steps(), kProductBlocking);
+    TileSum sums({{lane, vectors.factor(), Tile::Loop::Vectorized},
+                  {column, columns()},
+                  {row, piece.size()}},
+                 {}, 0.0F, steps(), kProductBlocking);
     // An infinity that the last vector reads again would meet a weight of zero.
     const int64_t repeated = vectors.tiles().value() * vectors.factor() - vectors.extent().value();
     sums.add(with_tap_loops({vectors.tiles()}, tap_extents), [&](Tile& tile, const Terms& terms) {
@@ -57,7 +58,7 @@ struct NarrowProduct {
   void operator()(Nest& nest) const {
     for (const Piece& piece : tiles.pieces()) {
       const Halide::RDom loops =
-          make_loops({Range::upto(1), Range::upto(columns()), Range::upto(piece.size),
+          make_loops({Range::upto(1), Range::upto(columns()), Range::upto(piece.size()),
                       Range::only(nest.task()).within(piece)});
       TileSum sums = partial_sums(nest, piece);
       Expr total = sums.at({0, loops[1], loops[2]}, {});

@@ -28,8 +28,8 @@ std::vector<Run> open_runs(const WindowGeometry& geometry, const Split& tiles) {
   if (inside != 0) {
     const Split middle = Split::of(inside, tiles.factor());
     for (const Piece& piece : middle.pieces())
-      result.push_back(
-          {left + piece.first_tile * middle.factor() + piece.offset, piece.tiles, piece.size});
+      result.push_back({left + piece.first_tile() * piece.stride() + piece.offset(), piece.tiles(),
+                        piece.size()});
   }
   result.push_back({left + inside, width - left - inside, 1, true});
   std::erase_if(result, [](const Run& run) { return run.tiles.highest() <= 0; });

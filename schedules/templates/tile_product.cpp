@@ -192,13 +192,13 @@ struct TileProduct {
   void multiply(Nest& nest) const {
     const Position at = position(nest);
     const auto holds = [](const Piece& piece, const Expr& tile) {
-      return tile >= number(piece.first_tile) && tile < number(piece.end_tile());
+      return tile >= number(piece.first_tile()) && tile < number(piece.end_tile());
     };
     for (const Piece& rows : strips.pieces()) {
       for (const Piece& columns : panels.pieces()) {
         const Expr is_due = holds(rows, at.strip) && holds(columns, at.panel);
-        const auto height = static_cast<int>(rows.size);
-        const auto width = static_cast<int>(columns.size);
+        const auto height = static_cast<int>(rows.size());
+        const auto width = static_cast<int>(columns.size());
         nest.cpu().has_tile_dots ? multiply_tiles(nest, at, height, width, is_due)
                                  : multiply_vectors(nest, at, height, width, is_due);
       }
@@ -210,7 +210,7 @@ struct TileProduct {
     const Range rows = rows_of(Range::only(at.strip));
     for (const Piece& piece : Split::of(shape().columns, kPair).pieces()) {
       const Halide::RDom r =
-          make_loops({Range::upto(piece.size), rows, Range::only(at.panel).within(piece)});
+          make_loops({Range::upto(piece.size()), rows, Range::only(at.panel).within(piece)});
       Exprs place = coordinates(r[1]);
       place.back() = r[2] * kPair + r[0];
       const Expr sum =
@@ -288,8 +288,8 @@ Plan plan_dot_tiles(const Workload& workload, const CpuModel& cpu, Chooser& choo
                           input, DType::Int8};
   const auto [words, contraction] = to_words(workload, method, cpu);
   TileProduct product{words, method, contraction};
-  product.strips = Split::of(ceil_div(contraction.shape.rows, kSide), 2);
-  product.panels = Split::of(ceil_div(contraction.shape.columns, kSide), 2);
+  product.strips = Split::of(Split::of(contraction.shape.rows, kSide).tiles(), 2);
+  product.panels = Split::of(Split::of(contraction.shape.columns, kSide).tiles(), 2);
   choose_blocks(product, cpu, chooser);
 
   Phase phase{product.blocks.tiles() * product.panel_groups.tiles(),

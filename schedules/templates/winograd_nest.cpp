@@ -124,9 +124,8 @@ WinogradOutputs::WinogradOutputs(Nest& nest, const Winograd& winograd, bool are_
   }
   const Exprs at = coordinates(variables_of(loops));
   if (rows.tail() != Tail::None) loops.where(at[1] < number(rows.extent()));
-  const Formula rest = columns.extent() % columns.factor();
   if (columns.tail() != Tail::None)
-    loops.where(loops[1] < number(std::max<int64_t>(rest.lowest(), 1)) ||
+    loops.where(loops[1] < number(std::max<int64_t>(columns.rest().lowest(), 1)) ||
                 at[2] < number(columns.extent()));
 }
 
@@ -173,13 +172,13 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
     Tile columns("columns",
                  {{lane, vectors.factor(), Tile::Loop::Vectorized},
                   {i, y.points()},
-                  {vector, piece.size, Tile::Loop::Serial},
+                  {vector, piece.size(), Tile::Loop::Serial},
                   {j, x.points(), Tile::Loop::Serial}},
                  {chunk, phase, row});
     columns.define(input_transform(winograd.matrices_of(y).input, i, pixel));
 
     const RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.points()),
-                               Range::upto(piece.size), Range::upto(y.points()),
+                               Range::upto(piece.size()), Range::upto(y.points()),
                                Range::of_piece(piece), Range::upto(y.phases() * x.phases()), rows});
     const Expr value = input_transform(winograd.matrices_of(x).input, r[1], [&](int point) -> Expr {
       return columns.at({r[0], r[3], r[2], point}, {r[4], r[5], r[6]});

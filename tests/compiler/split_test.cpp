@@ -19,16 +19,16 @@ AssertionResult covers(const Split& split, int64_t extent, bool may_overlap) {
   int64_t covered = 0;
   int64_t tile = 0;
   for (const Piece& piece : split.pieces()) {
-    if (piece.tiles.value() < 1 || piece.size < 1 || piece.first_tile != tile)
+    if (piece.tiles().value() < 1 || piece.size() < 1 || piece.first_tile() != tile)
       return AssertionFailure() << "a bad piece";
     for (; tile < piece.end_tile().value(); ++tile) {
       const int64_t start = split.start(tile);
-      if (split.size(tile) != piece.size || start < 0 || start > covered ||
+      if (split.size(tile) != piece.size() || start < 0 || start > covered ||
           (start < covered && !may_overlap)) {
         return AssertionFailure() << extent << " by " << split.factor() << ": tile " << tile
                                   << " starts at " << start;
       }
-      covered = start + piece.size;
+      covered = start + piece.size();
     }
   }
   if (covered != extent || tile != split.tiles())
@@ -84,25 +84,48 @@ TEST(CandidateSplits, OfferTilesThatDoNotDivideAPrime) {
   EXPECT_THAT(factors, ElementsAre(4, 5, 6, 7, 8));
 }
 
+/// The elements that the pieces of a split of "n" visit, in rising order.
+Ints visited_by(const std::vector<Piece>& pieces, int64_t extent) {
+  const auto now = [&](const Formula& formula) { return formula.evaluate({{"n", extent}}); };
+  Ints visited;
+  for (const Piece& piece : pieces) {
+    for (int64_t tile = now(piece.first_tile()); tile < now(piece.end_tile()); ++tile) {
+      const int64_t start = tile * piece.stride() + now(piece.offset());
+      std::ranges::copy(iota(start, start + piece.size()), std::back_inserter(visited));
+    }
+  }
+  std::ranges::sort(visited);
+  return visited;
+}
+
 TEST(Split, CoversEverySizeOfARangeExactlyOnce) {
   constexpr int64_t kMost = 70;
   for (int64_t wish = 0; wish <= kMost + 1; ++wish) {
     const Split split = Split::of(Dim::named("n", 0, kMost), wish, Tail::Overlap);
-    const std::vector<Piece> pieces = split.pieces();
-    for (int64_t extent = 0; extent <= kMost; ++extent) {
-      const auto now = [&](const Formula& formula) { return formula.evaluate({{"n", extent}}); };
-      Ints visited;
-      for (const Piece& piece : pieces) {
-        for (int64_t tile = now(piece.first_tile); tile < now(piece.end_tile()); ++tile) {
-          const int64_t start = tile * split.factor() + now(piece.offset);
-          std::ranges::copy(iota(start, start + piece.size), std::back_inserter(visited));
-        }
-      }
-      std::ranges::sort(visited);
-      ASSERT_EQ(visited, iota(0, extent)) << "by " << wish;
+    for (const std::vector<Piece>& pieces : {split.pieces(), split.pieces_with_single_rest()}) {
+      for (int64_t extent = 0; extent <= kMost; ++extent)
+        ASSERT_EQ(visited_by(pieces, extent), iota(0, extent)) << "by " << wish;
     }
   }
 }
+
+TEST(Split, GroupsMaskedVectorsIntoPanelsOfFullSize) {
+  const Split vectors = Split::of(Dim::named("n", 0, 20), 4, Tail::Mask);
+  const std::vector<Piece> pieces = Split::of(vectors.tiles(), 3).pieces_around(vectors);
+  EXPECT_THAT(visited_by(pieces, 0), ElementsAre());
+  EXPECT_EQ(visited_by(pieces, 1), iota(0, 3));
+  EXPECT_EQ(visited_by(pieces, 12), iota(0, 3));
+  EXPECT_EQ(visited_by(pieces, 13), iota(0, 6));
+}
+
+TEST(Split, IntoACountHasNoMoreTilesThanThat) {
+  EXPECT_EQ(Split::into(10, 4).factor(), 3);
+  EXPECT_EQ(Split::into(3, 8).tiles(), 3);
+  EXPECT_EQ(Split::into(7, 0).tiles(), 1);
+}
+
+static_assert(!std::is_default_constructible_v<Piece> &&
+              !std::is_constructible_v<Piece, Formula, Formula, int64_t, int64_t>);
 
 TEST(Split, RefusesAnEmptyLoop) { EXPECT_THROW(Split::of(0, 4), InternalError); }
 

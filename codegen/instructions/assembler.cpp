@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/overloaded.h"
+#include "compiler/types/lower_formula.h"
 
 namespace nncc {
 
@@ -23,31 +23,37 @@ void Assembler::define(const std::string& symbol, int64_t slot) {
   new_block();
 }
 
-Assembler::Size Assembler::size_of(const Formula& formula) {
-  const std::string text = formula.to_string();
-  if (const auto known = sizes_.find(text); known != sizes_.end()) return known->second;
-  const Overloaded compute{
-      [&](int64_t constant) {
-        require(word_bytes_ == 8 || (constant >= INT32_MIN && constant <= INT32_MAX),
-                "a size is too large for a 32-bit program");
-        // Nothing else writes these slots, so once is enough.
-        const Size size{new_slot(), 0};
-        add_to(size.block, {kSet, size.slot, constant});
-        return size;
-      },
-      [&](const Symbol& symbol) {
-        return Size{symbol_slots_.at(symbol.name), block_of(symbol.name)};
-      },
-      [&](const Formula::Parts& parts) {
-        constexpr runtime::Opcode kOpcodes[] = {kAdd, kMultiply, kDivide, kMin, kMax};
-        const Size left = size_of(parts.left);
-        const Size right = size_of(parts.right);
-        const Size size{new_slot(), std::max(left.block, right.block)};
-        add_to(size.block,
-               {kOpcodes[static_cast<size_t>(parts.operation)], size.slot, left.slot, right.slot});
-        return size;
-      }};
-  return sizes_[text] = std::visit(compute, formula.outermost());
+/// Each constant and each operation on two slots gets one instruction, however often it is needed.
+struct Assembler::SizeCode {
+  Assembler& assembler;
+
+  Size constant(int64_t value) const {
+    require(assembler.word_bytes_ == 8 || (value >= INT32_MIN && value <= INT32_MAX),
+            "a size is too large for a 32-bit program");
+    // Nothing else writes these slots, so once is enough.
+    return computed(kSet, value, 0, 0);
+  }
+  Size symbol(const Symbol& symbol) const {
+    return {assembler.symbol_slots_.at(symbol.name), assembler.block_of(symbol.name)};
+  }
+  Size apply(Formula::Operation operation, const Size& left, const Size& right) const {
+    constexpr runtime::Opcode kOpcodes[] = {kAdd, kMultiply, kDivide, kMin, kMax};
+    return computed(kOpcodes[static_cast<size_t>(operation)], left.slot, right.slot,
+                    std::max(left.block, right.block));
+  }
+  Size computed(runtime::Opcode opcode, int64_t left, int64_t right, int64_t block) const {
+    const auto [entry, is_new] = assembler.sizes_.try_emplace({opcode, left, right, block});
+    if (is_new) {
+      entry->second = {assembler.new_slot(), block};
+      assembler.add_to(block, {opcode, entry->second.slot, left, right});
+    }
+    return entry->second;
+  }
+};
+
+int64_t Assembler::slot_of(const Formula& formula) {
+  SizeCode code{*this};
+  return lower_formula(formula, code).slot;
 }
 
 void Assembler::leave_unless_less(int64_t left, int64_t right) {

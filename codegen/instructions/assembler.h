@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <tuple>
 
 #include "codegen/instructions.h"
 
@@ -23,7 +24,7 @@ class Assembler {
 
   int64_t new_slot() { return slot_count_++; }
   int64_t slot_count() const { return slot_count_; }
-  int64_t slot_of(const Formula& formula) { return size_of(formula).slot; }
+  int64_t slot_of(const Formula& formula);
 
   /// Says that `slot` has been set. The symbol gets a block of its own, where its formulas will go.
   void define(const std::string& symbol, int64_t slot);
@@ -57,7 +58,8 @@ class Assembler {
     std::optional<Size> counter;
   };
 
-  Size size_of(const Formula& formula);
+  struct SizeCode;
+
   void leave_unless_less(int64_t left, int64_t right);
 
   int64_t slot_count_;
@@ -66,8 +68,8 @@ class Assembler {
   std::vector<std::vector<Instruction>> blocks_;
   std::map<std::string, int64_t> symbol_slots_;
   std::map<std::string, int64_t> symbol_blocks_;
-  /// By the text of a formula.
-  std::map<std::string, Size> sizes_;
+  /// By the opcode, the operands and the block of the instruction that sets each.
+  std::map<std::tuple<runtime::Opcode, int64_t, int64_t, int64_t>, Size> sizes_;
   std::vector<Open> open_;
 };
 

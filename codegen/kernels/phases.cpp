@@ -3,10 +3,33 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "compiler/types/lower_formula.h"
 #include "runtime/description.h"
 
 namespace nncc {
 namespace {
+
+struct IndexCode {
+  llvm::IRBuilder<>& builder;
+  std::map<std::string, llvm::Value*> symbols;
+
+  llvm::Value* constant(int64_t value) const {
+    return llvm::ConstantInt::getSigned(builder.getInt32Ty(), value);
+  }
+  llvm::Value* symbol(const Symbol& symbol) const { return symbols.at(symbol.name); }
+  llvm::Value* apply(Formula::Operation operation, llvm::Value* left, llvm::Value* right) const {
+    if (operation == Formula::Operation::Add) return builder.CreateAdd(left, right);
+    if (operation == Formula::Operation::Multiply) return builder.CreateMul(left, right);
+    if (operation != Formula::Operation::Divide) {
+      return builder.CreateBinaryIntrinsic(
+          operation == Formula::Operation::Min ? llvm::Intrinsic::smin : llvm::Intrinsic::smax,
+          left, right);
+    }
+    // For a negative dividend, rounding down is dividing its complement.
+    llvm::Value* const sign = builder.CreateAShr(left, 31);
+    return builder.CreateXor(builder.CreateUDiv(builder.CreateXor(left, sign), right), sign);
+  }
+};
 
 /// Builds the function that runs a range of one phase's tasks.
 class PhaseFunction {
@@ -31,7 +54,7 @@ class PhaseFunction {
       // All targets are little-endian, so this is the lower half of the int64.
       llvm::Value* const address =
           pointer_to(Region::of_operand(plan.operands + std::ssize(sizes)));
-      sizes.push_back(symbols_[name] = builder_.CreateLoad(builder_.getInt32Ty(), address));
+      sizes.push_back(indices_.symbols[name] = builder_.CreateLoad(builder_.getInt32Ty(), address));
     }
     std::map<Region, llvm::Value*> pointers;
     size_t count = 0;
@@ -83,25 +106,7 @@ class PhaseFunction {
     return list;
   }
 
-  llvm::Value* compute(const Formula& formula) {
-    const auto step = formula.outermost();
-    if (const auto* constant = std::get_if<int64_t>(&step))
-      return llvm::ConstantInt::getSigned(builder_.getInt32Ty(), *constant);
-    if (const auto* symbol = std::get_if<Symbol>(&step)) return symbols_.at(symbol->name);
-    const auto& [operation, first, second] = std::get<Formula::Parts>(step);
-    llvm::Value* const left = compute(first);
-    llvm::Value* const right = compute(second);
-    if (operation == Formula::Operation::Add) return builder_.CreateAdd(left, right);
-    if (operation == Formula::Operation::Multiply) return builder_.CreateMul(left, right);
-    if (operation != Formula::Operation::Divide) {
-      return builder_.CreateBinaryIntrinsic(
-          operation == Formula::Operation::Min ? llvm::Intrinsic::smin : llvm::Intrinsic::smax,
-          left, right);
-    }
-    // For a negative dividend, rounding down is dividing its complement.
-    llvm::Value* const sign = builder_.CreateAShr(left, 31);
-    return builder_.CreateXor(builder_.CreateUDiv(builder_.CreateXor(left, sign), right), sign);
-  }
+  llvm::Value* compute(const Formula& formula) { return lower_index(formula, indices_); }
 
   void call_irregular(const irregular::Call& call, llvm::Value* extents, llvm::Value* memory,
                       llvm::Value* task) {
@@ -161,7 +166,7 @@ class PhaseFunction {
   llvm::Module& module_;
   llvm::IRBuilder<> builder_;
   llvm::Function* function_;
-  std::map<std::string, llvm::Value*> symbols_;
+  IndexCode indices_{builder_};
 };
 
 }  // namespace

@@ -287,6 +287,14 @@ std::variant<int64_t, Symbol, Formula::Parts> Formula::outermost() const {
   return std::get<Symbol>(atom.definition);
 }
 
+bool Formula::is_computable_in_int32() const {
+  if (lowest_ < INT32_MIN || highest_ > INT32_MAX) return false;
+  const auto step = outermost();
+  const auto* parts = std::get_if<Parts>(&step);
+  return parts == nullptr ||
+         (parts->left.is_computable_in_int32() && parts->right.is_computable_in_int32());
+}
+
 std::optional<Symbol> Formula::as_symbol() const {
   if (is_constant() || polynomial_->terms.size() != 1) return std::nullopt;
   const auto& [factors, coefficient] = *polynomial_->terms.begin();

@@ -57,6 +57,7 @@ class Formula {
   bool depends_on_data() const;
   /// One step of how to compute it.
   std::variant<int64_t, Symbol, Parts> outermost() const;
+  bool is_computable_in_int32() const;
   std::optional<Symbol> as_symbol() const;
   /// "2*length<1..512>+1".
   std::string to_string() const;

@@ -1,5 +1,6 @@
 #include "schedules/halide/nest.h"
 
+#include "compiler/types/lower_formula.h"
 #include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
 
@@ -38,28 +39,32 @@ const Halide::Param<int>& parameter_for(const std::string& symbol) {
   return parameters.try_emplace(symbol, "size_" + symbol).first->second;
 }
 
+struct IndexCode {
+  static Expr constant(int64_t value) { return static_cast<int>(value); }
+  static Expr symbol(const Symbol& symbol) { return parameter_for(symbol.name); }
+  static Expr apply(Formula::Operation operation, const Expr& left, const Expr& right) {
+    switch (operation) {
+      case Formula::Operation::Add:
+        return left + right;
+      case Formula::Operation::Multiply:
+        return left * right;
+      case Formula::Operation::Divide:
+        // Halide does not know the bounds of a symbol, and would test the divisor's sign.
+        return left / max(right, 1);
+      case Formula::Operation::Min:
+        return min(left, right);
+      case Formula::Operation::Max:
+        break;
+    }
+    return max(left, right);
+  }
+};
+
 }  // namespace
 
 Expr number(const Formula& value) {
-  require(value.lowest() >= INT32_MIN && value.highest() <= INT32_MAX,
-          "a kernel is too large for 32-bit indices");
-  const auto step = value.outermost();
-  if (const auto* constant = std::get_if<int64_t>(&step)) return static_cast<int>(*constant);
-  if (const auto* symbol = std::get_if<Symbol>(&step)) return parameter_for(symbol->name);
-  const auto& [operation, left, right] = std::get<Formula::Parts>(step);
-  switch (operation) {
-    case Formula::Operation::Add:
-      return number(left) + number(right);
-    case Formula::Operation::Multiply:
-      return number(left) * number(right);
-    case Formula::Operation::Divide:
-      return number(left) / divisor(right);
-    case Formula::Operation::Min:
-      return min(number(left), number(right));
-    case Formula::Operation::Max:
-      break;
-  }
-  return max(number(left), number(right));
+  IndexCode code;
+  return lower_index(value, code);
 }
 
 Range Range::of_tile(const Split& split, const Expr& tile) {

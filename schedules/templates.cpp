@@ -8,17 +8,15 @@
 namespace nncc {
 namespace {
 
-bool is_chain(const Workload& workload, const CpuModel&) { return !workload.links.empty(); }
+bool is_chain(const Workload& workload, const CpuModel&) { return workload.is_chain(); }
 bool has_irregular_anchor(const Workload& workload, const CpuModel&) {
   return workload.is_irregular();
 }
-bool has_stages(const Workload& workload, const CpuModel&) {
-  return !workload.computation.stages.empty();
-}
+bool has_stages(const Workload& workload, const CpuModel&) { return workload.has_expression(); }
 
 /// The order of such sums differs between targets anyway.
 bool multiplies_floats(const Workload& workload) {
-  return !workload.links.empty() || workload.anchor_as<op::MatMul>() != nullptr ||
+  return workload.is_chain() || workload.anchor_as<op::MatMul>() != nullptr ||
          workload.anchor_as<op::BlockMatMul>() != nullptr ||
          (workload.anchor_as<op::Conv>() != nullptr && !workload.is_integer_product());
 }

@@ -26,7 +26,7 @@ constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
 std::string fused_operations(const Workload& workload) {
   std::string names;
   for (const Workload& link : workload.links) names += fused_operations(link);
-  if (workload.computation.stages.empty()) return names;
+  if (!workload.has_expression()) return names;
   for (const te::Expr& node : te::post_order(workload.computation.result().value)) {
     if (node->kind == te::Kind::Apply && node->dtype != DType::Index)
       names += fmt::format("; {}", name_of(node->op));
@@ -89,7 +89,7 @@ WorkloadKey WorkloadKey::of(const Workload& workload) {
   }
   if (workload.pixels) context += fmt::format("{} pixels; ", name_of(workload.pixels->format));
   context += "result " + to_string(workload.result) + fused_operations(workload);
-  const char* const without_anchor = workload.links.empty() ? "pointwise" : "attention";
+  const char* const without_anchor = workload.is_chain() ? "attention" : "pointwise";
   return {workload.anchor ? to_text(*workload.anchor) : without_anchor,
           fmt::format("{}", fmt::join(operands, ", ")), context};
 }

@@ -70,7 +70,7 @@ class Chainer {
 
 Kernel join(const Program& program, const Ints& links) {
   const Kernel& last = program.kernels[links.back()];
-  Kernel chain{.workload = {.result = last.result.layout},
+  Kernel chain{.workload = {.kind = Workload::Kind::Chain, .result = last.result.layout},
                .result = last.result,
                .value = last.value,
                .is_in_loop = last.is_in_loop};
@@ -96,7 +96,7 @@ void chain_attention(Program& program) {
   for (int64_t last = 0; last < std::ssize(kernels); ++last) {
     const Ints links = chainer.chain_to(last);
     // The end of one chain cannot start another.
-    if (links.empty() || !kernels[links[0]].workload.links.empty()) continue;
+    if (links.empty() || kernels[links[0]].workload.is_chain()) continue;
     joined[links[0]] = joined[links[1]] = true;
     kernels[last] = join(program, links);
   }

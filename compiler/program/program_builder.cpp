@@ -46,7 +46,7 @@ void check_stored_tensors(const Program& program) {
     in_context(kernel.title(), [&] {
       check_limits(kernel.result.layout.type());
       // A chain reads only strips of what is broadcast to its scores.
-      if (!kernel.workload.links.empty()) return;
+      if (kernel.workload.is_chain()) return;
       for (const View& view : kernel.operands) check_limits(view.layout.type());
     });
   }
@@ -309,6 +309,7 @@ class ProgramBuilder {
       if (conv != nullptr && conv->groups == 1 && graph_[*reader].inputs[1] != value) return view;
     }
     Kernel copy = make_copy(value, view, program_.add_buffer(node.type));
+    copy.workload.kind = Workload::Kind::Pixels;
     convert_pixels_in(copy, conversion);
     return emit(std::move(copy));
   }
@@ -356,8 +357,7 @@ class ProgramBuilder {
     Workload& workload = kernel.workload;
     if (group.anchor) {
       const Node& anchor = graph_[*group.anchor];
-      workload.anchor = anchor.op;
-      workload.anchor_operands = std::ssize(anchor.inputs);
+      workload.set_anchor(anchor.op, std::ssize(anchor.inputs));
       for (const Value input : anchor.inputs) {
         if (wants_dense_copy(anchor, view_of(input).layout))
           relocate(input, program_.add_buffer(graph_[input].type));

@@ -46,6 +46,13 @@ WeightBounds WeightBounds::of(const Tensor& weights) {
   return bounds;
 }
 
+void Workload::set_anchor(const Op& op, int64_t operand_count) {
+  anchor = op;
+  anchor_operands = operand_count;
+  kind = nncc::is_irregular(op) ? Kind::Irregular : Kind::Anchored;
+  if (std::holds_alternative<op::Conv>(op) && operand_count == 3) kind = Kind::IntegerProduct;
+}
+
 Symbols symbols_of(const Workload& workload) {
   Symbols symbols = workload.anchor ? symbols_of(*workload.anchor) : Symbols();
   for (const Workload& link : workload.links) symbols.merge(symbols_of(link));
@@ -67,7 +74,7 @@ double count_operations(const Workload& workload) {
 }
 
 std::string to_string(const Workload& workload) {
-  if (!workload.links.empty()) {
+  if (workload.is_chain()) {
     std::string text = "chain\n";
     for (const Workload& link : workload.links) text += to_string(link);
     return text;
@@ -99,7 +106,7 @@ bool computes_on_integers(const Workload& workload) {
 
 bool rounds_inexact_floats(const Workload& workload) {
   if (is_float(workload.result.dtype)) return false;
-  if (!workload.links.empty()) return true;
+  if (workload.is_chain()) return true;
   bool is_inexact = workload.anchor_operands > 0 && is_float(workload.operands[0].layout.dtype);
   bool rounds = false;
   for (const te::Stage& stage : workload.computation.stages) {
@@ -113,12 +120,12 @@ bool rounds_inexact_floats(const Workload& workload) {
 
 std::string summarize(const Workload& workload) {
   const Shape& result = workload.result.sizes;
-  if (!workload.links.empty())
+  if (workload.is_chain())
     return fmt::format("attention {} on {} keys", crossed(result),
                        workload.links[0].result.sizes.back().without_ranges());
-  if (!workload.anchor) {
-    if (workload.pixels)
-      return fmt::format("{} pixels {}", name_of(workload.pixels->format), crossed(result));
+  if (workload.kind == Workload::Kind::Pixels)
+    return fmt::format("{} pixels {}", name_of(workload.pixels.value().format), crossed(result));
+  if (workload.kind == Workload::Kind::Pointwise) {
     const bool copies = workload.computation.result().value->is_load();
     return fmt::format("{} {}", copies ? "copy" : "pointwise", crossed(result));
   }
@@ -135,7 +142,7 @@ std::string summarize(const Workload& workload) {
     return fmt::format("{} pool {} on {}", pool->kind == op::PoolKind::Max ? "max" : "average",
                        window_text(pool->window, pool->kernel), crossed(input));
   }
-  const std::string text = fmt::format("{} {}", name_of(*workload.anchor), crossed(input));
+  const std::string text = fmt::format("{} {}", name_of(workload.anchor.value()), crossed(input));
   return input == result ? text : fmt::format("{} -> {}", text, crossed(result));
 }
 

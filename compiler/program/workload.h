@@ -32,8 +32,19 @@ struct Operand {
 
 /// All that decides a kernel's code, and nothing else: no names, addresses or weight values.
 struct Workload {
-  /// The operator that the kernel is built around; none if it is purely pointwise or a copy.
-  /// Its operands come first. What is fused after it is in the value of the last stage.
+  enum class Kind : uint8_t {
+    Pointwise,       ///< Only pointwise operators, or a copy.
+    Pixels,          ///< Only the conversion of an image.
+    Anchored,        ///< A tensor expression around an anchor.
+    IntegerProduct,  ///< The same around a convolution of 8-bit integers, whose third operand is
+                     ///< its zero point.
+    Irregular,       ///< An anchor that is no tensor expression.
+    Chain,           ///< Several links, which run strip by strip.
+  };
+
+  Kind kind = Kind::Pointwise;
+  /// The operator that the kernel is built around, in the kinds that have one. Its operands come
+  /// first. What is fused after it is in the value of the last stage.
   std::optional<Op> anchor;
   int64_t anchor_operands = 0;
   std::vector<Operand> operands;
@@ -41,9 +52,9 @@ struct Workload {
   /// If set, the first operand has the layout that this gives, but its memory holds the pixels. The
   /// last one is then the int32 count of bytes between their rows.
   std::optional<op::FromPixels> pixels;
-  /// Empty if the anchor is irregular, and in a chain.
+  /// Of the kinds that have an expression.
   te::Computation computation;
-  /// A chain has no anchor. Each of its links takes the rows of the one before as its first
+  /// Each link of a chain takes the rows of the one before as its first
   /// operand, and the operands are all their others.
   std::vector<Workload> links;
   /// Taking denormals as zero would cause more than a tiny error; see denormals.h.
@@ -51,14 +62,16 @@ struct Workload {
   /// Those that this build has seen fail on it. They are no part of its text.
   std::vector<std::string> failed_templates;
 
-  bool is_irregular() const { return anchor && nncc::is_irregular(*anchor); }
-  /// A convolution of 8-bit integers.
-  bool is_integer_product() const {
-    return anchor_as<op::Conv>() != nullptr && anchor_operands == 3;
-  }
-  template <typename Kind>
-  const Kind* anchor_as() const {
-    return anchor ? std::get_if<Kind>(&*anchor) : nullptr;
+  /// Sets the kind too.
+  void set_anchor(const Op& op, int64_t operand_count);
+
+  bool is_irregular() const { return kind == Kind::Irregular; }
+  bool is_integer_product() const { return kind == Kind::IntegerProduct; }
+  bool is_chain() const { return kind == Kind::Chain; }
+  bool has_expression() const { return !is_irregular() && !is_chain(); }
+  template <typename Operator>
+  const Operator* anchor_as() const {
+    return anchor ? std::get_if<Operator>(&*anchor) : nullptr;
   }
 };
 

@@ -6,7 +6,7 @@
 namespace nncc {
 
 bool pixels_applies(const Workload& workload, const CpuModel&) {
-  return workload.pixels && !workload.anchor;
+  return workload.kind == Workload::Kind::Pixels;
 }
 
 Plan plan_pixels(const Workload& workload, const CpuModel& cpu, Chooser&) {

@@ -46,7 +46,7 @@ nncc_embed(nncc_driver driver/resources.h resource
   ${PROJECT_SOURCE_DIR}/python/nncc/_guards.py)
 target_link_libraries(nncc_driver
   PUBLIC nncc_tuner nncc_frontends spdlog::spdlog
-  PRIVATE CLI11::CLI11 ${NNCC_LIBZIP} ${NNCC_LIBPNG} ${CMAKE_DL_LIBS})
+  PRIVATE CLI11::CLI11 ${NNCC_LIBPNG} ${CMAKE_DL_LIBS})
 set_source_files_properties(data/codecs.cpp PROPERTIES
   COMPILE_DEFINITIONS NNCC_MAGICK_LIBRARY="${NNCC_MAGICK_SONAME}"
   COMPILE_OPTIONS "-isystem;${NNCC_MAGICK_INCLUDE}")

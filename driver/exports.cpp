@@ -7,26 +7,13 @@
 #include "driver/data/picture_files.h"
 #include "driver/python.h"
 #include "driver/resources.h"
+#include "frontends/file_format.h"
 #include "support/text.h"
 
 namespace nncc {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Kind {
-  /// As _export.py knows it.
-  std::string_view key;
-  std::string_view description;
-};
-
-constexpr Kind kSource = {"source", "Python source"};
-constexpr Kind kTorchScript = {"torchscript", "a TorchScript file"};
-constexpr Kind kExportedProgram = {"program", "an exported PyTorch program"};
-constexpr Kind kPickle = {
-    "pickle", "a PyTorch module, or else a state dict, which has no network to compile"};
-constexpr Kind kKeras = {"keras", "a Keras model"};
-constexpr Kind kHdf5 = {"keras", "an HDF5 file, such as a Keras model"};
 
 /// The file and the name of "FILE.py:NAME"; otherwise the name is empty.
 std::pair<Path, std::string> file_and_name(const Path& model) {
@@ -35,35 +22,6 @@ std::pair<Path, std::string> file_and_name(const Path& model) {
   std::error_code ignored;
   if (at == std::string::npos || fs::exists(model, ignored)) return {model, ""};
   return {text.substr(0, at + 3), text.substr(at + 4)};
-}
-
-std::optional<Kind> kind_of_archive(const Path& file, int64_t size) {
-  // The list of a ZIP file's members is at its end.
-  const int64_t length = std::min<int64_t>(size, int64_t{4} << 20);
-  const std::string names = read_file_part(file, size - length, length);
-  constexpr std::pair<std::string_view, Kind> kMembers[] = {
-      {"constants.pkl", kTorchScript},
-      {"archive_format", kExportedProgram},
-      {"serialized_exported_program.json", kExportedProgram},
-      {"data.pkl", kPickle},
-      {"model.weights.h5", kKeras}};
-  for (const auto& [member, kind] : kMembers) {
-    if (names.find(member) != std::string::npos) return kind;
-  }
-  return std::nullopt;
-}
-
-std::optional<Kind> kind_of(const Path& file) {
-  constexpr int64_t kHeadBytes = 8;
-  std::error_code ignored;
-  if (!fs::is_regular_file(file, ignored) || size_of_file(file) < kHeadBytes) return std::nullopt;
-  const std::string head = read_file_part(file, 0, kHeadBytes);
-  if (head.ends_with("TFL3")) return std::nullopt;
-  if (head.starts_with("PK\x03\x04")) return kind_of_archive(file, size_of_file(file));
-  if (head.starts_with("\x89HDF\r\n")) return kHdf5;
-  if (head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) return kPickle;
-  if (file.extension() == ".py") return kSource;
-  return std::nullopt;
 }
 
 Json to_json(const SizeRange& size) {
@@ -98,7 +56,8 @@ Json sizes_as_json(const Options& options) {
   return json;
 }
 
-Path export_model(const Kind& kind, const Path& file, const std::string& name, Options& options) {
+Path export_model(const FrameworkFormat& kind, const Path& file, const std::string& name,
+                  Options& options) {
   const TemporaryDirectory& folder = *options.export_folder;
   Json request = {{"kind", kind.key},
                   {"file", file},
@@ -143,7 +102,8 @@ void take_example_sizes(Options& options) {
 Options with_model(Options options, const Path& model) {
   options.model = model;
   const auto [file, name] = file_and_name(model);
-  const std::optional<Kind> kind = name.empty() ? kind_of(file) : kSource;
+  const std::optional<FrameworkFormat> kind =
+      name.empty() ? detect_framework_format(file) : kPythonSource;
   if (!kind) {
     take_example_sizes(options);
     return options;
@@ -158,8 +118,7 @@ Options with_model(Options options, const Path& model) {
   options.model = in_context(options.title(), [&, &source = file, &object = name] {
     return export_model(*kind, source, object, options);
   });
-  // The export of a module has the examples' sizes already.
-  if (kind->key == kExportedProgram.key || kind->key == kKeras.key) take_example_sizes(options);
+  if (!kind->is_traced) take_example_sizes(options);
   return options;
 }
 

@@ -8,11 +8,13 @@
 #include <set>
 
 #include "compiler/ir/text.h"
+#include "support/text.h"
+#include "support/zip.h"
 
 namespace nncc {
 namespace {
 
-using namespace std::string_view_literals;
+constexpr std::string_view kZipStart = "PK\x03\x04";
 
 constexpr const char* kFromPyTorch = "load the weights into the module, and give nncc that";
 constexpr const char* kFromSource =
@@ -40,6 +42,7 @@ constexpr Signature kSignatures[] = {
      "give nncc the .onnx file that it was made from"},
     {0, "GGUF", "a GGUF file, which nncc does not read", kFromSource},
     {0, "\x93NUMPY", "a NumPy array, not a model", "give the model first, and data with --feed"},
+    {0, kZipStart, "a ZIP archive", kUnpack},
     {0, "\x1f\x8b", "a gzip archive", kUnpack},
     {0,
      "\xfd"
@@ -51,6 +54,37 @@ constexpr Signature kSignatures[] = {
     {257, "ustar", "a tar archive", kUnpack},
     {8, "{\"", "a safetensors file, which has weights but no network", kFromPyTorch},
 };
+
+constexpr FrameworkFormat kExportedProgram = {"program", "an exported PyTorch program", false};
+constexpr FrameworkFormat kPickle = {
+    "pickle", "a PyTorch module, or else a state dict, which has no network to compile"};
+constexpr FrameworkFormat kHdf5 = {"keras", "an HDF5 file, such as a Keras model", false};
+
+/// The member by which a ZIP archive is known, in whatever folder. The first row that fits applies.
+constexpr std::pair<std::string_view, FrameworkFormat> kArchives[] = {
+    {"constants.pkl", {"torchscript", "a TorchScript file"}},
+    {"archive_format", kExportedProgram},
+    {"serialized_exported_program.json", kExportedProgram},
+    {"data.pkl", kPickle},
+    {"model.weights.h5", {"keras", "a Keras model", false}}};
+
+std::optional<FrameworkFormat> detect_archive(const Path& file) {
+  const std::optional<std::vector<std::string>> names = names_in_zip(file);
+  if (!names) {
+    throw UserError(printable(file.string()) +
+                        ": this is the start of a ZIP archive, but it is cut off or damaged",
+                    kDownloadAgain);
+  }
+  for (const auto& [member, format] : kArchives) {
+    if (std::ranges::any_of(*names, [&](const Path& name) { return name.filename() == member; }))
+      return format;
+  }
+  return std::nullopt;
+}
+
+bool is_tflite(std::string_view content) {
+  return content.size() > 8 && content.substr(4).starts_with("TFL3");
+}
 
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
@@ -159,7 +193,7 @@ FileFormat detect_format(std::string_view content) {
   const Fields fields = scan_fields(content.substr(0, INT_MAX));
   if (fields.is_whole && fields.blocks.contains(kOnnxGraph) && !fields.blocks.contains(1))
     return FileFormat::Onnx;
-  if (content.size() > 8 && content.substr(4).starts_with("TFL3")) return FileFormat::TFLite;
+  if (is_tflite(content)) return FileFormat::TFLite;
   if (starts_with_node(content.substr(0, INT_MAX))) return FileFormat::GraphDef;
   // Its schema's version, which is 1, and then a graph.
   const bool is_core_ml = fields.blocks.lower_bound(kFirstCoreMlModel) != fields.blocks.end();
@@ -170,9 +204,23 @@ FileFormat detect_format(std::string_view content) {
       refuse(signature.what, signature.hint);
     }
   }
-  if (content.starts_with("PK\x03\x04"sv)) refuse("a ZIP archive", kUnpack);
   if (is_text(content)) return detect_text(content);
   refuse_protobuf(content, fields);
+}
+
+std::optional<FrameworkFormat> detect_framework_format(const Path& file) {
+  constexpr int64_t kHeadBytes = 9;
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(file, ignored) || size_of_file(file) < kHeadBytes)
+    return std::nullopt;
+  const std::string head = read_file_part(file, 0, kHeadBytes);
+  // Its first four bytes are an offset, which may look like anything.
+  if (is_tflite(head)) return std::nullopt;
+  if (head.starts_with(kZipStart)) return detect_archive(file);
+  if (head.starts_with("\x89HDF\r\n")) return kHdf5;
+  if (head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) return kPickle;
+  if (file.extension() == ".py") return kPythonSource;
+  return std::nullopt;
 }
 
 }  // namespace nncc

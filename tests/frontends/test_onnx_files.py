@@ -175,6 +175,8 @@ NOT_MODELS = {
     "html": (b"\n\n<!DOCTYPE html>\n<html><body>Not found</body></html>", "an HTML page"),
     "cut_off": (product().SerializeToString()[:-30], "cut off"),
     "zip": (zip_of("model.onnx"), "a ZIP archive"),
+    "zip_with_like_names": (zip_of("metadata.pkl", "my_constants.pkl.txt"), "a ZIP archive"),
+    "cut_off_zip": (zip_of("m/data.pkl", "m/constants.pkl")[:-30], "cut off"),
     "gzip": (gzip.compress(b"model", mtime=0), "a gzip archive"),
     "tar": (tar(), "a tar archive"),
     "hdf5": (b"\x89HDF\r\n\x1a\n" + bytes(64), "Keras"),

@@ -20,7 +20,6 @@ if(NNCC_FUZZ)
   foreach(source driver/data/npy driver/data/npz tuner/history tuner/log_file tuner/record)
     target_sources(nncc_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/${source}.cpp)
   endforeach()
-  target_link_libraries(nncc_fuzz PRIVATE
-    nlohmann_json::nlohmann_json simdjson::simdjson ${NNCC_LIBZIP})
+  target_link_libraries(nncc_fuzz PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson)
   target_link_options(nncc_fuzz PRIVATE -fsanitize=fuzzer)
 endif()

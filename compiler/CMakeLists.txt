@@ -43,6 +43,7 @@ add_library(nncc_compiler STATIC
   passes/rewriter.cpp
   passes/sink_transposes.cpp
   passes/split_batches.cpp
+  passes/take_pixels.cpp
   program/arena.cpp
   program/chains.cpp
   program/destinations.cpp

@@ -17,6 +17,7 @@ add_library(nncc_driver STATIC
   data/npz.cpp
   data/picture.cpp
   data/picture_files.cpp
+  dumps.cpp
   exports.cpp
   feeds.cpp
   flags/conversion.cpp
@@ -24,6 +25,7 @@ add_library(nncc_driver STATIC
   flags/help.cpp
   flags/targets.cpp
   flags/values.cpp
+  options.cpp
   outputs.cpp
   progress.cpp
   python.cpp

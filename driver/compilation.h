@@ -1,22 +1,24 @@
 #pragma once
 
-#include "driver/options.h"
-#include "packaging/library.h"
+#include "driver/compile_settings.h"
 
+/// The whole way from an imported graph to machine code, which all commands share.
 namespace nncc {
 
-/// The whole way from an imported graph to machine code, which all commands share. The stages
-/// print what --dump asks for.
 struct Compilation : CompiledProgram {
   Graph optimized;
 };
 
-/// With default schedules, whatever the logs say.
-ScheduledProgram plan_untuned(Graph imported, const Options& options);
+/// These three are for `target`, which is one of the CPUs of the first platform.
+Compilation compile(Graph imported, const Target& target, const CompileSettings& settings);
 /// Everything but `objects`.
-Compilation plan_compilation(Graph imported, const Options& options);
-Compilation compile(Graph imported, const Options& options);
-/// For all of the options' platforms and CPUs, where the others are for its one target.
-std::vector<Library> compile_libraries(Graph imported, const Options& options);
+Compilation plan_compilation(Graph imported, const Target& target, const CompileSettings& settings);
+/// With default schedules, whatever the logs say.
+ScheduledProgram plan_untuned(Graph imported, const Target& target,
+                              const CompileSettings& settings);
+
+/// A library called `name` for each platform.
+std::vector<Library> compile_libraries(Graph imported, const std::string& name,
+                                       const CompileSettings& settings);
 
 }  // namespace nncc

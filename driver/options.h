@@ -5,14 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "codegen/kernels/cache.h"
 #include "compiler/types/compare.h"
 #include "devices/device.h"
+#include "driver/compile_settings.h"
 #include "frontends/model.h"
 #include "packaging/package.h"
-#include "schedules/templates.h"
 
 namespace nncc {
+
+constexpr std::string_view kDefaultLog = "nncc-tuning.jsonl";
 
 /// The command line, checked and converted.
 struct Options {
@@ -82,6 +83,10 @@ struct Options {
 
   std::string title() const { return title_of(model, import); }
   Device& device() const { return *devices.front(); }
+  /// Those that are named, or else the default one if it is there.
+  std::vector<Path> logs_to_read() const;
+  LogSettings log_settings() const;
+  CompileSettings compile_settings() const;
 };
 
 }  // namespace nncc

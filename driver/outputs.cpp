@@ -7,7 +7,6 @@
 #include "driver/data/named_files.h"
 #include "driver/data/numpy.h"
 #include "driver/data/picture_files.h"
-#include "driver/tuning_logs.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -41,7 +40,7 @@ void check_folder_of(const Path& file) {
 }
 
 void note_named_inputs(const Options& options) {
-  for (const std::vector<Path>& files : {options.models, logs_to_read(options)})
+  for (const std::vector<Path>& files : {options.models, options.logs_to_read()})
     std::ranges::for_each(files, note_as_read);
   for (const std::vector<std::string>& feeds : {options.feeds, options.examples}) {
     for (const std::string& feed : feeds) note_as_read(name_and_path(feed).second);

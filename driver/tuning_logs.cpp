@@ -71,25 +71,16 @@ std::string describe(const Setting& setting) {
                      setting.is_estimate ? ", estimated" : "");
 }
 
-std::vector<Path> logs_to_read(const Options& options) {
-  std::error_code ignored;
-  const bool takes_default = options.tuning_logs.empty() && !options.ignores_logs &&
-                             std::filesystem::exists(kDefaultLog, ignored);
-  return takes_default ? std::vector<Path>{kDefaultLog} : options.tuning_logs;
-}
-
-Setting setting_for(const Target& target, const Options& options, const History& history) {
+Setting setting_for(const Target& target, const LogSettings& logs, const History& history) {
   const std::string key = target.tuning_key();
-  if (options.threads > 0) return {key, options.threads};
-  const bool runs_elsewhere = options.is_for_shipping || options.device().is_emulated();
-  const int64_t logged = runs_elsewhere ? history.most_threads(key) : 0;
-  return {key, logged > 0 ? logged : options.device().facts().fast_cpus};
+  const int64_t logged = logs.prefers_most_threads ? history.most_threads(key) : 0;
+  return {key, logged > 0 ? logged : logs.threads};
 }
 
 void report_log_use(const ScheduledProgram& scheduled, const History& history,
-                    const Setting& setting, const Options& options) {
-  if (options.requires_tuning) require_heavy_kernels_tuned(scheduled);
-  if (logs_to_read(options).empty() || scheduled.kernels.empty()) return;
+                    const Setting& setting, const CompileSettings& settings) {
+  if (settings.logs.are_required) require_heavy_kernels_tuned(scheduled);
+  if (settings.logs.files.empty() || scheduled.kernels.empty()) return;
   std::map<ScheduleSource, int64_t> counts;
   for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i) ++counts[scheduled.plan_of(i).source];
   const int64_t from_log = std::ssize(scheduled.kernels) - counts[ScheduleSource::Default];
@@ -102,7 +93,7 @@ void report_log_use(const ScheduledProgram& scheduled, const History& history,
   for (const Routine& routine : scheduled.routines) {
     for (const auto* winner :
          winners_of(history.standings(setting, WorkloadKey::of(routine.workload)))) {
-      if (replay_exactly(winner->first, routine.workload, scheduled.target.model, options.goal))
+      if (replay_exactly(winner->first, routine.workload, scheduled.target.model, settings.goal))
         break;
       ++outdated;
     }

@@ -45,7 +45,6 @@ add_library(nncc_frontends STATIC
   compose/windows.cpp
   declared.cpp
   file_format.cpp
-  images.cpp
   model.cpp
   onnx/functions.cpp
   onnx/node.cpp

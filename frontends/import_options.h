@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ops/pixels.h"
+#include "compiler/passes/pipeline.h"
 
 namespace nncc {
 
@@ -44,6 +44,7 @@ struct ImportOptions {
   std::map<std::string, op::PixelFormat> images;
   std::vector<double> mean = {0};
   std::vector<double> deviation = {1};
+  PassObserver observe_pass;
 };
 
 }  // namespace nncc

@@ -1,9 +1,8 @@
 #include "frontends/model.h"
 
 #include "compiler/ir/text.h"
-#include "compiler/quantization/lower.h"
+#include "compiler/passes/pipeline.h"
 #include "frontends/file_format.h"
-#include "frontends/images.h"
 #include "frontends/onnx/onnx.h"
 #include "frontends/states.h"
 #include "frontends/tensorflow/formats/formats.h"
@@ -83,6 +82,20 @@ Graph import_content(std::string content, const Path& folder, const ImportOption
   return import_network(read_network(format, std::move(content), folder, options), options);
 }
 
+/// By the names that the graph has for them.
+PixelInputs pixel_inputs_of(const Graph& graph, const ImportOptions& options) {
+  std::vector<std::string> names;
+  for (const op::Input& input : graph.inputs()) names.push_back(input.name);
+  PixelInputs pixels{{}, options.mean, options.deviation};
+  for (const auto& [name, format] : options.images) {
+    const auto found = std::ranges::find(names, without_port_zero(name), without_port_zero);
+    require(found != names.end() || (name.empty() && names.size() == 1),
+            "--image needs the name of an input: {}", list_names(names));
+    pixels.formats[name.empty() ? names[0] : *found] = format;
+  }
+  return pixels;
+}
+
 }  // namespace
 
 std::string title_of(const Path& path, const ImportOptions& options) {
@@ -107,10 +120,10 @@ Graph import_model(const Path& path, const ImportOptions& options) {
   std::string content = read_file(file);
   const Budget budget(size_of_model(content, options));
   return in_context(title_of(path, options), [&] {
-    Graph graph =
-        lower_quantization(import_content(std::move(content), file.parent_path(), options));
+    Graph graph = import_content(std::move(content), file.parent_path(), options);
     connect_states(graph, options);
-    return options.images.empty() ? std::move(graph) : take_pixels(graph, options);
+    const PassSettings settings{pixel_inputs_of(graph, options)};
+    return finish_import(std::move(graph), settings, options.observe_pass);
   });
 }
 

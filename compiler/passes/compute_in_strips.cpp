@@ -83,16 +83,16 @@ class ChainFinder {
 };
 
 /// Of the rows of the chain's result.
-Split strips_of(const Graph& graph, const Chain& chain) {
+Split strips_of(const Graph& graph, const Chain& chain, const PassTarget& target) {
   const int64_t height = graph[chain.back().nodes.back()].type.shape[1].value();
   int64_t bytes = 0;
   for (const FusionGroup& layer : std::span(chain).first(chain.size() - 1))
     bytes += graph[layer.nodes.back()].type.bytes();
-  if (bytes <= kCachedBytes) return Split::into(height, 1);
+  if (bytes <= target.cached_bytes) return Split::into(height, 1);
   const auto [span, stride] = span_and_stride(graph, graph[chain[1].anchor.value()]);
   const int64_t least = std::max<int64_t>(kLeastRowsPerSharedRow * (span - stride) / stride, 1);
-  return Split::into(height,
-                     std::min({ceil_div(bytes, kCachedBytes / 2), kMostPieces, height / least}));
+  return Split::into(
+      height, std::min({ceil_div(bytes, target.cached_bytes / 2), kMostPieces, height / least}));
 }
 
 class StripBuilder {
@@ -155,8 +155,9 @@ class StripBuilder {
   const Graph& graph_;
 };
 
-std::optional<Value> build_in_strips(Rewriter& rewriter, const Graph& graph, const Chain& chain) {
-  const Split rows = strips_of(graph, chain);
+std::optional<Value> build_in_strips(Rewriter& rewriter, const Graph& graph, const Chain& chain,
+                                     const PassTarget& target) {
+  const Split rows = strips_of(graph, chain, target);
   if (rows.tiles() == 1) return std::nullopt;
   Values strips;
   for (int64_t tile = 0; tile < rows.tiles().value(); ++tile) {
@@ -171,11 +172,12 @@ std::optional<Value> build_in_strips(Rewriter& rewriter, const Graph& graph, con
 
 }  // namespace
 
-Graph compute_in_strips(const Graph& graph) {
+Graph compute_in_strips(const Graph& graph, const PassSettings& settings) {
   const std::map<Value, Chain> chains = ChainFinder(graph).find();
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
     const auto chain = chains.find(old);
-    return chain != chains.end() ? build_in_strips(rewriter, graph, chain->second) : std::nullopt;
+    return chain != chains.end() ? build_in_strips(rewriter, graph, chain->second, settings.target)
+                                 : std::nullopt;
   });
 }
 

@@ -5,8 +5,6 @@
 /// What the passes agree on that keep large tensors out of main memory.
 namespace nncc {
 
-/// What a layer may read and write in all, and still find in the last cache.
-constexpr int64_t kCachedBytes = int64_t{6} << 20;
 /// Each piece of a tensor has kernels of its own.
 constexpr int64_t kMostPieces = 64;
 

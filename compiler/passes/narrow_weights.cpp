@@ -70,7 +70,9 @@ std::optional<Value> narrow_table(Builder& builder, const op::Gather& gather, co
 
 }  // namespace
 
-Graph narrow_weights(const Graph& graph, DType dtype) {
+Graph narrow_weights(const Graph& graph, const PassSettings& settings) {
+  const DType dtype = settings.weight_type;
+  if (dtype == DType::Float32) return graph;
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
     const Node& node = graph[old];
     if (node.type.dtype != DType::Float32) return std::nullopt;

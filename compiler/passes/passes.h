@@ -1,10 +1,16 @@
 #pragma once
 
 #include "compiler/ir/graph.h"
+#include "compiler/passes/settings.h"
 
-/// Every pass keeps the inputs, the outputs and, but for rounding, their values. Each also folds
-/// constants and removes dead and duplicate nodes, since it goes through the Builder.
+/// Unless it says otherwise, a pass keeps the inputs, the outputs and, but for rounding, their
+/// values. Each also folds constants and removes dead and duplicate nodes, since it goes through
+/// the Builder.
 namespace nncc {
+
+/// Has the inputs that the settings name take interleaved 8-bit pixels. Throws a UserError if one
+/// is no image.
+Graph take_pixels(const Graph& graph, const PassSettings& settings);
 
 /// Turns a spelled-out layer or RMS normalization over the last axis into Normalize.
 Graph recognize_normalizations(const Graph& graph);
@@ -44,14 +50,14 @@ Graph merge_projections(const Graph& graph);
 
 /// Where the tensors of a fixed batch would leave the caches, takes a few items at a time through
 /// the layers that have them.
-Graph split_batches(const Graph& graph);
+Graph split_batches(const Graph& graph, const PassSettings& settings);
 
 /// Where those around a depthwise convolution or a pooling still would, takes a strip of rows at a
 /// time through it and its two neighbours.
-Graph compute_in_strips(const Graph& graph);
+Graph compute_in_strips(const Graph& graph, const PassSettings& settings);
 
 /// Stores as float16, or as int8 with scales, the float32 weights of lookup tables and of products
-/// with few rows. Unlike the others, this changes the results.
-Graph narrow_weights(const Graph& graph, DType dtype);
+/// with few rows. This changes the results.
+Graph narrow_weights(const Graph& graph, const PassSettings& settings);
 
 }  // namespace nncc

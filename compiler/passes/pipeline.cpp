@@ -1,53 +1,95 @@
 #include "compiler/passes/pipeline.h"
 
 #include "compiler/passes/passes.h"
+#include "compiler/quantization/lower.h"
 
 namespace nncc {
 namespace {
 
-struct Pass {
-  std::string_view name;
-  Graph (*run)(const Graph&);
+enum class Stage : uint8_t {
+  Import,     ///< Settles what the model computes.
+  Canonical,  ///< Brings equal computations to one form, whatever the target.
+  Precision,  ///< Trades accuracy for speed, as far as the user has asked.
+  Locality,   ///< Fits the tensors to the target's caches.
 };
+
+struct Pass {
+  Stage stage;
+  std::string_view name;
+  Graph (*run)(const Graph&, const PassSettings&);
+};
+
+template <Graph (*kRun)(const Graph&)>
+Graph plain(const Graph& graph, const PassSettings& /*settings*/) {
+  return kRun(graph);
+}
+
+using enum Stage;
 
 constexpr Pass kPasses[] = {
+    // It decides how results are rounded, and needs each operator as the model has it.
+    {Import, "lower_quantization", plain<lower_quantization>},
+    {Import, "take_pixels", take_pixels},
+
     // While the axes are as the exporter had them.
-    {"recognize_normalizations", recognize_normalizations},
+    {Canonical, "recognize_normalizations", plain<recognize_normalizations>},
     // Before anything comes between a slice and its product.
-    {"hoist_input_products", hoist_input_products},
+    {Canonical, "hoist_input_products", plain<hoist_input_products>},
     // Early, because the folds below look for direct neighbours.
-    {"sink_transposes", sink_transposes},
-    {"fold_padding", fold_padding},
-    {"crop_idle_taps", crop_idle_taps},
+    {Canonical, "sink_transposes", plain<sink_transposes>},
+    {Canonical, "fold_padding", plain<fold_padding>},
+    {Canonical, "crop_idle_taps", plain<crop_idle_taps>},
     // Before the decomposition puts data movement between a convolution and its scales.
-    {"fold_scales", fold_scales},
-    {"decompose_transposed_convs", decompose_transposed_convs},
-    {"raise_windows_to_2d", raise_windows_to_2d},
+    {Canonical, "fold_scales", plain<fold_scales>},
+    {Canonical, "decompose_transposed_convs", plain<decompose_transposed_convs>},
+    {Canonical, "raise_windows_to_2d", plain<raise_windows_to_2d>},
     // Late, to cross the reshapes that the passes above have added.
-    {"hoist_pointwise", hoist_pointwise},
-    // Again, for the scale of the queries, which has only now reached their product.
-    {"fold_scales", fold_scales},
-    {"merge_projections", merge_projections},
-    // Last, since these multiply the nodes.
-    {"split_batches", split_batches},
-    {"compute_in_strips", compute_in_strips},
+    {Canonical, "hoist_pointwise", plain<hoist_pointwise>},
+    // For the scale of the queries, which has only now reached their product.
+    {Canonical, "fold_hoisted_scales", plain<fold_scales>},
+    {Canonical, "merge_projections", plain<merge_projections>},
+
+    // After batch normalizations and other scales have become part of the weights.
+    {Precision, "narrow_weights", narrow_weights},
+
+    // Last, since these need the final sizes in bytes, and multiply the nodes.
+    {Locality, "split_batches", split_batches},
+    {Locality, "compute_in_strips", compute_in_strips},
 };
 
-}  // namespace
-
-Graph optimize(Graph graph, const PassObserver& observe) {
-  verify(graph);
+Graph run_stages(Stage first, Stage last, Graph graph, const PassSettings& settings,
+                 const PassObserver& observe) {
   for (const Pass& pass : kPasses) {
+    if (pass.stage < first || pass.stage > last) continue;
     const auto start = std::chrono::steady_clock::now();
+    Graph result;
     try {
-      graph = pass.run(graph);
-      verify(graph);
+      result = pass.run(graph, settings);
+      verify(result);
     } catch (const InternalError& error) {
       throw InternalError(fmt::format("in pass {}: {}", pass.name, error.what()));
     }
-    if (observe) observe(pass.name, graph, std::chrono::steady_clock::now() - start);
+    if (observe) observe({pass.name, graph, result, std::chrono::steady_clock::now() - start});
+    graph = std::move(result);
   }
   return graph;
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : kPasses) names.emplace_back(pass.name);
+  return names;
+}
+
+Graph finish_import(Graph graph, const PassSettings& settings, const PassObserver& observe) {
+  verify(graph);
+  return run_stages(Import, Import, std::move(graph), settings, observe);
+}
+
+Graph optimize(Graph graph, const PassSettings& settings, const PassObserver& observe) {
+  return run_stages(Canonical, Locality, std::move(graph), settings, observe);
 }
 
 }  // namespace nncc

@@ -75,9 +75,9 @@ std::vector<Values> find_runs(const Graph& graph) {
 
 /// Up to the last large tensor, and the epilogue that follows. Later layers gain more from sharing
 /// their weights.
-Values worth_splitting(const Graph& graph, Values run) {
+Values worth_splitting(const Graph& graph, Values run, const PassTarget& target) {
   const auto is_large = [&](Value value) {
-    return largest_bytes(graph, graph[value]) > kCachedBytes / 2;
+    return largest_bytes(graph, graph[value]) > target.cached_bytes / 2;
   };
   const auto stalls = [&](Value value) {
     return waits_for_memory(graph[value]) && is_large(value);
@@ -91,12 +91,13 @@ Values worth_splitting(const Graph& graph, Values run) {
 
 /// Adds the pieces of each node of `run` to `pieces`.
 void build_in_pieces(Rewriter& rewriter, const Graph& graph, const Values& run,
-                     std::map<Value, Values>& pieces) {
+                     const PassTarget& target, std::map<Value, Values>& pieces) {
   Builder& builder = rewriter.builder();
   const int64_t batch = graph[run[0]].type.shape[0].value();
   int64_t bytes = 0;
   for (const Value old : run) bytes = std::max(bytes, largest_bytes(graph, graph[old]));
-  const Split items = Split::into(batch, std::min(ceil_div(bytes, kCachedBytes / 2), kMostPieces));
+  const Split items =
+      Split::into(batch, std::min(ceil_div(bytes, target.cached_bytes / 2), kMostPieces));
   for (int64_t tile = 0; tile < items.tiles().value(); ++tile) {
     const int64_t first = items.start(tile);
     const int64_t count = items.size(tile);
@@ -136,15 +137,15 @@ bool reads_across_items(const Graph& graph, const Values& run) {
 
 }  // namespace
 
-Graph split_batches(const Graph& graph) {
+Graph split_batches(const Graph& graph, const PassSettings& settings) {
   std::map<Value, Values> runs;
   for (const Values& candidate : find_runs(graph)) {
-    const Values run = worth_splitting(graph, candidate);
+    const Values run = worth_splitting(graph, candidate, settings.target);
     if (!run.empty() && !reads_across_items(graph, run)) runs[run[0]] = run;
   }
   std::map<Value, Values> pieces;
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
-    if (runs.contains(old)) build_in_pieces(rewriter, graph, runs.at(old), pieces);
+    if (runs.contains(old)) build_in_pieces(rewriter, graph, runs.at(old), settings.target, pieces);
     if (!pieces.contains(old)) return std::nullopt;
     rewriter.attribute_to({old});
     return rewriter.builder().concat(pieces.at(old), 0);

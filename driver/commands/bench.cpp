@@ -62,7 +62,8 @@ void print_profile(const ScheduledProgram& scheduled, const std::vector<double>&
 
 ExitStatus bench_command(const Options& options) {
   FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
-  const Compilation compilation = compile(std::move(model.graph), options);
+  const Compilation compilation =
+      compile(std::move(model.graph), options.target, options.compile_settings());
   ModelRunner runner(compilation, options.device(), options.weights);
   const int64_t threads = runner.open(options.threads);
   if (options.device().is_emulated())

@@ -2,7 +2,6 @@
 #include "driver/compilation.h"
 #include "driver/outputs.h"
 #include "driver/table.h"
-#include "driver/tuning_logs.h"
 #include "frontends/model.h"
 #include "packaging/manifest.h"
 #include "packaging/package.h"
@@ -23,7 +22,7 @@ std::string rule_word(const Path& path) {
 }
 
 void write_depfile(const Options& options, const Path& library, std::set<Path> sources) {
-  for (const std::vector<Path>& more : {logs_to_read(options), options.other_sources})
+  for (const std::vector<Path>& more : {options.logs_to_read(), options.other_sources})
     sources.insert(more.begin(), more.end());
   std::string rule = rule_word(library) + ':';
   for (const Path& source : sources) rule += " \\\n  " + rule_word(source);
@@ -97,7 +96,8 @@ ExitStatus build_command(const Options& options) {
     return import_model(options.model, options.import);
   }();
   check_outputs_of(options);
-  const std::vector<Library> libraries = compile_libraries(std::move(graph), options);
+  const std::vector<Library> libraries =
+      compile_libraries(std::move(graph), options.name, options.compile_settings());
   if (options.export_folder) sources.clear();
   const PackageFiles files = write_package(
       libraries, options.packaging, options.output_folder, [&](const PackageFiles& whole) {

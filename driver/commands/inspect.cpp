@@ -23,8 +23,8 @@ struct Inspection {
 Inspection inspect(const Options& options) {
   Inspection inspection{summarize_model(options.model, options.import)};
   try {
-    Compilation compilation =
-        plan_compilation(import_model(options.model, options.import), options);
+    Compilation compilation = plan_compilation(import_model(options.model, options.import),
+                                               options.target, options.compile_settings());
     const Program& program = compilation.scheduled.program;
     inspection.summary.inputs.clear();
     inspection.summary.outputs.clear();

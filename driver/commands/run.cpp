@@ -51,7 +51,8 @@ ExitStatus run_command(const Options& options) {
   const std::vector<std::string> labels =
       options.labels.empty() ? std::vector<std::string>() : read_labels(options.labels);
   FedModel model = import_with_feeds(options, WithoutFeed::Refuse);
-  const Compilation compilation = compile(std::move(model.graph), options);
+  const Compilation compilation =
+      compile(std::move(model.graph), options.target, options.compile_settings());
   ModelRunner runner(compilation, options.device(), options.weights);
   runner.open(options.threads);
   runner.set_inputs(model.inputs);

@@ -76,7 +76,7 @@ ExitStatus tune_command(const Options& options) {
 }
 
 ExitStatus offer_command(const Options& options) {
-  const Setting setting = setting_for(options.target, options, {});
+  const Setting setting = setting_for(options.target, options.log_settings(), {});
   const DeviceFacts& facts = options.device().facts();
   require(suits_device(options), "it has {}", facts.cpu);
   require(setting.threads <= facts.cpus, "it has {} CPUs", facts.cpus);

@@ -145,7 +145,7 @@ ExitStatus verify_command(const Options& options) {
   FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
   std::vector<std::optional<Tensor>> expected;
   if (!options.expect.empty()) expected = read_expected(options.expect, model.graph.outputs);
-  const Compilation compilation = compile(model.graph, options);
+  const Compilation compilation = compile(model.graph, options.target, options.compile_settings());
   ModelRunner runner(compilation, options.device(), options.weights);
   runner.open(options.threads);
   if (options.feeds.empty()) make_up_integers(model.graph, runner, model.inputs);

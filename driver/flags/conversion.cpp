@@ -4,6 +4,7 @@
 
 #include "driver/data/named_files.h"
 #include "driver/data/picture_files.h"
+#include "driver/dumps.h"
 #include "driver/exports.h"
 #include "driver/flags/targets.h"
 #include "driver/flags/values.h"
@@ -95,6 +96,8 @@ void convert_flags(RawFlags& raw, Options& options) {
   if (!raw.absolute_tolerance.empty())
     options.tolerance.absolute = parse_tolerance("--atol", raw.absolute_tolerance);
   convert_model_flags(raw, options);
+  check_dump_forms(options.dumps);
+  options.import.observe_pass = observer_of_passes(options.dumps);
   check_format_to_save(options.save);
 }
 

@@ -60,9 +60,9 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
                  "Inputs that show the sizes, and a PyTorch module's types: in.npz, or NAME=x.npy");
 
   app.option_defaults()->group("Compiler");
-  allow_only({"ir", "te", "halide", "llvm", "asm"},
-             add_repeatable(app, "--dump", options.dumps, "", "Print an intermediate form")
-                 ->delimiter(','));
+  add_repeatable(app, "--dump", options.dumps, "ir[:PASS]|te|halide|llvm|asm",
+                 "Print an intermediate form")
+      ->delimiter(',');
   app.add_option("--cache-dir", options.cache.folder, "The kernel cache (default: ~/.cache/nncc)")
       ->type_name("DIR");
   app.add_option("--cache-size", raw.cache_size,

@@ -37,7 +37,7 @@ Setting choose_setting(const Options& options) {
   if (options.platforms[0].size() > 1)
     throw UsageError("tune takes one CPU at a time",
                      "tune each into the same log, then build for all");
-  Setting setting = setting_for(options.target, options, {});
+  Setting setting = setting_for(options.target, options.log_settings(), {});
   setting.is_estimate = chooses_to_estimate(options);
   if (setting.is_estimate) {
     if (options.target.architecture == Architecture::Armv7)

@@ -64,7 +64,7 @@ std::vector<CurvePoint> curve_of(const TunedModel& model, const TuningRun& run) 
 TuningRun::TuningRun(const Options& options)
     : most_trials(options.tuning_trials),
       log(options.tuning_logs.empty() ? kDefaultLog : options.tuning_logs[0]),
-      existing_logs(logs_to_read(options)) {
+      existing_logs(options.logs_to_read()) {
   if (options.ignores_logs)
     throw UsageError("tune needs a log to append to, so --no-tuning-log makes no sense");
   if (options.tuning_time) {

@@ -99,7 +99,8 @@ std::vector<ModelToTune> import_portfolio(const Options& options) {
     model.fed = are_several ? import_without_foreign_flags(model.options)
                             : import_with_feeds(model.options, WithoutFeed::UseRandomData);
     for (const InnerName& name : inner_names(model.options.import)) unused.erase(name);
-    model.untuned = plan_untuned(model.fed.graph, model.options);
+    model.untuned =
+        plan_untuned(model.fed.graph, model.options.target, model.options.compile_settings());
   }
   if (are_several) require_names_used(options.import, used);
   for (const auto& [flag, name] : unused) fail("{}: no model has {}", flag, in_quotes(name));

@@ -37,6 +37,8 @@ struct CpuModel {
   int64_t l1_bytes = int64_t{32} << 10;
   /// The share of one core.
   int64_t l2_bytes = int64_t{512} << 10;
+  /// What a layer may read and write in all, and still find in the last cache.
+  int64_t cached_bytes = int64_t{6} << 20;
   double l2_bytes_per_cycle = 24;
   double l3_bytes_per_cycle = 14;
   double memory_bytes_per_cycle = 6;

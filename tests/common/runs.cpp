@@ -31,13 +31,13 @@ std::vector<Tensor> run_guarded(ModelRunner& runner, std::span<const Tensor> inp
 void run_on_feeds(Options options) {
   const Graph graph = import_model(options.model, options.import);
   if (options.target.has("avx512f") && !options.device().can_run(options.target)) {
-    compile(graph, options);
+    compile(graph, options.target, options.compile_settings());
     options.target = avx2_stand_in(options.target);
     options.platforms = {{options.target}};
     // The cache would take this code for that of AVX2's own schedules.
     options.cache.folder /= "stand-in";
   }
-  Compilation compilation = compile(graph, options);
+  Compilation compilation = compile(graph, options.target, options.compile_settings());
   share_every_task(compilation.scheduled);
   ModelRunner runner(compilation, options.device(), options.weights);
   for (const std::string& feed : options.feeds) {

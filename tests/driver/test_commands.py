@@ -117,6 +117,23 @@ def test_dumps(nncc, form, text):
     assert text in nncc("build", nncc.save(NEGATE), f"--dump={form}", "-mcpu=cortex-a72").stdout
 
 
+def test_the_graph_is_dumped_after_the_pass_that_is_named(nncc):
+    weights = np.full((2, 2, 1, 1), 0.3, np.float32)
+    model = make_model(
+        "a = Pad(x, p)\ny = Conv(a, w)",
+        {"x": (1, 2, 5, 5)},
+        {"w": weights, "p": np.array([0, 0, 1, 1] * 2)},
+    )
+    after = {
+        name: nncc("build", nncc.save(model), f"--dump=ir:{name}").stdout
+        for name in ("lower_quantization", "sink_transposes", "fold_padding")
+    }
+    assert " = pad" in after["lower_quantization"]
+    assert " = pad" in after["sink_transposes"]
+    assert " = pad" not in after["fold_padding"]
+    assert " = conv" in after["fold_padding"]
+
+
 def test_dumped_graph_text_is_a_model(nncc):
     dump = nncc("build", nncc.save(NEGATE), "--dump=ir").stdout
     (nncc.folder / "graph.txt").write_text(dump[: dump.index("target ")])

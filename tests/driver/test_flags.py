@@ -81,6 +81,7 @@ def test_flags_that_do_not_fit_the_model(nncc, flags, message):
         ("-j many", "--jobs"),
         ("--optimize=fast", "--optimize"),
         ("--dump=all", "--dump"),
+        ("--dump=ir:fold", "fold_padding"),
         ("--device gpu", "local, qemu, ssh://"),
         ("--name 3d-net", "try: --name model_3d_net"),
         ("--name pthread", "would hide the system's header pthread.h"),

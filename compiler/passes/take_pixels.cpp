@@ -1,10 +1,5 @@
-#include "frontends/images.h"
-
-#include <algorithm>
-
+#include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
-#include "frontends/compose/shapes.h"
-#include "frontends/declared.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -29,41 +24,33 @@ Tensor per_channel(std::string_view flag, std::vector<double> values, int64_t ch
 }
 
 Value convert(Builder& builder, const op::Input& input, op::PixelFormat format,
-              const ImportOptions& options) {
+              const PixelInputs& pixels) {
   const DType dtype = input.type.dtype;
-  const bool is_unscaled =
-      options.mean == std::vector{0.0} && options.deviation == std::vector{1.0};
+  const bool is_unscaled = pixels.mean == std::vector{0.0} && pixels.deviation == std::vector{1.0};
   require(is_float(dtype) || (dtype == DType::UInt8 && is_unscaled),
           "it is {}, and pixels become floats, or uint8 without --mean and --std", name_of(dtype));
   Shape sizes = input.type.shape;
   const bool is_planar = has_channels_first(sizes);
   if (is_planar) sizes = permuted(sizes, {0, 2, 3, 1});
   const int64_t channels = std::exchange(sizes[3], bytes_per_pixel(format)).value();
-  Value image = builder.add(op::FromPixels{format, per_channel("--mean", options.mean, channels),
-                                           per_channel("--std", options.deviation, channels)},
+  Value image = builder.add(op::FromPixels{format, per_channel("--mean", pixels.mean, channels),
+                                           per_channel("--std", pixels.deviation, channels)},
                             {builder.input(input.name, {DType::UInt8, sizes})});
   if (!is_float(dtype)) image = builder.apply(ScalarOp::Round, {image});
   image = builder.cast(image, dtype);
-  return is_planar ? compose::to_channels_first(builder, image) : image;
+  return is_planar ? builder.transpose(image, {0, 3, 1, 2}) : image;
 }
 
 }  // namespace
 
-Graph take_pixels(const Graph& graph, const ImportOptions& options) {
-  std::vector<std::string> names;
-  for (const op::Input& input : graph.inputs()) names.push_back(input.name);
-  std::map<std::string, op::PixelFormat> formats;
-  for (const auto& [name, format] : options.images) {
-    const auto found = std::ranges::find(names, without_port_zero(name), without_port_zero);
-    require(found != names.end() || (name.empty() && names.size() == 1),
-            "--image needs the name of an input: {}", list_names(names));
-    formats[name.empty() ? names[0] : *found] = format;
-  }
+Graph take_pixels(const Graph& graph, const PassSettings& settings) {
+  const auto& formats = settings.pixels.formats;
+  if (formats.empty()) return graph;
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
     const auto* input = graph[old].as<op::Input>();
     if (input == nullptr || !formats.contains(input->name)) return std::nullopt;
     return in_context("--image " + in_quotes(input->name), [&] {
-      return convert(rewriter.builder(), *input, formats.at(input->name), options);
+      return convert(rewriter.builder(), *input, formats.at(input->name), settings.pixels);
     });
   });
 }

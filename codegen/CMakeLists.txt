@@ -15,11 +15,13 @@ add_library(nncc_codegen STATIC
   llvm/linker.cpp
   llvm/optimizer.cpp
   scheduled_program.cpp
+  target/architectures.cpp
   target/cpu_features.cpp
   target/cpu_models.cpp
   target/llvm_target.cpp
   target/platform.cpp
   target/resolve.cpp
+  target/systems.cpp
   target/target.cpp)
 nncc_add_bitcode(bitcode kernels/rare_math.cpp ABIS ${NNCC_ABIS})
 # It is optimized within each kernel, when its sizes and the CPU are known.

@@ -13,16 +13,21 @@ namespace {
 std::string qemu_cpu(const Target& target) {
   constexpr std::string_view kEmulated[] = {"cortex-a35", "cortex-a53", "cortex-a57",
                                             "cortex-a72", "cortex-a76", "neoverse-n1"};
-  if (target.architecture == Architecture::Armv7) return "cortex-a9";
-  if (target.features.empty()) return "qemu64,-pni";
+  switch (target.architecture) {
+    case Architecture::X86_64:
+      return target.features.empty() ? "qemu64,-pni" : "max";
+    case Architecture::Armv7:
+      return "cortex-a9";
+    case Architecture::AArch64:
+      break;
+  }
   if (target.has("dotprod") && target.cpu != "neoverse-n1") return "cortex-a76";
   if (target.cpu == "generic") return "cortex-a53";
   return std::ranges::count(kEmulated, target.cpu) > 0 ? target.cpu : "max";
 }
 
 std::vector<std::string> qemu_command(const Path& program, const Target& target) {
-  const std::string name = fmt::format(
-      "qemu-{}", target.architecture == Architecture::Armv7 ? "arm" : target.architecture_name());
+  const std::string name = fmt::format("qemu-{}", target.architecture_facts().qemu_name);
   return {find_program({name, name + "-static"}, "--device qemu", "apt-get install qemu-user"),
           "-cpu", qemu_cpu(target), program.string()};
 }
@@ -33,7 +38,7 @@ std::string corrections_for(const DeviceFacts& facts) {
   const Target named = resolve_target({.cpu = facts.cpu});
   std::set<std::string> reported = features_reported_by(*facts.flags, named.architecture);
   // An x86 CPU is named by its features, and an Arm core by a number that LLVM may not know.
-  if (named.is_x86())
+  if (named.architecture == Architecture::X86_64)
     std::erase_if(reported, [&](const std::string& feature) { return !named.has(feature); });
   return attributes_toward(reported, named);
 }

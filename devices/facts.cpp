@@ -112,7 +112,8 @@ DeviceFacts local_facts() {
   const Target host = resolve_target({.cpu = "native"});
   DeviceFacts facts{std::string(host.architecture_name()), 64, usable_cpus(), host.cpu};
   std::ostringstream cpuinfo;
-  if (!host.is_x86()) cpuinfo << std::ifstream("/proc/cpuinfo").rdbuf();
+  // Only Arm has several kinds of cores that nncc tells apart.
+  if (host.architecture == Architecture::AArch64) cpuinfo << std::ifstream("/proc/cpuinfo").rdbuf();
   count_kinds_of_cores(split(cpuinfo.str(), "\n"), facts);
   return facts;
 }

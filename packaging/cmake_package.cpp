@@ -1,28 +1,6 @@
 #include "packaging/cmake_package.h"
 
 namespace nncc {
-namespace {
-
-/// True in CMake where the library can be linked.
-std::string_view condition_for(System system) {
-  switch (system) {
-    case System::Android:
-      return "ANDROID";
-    case System::MacOs:
-    case System::Ios:
-    case System::IosSimulator:
-      return "APPLE";
-    case System::MinGw:
-    case System::Msvc:
-      return "WIN32";
-    case System::Glibc:
-    case System::Musl:
-      break;
-  }
-  return "CMAKE_SYSTEM_NAME STREQUAL \"Linux\"";
-}
-
-}  // namespace
 
 std::string make_cmake_package(const Library& library, Packaging packaging,
                                const PackageFiles& files) {
@@ -37,7 +15,8 @@ std::string make_cmake_package(const Library& library, Packaging packaging,
   if (!files.import_library.empty()) add("IMPORTED_IMPLIB", beside(files.import_library));
 
   add("INTERFACE_INCLUDE_DIRECTORIES", "${CMAKE_CURRENT_LIST_DIR}");
-  if (!is_shared && target.is_plain_linux()) add("INTERFACE_LINK_LIBRARIES", "-pthread");
+  if (!is_shared && target.system_facts().link_flags.ends_with("-pthread"))
+    add("INTERFACE_LINK_LIBRARIES", "-pthread");
   std::string weights;
   if (files.weights.size() == 1)
     weights = fmt::format("set({}_WEIGHTS \"{}\")\n", library.name, beside(files.weights[0]));
@@ -53,7 +32,7 @@ elseif(NOT TARGET {name}::{name})
   set_target_properties({name}::{name} PROPERTIES{properties})
 endif()
 {weights})",
-      fmt::arg("name", library.name), fmt::arg("condition", condition_for(target.system)),
+      fmt::arg("name", library.name), fmt::arg("condition", target.system_facts().cmake_condition),
       fmt::arg("triple", target.triple), fmt::arg("kind", is_shared ? "SHARED" : "STATIC"),
       fmt::arg("properties", properties), fmt::arg("weights", weights));
 }

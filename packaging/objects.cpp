@@ -52,7 +52,7 @@ std::vector<Path> write_objects(const Library& library, const Path& folder) {
   write_description(library, add("tables"));
   write_file(add("runtime"),
              freestanding_object({runtime_file, "runtime"}, target, library.cache(), name));
-  if (target.architecture == Architecture::Armv7 || target.format() == ObjectFormat::Coff)
+  if (target.architecture_facts().needs_helpers || target.system_facts().family.needs_helpers)
     write_file(add("helpers"),
                freestanding_object({runtime_file, "helpers"}, target, library.cache(), name));
   int64_t routines = 0;

@@ -26,7 +26,7 @@ PackageFiles name_files(std::span<const Library> libraries, Packaging packaging)
     files.library = name + ".dll";
     files.import_library = is_msvc ? name + ".lib" : "lib" + name + ".dll.a";
   } else if (packaging == Packaging::Shared) {
-    files.library.replace_extension(target.format() == ObjectFormat::Elf ? ".so" : ".dylib");
+    files.library.replace_extension(target.system_facts().family.shared_library_suffix);
   }
   for (const Library& library : libraries) {
     if (!library.has_external_weights()) continue;

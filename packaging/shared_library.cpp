@@ -58,8 +58,8 @@ void name_no_float_convention(const Path& library) {
 
 Words mach_o_arguments(const Target& target, std::span<const Path> objects, const Path& output,
                        const Path& folder) {
-  const std::string architecture(target.apple_architecture_name());
-  std::string system(target.apple_system_name());
+  const std::string architecture(target.architecture_facts().apple_name);
+  std::string system(target.system_facts().apple_name);
   if (target.system == System::IosSimulator) system += "-simulator";
   const Path stub = folder / "libSystem.tbd";
   write_file(stub, fmt::format(R"(--- !tapi-tbd

@@ -9,7 +9,7 @@
 namespace nncc {
 
 std::string mangled(std::string_view name, const Platform& platform) {
-  return fmt::format("{}{}", platform.format() == ObjectFormat::MachO ? "_" : "", name);
+  return fmt::format("{}{}", platform.system_facts().family.symbol_prefix, name);
 }
 
 std::string with_library_symbols(const std::string& object, const Platform& platform,

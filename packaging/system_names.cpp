@@ -129,15 +129,18 @@ struct TakenNames {
 TakenNames names_taken_on(const Platform& platform) {
   TakenNames taken;
   taken.add(kCommonHeaders, kCommonLibraries, kCommonSymbols);
-  if (platform.format() == ObjectFormat::Coff) {
-    taken.add(kWindowsHeaders, kWindowsLibraries, "");
-  } else {
-    taken.add(kUnixHeaders, kUnixLibraries, kUnixSymbols);
+  switch (platform.format()) {
+    case ObjectFormat::Coff:
+      taken.add(kWindowsHeaders, kWindowsLibraries, "");
+      break;
+    case ObjectFormat::MachO:
+      taken.add(kAppleHeaders, kAppleLibraries, kAppleSymbols);
+      [[fallthrough]];
+    case ObjectFormat::Elf:
+      taken.add(kUnixHeaders, kUnixLibraries, kUnixSymbols);
   }
   if (platform.system == System::Android)
     taken.add(kAndroidHeaders, kAndroidLibraries, kAndroidSymbols);
-  if (platform.format() == ObjectFormat::MachO)
-    taken.add(kAppleHeaders, kAppleLibraries, kAppleSymbols);
   return taken;
 }
 
@@ -151,8 +154,7 @@ bool has_word(std::string_view list, llvm::StringRef word, bool ignores_case) {
 
 std::optional<std::string> clash_with_system(std::string_view name, const Platform& platform) {
   const TakenNames taken = names_taken_on(platform);
-  // Programs for the others are mostly built on macOS or Windows, whose files' names have no case.
-  const bool ignores_case = !platform.is_plain_linux();
+  const bool ignores_case = platform.system_facts().ignores_case;
   // Compilers have well over a hundred headers like immintrin.h, and add more each year.
   const bool is_for_intrinsics = name.ends_with("intrin") && !name.starts_with("model_");
   if (is_for_intrinsics || has_word(taken.headers, name, ignores_case))

@@ -11,7 +11,8 @@ namespace {
 
 std::set<std::string_view> architectures_of(std::span<const Library> libraries) {
   std::set<std::string_view> names;
-  for (const Library& library : libraries) names.insert(library.target().apple_architecture_name());
+  for (const Library& library : libraries)
+    names.insert(library.target().architecture_facts().apple_name);
   return names;
 }
 
@@ -51,7 +52,7 @@ std::string describe_slice(std::span<const Library> libraries) {
 )",
       slice_name(libraries), first.name,
       fmt::join(architectures_of(libraries), "</string><string>"),
-      first.target().apple_system_name(),
+      first.target().system_facts().apple_name,
       is_simulator(first) ? "      <key>SupportedPlatformVariant</key><string>simulator</string>\n"
                           : "");
 }
@@ -59,7 +60,7 @@ std::string describe_slice(std::span<const Library> libraries) {
 }  // namespace
 
 std::string slice_name(std::span<const Library> libraries) {
-  return fmt::format("{}-{}{}", libraries[0].target().apple_system_name(),
+  return fmt::format("{}-{}{}", libraries[0].target().system_facts().apple_name,
                      fmt::join(architectures_of(libraries), "_"),
                      is_simulator(libraries[0]) ? "-simulator" : "");
 }

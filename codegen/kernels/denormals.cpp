@@ -25,21 +25,24 @@ llvm::Function* define_toggle(llvm::Module& module, Architecture architecture) {
                              llvm::GlobalValue::InternalLinkage, "toggle_flushing", module);
   toggle->addFnAttr(llvm::Attribute::NoInline);
   builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", toggle));
-  if (architecture == Architecture::X86_64) {
-    llvm::Value* const mode = builder.CreateAlloca(builder.getInt32Ty());
-    builder.CreateIntrinsic(llvm::Intrinsic::x86_sse_stmxcsr, {mode});
-    builder.CreateStore(
-        builder.CreateXor(builder.CreateLoad(builder.getInt32Ty(), mode), kX86FlushBits), mode);
-    builder.CreateIntrinsic(llvm::Intrinsic::x86_sse_ldmxcsr, {mode});
-  } else {
-    const auto [get, set] =
-        architecture == Architecture::AArch64
-            ? std::pair<llvm::Intrinsic::ID, llvm::Intrinsic::ID>(llvm::Intrinsic::aarch64_get_fpcr,
-                                                                  llvm::Intrinsic::aarch64_set_fpcr)
-            : std::pair<llvm::Intrinsic::ID, llvm::Intrinsic::ID>(llvm::Intrinsic::arm_get_fpscr,
-                                                                  llvm::Intrinsic::arm_set_fpscr);
+  const auto toggle_arm = [&](llvm::Intrinsic::ID get, llvm::Intrinsic::ID set) {
     builder.CreateIntrinsic(set,
                             {builder.CreateXor(builder.CreateIntrinsic(get, {}), kArmFlushBit)});
+  };
+  switch (architecture) {
+    case Architecture::X86_64: {
+      llvm::Value* const mode = builder.CreateAlloca(builder.getInt32Ty());
+      builder.CreateIntrinsic(llvm::Intrinsic::x86_sse_stmxcsr, {mode});
+      builder.CreateStore(
+          builder.CreateXor(builder.CreateLoad(builder.getInt32Ty(), mode), kX86FlushBits), mode);
+      builder.CreateIntrinsic(llvm::Intrinsic::x86_sse_ldmxcsr, {mode});
+      break;
+    }
+    case Architecture::AArch64:
+      toggle_arm(llvm::Intrinsic::aarch64_get_fpcr, llvm::Intrinsic::aarch64_set_fpcr);
+      break;
+    case Architecture::Armv7:
+      toggle_arm(llvm::Intrinsic::arm_get_fpscr, llvm::Intrinsic::arm_set_fpscr);
   }
   builder.CreateRetVoid();
   return toggle;

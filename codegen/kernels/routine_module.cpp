@@ -31,7 +31,7 @@ void link_rare_math(llvm::Module& module, const Target& target) {
 
 void settle_float_arithmetic(llvm::Module& module, const Plan& plan, Architecture architecture) {
   if (plan.denormals != Denormals::Flushed) keep_denormals(module, architecture);
-  if (plan.denormals == Denormals::Needed && architecture == Architecture::Armv7)
+  if (plan.denormals == Denormals::Needed && facts_of(architecture).vectors_flush_denormals)
     compute_lane_by_lane(module);
   if (plan.allows_fma) fuse_multiply_adds(module);
   reveal_rounded_products(module);
@@ -75,7 +75,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   const Backend backend(target, Backend::Level::TargetCpu);
   backend.retarget(*module);
   if (is_irregular) backend.optimize(*module);
-  if (target.architecture == Architecture::Armv7) expect_word_alignment_only(*module);
+  if (target.architecture_facts().checks_alignment) expect_word_alignment_only(*module);
   return module;
 }
 

@@ -21,8 +21,8 @@ std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, llvm::LLVM
 
 Backend::Backend(const Target& target, Level level, Comments comments) {
   const bool is_baseline = level == Level::Baseline;
-  std::string features = target.llvm_features;
-  if (is_baseline) features = target.architecture == Architecture::Armv7 ? "-neon,+vfp3d16" : "";
+  std::string features(is_baseline ? target.architecture_facts().baseline_switches
+                                   : target.llvm_features);
   // An early Cortex-A53 can get a 64-bit multiply-add wrong right after a load or a store.
   if (target.architecture == Architecture::AArch64 && target.format() == ObjectFormat::Elf &&
       (is_baseline || !target.has("dotprod")))
@@ -38,11 +38,11 @@ Backend::Backend(const Target& target, Level level, Comments comments) {
   if (target.format() == ObjectFormat::Coff)
     options.ExceptionModel = llvm::ExceptionHandling::WinEH;
   machine_.reset(find_llvm_target(target.triple)
-                     .createTargetMachine(llvm::Triple(target.llvm_triple()),
-                                          is_baseline ? target.baseline_cpu() : target.llvm_cpu(),
-                                          features, options, llvm::Reloc::PIC_,
-                                          llvm::CodeModel::Small,
-                                          llvm::CodeGenOptLevel::Aggressive));
+                     .createTargetMachine(
+                         llvm::Triple(target.llvm_triple()),
+                         is_baseline ? target.architecture_facts().baseline_cpu : target.llvm_cpu(),
+                         features, options, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                         llvm::CodeGenOptLevel::Aggressive));
 }
 
 Backend::~Backend() = default;

@@ -70,29 +70,68 @@ constexpr std::string_view kDemands[] = {"call-saved-", "execute-only", "harden-
                                          "lvi-",        "reserve-",     "retpoline", "seses",
                                          "soft-float",  "strict-align"};
 
-std::span<const CheckedFeature> checked_features(Architecture architecture) {
-  if (architecture == Architecture::X86_64) return kX86Features;
-  if (architecture == Architecture::AArch64) return kAArch64Features;
-  return kArmv7Features;
+using NameList = llvm::SmallVector<llvm::StringRef>;
+
+void list_x86_cpus(NameList& names) { llvm::X86::fillValidCPUArchList(names, /*Only64Bit=*/true); }
+
+void list_aarch64_cpus(NameList& names) { llvm::AArch64::fillValidCPUArchList(names); }
+
+void list_armv7_cpus(NameList& names) {
+  llvm::ARM::fillValidCPUArchList(names);
+  llvm::erase_if(names, [](llvm::StringRef cpu) {
+    const llvm::StringRef version = llvm::ARM::getArchName(llvm::ARM::parseCPUArch(cpu));
+    return llvm::ARM::parseArchProfile(version) != llvm::ARM::ProfileKind::A;
+  });
+  names.push_back("generic");
 }
 
-/// Every instruction set extension beyond the baseline, as opposed to LLVM's tuning flags.
-std::set<std::string> optional_extensions(Architecture architecture) {
-  std::set<std::string> extensions;
-  if (architecture == Architecture::Armv7) return extensions;
-  if (architecture == Architecture::AArch64) {
-    for (const auto& extension : llvm::AArch64::Extensions)
-      extensions.emplace(extension.PosTargetFeature.substr(1));
-    extensions.erase("fp-armv8");
-    return extensions;
-  }
-  llvm::SmallVector<llvm::StringRef> features;
-  for (const std::string& cpu : cpu_names(architecture))
+std::set<std::string> x86_extensions() {
+  NameList features;
+  for (const std::string& cpu : cpu_names(Architecture::X86_64))
     llvm::X86::getFeaturesForCPU(cpu, features);
-  for (const llvm::StringRef feature : features) extensions.emplace(feature);
+  std::set<std::string> extensions(features.begin(), features.end());
   for (const char* baseline : {"64bit", "cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "x87"})
     extensions.erase(baseline);
   return extensions;
+}
+
+std::set<std::string> aarch64_extensions() {
+  std::set<std::string> extensions;
+  for (const auto& extension : llvm::AArch64::Extensions)
+    extensions.emplace(extension.PosTargetFeature.substr(1));
+  extensions.erase("fp-armv8");
+  return extensions;
+}
+
+/// Its code is always for the generic CPU.
+std::set<std::string> armv7_extensions() { return {}; }
+
+struct InstructionSet {
+  Architecture architecture;
+  std::span<const CheckedFeature> checked;
+  void (*list_cpus)(NameList&);
+  /// Every extension beyond the baseline, as opposed to LLVM's tuning flags.
+  std::set<std::string> (*extensions)();
+  /// A tuning flag for all its CPUs.
+  std::string_view tuning;
+};
+
+constexpr InstructionSet kInstructionSets[] = {
+    // LLVM would split vpdpwssd for its latency, which a tile of sums hides anyway.
+    {Architecture::X86_64, kX86Features, list_x86_cpus, x86_extensions, "+fast-dpwssd"},
+    {Architecture::AArch64, kAArch64Features, list_aarch64_cpus, aarch64_extensions},
+    {Architecture::Armv7, kArmv7Features, list_armv7_cpus, armv7_extensions},
+};
+
+const InstructionSet& instructions_of(Architecture architecture) {
+  const auto* row =
+      std::ranges::find(kInstructionSets, architecture, &InstructionSet::architecture);
+  ensure(row != std::end(kInstructionSets), "an architecture has no instruction set");
+  return *row;
+}
+
+std::span<const CheckedFeature> checked_features(Architecture architecture) {
+  return instructions_of(architecture).checked;
 }
 
 std::unique_ptr<llvm::MCSubtargetInfo> describe(const Target& target, const Names& switches) {
@@ -105,8 +144,8 @@ std::unique_ptr<llvm::MCSubtargetInfo> describe(const Target& target, const Name
 /// What the host really has, which a hypervisor may have cut down, and then -mattr.
 Names requested_switches(const Target& target, const TargetFlags& flags) {
   Names switches;
-  // It is optional on these cores, so LLVM does not assume it.
-  if (target.architecture == Architecture::Armv7) switches.emplace_back("+neon");
+  if (const ArchitectureFacts& facts = target.architecture_facts(); facts.are_vectors_optional)
+    switches.push_back(fmt::format("+{}", facts.vector_feature));
   if (flags.cpu == "native") {
     const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
     for (const CheckedFeature& feature : checked_features(target.architecture)) {
@@ -134,19 +173,8 @@ Names requested_switches(const Target& target, const TargetFlags& flags) {
 }  // namespace
 
 Names cpu_names(Architecture architecture) {
-  llvm::SmallVector<llvm::StringRef> names;
-  if (architecture == Architecture::X86_64) {
-    llvm::X86::fillValidCPUArchList(names, /*Only64Bit=*/true);
-  } else if (architecture == Architecture::AArch64) {
-    llvm::AArch64::fillValidCPUArchList(names);
-  } else {
-    llvm::ARM::fillValidCPUArchList(names);
-    llvm::erase_if(names, [](llvm::StringRef cpu) {
-      const llvm::StringRef version = llvm::ARM::getArchName(llvm::ARM::parseCPUArch(cpu));
-      return llvm::ARM::parseArchProfile(version) != llvm::ARM::ProfileKind::A;
-    });
-    names.push_back("generic");
-  }
+  NameList names;
+  instructions_of(architecture).list_cpus(names);
   return {names.begin(), names.end()};
 }
 
@@ -155,27 +183,31 @@ void choose_features(Target& target, const TargetFlags& flags) {
   const auto has = [&](std::string_view name) {
     return requested->checkFeatures(fmt::format("+{}", name));
   };
-  if (!has(target.is_x86() ? "sse2" : "neon"))
-    throw UsageError(fmt::format("nncc needs {}", target.is_x86() ? "SSE2" : "NEON"));
-  const bool has_whole_avx512 =
-      target.is_x86() && has("avx512cd") && has("avx512bw") && has("avx512dq") && has("avx512vl");
+  const ArchitectureFacts& facts = target.architecture_facts();
+  if (!has(facts.vector_feature))
+    throw UsageError(fmt::format("nncc needs {}", facts.vector_feature_title));
+  // AVX-512 is used whole or not at all.
+  const auto is_usable = [&](std::string_view name) {
+    return has(name) && (!name.starts_with("avx512") || (has("avx512cd") && has("avx512bw") &&
+                                                         has("avx512dq") && has("avx512vl")));
+  };
+  const InstructionSet& instructions = instructions_of(target.architecture);
   std::set<std::string> used;
   for (const CheckedFeature& feature : checked_features(target.architecture)) {
-    if (!has(feature.name) || (feature.name.starts_with("avx512") && !has_whole_avx512)) continue;
+    if (!is_usable(feature.name)) continue;
     used.emplace(feature.name);
     target.required_cpu_bits[feature.word] |= feature.bits;
   }
   target.features = {used.begin(), used.end()};
 
   Names switches;
-  const std::set<std::string> extensions = optional_extensions(target.architecture);
+  const std::set<std::string> extensions = instructions.extensions();
   for (const auto& feature : describe(target, {})->getEnabledProcessorFeatures()) {
     if (extensions.contains(feature.Key) && !used.contains(feature.Key))
       switches.push_back(fmt::format("-{}", feature.Key));
   }
   for (const std::string& feature : used) switches.push_back("+" + feature);
-  // LLVM would split the instruction for its latency, which a tile of sums hides anyway.
-  if (target.is_x86()) switches.emplace_back("+fast-dpwssd");
+  if (!instructions.tuning.empty()) switches.emplace_back(instructions.tuning);
   target.llvm_features = fmt::format("{}", fmt::join(switches, ","));
 
   for (const std::string& attribute : ignored_attributes(target, flags.attributes)) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "codegen/target/cpu_features.h"
+#include "support/error.h"
 
 namespace nncc {
 namespace {
@@ -69,13 +70,6 @@ constexpr Family kArmFamilies[] = {
     {"*", 32, 512, 1, 7, 1, 2.5},
 };
 
-const Family& family_of(const Target& target) {
-  const std::span<const Family> families =
-      target.is_x86() ? std::span<const Family>(kX86Families) : kArmFamilies;
-  return *std::ranges::find_if(families,
-                               [&](const Family& row) { return row.matches(target.cpu); });
-}
-
 void describe_x86(CpuModel& model, const Target& target) {
   model.halide_target = "x86-64-linux";
   // Halide takes AVX2 to include FMA and F16C.
@@ -101,33 +95,54 @@ void describe_x86(CpuModel& model, const Target& target) {
   if (target.has("avx512f")) model.l2_bytes_per_cycle = 40;
 }
 
-void describe_arm(CpuModel& model, const Target& target) {
-  const bool is_armv7 = target.architecture == Architecture::Armv7;
-  model.halide_target = is_armv7 ? "arm-32-linux" : "arm-64-linux-arm_fp16";
-  model.widens_float16 = !is_armv7;
-  model.has_signed_dots = target.has("dotprod");
-  if (model.has_signed_dots) model.halide_target += "-arm_dot_prod";
+void describe_neon(CpuModel& model) {
   model.lanes = 4;
-  model.registers = is_armv7 ? 16 : 32;
-  model.has_rounding = !is_armv7;
-  // Armv7 has them too, but too few registers to hold four steps of a product at once.
-  model.has_lane_fma = !is_armv7;
-  model.unrolls_products = !is_armv7;
   model.l2_bytes_per_cycle = 8 * model.loads_per_cycle;
   model.l3_bytes_per_cycle = 1.5 * model.memory_bytes_per_cycle;
 }
 
+void describe_aarch64(CpuModel& model, const Target& target) {
+  describe_neon(model);
+  model.halide_target = "arm-64-linux-arm_fp16";
+  if (target.has("dotprod")) model.halide_target += "-arm_dot_prod";
+  model.registers = 32;
+  model.widens_float16 = true;
+  model.has_signed_dots = target.has("dotprod");
+  model.has_lane_fma = true;
+}
+
+void describe_armv7(CpuModel& model, const Target& /*target*/) {
+  describe_neon(model);
+  model.halide_target = "arm-32-linux";
+  model.registers = 16;
+  model.has_rounding = false;
+  model.unrolls_products = false;
+}
+
+struct Models {
+  Architecture architecture;
+  std::span<const Family> families;
+  void (*describe)(CpuModel&, const Target&);
+};
+
+constexpr Models kModels[] = {{Architecture::X86_64, kX86Families, describe_x86},
+                              {Architecture::AArch64, kArmFamilies, describe_aarch64},
+                              {Architecture::Armv7, kArmFamilies, describe_armv7}};
+
 }  // namespace
 
 CpuModel model_cpu(const Target& target) {
-  const Family& family = family_of(target);
+  const auto* models = std::ranges::find(kModels, target.architecture, &Models::architecture);
+  ensure(models != std::end(kModels), "an architecture has no model of its CPUs");
+  const Family& family = *std::ranges::find_if(
+      models->families, [&](const Family& row) { return row.matches(target.cpu); });
   CpuModel model{.fmas_per_cycle = family.fmas_per_cycle,
                  .fma_latency = family.fma_latency,
                  .loads_per_cycle = family.loads_per_cycle,
                  .l1_bytes = family.l1_kib * 1024,
                  .l2_bytes = family.l2_kib * 1024,
                  .memory_bytes_per_cycle = family.memory_bytes_per_cycle};
-  target.is_x86() ? describe_x86(model, target) : describe_arm(model, target);
+  models->describe(model, target);
   return model;
 }
 

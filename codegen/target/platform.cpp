@@ -17,23 +17,41 @@ using enum Architecture;
 using enum System;
 
 constexpr SupportedPlatform kPlatforms[] = {
-    {X86_64, Glibc, "x86_64-linux-gnu", "Linux PCs and servers"},
-    {X86_64, Musl, "x86_64-linux-musl", "Alpine Linux"},
-    {AArch64, Glibc, "aarch64-linux-gnu", "64-bit Raspberry Pi OS, Jetson, Arm servers"},
-    {AArch64, Musl, "aarch64-linux-musl", "Alpine Linux and OpenWrt on 64-bit Arm"},
-    {Armv7, Glibc, "armv7-linux-gnueabihf", "32-bit Raspberry Pi OS, BeagleBone"},
-    {Armv7, Musl, "armv7-linux-musleabihf", "Alpine Linux and OpenWrt on 32-bit Arm"},
-    {Armv7, Glibc, "arm-poky-linux-gnueabi", "Yocto and others, with hard floats or softfp"},
-    {AArch64, Android, "aarch64-linux-android", "Android arm64-v8a"},
-    {Armv7, Android, "armv7-linux-androideabi", "Android armeabi-v7a"},
-    {X86_64, Android, "x86_64-linux-android", "Android x86_64: emulators and Chromebooks"},
-    {AArch64, Ios, "arm64-apple-ios", "iPhone and iPad"},
-    {AArch64, IosSimulator, "arm64-apple-ios-simulator", "The iOS simulator on Apple silicon"},
-    {X86_64, IosSimulator, "x86_64-apple-ios-simulator", "The iOS simulator on Intel Macs"},
-    {AArch64, MacOs, "arm64-apple-macos", "Macs with Apple silicon"},
-    {X86_64, MacOs, "x86_64-apple-macos", "Intel Macs"},
-    {X86_64, Msvc, "x86_64-windows-msvc", "Windows with Visual Studio or clang-cl"},
-    {X86_64, MinGw, "x86_64-windows-gnu", "Windows with MinGW"},
+    {X86_64, Glibc, "x86_64-linux-gnu", "Linux PCs and servers", "x86_64-unknown-linux-gnu",
+     "x86-64-v3", "x86_64-linux-gnu-gcc"},
+    {X86_64, Musl, "x86_64-linux-musl", "Alpine Linux", "x86_64-unknown-linux-musl", "x86-64-v3",
+     "cc"},
+    {AArch64, Glibc, "aarch64-linux-gnu", "64-bit Raspberry Pi OS, Jetson, Arm servers",
+     "aarch64-unknown-linux-gnu", "generic", "aarch64-linux-gnu-gcc"},
+    {AArch64, Musl, "aarch64-linux-musl", "Alpine Linux and OpenWrt on 64-bit Arm",
+     "aarch64-unknown-linux-musl", "generic", "cc"},
+    {Armv7, Glibc, "armv7-linux-gnueabihf", "32-bit Raspberry Pi OS, BeagleBone",
+     "armv7-unknown-linux-gnueabihf", "generic", "arm-linux-gnueabihf-gcc"},
+    {Armv7, Musl, "armv7-linux-musleabihf", "Alpine Linux and OpenWrt on 32-bit Arm",
+     "armv7-unknown-linux-musleabihf", "generic", "cc"},
+    {Armv7, Glibc, "arm-poky-linux-gnueabi", "Yocto and others, with hard floats or softfp",
+     "armv7-unknown-linux-gnueabihf", "generic", "arm-linux-gnueabihf-gcc"},
+    {AArch64, Android, "aarch64-linux-android", "Android arm64-v8a",
+     "aarch64-unknown-linux-android", "generic"},
+    {Armv7, Android, "armv7-linux-androideabi", "Android armeabi-v7a",
+     "armv7-unknown-linux-androideabi", "generic"},
+    // Android promises no more than SSE4.2.
+    {X86_64, Android, "x86_64-linux-android", "Android x86_64: emulators and Chromebooks",
+     "x86_64-unknown-linux-android", "x86-64-v2"},
+    {AArch64, Ios, "arm64-apple-ios", "iPhone and iPad", "arm64-apple-ios{}", "apple-a10", "",
+     "12.0"},
+    {AArch64, IosSimulator, "arm64-apple-ios-simulator", "The iOS simulator on Apple silicon",
+     "arm64-apple-ios{}-simulator", "apple-m1", "", "14.0"},
+    {X86_64, IosSimulator, "x86_64-apple-ios-simulator", "The iOS simulator on Intel Macs",
+     "x86_64-apple-ios{}-simulator", "x86-64-v3", "", "13.0"},
+    {AArch64, MacOs, "arm64-apple-macos", "Macs with Apple silicon", "arm64-apple-macosx{}",
+     "apple-m1", "cc", "11.0"},
+    {X86_64, MacOs, "x86_64-apple-macos", "Intel Macs", "x86_64-apple-macosx{}", "x86-64-v3", "cc",
+     "10.14"},
+    {X86_64, Msvc, "x86_64-windows-msvc", "Windows with Visual Studio or clang-cl",
+     "x86_64-pc-windows-msvc", "x86-64-v3", "cl"},
+    {X86_64, MinGw, "x86_64-windows-gnu", "Windows with MinGW", "x86_64-w64-windows-gnu",
+     "x86-64-v3", "x86_64-w64-mingw32-gcc"},
 };
 
 std::optional<Architecture> architecture_of(const llvm::Triple& triple) {
@@ -76,19 +94,13 @@ std::optional<System> system_of(const llvm::Triple& triple, Architecture archite
   return std::nullopt;
 }
 
-/// The first release that has the platform and all that the runtime calls.
-llvm::VersionTuple oldest_version(Architecture architecture, System system) {
-  if (system == MacOs)
-    return architecture == AArch64 ? llvm::VersionTuple(11, 0) : llvm::VersionTuple(10, 14);
-  if (system == Ios) return llvm::VersionTuple(12, 0);
-  return llvm::VersionTuple(architecture == AArch64 ? 14 : 13, 0);
-}
-
 /// As Apple's own tools do, this raises a version to the first that has the architecture.
-std::string version_of(const llvm::Triple& triple, Architecture architecture, System system) {
+std::string version_of(const llvm::Triple& triple, const SupportedPlatform& row) {
+  llvm::VersionTuple oldest;
+  ensure(!oldest.tryParse(row.oldest_version), "a platform has no oldest version");
   llvm::VersionTuple version = triple.getOSVersion();
   if (triple.getOS() == llvm::Triple::Darwin) triple.getMacOSXVersion(version);
-  version = std::max(version, oldest_version(architecture, system));
+  version = std::max(version, oldest);
   return fmt::format("{}.{}", version.getMajor(), version.getMinor().value_or(0));
 }
 
@@ -97,15 +109,14 @@ std::string version_of(const llvm::Triple& triple, Architecture architecture, Sy
 std::span<const SupportedPlatform> supported_platforms() { return kPlatforms; }
 
 Architecture host_architecture() {
-  return llvm::Triple(llvm::sys::getProcessTriple()).isAArch64() ? AArch64 : X86_64;
+  const std::optional<Architecture> own =
+      architecture_of(llvm::Triple(llvm::sys::getProcessTriple()));
+  if (!own) bug("nncc runs on an architecture that it does not know");
+  return *own;
 }
 
 bool leaves_float_convention_open(std::string_view canonical_triple) {
   return canonical_triple.ends_with("gnueabi") || canonical_triple.ends_with("musleabi");
-}
-
-std::string_view link_flags(const Platform& platform) {
-  return platform.is_plain_linux() ? " -lm -pthread" : "";
 }
 
 Platform Platform::parse(const std::string& triple) {
@@ -122,8 +133,7 @@ Platform Platform::parse(const std::string& triple) {
     known.emplace_back(row.triple);
     if (row.architecture != architecture || row.system != system || has_unknown_word) continue;
     Platform platform =
-        of(row.architecture, row.system,
-           parsed.isOSDarwin() ? version_of(parsed, row.architecture, row.system) : "");
+        of(row.architecture, row.system, parsed.isOSDarwin() ? version_of(parsed, row) : "");
     const llvm::StringRef environment = parsed.getEnvironmentName();
     if (platform.triple.ends_with("hf") && !environment.empty() && !environment.contains("hf"))
       platform.triple.resize(platform.triple.size() - 2);
@@ -143,65 +153,26 @@ Platform Platform::parse(const std::string& triple) {
 
 Platform Platform::of(Architecture architecture, System system, std::string version) {
   Platform platform{architecture, system, std::move(version)};
-  const std::string_view name = platform.architecture_name();
-  const std::string_view apple_name = platform.apple_architecture_name();
-  const bool is_armv7 = architecture == Armv7;
-  switch (system) {
-    case Glibc:
-    case Musl:
-      platform.triple = fmt::format("{}-unknown-linux-{}{}", name, system == Musl ? "musl" : "gnu",
-                                    is_armv7 ? "eabihf" : "");
-      break;
-    case Android:
-      platform.triple = fmt::format("{}-unknown-linux-android{}", name, is_armv7 ? "eabi" : "");
-      break;
-    case MacOs:
-      platform.triple = fmt::format("{}-apple-macosx{}", apple_name, platform.version);
-      break;
-    case Ios:
-    case IosSimulator:
-      platform.triple = fmt::format("{}-apple-ios{}{}", apple_name, platform.version,
-                                    system == Ios ? "" : "-simulator");
-      break;
-    case MinGw:
-    case Msvc:
-      platform.triple = system == Msvc ? "x86_64-pc-windows-msvc" : "x86_64-w64-windows-gnu";
-  }
+  platform.triple = fmt::format(fmt::runtime(platform.facts().canonical_triple), platform.version);
   return platform;
 }
 
-std::string_view Platform::architecture_name() const {
-  if (is_x86()) return "x86_64";
-  return architecture == AArch64 ? "aarch64" : "armv7";
-}
-
-std::string_view Platform::apple_architecture_name() const {
-  return architecture == AArch64 ? "arm64" : architecture_name();
-}
-
-ObjectFormat Platform::format() const {
-  if (system == MinGw || system == Msvc) return ObjectFormat::Coff;
-  return is_plain_linux() || system == Android ? ObjectFormat::Elf : ObjectFormat::MachO;
+const SupportedPlatform& Platform::facts() const {
+  const auto* row = std::ranges::find_if(kPlatforms, [&](const SupportedPlatform& each) {
+    return each.architecture == architecture && each.system == system;
+  });
+  ensure(row != std::end(kPlatforms), "a platform has no row");
+  return *row;
 }
 
 std::string Platform::abi() const {
-  constexpr std::string_view kSystems[] = {"linux", "apple", "windows"};
-  return fmt::format("{}-{}", architecture_name(), kSystems[static_cast<size_t>(format())]);
+  return fmt::format("{}-{}", architecture_name(), system_facts().family.name);
 }
 
 std::string Platform::llvm_triple() const {
   // The two have one calling convention and object format. For MSVC, LLVM would also refer to
   // _fltused, and give each constant a global symbol.
   return system == Msvc ? of(architecture, MinGw).triple : triple;
-}
-
-std::string_view Platform::baseline_cpu() const { return is_x86() ? "x86-64" : "generic"; }
-
-std::string_view Platform::default_cpu() const {
-  // Android promises no more than SSE4.2.
-  if (is_x86()) return system == Android ? "x86-64-v2" : "x86-64-v3";
-  if (format() != ObjectFormat::MachO) return "generic";
-  return system == Ios ? "apple-a10" : "apple-m1";
 }
 
 }  // namespace nncc

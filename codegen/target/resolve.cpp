@@ -21,10 +21,9 @@ bool knows_cpu(Architecture architecture, const std::string& cpu) {
 Architecture architecture_of_cpu(const std::string& cpu) {
   if (cpu.empty() || cpu == "native") return host_architecture();
   std::vector<std::string> known;
-  for (const Architecture architecture :
-       {Architecture::X86_64, Architecture::AArch64, Architecture::Armv7}) {
-    if (knows_cpu(architecture, cpu)) return architecture;
-    for (const std::string& name : cpu_names(architecture)) {
+  for (const ArchitectureFacts& row : architectures()) {
+    if (knows_cpu(row.architecture, cpu)) return row.architecture;
+    for (const std::string& name : cpu_names(row.architecture)) {
       if (std::ranges::count(known, name) == 0) known.push_back(name);
     }
   }
@@ -48,7 +47,7 @@ Target resolve_target(const TargetFlags& flags) {
         fmt::format("-mcpu={} is not a CPU of -mtriple={}", flags.cpu, printable(flags.triple)));
   }
   target.cpu = flags.cpu == "native" ? llvm::sys::getHostCPUName().str() : flags.cpu;
-  if (!knows_cpu(target.architecture, target.cpu)) target.cpu = target.default_cpu();
+  if (!knows_cpu(target.architecture, target.cpu)) target.cpu = target.facts().default_cpu;
   choose_features(target, flags);
   target.model = model_cpu(target);
   return target;

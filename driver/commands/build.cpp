@@ -33,18 +33,11 @@ void write_depfile(const Options& options, const Path& library, std::set<Path> s
 std::string link_command(const Target& target, const Path& folder, const PackageFiles& files) {
   const std::string include = shell_word(folder.string());
   const std::string library = shell_word((folder / files.linked()).string());
-  std::string compiler = "cc";
-  if (target.system == System::Msvc) return fmt::format("cl app.c /I {} {}", include, library);
-  if (target.system == System::MinGw) {
-    compiler = "x86_64-w64-mingw32-gcc";
-  } else if (target.system != System::Glibc) {
-    if (target.system != System::Musl && target.system != System::MacOs) return {};
-  } else if (target.architecture != host_architecture()) {
-    compiler = target.architecture == Architecture::Armv7
-                   ? "arm-linux-gnueabihf-gcc"
-                   : fmt::format("{}-linux-gnu-gcc", target.architecture_name());
-  }
-  return fmt::format("{} app.c -I {} {}{}", compiler, include, library, link_flags(target));
+  const bool is_here = target.system == System::Glibc && target.architecture == host_architecture();
+  const std::string_view compiler = is_here ? "cc" : target.facts().compiler;
+  if (compiler.empty()) return {};
+  return fmt::format("{} app.c {} {} {}{}", compiler, target.system == System::Msvc ? "/I" : "-I",
+                     include, library, target.system_facts().link_flags);
 }
 
 void print_summary(std::span<const Library> libraries, const PackageFiles& files,

@@ -6,9 +6,8 @@ namespace nncc {
 ExitStatus targets_command(const Options&) {
   Rows platforms = {{"-mtriple", "default -mcpu", "for"}};
   for (const SupportedPlatform& row : supported_platforms()) {
-    platforms.push_back({std::string(row.triple),
-                         std::string(Platform::of(row.architecture, row.system).default_cpu()),
-                         std::string(row.purpose)});
+    platforms.push_back(
+        {std::string(row.triple), std::string(row.default_cpu), std::string(row.purpose)});
   }
   print_table(platforms, "<<<");
   fmt::print("\n");

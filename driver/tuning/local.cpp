@@ -40,7 +40,7 @@ Setting choose_setting(const Options& options) {
   Setting setting = setting_for(options.target, options.log_settings(), {});
   setting.is_estimate = chooses_to_estimate(options);
   if (setting.is_estimate) {
-    if (options.target.architecture == Architecture::Armv7)
+    if (!options.target.architecture_facts().has_timing_models)
       throw UserError("times on 32-bit Arm cannot be estimated",
                       "--device ssh://HOST or --device adb://");
     if (options.threads == 0) setting.threads = kDefaultEstimatedThreads;

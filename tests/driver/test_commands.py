@@ -121,7 +121,7 @@ def test_the_graph_is_dumped_after_the_pass_that_is_named(nncc):
     weights = np.full((2, 2, 1, 1), 0.3, np.float32)
     model = make_model(
         "a = Pad(x, p)\ny = Conv(a, w)",
-        {"x": (1, 2, 5, 5)},
+        {"x": [1, 2, 5, 5]},
         {"w": weights, "p": np.array([0, 0, 1, 1] * 2)},
     )
     after = {

@@ -130,8 +130,10 @@ std::vector<Plan> ScheduledProgram::plans() const {
 }
 
 Target ScheduledProgram::required_target() const {
-  const bool uses_tiles = std::ranges::any_of(routines, &Plan::uses_tile_registers, &Routine::plan);
-  return uses_tiles ? target : without_feature(target, kTileFeature);
+  return without_unused_features(target, [&](std::string_view feature) {
+    return std::ranges::any_of(routines,
+                               [&](const Routine& routine) { return routine.plan.needs(feature); });
+  });
 }
 
 std::vector<double> ScheduledProgram::sum_by_kernel(std::span<const double> by_call) const {

@@ -40,7 +40,7 @@ std::string describe_use_of_weights(const ScheduledProgram& scheduled) {
       describe_ports(scheduled.program.inputs) + describe_ports(scheduled.program.outputs);
   for (const auto& [workload, plan] : scheduled.routines) {
     text += fmt::format("{}{} {} {}\n", to_string(workload), describe_schedule(plan),
-                        plan.template_version, plan.lanes);
+                        plan.template_version, plan.vector_bytes);
   }
   const Instructions instructions = make_instructions(scheduled);
   for (size_t i = 0; i < scheduled.kernels.size(); ++i) {

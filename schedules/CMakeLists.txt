@@ -13,6 +13,8 @@ add_library(nncc_schedules STATIC
   halide/scalar.cpp
   halide/short_floats.cpp
   halide/tile.cpp
+  machine/dot_products.cpp
+  machine/multiply_units.cpp
   parts/contraction.cpp
   parts/costs.cpp
   parts/integer_words.cpp
@@ -26,16 +28,17 @@ add_library(nncc_schedules STATIC
   templates.cpp
   templates/block_matmul.cpp
   templates/chain.cpp
-  templates/direct.cpp
   templates/generic.cpp
   templates/generic_nest.cpp
-  templates/integer_product.cpp
   templates/irregular.cpp
   templates/narrow_conv.cpp
   templates/pixels.cpp
+  templates/product.cpp
+  templates/product/in_tiles.cpp
+  templates/product/in_vectors.cpp
+  templates/product/operands.cpp
   templates/sliding_nest.cpp
   templates/sliding_window.cpp
-  templates/tile_product.cpp
   templates/winograd.cpp
   templates/winograd_matrices.cpp
   templates/winograd_nest.cpp

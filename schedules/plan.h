@@ -7,7 +7,7 @@
 
 #include "compiler/program/workload.h"
 #include "schedules/chooser.h"
-#include "schedules/machine/cpu_model.h"
+#include "schedules/machine/multiply_units.h"
 
 namespace nncc {
 
@@ -82,8 +82,8 @@ struct Plan {
   /// False where floats are rounded to integers, which must be the same with and without FMAs.
   bool allows_fma = true;
   Denormals denormals = Denormals::Flushed;
-  /// A process has to ask for tile registers, so only a library that uses them does.
-  bool uses_tile_registers = false;
+  /// With which the product template multiplies; null in the others.
+  const MultiplyUnit* unit = nullptr;
 
   /// The sizes that its code reads. Their addresses follow those of its `operands`.
   std::vector<std::string> symbols;
@@ -92,11 +92,15 @@ struct Plan {
   std::string template_name;
   int64_t template_version = 0;
   /// Of the vectors that it computes on. They need not be the CPU's own, if weights are shared.
-  int64_t lanes = 0;
+  int64_t vector_bytes = 0;
   std::vector<Choice> choices;
   ScheduleSource source = ScheduleSource::Default;
 
   double estimated_cycles() const;
+  /// Whether it needs a feature that is some unit's own.
+  bool needs(std::string_view own_feature) const {
+    return unit != nullptr && unit->own_feature == own_feature;
+  }
 };
 
 /// "winograd tile_height=4 tile_width=4 ...".

@@ -23,8 +23,12 @@ std::map<std::string, int64_t> packing_choices(const Plan& plan) {
 }
 
 bool follows(const Plan& plan, const Plan& leader) {
-  return plan.template_name == leader.template_name && plan.lanes == leader.lanes &&
+  return plan.template_name == leader.template_name && plan.vector_bytes == leader.vector_bytes &&
          packing_choices(plan) == packing_choices(leader);
+}
+
+bool can_run(const Plan& plan, const CpuModel& cpu) {
+  return plan.unit == nullptr || plan.unit->own_feature.empty() || cpu.has(plan.unit->own_feature);
 }
 
 Plan as_misfit(Plan leader) {
@@ -36,7 +40,7 @@ Plan as_misfit(Plan leader) {
 Plan follow(const Plan& leader, const Workload& workload, const CpuModel& own_cpu,
             const Plan& own) {
   if (follows(own, leader)) return own;
-  const CpuModel cpu = own_cpu.with_lanes(leader.lanes);
+  const CpuModel cpu = own_cpu.with_vector_bytes(leader.vector_bytes);
   if (const Template* same = find_template(leader.template_name, workload, cpu)) {
     Plan plan = make_plan(*same, workload, cpu, Chooser::replaying(packing_choices(leader)));
     if (follows(plan, leader)) return plan;
@@ -74,18 +78,18 @@ std::vector<Plan> share_packing(const Workload& workload, std::span<const CpuMod
     return own;
   std::vector<Plan> leaders = own;
   std::set<int64_t> widths;
-  for (const CpuModel& cpu : cpus) widths.insert(cpu.lanes);
+  for (const CpuModel& cpu : cpus) widths.insert(cpu.vector_bytes);
   for (const CpuModel& cpu : cpus) {
-    for (const int64_t lanes : widths) {
-      if (lanes != cpu.lanes)
-        leaders.push_back(default_plan(workload, cpu.with_lanes(lanes), goal));
+    for (const int64_t bytes : widths) {
+      if (bytes != cpu.vector_bytes)
+        leaders.push_back(default_plan(workload, cpu.with_vector_bytes(bytes), goal));
     }
   }
   std::vector<Plan> best;
   double least_slowdown = std::numeric_limits<double>::infinity();
-  const bool all_have_tiles = std::ranges::all_of(cpus, &CpuModel::has_tile_dots);
   for (const Plan& leader : leaders) {
-    if (leader.uses_tile_registers && !all_have_tiles) continue;
+    if (!std::ranges::all_of(cpus, [&](const CpuModel& cpu) { return can_run(leader, cpu); }))
+      continue;
     std::vector<Plan> plans;
     double slowdown = 0;
     for (size_t i = 0; i < cpus.size(); ++i) {

@@ -38,26 +38,44 @@ Denormals denormals_of(const Workload& workload) {
              : Denormals::Flushed;
 }
 
-// Name, version, whether it enlarges weights, its two functions, and whether it reads pixels.
-constexpr Template kTemplates[] = {
-    {"matmul", 1, false, matmul_applies, plan_direct, true},
-    {"direct_conv", 1, false, direct_conv_applies, plan_direct, true},
-    {"narrow_conv", 1, false, narrow_conv_applies, plan_narrow_conv, true},
-    {"sliding_conv", 1, false, sliding_conv_applies, plan_sliding_window},
-    {"winograd", 1, true, winograd_applies, plan_winograd},
-    {"dot_quads", 1, false, dot_quads_applies, plan_dot_quads},
-    {"dot_tiles", 1, false, dot_tiles_applies, plan_dot_tiles},
-    {"dot_pairs", 1, false, dot_pairs_applies, plan_dot_pairs},
-    {"wide_dot_pairs", 1, true, wide_dot_pairs_applies, plan_wide_dot_pairs},
-    {"widening", 1, false, widening_applies, plan_widening},
-    {"block_matmul", 1, false, block_matmul_applies, plan_block_matmul},
-    {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
-    {"pool", 1, false, pool_applies, plan_sliding_window},
-    {"pixels", 1, false, pixels_applies, plan_pixels, true},
-    {"chain", 1, false, is_chain, plan_chain},
-    {"irregular", 1, false, has_irregular_anchor, plan_irregular},
-    {"generic", 1, false, has_stages, plan_generic},
-};
+constexpr std::string_view kGeneric = "generic";
+constexpr std::string_view kIrregular = "irregular";
+
+/// The product template goes by the name of each family of multiply units.
+void add_products(std::vector<Template>& all) {
+  for (const MultiplyUnit& unit : multiply_units()) {
+    if (unit.family == kFloatFamily || std::ranges::count(all, unit.family, &Template::name) > 0)
+      continue;
+    all.push_back({unit.family, 1, unit.widened_weights.has_value(),
+                   std::bind_front(product_applies, unit.family),
+                   std::bind_front(plan_product, unit.family)});
+  }
+}
+
+/// Where estimates are equal, the earlier one wins.
+std::vector<Template> list_templates() {
+  const auto plan_floats = std::bind_front(plan_product, kFloatFamily);
+  // Name, version, whether it enlarges weights, its two functions, and whether it reads pixels.
+  std::vector<Template> all = {
+      {"matmul", 1, false, matmul_applies, plan_floats, true},
+      {"direct_conv", 1, false, direct_conv_applies, plan_floats, true},
+      {"narrow_conv", 1, false, narrow_conv_applies, plan_narrow_conv, true},
+      {"sliding_conv", 1, false, sliding_conv_applies, plan_sliding_window},
+      {"winograd", 1, true, winograd_applies, plan_winograd},
+  };
+  add_products(all);
+  const Template others[] = {
+      {"block_matmul", 1, false, block_matmul_applies, plan_block_matmul},
+      {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
+      {"pool", 1, false, pool_applies, plan_sliding_window},
+      {"pixels", 1, false, pixels_applies, plan_pixels, true},
+      {"chain", 1, false, is_chain, plan_chain},
+      {kIrregular, 1, false, has_irregular_anchor, plan_irregular},
+      {kGeneric, 1, false, has_stages, plan_generic},
+  };
+  all.insert(all.end(), std::begin(others), std::end(others));
+  return all;
+}
 
 void check_supported_types(const Workload& workload) {
   for (const Workload& link : workload.links) check_supported_types(link);
@@ -75,15 +93,15 @@ void check_supported_types(const Workload& workload) {
 }  // namespace
 
 bool is_last_resort(std::string_view template_name) {
-  const auto plan = std::ranges::find(kTemplates, template_name, &Template::name)->plan;
-  return plan == plan_generic || plan == plan_irregular;
+  return template_name == kGeneric || template_name == kIrregular;
 }
 
 std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu,
                                                   Goal goal) {
+  static const std::vector<Template> all = list_templates();
   check_supported_types(workload);
   std::vector<const Template*> applicable;
-  for (const Template& candidate : kTemplates) {
+  for (const Template& candidate : all) {
     if (goal == Goal::Size && candidate.enlarges_weights) continue;
     if (workload.pixels && !candidate.reads_pixels) continue;
     if (std::ranges::count(workload.failed_templates, candidate.name) > 0) continue;
@@ -104,7 +122,7 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
   Plan plan = chosen.plan(workload, cpu, chooser);
   plan.template_name = chosen.name;
   plan.template_version = chosen.version;
-  plan.lanes = cpu.lanes;
+  plan.vector_bytes = cpu.vector_bytes;
   plan.allows_fma = is_float(workload.result.dtype) || multiplies_floats(workload);
   plan.denormals = denormals_of(workload);
   plan.choices = chooser.choices();
@@ -120,7 +138,7 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
 std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu,
                                                  Goal goal) {
   std::vector<const Template*> templates = applicable_templates(workload, cpu, goal);
-  if (templates.size() > 1 && templates.back()->plan == plan_generic) templates.pop_back();
+  if (templates.size() > 1 && templates.back()->name == kGeneric) templates.pop_back();
   return templates;
 }
 

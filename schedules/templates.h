@@ -14,8 +14,8 @@ struct Template {
   int64_t version;
   /// Its packed weights are several times the size of the originals.
   bool enlarges_weights;
-  bool (*applies)(const Workload&, const CpuModel&);
-  Plan (*plan)(const Workload&, const CpuModel&, Chooser&);
+  std::function<bool(const Workload&, const CpuModel&)> applies;
+  std::function<Plan(const Workload&, const CpuModel&, Chooser&)> plan;
   /// It can convert an input that is an image.
   bool reads_pixels = false;
 };

@@ -130,7 +130,7 @@ Path KernelCache::default_folder() {
 }
 
 std::string KernelCache::key_of(const Routine& routine, const Target& target) {
-  return key_of(fmt::format("{}\n{}\n{}\n{}", target.canonical(), routine.plan.lanes,
+  return key_of(fmt::format("{}\n{}\n{}\n{}", target.canonical(), routine.plan.vector_bytes,
                             describe_schedule(routine.plan), to_string(routine.workload)));
 }
 

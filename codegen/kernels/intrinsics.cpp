@@ -5,7 +5,7 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
-#include "schedules/halide/markers.h"
+#include "schedules/markers.h"
 #include "support/error.h"
 
 namespace nncc {
@@ -55,11 +55,7 @@ void resolve_intrinsics(llvm::Module& module) {
     if (!name.consume_front(kIntrinsicPrefix)) continue;
     const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID("llvm." + name.str());
     if (id == llvm::Intrinsic::not_intrinsic) bug("LLVM has no intrinsic " + name.str());
-    std::vector<llvm::Type*> overloads;
-    if (llvm::Intrinsic::isOverloaded(id))
-      overloads.push_back(llvm::PointerType::get(module.getContext(), 0));
-    llvm::Function* const intrinsic =
-        llvm::Intrinsic::getOrInsertDeclaration(&module, id, overloads);
+    llvm::Function* const intrinsic = llvm::Intrinsic::getOrInsertDeclaration(&module, id);
     for (llvm::User* const user : llvm::make_early_inc_range(placeholder.users()))
       redirect(*llvm::cast<llvm::CallInst>(user), *intrinsic);
   }
@@ -67,12 +63,13 @@ void resolve_intrinsics(llvm::Module& module) {
 
 void keep_prefetched_lines(llvm::Module& module) {
   constexpr unsigned kLocalityArgument = 2;
+  constexpr int kIntoL2 = 2;
   for (llvm::Function& function : module) {
     if (function.getIntrinsicID() != llvm::Intrinsic::prefetch) continue;
     for (llvm::User* const user : function.users()) {
       llvm::cast<llvm::CallInst>(user)->setArgOperand(
           kLocalityArgument,
-          llvm::ConstantInt::get(llvm::Type::getInt32Ty(module.getContext()), kPrefetchIntoL2));
+          llvm::ConstantInt::get(llvm::Type::getInt32Ty(module.getContext()), kIntoL2));
     }
   }
 }

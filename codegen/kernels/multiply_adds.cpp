@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "schedules/halide/markers.h"
+#include "schedules/markers.h"
 
 namespace nncc {
 namespace {

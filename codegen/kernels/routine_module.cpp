@@ -13,6 +13,7 @@
 #include "codegen/kernels/phases.h"
 #include "codegen/llvm/conventions.h"
 #include "codegen/llvm/freestanding.h"
+#include "codegen/target/cpu_features.h"
 #include "schedules/halide/lowering.h"
 
 namespace nncc {
@@ -52,6 +53,13 @@ void keep_only_phases(llvm::Module& module) {
     identity->eraseFromParent();
 }
 
+/// LLVM would use a unit's own feature for other things too, which the CPU check does not know of.
+Backend backend_for(const Plan& plan, const Target& target) {
+  return {without_unused_features(target,
+                                  [&](std::string_view feature) { return plan.needs(feature); }),
+          Backend::Level::TargetCpu};
+}
+
 }  // namespace
 
 std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target& target,
@@ -66,13 +74,13 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   add_phase_functions(*module, plan, lowered.steps);
   resolve_intrinsics(*module);
   if (!target.model.streams_through_l2) keep_prefetched_lines(*module);
-  if (plan.uses_tile_registers) configure_tile_registers(*module);
+  configure_tile_registers(*module);
   settle_float_arithmetic(*module, plan, target.architecture);
   link_rare_math(*module, target);
   keep_only_phases(*module);
   if (target.architecture == Architecture::AArch64 && target.is_for_in_order_cores())
     gather_loads_of_products(*module, target.model.registers);
-  const Backend backend(target, Backend::Level::TargetCpu);
+  const Backend backend = backend_for(plan, target);
   backend.retarget(*module);
   if (is_irregular) backend.optimize(*module);
   if (target.architecture_facts().checks_alignment) expect_word_alignment_only(*module);
@@ -86,7 +94,7 @@ std::string generate_code(const Plan& plan, const Target& target, CodeForm form,
                               : lower_to_bitcode(plan, target.model, scratch_file).halide_text;
   llvm::LLVMContext context;
   const auto module = make_routine_module(plan, target, context, scratch_file);
-  const Backend backend(target, Backend::Level::TargetCpu);
+  const Backend backend = backend_for(plan, target);
   if (form == CodeForm::Object) return backend.emit_object(*module);
   if (form == CodeForm::Assembly) return backend.emit_assembly(*module);
   std::string text;

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "codegen/target/llvm_target.h"
+#include "schedules/machine/multiply_units.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -50,8 +51,8 @@ constexpr CheckedFeature kX86Features[] = {
     {"lzcnt", runtime::kX86ExtendedEcx, bit(5)},
     {"avx512vnni", runtime::kX86Leaf7Ecx, bit(11)},
     {"avxvnni", runtime::kX86Leaf7Sub1Eax, bit(4)},
-    {kTileFeature, runtime::kX86Leaf7Edx, bit(24) | bit(25)},
-    {kTileFeature, runtime::kX86SavedState, runtime::kX86TileState},
+    {"amx-int8", runtime::kX86Leaf7Edx, bit(24) | bit(25)},
+    {"amx-int8", runtime::kX86SavedState, runtime::kX86TileState},
 };
 constexpr CheckedFeature kAArch64Features[] = {
     {"neon", runtime::kArmHwcap, runtime::kAArch64Neon},
@@ -60,9 +61,9 @@ constexpr CheckedFeature kArmv7Features[] = {{"neon", runtime::kArmHwcap, bit(12
 
 /// Where Linux has another word for a feature than LLVM.
 constexpr std::pair<std::string_view, std::string_view> kLinuxNames[] = {
-    {"sse3", "pni"},         {"sse4.1", "sse4_1"},       {"sse4.2", "sse4_2"},
-    {"bmi", "bmi1"},         {"lzcnt", "abm"},           {"avx512vnni", "avx512_vnni"},
-    {"avxvnni", "avx_vnni"}, {kTileFeature, "amx_int8"}, {"neon", "asimd"},
+    {"sse3", "pni"},         {"sse4.1", "sse4_1"},     {"sse4.2", "sse4_2"},
+    {"bmi", "bmi1"},         {"lzcnt", "abm"},         {"avx512vnni", "avx512_vnni"},
+    {"avxvnni", "avx_vnni"}, {"amx-int8", "amx_int8"}, {"neon", "asimd"},
     {"dotprod", "asimddp"}};
 
 /// The starts of features that do not allow instructions, but demand something of all code.
@@ -259,10 +260,16 @@ std::string attributes_toward(const std::set<std::string>& features, const Targe
   return fmt::format("{}", fmt::join(switches, ","));
 }
 
-Target without_feature(Target target, std::string_view name) {
-  std::erase(target.features, name);
-  for (const CheckedFeature& feature : checked_features(target.architecture)) {
-    if (feature.name == name) target.required_cpu_bits[feature.word] &= ~feature.bits;
+Target without_unused_features(Target target,
+                               const std::function<bool(std::string_view feature)>& is_used) {
+  for (const MultiplyUnit& unit : multiply_units()) {
+    const std::string_view name = unit.own_feature;
+    if (!target.has(name) || is_used(name)) continue;
+    std::erase(target.features, name);
+    target.llvm_features += fmt::format(",-{}", name);
+    for (const CheckedFeature& feature : checked_features(target.architecture)) {
+      if (feature.name == name) target.required_cpu_bits[feature.word] &= ~feature.bits;
+    }
   }
   return target;
 }

@@ -1,12 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "codegen/target/target.h"
 
 namespace nncc {
-
-constexpr std::string_view kTileFeature = "amx-int8";
 
 /// The CPUs of an architecture that LLVM knows.
 std::vector<std::string> cpu_names(Architecture architecture);
@@ -24,7 +23,8 @@ std::set<std::string> features_reported_by(const std::set<std::string>& flags,
 /// The -mattr that gives a target these features in place of its own. Empty if they are the same.
 std::string attributes_toward(const std::set<std::string>& features, const Target& target);
 
-/// Leaves a feature out of the CPU check.
-Target without_feature(Target target, std::string_view name);
+/// Without the features of those multiply units that have one of their own, and that are not used.
+Target without_unused_features(Target target,
+                               const std::function<bool(std::string_view feature)>& is_used);
 
 }  // namespace nncc

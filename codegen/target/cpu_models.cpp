@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "codegen/target/cpu_features.h"
+#include "schedules/machine/multiply_units.h"
 #include "support/error.h"
 
 namespace nncc {
@@ -81,22 +81,19 @@ void describe_x86(CpuModel& model, const Target& target) {
   // This is Halide's first target with VNNI. Its other instructions are chosen by nncc's LLVM.
   if (target.has("avx512vnni")) model.halide_target += "-avx512_zen4";
   model.widens_float16 = has_haswell;
-  model.has_pair_dots = true;
-  model.has_saturating_dots = target.has("sse4.1");
-  model.has_unsigned_dots = target.has("avx512vnni");
-  model.has_tile_dots = target.has(kTileFeature) && model.has_unsigned_dots;
+  model.multiplies_even_lanes = true;
   model.streams_through_l2 = target.cpu.starts_with("znver");
-  model.lanes = 4;
-  if (target.has("avx")) model.lanes = target.has("avx512f") ? 16 : 8;
+  model.vector_bytes = 16;
+  if (target.has("avx")) model.vector_bytes = target.has("avx512f") ? 64 : 32;
   model.registers = target.has("avx512f") ? 32 : 16;
-  model.has_fma = target.has("fma");
   model.has_rounding = target.has("sse4.1");
-  if (!model.has_fma) model.fmas_per_cycle = 1;
+  if (!target.has("fma")) model.fmas_per_cycle = 1;
   if (target.has("avx512f")) model.l2_bytes_per_cycle = 40;
 }
 
 void describe_neon(CpuModel& model) {
-  model.lanes = 4;
+  model.vector_bytes = 16;
+  model.maximum_passes_nan = true;
   model.l2_bytes_per_cycle = 8 * model.loads_per_cycle;
   model.l3_bytes_per_cycle = 1.5 * model.memory_bytes_per_cycle;
 }
@@ -107,8 +104,6 @@ void describe_aarch64(CpuModel& model, const Target& target) {
   if (target.has("dotprod")) model.halide_target += "-arm_dot_prod";
   model.registers = 32;
   model.widens_float16 = true;
-  model.has_signed_dots = target.has("dotprod");
-  model.has_lane_fma = true;
 }
 
 void describe_armv7(CpuModel& model, const Target& /*target*/) {
@@ -116,7 +111,6 @@ void describe_armv7(CpuModel& model, const Target& /*target*/) {
   model.halide_target = "arm-32-linux";
   model.registers = 16;
   model.has_rounding = false;
-  model.unrolls_products = false;
 }
 
 struct Models {
@@ -136,13 +130,16 @@ CpuModel model_cpu(const Target& target) {
   ensure(models != std::end(kModels), "an architecture has no model of its CPUs");
   const Family& family = *std::ranges::find_if(
       models->families, [&](const Family& row) { return row.matches(target.cpu); });
-  CpuModel model{.fmas_per_cycle = family.fmas_per_cycle,
+  CpuModel model{.features = target.features,
+                 .fmas_per_cycle = family.fmas_per_cycle,
                  .fma_latency = family.fma_latency,
                  .loads_per_cycle = family.loads_per_cycle,
                  .l1_bytes = family.l1_kib * 1024,
                  .l2_bytes = family.l2_kib * 1024,
                  .memory_bytes_per_cycle = family.memory_bytes_per_cycle};
+  model.features.emplace_back(target.architecture_name());
   models->describe(model, target);
+  model.spare_registers = float_unit(model).costs.spare_registers;
   return model;
 }
 

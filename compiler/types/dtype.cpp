@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -24,6 +25,11 @@ struct ShortFormat {
 }  // namespace
 
 std::string_view name_of(DType dtype) { return kNames.at(static_cast<size_t>(dtype)); }
+
+DType signed_integer_of(int64_t bytes) {
+  constexpr std::array kTypes = {DType::Int8, DType::Int16, DType::Int32, DType::Int64};
+  return kTypes.at(std::countr_zero(static_cast<uint64_t>(bytes)));
+}
 
 std::optional<DType> dtype_named(std::string_view name) {
   for (size_t i = 1; i < kNames.size(); ++i) {

@@ -31,6 +31,8 @@ enum class DType : uint8_t {
 std::string_view name_of(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
 int64_t byte_size(DType dtype);
+/// For 1, 2, 4 or 8 bytes.
+DType signed_integer_of(int64_t bytes);
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::Float16; }
 constexpr bool is_short_float(DType dtype) {

@@ -96,7 +96,7 @@ Json describe_model(const ReportedModel& model) {
       {"threads", model.times.threads},
       {"hertz", model.times.hertz},
       {"estimated", model.times.are_estimates},
-      {"peak", 2 * cpu.fmas_per_cycle * static_cast<double>(cpu.lanes) * cycles},
+      {"peak", 2 * cpu.fmas_per_cycle * static_cast<double>(cpu.lanes(DType::Float32)) * cycles},
       {"bandwidths",
        {{"L2", cpu.l2_bytes_per_cycle * cycles}, {"memory", cpu.memory_bytes_per_cycle * cycles}}},
       {"weights_bytes", scheduled.weights_bytes},

@@ -86,6 +86,11 @@ Expr tile_start(const Split& split, const Expr& tile) {
                                        : start;
 }
 
+Expr after(const Expr& effect, const Expr& value) {
+  return hi::Call::make(value.type(), hi::Call::return_second, {effect, value},
+                        hi::Call::PureIntrinsic);
+}
+
 Halide::RDom make_loops(const std::vector<Range>& ranges) {
   Halide::Region region;
   for (const Range& range : ranges)

@@ -40,6 +40,9 @@ inline Expr tile_start(const Split& split, const Piece& piece, const Expr& tile)
   return tile_start(split, tile) + number(piece.offset());
 }
 
+/// `value`, once `effect` has been evaluated.
+Expr after(const Expr& effect, const Expr& value);
+
 /// A loop nest, innermost loop first.
 Halide::RDom make_loops(const std::vector<Range>& ranges);
 Exprs variables_of(const Halide::RDom& loops);

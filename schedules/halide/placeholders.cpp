@@ -3,12 +3,14 @@
 #include <numeric>
 #include <span>
 
-#include "schedules/halide/markers.h"
+#include "schedules/machine/dot_products.h"
+#include "schedules/markers.h"
 
 namespace nncc {
 namespace {
 
 namespace hi = Halide::Internal;
+using dot::parts_of;
 using Halide::Expr;
 using Halide::Int;
 using Halide::UInt;
@@ -17,47 +19,8 @@ constexpr std::string_view kDotPrefix = "nncc_dot";
 constexpr std::string_view kMultiplyHigh = "nncc_multiply_high";
 constexpr std::string_view kSwapLanes = "nncc_swap_lanes";
 constexpr std::string_view kLowByte = "nncc_low_byte";
-constexpr std::string_view kArmMaximum = "nncc_arm_maximum";
+constexpr std::string_view kMaximum = "nncc_maximum";
 constexpr std::string_view kRarelyPrefix = "nncc_rarely.";
-
-Expr parts_of(const Expr& words, Halide::Type part) {
-  const int lanes = words.type().lanes() * words.type().bits() / part.bits();
-  return hi::Reinterpret::make(part.with_lanes(lanes), words);
-}
-
-Expr widened(const Expr& x) { return hi::Cast::make(x.type().widen(), x); }
-
-Expr add_neighbours(const Expr& x, int count,
-                    hi::VectorReduce::Operator op = hi::VectorReduce::Add) {
-  return hi::VectorReduce::make(op, x, x.type().lanes() / count);
-}
-
-/// Winograd's products may wrap around, which Halide allows only unsigned types.
-Expr add_wrapping(const Expr& a, const Expr& b) {
-  const Halide::Type bits = UInt(32, a.type().lanes());
-  return reinterpret(a.type(), reinterpret(bits, a) + reinterpret(bits, b));
-}
-
-Expr pair_products(const Expr& a, const Expr& b) { return add_neighbours(widening_mul(a, b), 2); }
-
-Expr spell_out(Dot dot, const Expr& sum, const Expr& left, const Expr& right) {
-  if (dot == Dot::Pairs || dot == Dot::NarrowPairs) {
-    const Expr weights =
-        dot == Dot::Pairs ? parts_of(right, Int(16)) : widened(parts_of(right, Int(8)));
-    return add_wrapping(sum, pair_products(parts_of(left, Int(16)), weights));
-  }
-  const bool is_unsigned = dot == Dot::UnsignedQuads || dot == Dot::SmallQuads;
-  const Expr a = parts_of(left, is_unsigned ? UInt(8) : Int(8));
-  const Expr b = parts_of(right, Int(8));
-  const Expr products = is_unsigned ? widening_mul(a, b) : widening_mul(b, a);
-  if (dot == Dot::SmallQuads) {
-    const Expr pairs = add_neighbours(products, 2, hi::VectorReduce::SaturatingAdd);
-    return sum + pair_products(pairs, hi::make_one(pairs.type()));
-  }
-  if (dot == Dot::SymmetricQuads)
-    return sum + add_neighbours(widened(add_neighbours(products, 2)), 2);
-  return sum + add_neighbours(widened(products), 4);
-}
 
 /// x86 multiplies the even lanes into 64 bits. Taking the even and the odd ones where they lie
 /// saves the shuffles that widening them all would need.
@@ -164,18 +127,19 @@ class ExpandPlaceholders : public hi::IRMutator {
     }
     const bool is_rare = call->name.starts_with(kRarelyPrefix);
     if (!is_rare && !call->name.starts_with(kDotPrefix) && call->name != kMultiplyHigh &&
-        call->name != kArmMaximum)
+        call->name != kMaximum)
       return IRMutator::visit(call);
     const int lanes = call->type.lanes();
     std::vector<Expr> args;
     for (const Expr& arg : call->args)
       args.push_back(arg.type().lanes() == lanes ? mutate(arg)
                                                  : hi::Broadcast::make(mutate(arg), lanes));
-    if (call->name == kArmMaximum) return hi::Max::make(args[0], args[1]);
+    if (call->name == kMaximum) return hi::Max::make(args[0], args[1]);
     if (is_rare) return branch_to_call(call->name.substr(kRarelyPrefix.size()), args);
     if (call->name != kMultiplyHigh)
-      return spell_out(static_cast<Dot>(call->name.back() - '0'), args[0], args[1], args[2]);
-    if (!cpu_.has_pair_dots || lanes % 2 != 0)
+      return multiply_units()[std::stoul(call->name.substr(kDotPrefix.size()))].emit(
+          args[0], std::span(args).subspan(1, args.size() - 2), args.back());
+    if (!cpu_.multiplies_even_lanes || lanes % 2 != 0)
       return rounding_mul_shift_right(args[0], args[1], 31);
     const std::string name = hi::unique_name("factor");
     return hi::Let::make(name, args[0],
@@ -188,9 +152,14 @@ class ExpandPlaceholders : public hi::IRMutator {
 
 }  // namespace
 
-Expr add_dot(Dot dot, const Expr& sum, const Expr& left, const Expr& right) {
-  return hi::Call::make(Int(32), std::string(kDotPrefix) + std::to_string(static_cast<int>(dot)),
-                        {sum, left, right}, hi::Call::PureExtern);
+Expr add_dot(const MultiplyUnit& unit, const Expr& sum, const std::vector<Expr>& left,
+             const Expr& right) {
+  std::vector<Expr> args = {sum};
+  args.insert(args.end(), left.begin(), left.end());
+  args.push_back(right);
+  return hi::Call::make(sum.type(),
+                        std::string(kDotPrefix) + std::to_string(&unit - multiply_units().data()),
+                        args, hi::Call::PureExtern);
 }
 
 Expr multiply_high(const Expr& a, const Expr& b) {
@@ -207,10 +176,10 @@ Expr low_byte(Halide::Type type, const Expr& word) {
 
 Expr largest_of(const std::vector<Expr>& values, const CpuModel& cpu) {
   Expr largest = values[0];
-  // Arm's instruction passes a NaN on, but strict floats would make a comparison of it.
-  if (Halide::Target(cpu.halide_target).arch == Halide::Target::ARM) {
+  // Strict floats would make a comparison of the instruction.
+  if (cpu.maximum_passes_nan) {
     for (const Expr& value : std::span(values).subspan(1)) {
-      largest = hi::Call::make(value.type(), std::string(kArmMaximum), {largest, value},
+      largest = hi::Call::make(value.type(), std::string(kMaximum), {largest, value},
                                hi::Call::PureExtern);
     }
     return largest;

@@ -2,15 +2,14 @@
 
 #include <Halide.h>
 
-#include "schedules/dot.h"
-#include "schedules/machine/cpu_model.h"
+#include "schedules/machine/multiply_units.h"
 
 /// Operations that stay opaque calls while Halide vectorizes and simplifies.
 namespace nncc {
 
-/// `sum` plus the dot product of one lane.
-Halide::Expr add_dot(Dot dot, const Halide::Expr& sum, const Halide::Expr& left,
-                     const Halide::Expr& right);
+/// One lane of what the emitter of `unit`, which is a row of the table, makes of whole vectors.
+Halide::Expr add_dot(const MultiplyUnit& unit, const Halide::Expr& sum,
+                     const std::vector<Halide::Expr>& left, const Halide::Expr& right);
 
 /// ScalarOp::MultiplyHigh.
 Halide::Expr multiply_high(const Halide::Expr& a, const Halide::Expr& b);
@@ -34,8 +33,7 @@ Halide::Expr rarely(const Halide::Expr& condition, std::string_view function,
                     const Halide::Expr& first, const Halide::Expr& second,
                     const Halide::Expr& usual);
 
-/// Spells those out in a lowered pipeline, in the forms that Halide has instructions for. They are
-/// right on any CPU.
+/// Spells those out in a lowered pipeline, in the forms that Halide has instructions for.
 Halide::Internal::Stmt expand_placeholders(const Halide::Internal::Stmt& body, const CpuModel& cpu);
 
 }  // namespace nncc

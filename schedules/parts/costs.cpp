@@ -22,8 +22,8 @@ double vector_cycles(const te::Expr& root, const CpuModel& cpu) {
 
 double epilogue_cycles(const Workload& workload, const CpuModel& cpu) {
   const Ints sizes = typical_sizes(workload.result.sizes);
-  const int64_t vectors =
-      product(std::span(sizes).first(sizes.size() - 1)) * ceil_div(sizes.back(), cpu.lanes);
+  const int64_t vectors = product(std::span(sizes).first(sizes.size() - 1)) *
+                          ceil_div(sizes.back(), cpu.lanes(DType::Float32));
   return static_cast<double>(vectors) * vector_cycles(workload.computation.result().value, cpu);
 }
 

@@ -54,7 +54,6 @@ WordProduct to_words(const Workload& workload, const WordMethod& method, const C
       Layout::dense(method.word_of(method.right),
                     to_shape(word_sizes(to_sizes(weights_of(workload).sizes), method)));
   Contraction contraction = describe_contraction(words, cpu);
-  contraction.shape.dot = method.dot;
   if (!preparation.phases.empty()) contraction.left_region = Region::temporary();
   contraction.preparation = std::move(preparation);
   return {std::move(words), std::move(contraction)};
@@ -87,9 +86,9 @@ Tensor column_sums(const Tensor& weights) {
   return Tensor::of_integers(DType::Int32, {std::ssize(sums)}, sums);
 }
 
-Expr zero_point_term(Nest& nest, DType input, const WordMethod& method, int64_t weights_bytes,
+Expr zero_point_term(Nest& nest, DType input, DType multiplied_as, int64_t weights_bytes,
                      const Expr& column) {
-  const Expr zero = convert_integer(nest, input, method.left, load_zero_point(nest, input));
+  const Expr zero = convert_integer(nest, input, multiplied_as, load_zero_point(nest, input));
   return -Halide::cast<int>(zero) *
          nest.load(Region::of_operand(1), DType::Int32, number(weights_bytes / 4) + column);
 }

@@ -18,9 +18,9 @@ struct RowCopy {
   Region row_padding;
 
   int64_t channels() const { return padded.sizes.back().value(); }
-  int64_t lanes(const Nest& nest) const {
-    return nest.cpu().vector_bytes() / byte_size(padded.dtype);
-  }
+  int64_t lanes(const Nest& nest) const { return nest.cpu().lanes(padded.dtype); }
+  /// That is worth a vector. Narrower elements may fill only part of one.
+  static int64_t shortest_run(const Nest& nest) { return nest.cpu().lanes(DType::Float32); }
   Dim width() const { return input.sizes[input.rank() - 2]; }
   Dim row_elements() const { return padded.sizes[input.rank() - 2] * channels(); }
 
@@ -71,13 +71,14 @@ struct RowCopy {
 
   void copy(Nest& nest, const Exprs& row, const Expr& condition) const {
     const int64_t own = input.sizes.back().value();
-    const bool is_one_run = !pixels && channels() > 1 && input.strides.back() == 1 &&
-                            input.strides.end()[-2] == channels() && own == channels() &&
-                            (width().is_constant() || (width() * own).lowest() >= nest.cpu().lanes);
+    const bool is_one_run =
+        !pixels && channels() > 1 && input.strides.back() == 1 &&
+        input.strides.end()[-2] == channels() && own == channels() &&
+        (width().is_constant() || (width() * own).lowest() >= shortest_run(nest));
     const Dim run = is_one_run ? width() * own : own;
     const Dim runs = is_one_run ? Dim(1) : width();
     // With a few channels, vectors of pixels are loaded and Halide interleaves them as it stores.
-    const bool across_pixels = run.highest() < nest.cpu().lanes;
+    const bool across_pixels = run.highest() < shortest_run(nest);
     const Split vectors = Split::of(across_pixels ? runs : run, lanes(nest), Tail::Overlap);
     for (const Piece& piece : vectors.pieces()) {
       const Halide::RDom r =

@@ -33,7 +33,19 @@ class RegisterTile {
     }
   }
 
-  TileSum& sums() { return sums_; }
+  Tile& totals() { return sums_.totals(); }
+
+  /// For the loops of `add_product`.
+  Expr sum_at(const RDom& loops) const {
+    Expr sum =
+        sums_.at({loops[0], loops[1], loops[2] / together()}, {loops[3], loops[4], loops[5]});
+    if (together() > 1) {
+      const Halide::Type type = halide_type(tiling_.shape.sum);
+      sum = cast(type, sum >> (loops[2] % together() * type.bits()));
+    }
+    if (!access_.initial_sum || starts_from_initial_sums()) return sum;
+    return sum + access_.initial_sum(loops[5], column(loops[0], loops[1], loops[4]));
+  }
 
   Expr column(const Expr& lane, const Expr& vector, const Expr& panel) const {
     const Split& vectors = tiling_.vectors;
@@ -50,13 +62,23 @@ class RegisterTile {
  private:
   Expr panel() const { return known(panels_, panel_); }
 
+  const MultiplyUnit& unit() const { return *tiling_.multiplier.unit; }
+  /// The rows whose sums share a lane.
+  int together() const { return static_cast<int>(unit().shape.rows); }
+  Halide::Type lane_type() const {
+    const Halide::Type sum = halide_type(tiling_.shape.sum);
+    return sum.with_bits(sum.bits() * together());
+  }
+  /// Otherwise they would have to be repeated for each row, and are added last.
+  bool starts_from_initial_sums() const { return access_.initial_sum && together() == 1; }
+
   TileSum start_sums() const {
     return {{{lane_, tiling_.vectors.factor(), Tile::Loop::Vectorized},
              {vector_, panels_.size()},
-             {row_, tiles_.size()}},
+             {row_, ceil_div(tiles_.size(), together())}},
             {tile_, panel_, batch_},
-            access_.initial_sum ? access_.initial_sum(batch_, column(lane_, vector_, panel_))
-                                : Halide::Internal::make_zero(halide_type(tiling_.shape.sum)),
+            starts_from_initial_sums() ? access_.initial_sum(batch_, column(lane_, vector_, panel_))
+                                       : Halide::Internal::make_zero(lane_type()),
             tiling_.shape.reduction(),
             kProductBlocking};
   }
@@ -72,25 +94,26 @@ class RegisterTile {
       return access_.right_value(
           {panel(), vector_ * number(tiling_.vectors.factor()) + lane_, taps, step, unrolled});
     const Expr k = tile_start(tiling_.steps, steps, step) + unrolled;
+    if (!access_.panel_start) {
+      return nest_.load(access_.right_region, tiling_.shape.right,
+                        access_.right_position(batch_, taps, k, column(lane_, vector_, panel_)));
+    }
     const Expr packed =
         steps.size() == tiling_.steps.factor() ? tiling_.packed_row(step, unrolled) : k;
-    const Expr position =
-        access_.panel_start
-            ? access_.panel_start(batch_, panel()) +
-                  reduction_index(taps, packed) * number(tiling_.panel_width()) +
-                  vector_ * number(tiling_.vectors.factor()) + lane_
-            : access_.right_position(batch_, taps, k, column(lane_, vector_, panel_));
-    return nest_.load(access_.right_region, tiling_.shape.right, position);
+    return nest_.load(access_.right_region, tiling_.shape.right,
+                      access_.panel_start(batch_, panel()) +
+                          reduction_index(taps, packed) * number(tiling_.panel_width()) +
+                          vector_ * number(tiling_.vectors.factor()) + lane_);
   }
 
-  Expr multiply_add(const Expr& sum, const Expr& left, Expr right) const {
+  Expr multiply_add(const Expr& sum, const Exprs& left, Expr right) const {
     const ProductShape& shape = tiling_.shape;
-    if (shape.dot != Dot::Single) return add_dot(shape.dot, sum, left, right);
+    if (unit().emit != nullptr) return add_dot(unit(), sum, left, right);
     if (shape.right == DType::Float16) {
       right = nest_.cpu().widens_float16 ? reinterpret(Halide::Float(16), right)
                                          : emit_cast(shape.right, shape.sum, right);
     }
-    return sum + cast(sum.type(), left) * cast(sum.type(), right);
+    return sum + cast(sum.type(), left[0]) * cast(sum.type(), right);
   }
 
   /// Of the panel that comes next, how much each step prefetches.
@@ -131,11 +154,9 @@ class RegisterTile {
     const Exprs any_taps = taps_among(any, shape.taps.size());
     const Expr any_step = number(steps.first_tile()) + any[1];
 
-    // One load then brings a row's elements for several steps, and each FMA picks its lane.
-    const bool picks_lanes = nest_.cpu().has_lane_fma && shape.left_step == 1 &&
-                             (shape.dot == Dot::Single || nest_.cpu().has_signed_dots) &&
-                             steps.size() % kPickedLanes == 0;
-    const int64_t picked = picks_lanes ? kPickedLanes : 1;
+    const bool picks_words = tiling_.multiplier.picks_words() && shape.left_step == 1 &&
+                             steps.size() % unit().picked_words == 0;
+    const int64_t picked = picks_words ? unit().picked_words : 1;
     const Var vector("left_vector");
     Tile left("left",
               {{unrolled, picked, Tile::Loop::Vectorized},
@@ -147,24 +168,28 @@ class RegisterTile {
         access_.left_region, shape.left,
         access_.left_start(batch_, row(row_, tile_), any_taps) + k * number(shape.left_step)));
 
+    Exprs words;
+    for (int i = 0; i < together(); ++i) {
+      // Rows that a tile lacks repeat its last one, and their sums are not read.
+      Expr own_row = row_ * together() + i;
+      if (tiles_.size() % together() != 0) own_row = min(own_row, number(tiles_.size() - 1));
+      words.push_back(left.at({r[0] % number(picked), r[0] / number(picked), own_row}, this_step));
+    }
     const Exprs at = terms.coordinates();
-    Expr total = multiply_add(
-        sums.own(), left.at({r[0] % number(picked), r[0] / number(picked), row_}, this_step),
-        right_element(taps_among(at, shape.taps.size()), steps, number(steps.first_tile()) + at[1],
-                      r[0]));
+    Expr total = multiply_add(sums.own(), words,
+                              right_element(taps_among(at, shape.taps.size()), steps,
+                                            number(steps.first_tile()) + at[1], r[0]));
 
     const bool prefetches = access_.prefetch_tiles > 0 && steps.size() == tiling_.steps.factor();
     Tile hints("prefetches", {{unrolled, prefetches ? prefetched_lines() : 1}}, step_vars);
     if (prefetches) {
       hints.define(prefetch(unrolled, any_step, any_taps));
       // Mentioning one line has Halide compute all of them.
-      total = Halide::Internal::Call::make(total.type(), Halide::Internal::Call::return_second,
-                                           {hints.at({0}, this_step), total},
-                                           Halide::Internal::Call::PureIntrinsic);
+      total = after(hints.at({0}, this_step), total);
     }
     sums.update(r, total).unroll(r[0]);
     if (prefetches) hints.compute_at(sums, r[1]);
-    if (picks_lanes) left.compute_at(sums, r[1]);
+    if (picks_words) left.compute_at(sums, r[1]);
   }
 
   Nest& nest_;
@@ -202,10 +227,8 @@ void add_product(Nest& nest, const ProductTiling& tiling, const ProductAccess& a
       const Expr column = tile.column(loops[0], loops[1], loops[4]);
       if (!columns.is_constant() && &panel_piece != panel_pieces.data())
         loops.where(column < number(columns));
-      const Expr sum =
-          tile.sums().at({loops[0], loops[1], loops[2]}, {loops[3], loops[4], loops[5]});
-      access.store(loops, loops[5], tile.row(loops[2], loops[3]), column, sum);
-      nest.compute_in_registers(tile.sums().totals(), loops[3]);
+      access.store(loops, loops[5], tile.row(loops[2], loops[3]), column, tile.sum_at(loops));
+      nest.compute_in_registers(tile.totals(), loops[3]);
     }
   }
 }

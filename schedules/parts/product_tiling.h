@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include "schedules/dot.h"
+#include "schedules/machine/multiplier.h"
 #include "schedules/plan.h"
 
 namespace nncc {
-
-/// The elements of a register, where an FMA can take one of them.
-constexpr int64_t kPickedLanes = 4;
 
 /// `batches` matrix products, each summed over `taps` (outermost first) and then over `depth`.
 struct ProductShape {
@@ -25,7 +22,6 @@ struct ProductShape {
   DType left = DType::Float32;
   DType right = DType::Float32;
   DType sum = DType::Float32;
-  Dot dot = Dot::Single;
   /// In a panel.
   int64_t most_vectors = 8;
 
@@ -35,6 +31,7 @@ struct ProductShape {
 /// A product cut into register tiles of `tiles.factor()` rows by `panels.factor()` vectors.
 struct ProductTiling {
   ProductShape shape;
+  Multiplier multiplier;
   /// Columns into vectors. The last vector overlaps, so none is partial. If the number of columns
   /// is open, the last panel is masked instead.
   Split vectors;
@@ -65,17 +62,20 @@ struct ProductTiling {
   Dim packed_bytes() const { return shape.batches * panels.tiles() * panel_bytes(); }
 };
 
-/// Asks for "vector_width", and gives the CPU as it multiplies integers in vectors of that many
-/// lanes. Several registers to a vector let their results be narrowed and stored together.
-CpuModel choose_integer_vectors(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser);
+/// Asks for "vector_width". Several registers to a vector let integer results be narrowed and
+/// stored together.
+Multiplier choose_vector_width(const ProductShape& shape, const Multiplier& multiplier,
+                               Chooser& chooser);
 
 /// Asks for "vectors" and "rows", and leaves the steps to the caller.
-ProductTiling choose_tiles(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser);
+ProductTiling choose_tiles(const ProductShape& shape, const Multiplier& multiplier,
+                           Chooser& chooser);
 /// Also asks for "unroll" and, if the right matrix is packed, "streams".
-ProductTiling choose_tiling(const ProductShape& shape, const CpuModel& cpu, Chooser& chooser);
+ProductTiling choose_tiling(const ProductShape& shape, const Multiplier& multiplier,
+                            Chooser& chooser);
 
 /// With both matrices in cache.
-double product_cycles(const ProductTiling& tiling, const CpuModel& cpu);
+double product_cycles(const ProductTiling& tiling);
 
 /// Copies one row of the right matrix into its place in every panel. `panel(p)` is where the row
 /// starts in panel p.

@@ -129,7 +129,7 @@ Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& c
       product.unpacks_first
           ? 4
           : std::clamp<int64_t>((cpu.registers - 4) / (shape.rows.typical() + 2), 1, 4);
-  product.tiling = choose_tiles(shape, cpu, chooser);
+  product.tiling = choose_tiles(shape, Multiplier::of_floats(cpu), chooser);
   product.tiling.steps = Split::of(shape.depth, product.bits <= 4 ? 2 : 1);
   const ProductTiling& tiling = product.tiling;
   const Dim tiles = tiling.tiles.tiles();
@@ -141,7 +141,7 @@ Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& c
   const int64_t code_bytes = tiling.panels.tiles().value() * product.panel_bytes();
   const double unpacking = typical((product.unpacks_first ? product.tile_blocks.tiles() : tiles) *
                                    shape.reduction() * tiling.vectors.tiles());
-  const double cycles = product_cycles(tiling, cpu) + unpacking + epilogue_cycles(workload, cpu);
+  const double cycles = product_cycles(tiling) + unpacking + epilogue_cycles(workload, cpu);
   Plan plan{.phases = {{product.tile_blocks.tiles() * tiling.panels.tiles(),
                         {{{product}}},
                         with_cold_weights(cycles, code_bytes, cpu)}},

@@ -11,6 +11,9 @@ namespace {
 /// Elements per task: enough to amortize its set-up, and few enough to stay in L1.
 constexpr int64_t kGrain = 2048;
 
+/// Stages compute in 32 bits, whatever they load and store.
+int64_t lanes_of(const CpuModel& cpu) { return cpu.lanes(DType::Float32); }
+
 AxisUses uses_of(const Generic& generic, const te::Stage& stage,
                  const std::vector<te::Expr>& roots) {
   AxisUses uses(stage.extents());
@@ -32,7 +35,7 @@ AxisUses all_uses(const Generic& generic, int64_t index) {
 /// The innermost loop that fills half a vector, or else the longest.
 int64_t choose_vector_loop(const std::vector<LoopAxis>& loops, const CpuModel& cpu) {
   for (int64_t i = std::ssize(loops) - 1; i >= 0; --i) {
-    if (2 * loops[i].extent.typical() >= cpu.lanes) return i;
+    if (2 * loops[i].extent.typical() >= lanes_of(cpu)) return i;
   }
   return std::ranges::max_element(loops, {},
                                   [](const LoopAxis& loop) { return loop.extent.typical(); }) -
@@ -48,16 +51,16 @@ StageLoops plan_stage(const Generic& generic, int64_t index, int64_t shared_axes
                     choose_vector_loop(loops, cpu)};
   const LoopAxis along = loops[result.vector_loop];
   result.has_borders = along.extent != 1 && uses.is_pinned(along.axis);
-  int64_t lanes = cpu.lanes;
+  int64_t lanes = lanes_of(cpu);
   if (stage.reduction && !result.reduction_loops.empty()) {
     const AxisUses term = uses_of(generic, stage, {stage.reduction->term});
     const LoopAxis reduced = result.reduction_loops.back();
     const bool results_are_adjacent = along.extent != 1 && term.is_contiguous(along.axis);
-    if (!results_are_adjacent && reduced.extent.typical() >= cpu.lanes &&
+    if (!results_are_adjacent && reduced.extent.typical() >= lanes_of(cpu) &&
         term.is_contiguous(reduced.axis)) {
       // Several vectors of totals hide the latency of combining.
       result.reduction_lanes =
-          reduced.extent.lowest() >= 16 * cpu.lanes ? 4 * cpu.lanes : cpu.lanes;
+          reduced.extent.lowest() >= 16 * lanes_of(cpu) ? 4 * lanes_of(cpu) : lanes_of(cpu);
       result.vector_loop = std::ssize(loops) - 1;
       lanes = 1;
     } else if (results_are_adjacent && element_count(stage.reduction->extents).typical() > 16) {
@@ -88,7 +91,7 @@ double estimate_cycles(const Generic& generic, const CpuModel& cpu) {
       each += typical(element_count(stage.reduction->extents)) *
               vector_cycles(stage.reduction->term, cpu);
     }
-    cycles += each * typical(element_count(stage.sizes)) / static_cast<double>(cpu.lanes);
+    cycles += each * typical(element_count(stage.sizes)) / static_cast<double>(lanes_of(cpu));
   }
   return cycles;
 }

@@ -94,24 +94,25 @@ bool narrow_conv_applies(const Workload& workload, const CpuModel& cpu) {
   if (!matmul_applies(workload, cpu) && !direct_conv_applies(workload, cpu)) return false;
   const ProductShape shape = describe_contraction(workload, cpu).shape;
   return workload.operands[1].is_constant && shape.right == DType::Float32 && shape.batches == 1 &&
-         shape.left_step == 1 && shape.depth.value() >= cpu.lanes &&
-         shape.columns.value() < cpu.lanes && 2 * shape.columns.value() + 2 <= cpu.registers;
+         shape.left_step == 1 && shape.depth.value() >= cpu.lanes(shape.sum) &&
+         shape.columns.value() < cpu.lanes(shape.sum) &&
+         2 * shape.columns.value() + 2 <= cpu.registers;
 }
 
 Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   NarrowProduct narrow{workload, describe_contraction(workload, cpu)};
   const ProductShape& shape = narrow.contraction.shape;
-  narrow.vectors = Split::of(shape.depth, cpu.lanes, Tail::Overlap);
+  narrow.vectors = Split::of(shape.depth, cpu.lanes(shape.sum), Tail::Overlap);
   const int64_t most_rows = std::min<int64_t>(
-      (cpu.registers - narrow.columns() - cpu.spare_registers()) / narrow.columns(), 8);
+      (cpu.registers - narrow.columns() - cpu.spare_registers) / narrow.columns(), 8);
   narrow.tiles = chooser.split("rows", shape.rows, {1, most_rows}, most_rows);
 
   const auto rows = static_cast<double>(narrow.tiles.factor());
   const double columns = typical(shape.columns);
   const double step = std::max({rows * columns / cpu.fmas_per_cycle,
                                 (rows + columns) / cpu.loads_per_cycle, cpu.fma_latency});
-  const double finish =
-      static_cast<double>(cpu.lanes) + vector_cycles(workload.computation.result().value, cpu);
+  const double finish = static_cast<double>(cpu.lanes(shape.sum)) +
+                        vector_cycles(workload.computation.result().value, cpu);
   const double tile = 1.1 * static_cast<double>(narrow.steps()) * step + rows * columns * finish;
 
   Plan plan = narrow.contraction.preparation;

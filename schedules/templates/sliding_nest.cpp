@@ -129,10 +129,10 @@ class RunTotals {
     const Expr zero = load_zero_point(nest_, input_.dtype);
     const Expr wide = cast(weight.type(), element);
     const Expr wide_zero = cast(weight.type(), zero);
-    if (sliding_.weight_type != DType::Int32) return total + widening_mul(wide - wide_zero, weight);
+    if (sliding_.pairs == nullptr) return total + widening_mul(wide - wide_zero, weight);
     // A weight's upper half is 0. The mask keeps LLVM from subtracting in 16 bits and widening
     // again.
-    return add_dot(Dot::Pairs, total, wide + (-wide_zero & UINT16_MAX), weight);
+    return add_dot(*sliding_.pairs, total, {wide + (-wide_zero & UINT16_MAX)}, weight);
   }
 
   /// For one pixel of the tile.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <numeric>
 
+#include "schedules/machine/multiplier.h"
 #include "schedules/parts/costs.h"
 #include "schedules/parts/tile_sum.h"
 #include "schedules/templates/declarations.h"
@@ -111,7 +112,8 @@ double cycles_per_tap(const SlidingWindow& sliding, int64_t pixels, const CpuMod
   // A deep group's rows outgrow L1, and are read again for each vector.
   constexpr int64_t kShallow = 32;
   // A tile of products loads four inputs at once where an FMA can pick a lane, and this one cannot.
-  const double by_lanes = cpu.loads_stall() ? 4 : (cpu.has_lane_fma ? 1.6 : 1);
+  const Multiplier floats = Multiplier::of_floats(cpu);
+  const double by_lanes = floats.loads_stall() ? 4 : (floats.picks_words() ? 1.6 : 1);
   return by_lanes * (sliding.depth > kShallow ? 1.4 : 1.1) *
          std::max(
              {1 / cpu.fmas_per_cycle, loads * load, cpu.fma_latency / static_cast<double>(pixels)});
@@ -183,7 +185,7 @@ bool sliding_conv_applies(const Workload& workload, const CpuModel& cpu) {
   const int64_t outputs = workload.result.sizes[3].value() / groups;
   const bool fill_lanes = workload.operands[1].layout.sizes[2] == outputs &&
                           std::has_single_bit(static_cast<uint64_t>(outputs));
-  return groups == 1 || outputs % cpu.lanes == 0 || fill_lanes;
+  return groups == 1 || outputs % cpu.lanes(DType::Float32) == 0 || fill_lanes;
 }
 
 bool pool_applies(const Workload& workload, const CpuModel&) {
@@ -192,20 +194,22 @@ bool pool_applies(const Workload& workload, const CpuModel&) {
 
 Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const Shape& sizes = workload.result.sizes;
-  int64_t lanes = cpu.vector_bytes() / byte_size(total_type(workload));
+  int64_t lanes = cpu.lanes(total_type(workload));
   int64_t registers = cpu.registers;
   DType weight_type = DType::Float32;
+  const MultiplyUnit* const pairs = workload.is_integer_product() ? pair_unit(cpu) : nullptr;
   if (workload.is_integer_product()) {
-    weight_type = cpu.has_pair_dots ? DType::Int32 : DType::Int16;
-    lanes = chooser.choose("vector_width", {lanes, 2 * lanes},
-                           cpu.has_pair_dots ? lanes : 2 * lanes, Affects::Packing);
-    registers = registers * cpu.lanes / lanes - 2;
+    weight_type = pairs != nullptr ? DType::Int32 : DType::Int16;
+    lanes = chooser.choose("vector_width", {lanes, 2 * lanes}, pairs != nullptr ? lanes : 2 * lanes,
+                           Affects::Packing);
+    registers = registers * cpu.lanes(DType::Int32) / lanes - 2;
   }
   SlidingWindow sliding{.workload = workload,
                         .geometry = geometry_of(workload),
                         .vectors = Split::of(sizes[3], lanes, Tail::Overlap),
                         .total_type = total_type(workload),
-                        .weight_type = weight_type};
+                        .weight_type = weight_type,
+                        .pairs = pairs};
   const auto* conv = workload.anchor_as<op::Conv>();
   if (conv != nullptr) {
     sliding.is_packed = workload.operands[1].is_constant;

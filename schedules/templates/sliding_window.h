@@ -43,8 +43,10 @@ struct SlidingWindow {
   /// The type in which a window is combined.
   DType total_type = DType::Float32;
   bool is_packed = false;
-  /// As they are packed. Integer weights in an int32 fill its lower half, for a Dot of pairs.
+  /// As they are packed.
   DType weight_type = DType::Float32;
+  /// If integers are multiplied with this unit, each weight is the lower half of a pair.
+  const MultiplyUnit* pairs = nullptr;
   /// The input and the output channels of a group.
   int64_t depth = 1;
   int64_t group_outputs = 1;

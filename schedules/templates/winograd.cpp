@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "schedules/parts/costs.h"
+#include "schedules/parts/integer_words.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {
@@ -61,13 +62,12 @@ Winograd with_tile(const Workload& workload, int64_t height, int64_t width, int6
       .columns = workload.result.sizes.back() / winograd.groups,
       .depth = winograd.y.phases() * winograd.x.phases() * winograd.channels() /
                winograd.elements_per_word()};
-  winograd.multiplier = cpu;
+  Multiplier multiplier = Multiplier::of_floats(cpu);
   if (winograd.is_integer()) {
     shape.left = shape.right = shape.sum = DType::Int32;
-    shape.dot = Dot::Pairs;
-    winograd.multiplier = choose_integer_vectors(shape, cpu, chooser);
+    multiplier = choose_vector_width(shape, Multiplier::of(*pair_unit(cpu), cpu), chooser);
   }
-  winograd.tiling = choose_tiling(shape, winograd.multiplier, chooser);
+  winograd.tiling = choose_tiling(shape, multiplier, chooser);
   return winograd;
 }
 
@@ -111,7 +111,7 @@ double transform_steps_per_cycle(const CpuModel& cpu) {
 
 double input_cycles(const Winograd& winograd, const CpuModel& cpu) {
   const int64_t vectors = winograd.y.phases() * winograd.x.phases() *
-                          ceil_div(winograd.channels(), cpu.lanes * winograd.elements_per_word());
+                          ceil_div(winograd.channels(), cpu.lanes(winograd.transformed_type()));
   const int64_t elements =
       winograd.groups * winograd.tiling.shape.rows.typical() * winograd.points();
   const double per_vector =
@@ -124,11 +124,10 @@ double product_and_output_cycles(const Winograd& winograd, const CpuModel& cpu) 
   const ProductTiling& tiling = winograd.tiling;
   const int64_t vectors = winograd.groups * tiling.shape.rows.typical() *
                           tiling.vectors.tiles().value() *
-                          ceil_div(tiling.vectors.factor(), cpu.lanes);
+                          ceil_div(tiling.vectors.factor(), cpu.lanes(tiling.shape.sum));
   const double output =
       static_cast<double>(vectors * winograd.points()) * 8 / transform_steps_per_cycle(cpu);
-  const double products =
-      static_cast<double>(winograd.groups) * product_cycles(tiling, winograd.multiplier);
+  const double products = static_cast<double>(winograd.groups) * product_cycles(tiling);
   return with_cold_weights(products, winograd.groups * tiling.packed_bytes().value(), cpu) +
          output + epilogue_cycles(winograd.workload, cpu);
 }
@@ -240,7 +239,7 @@ Range Winograd::rows_of(const Expr& block) const {
 
 bool winograd_applies(const Workload& workload, const CpuModel& cpu) {
   const auto* conv = workload.anchor_as<op::Conv>();
-  const bool is_integer = dot_pairs_applies(workload, cpu);
+  const bool is_integer = pair_unit(cpu) != nullptr && has_words_of(workload, 2);
   if (!(is_integer || direct_conv_applies(workload, cpu)) || conv->window.dilations != Ints{1, 1})
     return false;
   const Layout& input = workload.operands[0].layout;

@@ -63,12 +63,11 @@ struct Winograd {
   /// Otherwise a task transforms its block into scratch, and takes all groups.
   bool shares_input = false;
   bool prefetches = false;
-  /// The CPU as it multiplies.
-  CpuModel multiplier;
 
   bool is_integer() const { return workload.is_integer_product(); }
   /// The transformed input is addressed in words of four bytes.
   int64_t elements_per_word() const { return is_integer() ? 2 : 1; }
+  DType transformed_type() const { return is_integer() ? DType::Int16 : DType::Float32; }
   int64_t channels() const { return workload.operands[0].layout.sizes.back().value() / groups; }
   int64_t points() const { return y.points() * x.points(); }
   int64_t block_rows() const { return blocks.factor() * tiling.tiles.factor(); }

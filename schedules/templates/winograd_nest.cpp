@@ -146,8 +146,8 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
                               const Expr& block, const Range& rows) {
   const WinogradAxis& y = winograd.y;
   const WinogradAxis& x = winograd.x;
-  const Split vectors = Split::of(winograd.channels(),
-                                  nest.cpu().lanes * winograd.elements_per_word(), Tail::Overlap);
+  const Split vectors =
+      Split::of(winograd.channels(), nest.cpu().lanes(winograd.transformed_type()), Tail::Overlap);
   const Split chunks = chunks_of(vectors.tiles().value(), winograd,
                                  ceil_div(vectors.factor(), winograd.elements_per_word()));
 

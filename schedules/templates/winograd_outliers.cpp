@@ -137,7 +137,8 @@ class Watch {
   const Winograd& winograd_;
   Expr group_;
   Expr block_;
-  Split vectors_ = Split::of(winograd_.channels(), nest_.cpu().lanes, Tail::Overlap);
+  Split vectors_ =
+      Split::of(winograd_.channels(), nest_.cpu().lanes(DType::Float32), Tail::Overlap);
   Var lane_{"lane"}, row_{"row"};
 };
 

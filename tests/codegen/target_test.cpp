@@ -59,11 +59,11 @@ TEST(Target, NeedsOnlyInstructionsThatKernelsUse) {
 }
 
 TEST(Target, VectorsFollowTheFeatures) {
-  EXPECT_EQ(resolve_target({.cpu = "x86-64"}).model.lanes, 4);
-  EXPECT_EQ(resolve_target({.cpu = "x86-64-v3"}).model.lanes, 8);
-  EXPECT_EQ(resolve_target({.cpu = "x86-64-v4"}).model.lanes, 16);
+  EXPECT_EQ(resolve_target({.cpu = "x86-64"}).model.lanes(DType::Float32), 4);
+  EXPECT_EQ(resolve_target({.cpu = "x86-64-v3"}).model.lanes(DType::Float32), 8);
+  EXPECT_EQ(resolve_target({.cpu = "x86-64-v4"}).model.lanes(DType::Float32), 16);
   const Target narrowed = resolve_target({.cpu = "x86-64-v4", .attributes = "-avx"});
-  EXPECT_EQ(narrowed.model.lanes, 4);
+  EXPECT_EQ(narrowed.model.lanes(DType::Float32), 4);
   EXPECT_THAT(narrowed.features, Not(Contains("fma")));
 }
 

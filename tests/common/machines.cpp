@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "codegen/kernels/compile.h"
-#include "codegen/target/cpu_features.h"
 #include "codegen/target/resolve.h"
 #include "compiler/passes/pipeline.h"
 #include "devices/model_runner.h"
@@ -46,10 +45,10 @@ std::vector<Machine> machines() {
 std::vector<Machine> integer_machines() {
   std::vector<Machine> all = machines();
   CpuModel& wide = std::ranges::find(all, "avx512", &Machine::name)->target.model;
-  wide.has_unsigned_dots = wide.has_tile_dots = true;
+  wide.features.insert(wide.features.end(), {"avx512vnni", "amx-int8"});
   all.push_back({"sdot", resolve_target({.cpu = "cortex-a76"}), true});
   const Target host = resolve_target({.cpu = "native"});
-  if (host.model.has_unsigned_dots) all.push_back({"native", host});
+  if (host.has("avx512vnni")) all.push_back({"native", host});
   return all;
 }
 
@@ -59,7 +58,8 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
     return default_plan(workload, machine.target.model);
   };
   Target target = machine.target;
-  target.model.has_tile_dots = target.has(kTileFeature);
+  // Plans for tiles then multiply in vectors.
+  if (!target.has("amx-int8")) std::erase(target.model.features, "amx-int8");
   ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), target,
                                                 choose_plan ? choose_plan : by_default);
   share_every_task(scheduled);

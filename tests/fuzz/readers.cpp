@@ -15,9 +15,11 @@ namespace {
 /// Between them they have every template.
 const std::vector<CpuModel>& cpus() {
   static const std::vector<CpuModel> all = {
-      {.has_pair_dots = true, .has_saturating_dots = true},
-      {.lanes = 16, .registers = 32, .has_unsigned_dots = true, .has_tile_dots = true},
-      {.lanes = 4, .registers = 32, .has_lane_fma = true, .has_signed_dots = true}};
+      {.features = {"x86_64", "sse4.1", "fma"}},
+      {.features = {"x86_64", "fma", "avx512vnni", "amx-int8"},
+       .vector_bytes = 64,
+       .registers = 32},
+      {.features = {"aarch64", "dotprod"}, .vector_bytes = 16, .registers = 32}};
   return all;
 }
 

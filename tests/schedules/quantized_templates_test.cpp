@@ -147,7 +147,6 @@ std::vector<std::tuple<LayerKind, Machine>> pairings() {
   const std::vector<LayerKind> everywhere = {
       {"depthwise", "depthwise", depthwise_conv},
       {"pool", "pool", pool},
-      {"widening", "widening", any_conv},
       {"narrow_matmul", "matmul",
        [](Random& random) { return QuantizedLayer(random).narrow_matmul(); }},
       {"block_matmul", "block_matmul",
@@ -156,12 +155,12 @@ std::vector<std::tuple<LayerKind, Machine>> pairings() {
   for (const Machine& machine : integer_machines()) {
     const CpuModel& cpu = machine.target.model;
     std::vector<LayerKind> kinds = everywhere;
-    if (cpu.has_saturating_dots || cpu.has_lane_fma)
-      kinds.push_back({"dot_quads", "dot_quads", any_conv});
-    if (cpu.has_tile_dots) kinds.push_back({"dot_tiles", "dot_tiles", any_conv});
-    for (const char* name : {"dot_pairs", "wide_dot_pairs", "winograd", "generic"}) {
-      if (cpu.has_pair_dots) kinds.push_back({name, name, any_conv});
+    std::set<std::string> names;
+    for (const MultiplyUnit& unit : multiply_units()) {
+      if (is_integer(unit.sum) && unit.runs_on(cpu)) names.emplace(unit.family);
     }
+    if (pair_unit(cpu) != nullptr) names.insert({"winograd", "generic"});
+    for (const std::string& name : names) kinds.push_back({name, name, any_conv});
     for (const LayerKind& kind : kinds) all.emplace_back(kind, machine);
   }
   return all;

@@ -57,8 +57,9 @@ TEST_P(Estimates, PutAMatmulNearThePeakAndOneAccumulatorFarBelow) {
                                  Chooser::replaying({{"rows", 1}, {"vectors", 1}}))};
   const Verdict verdict = estimator.compare(estimator.untuned().plans(), {&chain, 1}, 0)[0].value();
 
-  const double peak_seconds = static_cast<double>(kRows * kDepth * kColumns) /
-                              (static_cast<double>(cpu.lanes) * cpu.fmas_per_cycle * 2e9);
+  const double peak_seconds =
+      static_cast<double>(kRows * kDepth * kColumns) /
+      (static_cast<double>(cpu.lanes(DType::Float32)) * cpu.fmas_per_cycle * 2e9);
   EXPECT_GT(verdict.timing.holder, peak_seconds);
   EXPECT_LT(verdict.timing.holder, 1.7 * peak_seconds);
   EXPECT_GT(verdict.timing.challenger, 2 * verdict.timing.holder);

@@ -34,7 +34,9 @@ double estimate_cycles(const Routine& routine, const Target& target, int64_t thr
                        const Path& scratch_file) {
   // What an irregular kernel does depends on the data, of which a trace has none. Nor does
   // it see what tile instructions read.
-  if (routine.workload.is_irregular() || routine.plan.uses_tile_registers)
+  const MultiplyUnit* const unit = routine.plan.unit;
+  if (routine.workload.is_irregular() ||
+      (unit != nullptr && unit->registers == MultiplyUnit::Registers::Tiles))
     return routine.plan.estimated_cycles();
   auto context = std::make_unique<llvm::LLVMContext>();
   std::unique_ptr<llvm::Module> module =

@@ -14,7 +14,4 @@ constexpr std::string_view kIntrinsicPrefix = "nncc_intrinsic.";
 /// the FMAs have been formed and the calls are removed.
 constexpr std::string_view kHiddenZero = "nncc_hidden_zero";
 
-/// The locality with which llvm.prefetch brings a line into L2.
-constexpr int kPrefetchIntoL2 = 2;
-
 }  // namespace nncc

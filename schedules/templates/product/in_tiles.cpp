@@ -1,15 +1,13 @@
-// Products of 8-bit integers in AMX's tile registers. A tile's rows must be evenly spaced, so each
-// row of the left matrix is first gathered from its taps. A round then multiplies a strip of two
-// tiles of rows by a panel of two tiles of columns, and finishes those sums from scratch.
+// A product whose sums are in tile registers, as with AMX. A tile's rows must be evenly spaced, so
+// each row of the left matrix is first gathered from its taps. A round then multiplies a strip of
+// two tiles of rows by a panel of two tiles of columns, and finishes those sums from scratch.
 
 #include <ranges>
 
-#include "schedules/halide/markers.h"
 #include "schedules/halide/placeholders.h"
-#include "schedules/parts/contraction.h"
+#include "schedules/markers.h"
 #include "schedules/parts/costs.h"
-#include "schedules/parts/integer_words.h"
-#include "schedules/templates/declarations.h"
+#include "schedules/templates/product/operands.h"
 
 namespace nncc {
 namespace {
@@ -34,6 +32,8 @@ class Calls {
                                      flat, Halide::Internal::Call::Extern);
   }
 
+  void add_effect(const Expr& effect) { last_ = after(after(last_, effect), 0); }
+
   /// Makes the calls so far in each iteration of `loops`, and starts anew.
   void run(Nest& nest, const Halide::RDom& loops) {
     nest.store(loops, 0, Region::scratch(), kSumWords, std::exchange(last_, 0));
@@ -44,10 +44,7 @@ class Calls {
 };
 
 /// A task multiplies one block of strips by one group of panels, a panel at a time.
-struct TileProduct {
-  Workload workload;
-  WordMethod method;
-  Contraction contraction;
+struct TileProduct : ProductOperands {
   /// Tiles into pairs.
   Split strips;
   Split panels;
@@ -149,16 +146,14 @@ struct TileProduct {
         calls.add("x86.tileloadd64",
                   {{6 + across}, address(Region::of_operand(1), word), {kSide * kWordBytes}});
       }
-      calls.add(method.left == DType::Int8 ? "x86.tdpbssd" : "x86.tdpbusd",
-                {{i, 4 + down, 6 + across}});
+      calls.add(unit->instruction, {{i, 4 + down, 6 + across}});
     }
     // The strips of a block share the work of bringing the next panel into L2.
     const int64_t lines = prefetches ? ceil_div(kPair, blocks.factor()) : 0;
     const Expr done = ((at.strip - at.strips.begin) * number(steps()) + r[1]) * number(lines);
     for (int line = 0; line < lines; ++line) {
       const Expr word = weights + number(panel_words()) + (done + line) * kSide;
-      const Exprs reads_data_into_l2 = {0, kPrefetchIntoL2, 1};
-      calls.add("prefetch", {address(Region::of_operand(1), word), reads_data_into_l2});
+      calls.add_effect(nest.prefetch(Region::of_operand(1), DType::UInt8, word * kWordBytes));
     }
     calls.run(nest, r);
 
@@ -183,7 +178,7 @@ struct TileProduct {
                                      (k[1] * width + tile) * kTileWords + k[0] * kSide + lane);
     Tile sums("sums", {{lane, kSide, Tile::Loop::Vectorized}}, {tile, row});
     sums.define(0);
-    sums.update(k, add_dot(method.dot, sums.own(), left, right));
+    sums.update(k, add_dot(*unit, sums.own(), {left}, right));
     nest.store(r, 0, Region::scratch(), r[2] * kPair + r[1] * kSide + r[0],
                sums.at({r[0]}, {r[1], r[2]}));
     nest.compute_on_stack(sums, r[1]);
@@ -199,8 +194,8 @@ struct TileProduct {
         const Expr is_due = holds(rows, at.strip) && holds(columns, at.panel);
         const auto height = static_cast<int>(rows.size());
         const auto width = static_cast<int>(columns.size());
-        nest.cpu().has_tile_dots ? multiply_tiles(nest, at, height, width, is_due)
-                                 : multiply_vectors(nest, at, height, width, is_due);
+        nest.cpu().has(unit->own_feature) ? multiply_tiles(nest, at, height, width, is_due)
+                                          : multiply_vectors(nest, at, height, width, is_due);
       }
     }
   }
@@ -215,19 +210,18 @@ struct TileProduct {
       place.back() = r[2] * kPair + r[0];
       const Expr sum =
           nest.load(Region::scratch(), DType::Int32, (r[1] - rows.begin) * kPair + r[0]) +
-          zero_point_term(nest, method.left, method, weights_bytes(), place.back());
+          correction(nest, weights_bytes(), place.back());
       Emitter(nest, workload).store(r, 0, place, sum);
     }
   }
 
   /// Gives [panel][step][tile][row][column].
   std::string pack(const Tensor& weights) const {
-    const Tensor words = weights_in_words(weights, method);
     std::string bytes(weights_bytes(), '\0');
     auto* const packed = reinterpret_cast<int32_t*>(bytes.data());
     const int64_t columns = shape().columns.value();
     for (int64_t k = 0; k < shape().reduction().value(); ++k) {
-      const int32_t* const row = &words.elements<int32_t>()[contraction.right_row(0, k)];
+      const int32_t* const row = &weights.elements<int32_t>()[contraction.right_row(0, k)];
       for (int64_t first = 0; first < columns; first += kSide) {
         const int64_t panel = first / kPair;
         const int64_t tile = k / kSide * panels.size(panel) + first % kPair / kSide;
@@ -235,7 +229,7 @@ struct TileProduct {
                     packed + panel * panel_words() + tile * kTileWords + k % kSide * kSide);
       }
     }
-    return bytes += column_sums(weights).bytes();
+    return bytes;
   }
 };
 
@@ -277,17 +271,11 @@ double round_cycles(const TileProduct& product, const CpuModel& cpu) {
 
 }  // namespace
 
-bool dot_tiles_applies(const Workload& workload, const CpuModel& cpu) {
-  return cpu.has_tile_dots && cpu.lanes == kSide && dot_quads_applies(workload, cpu) &&
-         workload.anchor_as<op::Conv>()->groups == 1;
-}
-
-Plan plan_dot_tiles(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
-  const DType input = workload.operands[0].layout.dtype;
-  const WordMethod method{input == DType::Int8 ? Dot::SignedQuads : Dot::UnsignedQuads, kWordBytes,
-                          input, DType::Int8};
-  const auto [words, contraction] = to_words(workload, method, cpu);
-  TileProduct product{words, method, contraction};
+Plan plan_in_tiles(const ProductOperands& operands, const CpuModel& cpu, Chooser& chooser) {
+  const MultiplyUnit::Shape& tile = operands.unit->shape;
+  ensure(tile.rows == kSide && tile.columns == kSide, "a unit's tiles have another size");
+  const Contraction& contraction = operands.contraction;
+  TileProduct product{operands};
   product.strips = Split::of(Split::of(contraction.shape.rows, kSide).tiles(), 2);
   product.panels = Split::of(Split::of(contraction.shape.columns, kSide).tiles(), 2);
   choose_blocks(product, cpu, chooser);
@@ -313,9 +301,8 @@ Plan plan_dot_tiles(const Workload& workload, const CpuModel& cpu, Chooser& choo
     plan.scratch_bytes += product.blocks.factor() * product.strip_bytes();
   }
   plan.phases.push_back(std::move(phase));
-  plan.uses_tile_registers = true;
-  plan.packings[1] = {product.weights_bytes() + kWordBytes * contraction.shape.columns.value(),
-                      [product](const Tensor& weights) { return product.pack(weights); }};
+  plan.packings[1] = operands.packing(
+      product.weights_bytes(), [product](const Tensor& weights) { return product.pack(weights); });
   return plan;
 }
 

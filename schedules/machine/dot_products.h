@@ -1,0 +1,29 @@
+#pragma once
+
+#include <Halide.h>
+
+#include <span>
+
+/// The emitters of the multiply units. Most are plain arithmetic on vectors, in the form for which
+/// Halide has the instruction, and so are right on any CPU.
+namespace nncc::dot {
+
+using Halide::Expr;
+using Rows = std::span<const Expr>;
+
+/// Two int16 by two int16, and by two int8. The sums may wrap around.
+Expr pairs(const Expr& sums, Rows left, const Expr& right);
+Expr narrow_pairs(const Expr& sums, Rows left, const Expr& right);
+
+/// Four uint8 by four int8. The second saturates each two products to int16.
+Expr unsigned_quads(const Expr& sums, Rows left, const Expr& right);
+Expr small_quads(const Expr& sums, Rows left, const Expr& right);
+
+/// Four int8 by four int8. The second adds each two products in int16.
+Expr signed_quads(const Expr& sums, Rows left, const Expr& right);
+Expr symmetric_quads(const Expr& sums, Rows left, const Expr& right);
+
+/// The same bits as a vector of `part`.
+Expr parts_of(const Expr& words, Halide::Type part);
+
+}  // namespace nncc::dot

@@ -1,0 +1,186 @@
+#include "schedules/machine/multiply_units.h"
+
+#include "schedules/machine/dot_products.h"
+
+namespace nncc {
+namespace {
+
+using enum DType;
+using Costs = MultiplyUnit::Costs;
+
+/// Of several instructions. A product needs a register of its own until it is added, and an
+/// addition has no latency to hide. The rates of x86's dot products were measured on a Zen 3, and
+/// the others count instructions.
+constexpr Costs sequence(double rate, int64_t reserved_registers = 0) {
+  return {rate, 2, 2, reserved_registers, false};
+}
+
+/// LLVM starts many of Arm's long sequences at once.
+constexpr int64_t kForSequencesInFlight = 12;
+
+constexpr MultiplyUnit kVpdpwssd = {.instruction = "vpdpwssd",
+                                    .family = "dot_pairs",
+                                    .needs = {"x86_64", "avx512vnni"},
+                                    .left = Int16,
+                                    .weights = Int16,
+                                    .sum = Int32,
+                                    .shape = {.depth = 2},
+                                    .emit = dot::pairs};
+
+constexpr MultiplyUnit kPmaddwd = {.instruction = "pmaddwd",
+                                   .family = "dot_pairs",
+                                   .needs = {"x86_64"},
+                                   .left = Int16,
+                                   .weights = Int16,
+                                   .sum = Int32,
+                                   .shape = {.depth = 2},
+                                   .costs = sequence(0.8),
+                                   .emit = dot::pairs};
+
+/// Spares the widening of bytes at run time, for weights of twice the size.
+constexpr MultiplyUnit with_widened_bytes(MultiplyUnit unit) {
+  unit.family = "wide_dot_pairs";
+  unit.widened_weights = unit.weights;
+  unit.weights = Int8;
+  return unit;
+}
+
+constexpr MultiplyUnit amx(std::string_view instruction, DType left,
+                           MultiplyUnit::Emitter in_vectors) {
+  return {.instruction = instruction,
+          .family = "dot_tiles",
+          .needs = {"x86_64", "avx512vnni"},
+          .own_feature = "amx-int8",
+          .left = left,
+          .weights = Int8,
+          .sum = Int32,
+          .shape = {16, 16, 64},
+          .registers = MultiplyUnit::Registers::Tiles,
+          .emit = in_vectors};
+}
+
+constexpr MultiplyUnit kUnits[] = {
+    {.instruction = "vfmadd", .family = kFloatFamily, .needs = {"fma"}},
+    {.instruction = "fmla by element",
+     .family = kFloatFamily,
+     .needs = {"aarch64"},
+     .picked_words = 4},
+    // It can pick a lane too, but has too few registers to hold four steps at once.
+    {.instruction = "vmla",
+     .family = kFloatFamily,
+     .needs = {"armv7"},
+     .costs = {.unrolls = false}},
+    {.instruction = "multiply, add", .family = kFloatFamily, .costs = {.spare_registers = 2}},
+
+    {.instruction = "vpdpbusd",
+     .family = "dot_quads",
+     .needs = {"x86_64", "avx512vnni"},
+     .left = UInt8,
+     .weights = Int8,
+     .sum = Int32,
+     .shape = {.depth = 4},
+     .emit = dot::unsigned_quads},
+    // Two such products cannot saturate an int16. One register holds the ones of its pmaddwd.
+    {.instruction = "pmaddubsw, pmaddwd",
+     .family = "dot_quads",
+     .needs = {"x86_64", "sse4.1"},
+     .left = UInt8,
+     .weights = Int8,
+     .weight_magnitude = 64,
+     .sum = Int32,
+     .shape = {.depth = 4},
+     .costs = sequence(0.47, 1),
+     .emit = dot::small_quads},
+    {.instruction = "sdot by element",
+     .family = "dot_quads",
+     .needs = {"aarch64", "dotprod"},
+     .left = Int8,
+     .weights = Int8,
+     .sum = Int32,
+     .shape = {.depth = 4},
+     .picked_words = 4,
+     .emit = dot::signed_quads},
+    // Without a weight of -128, two products cannot overflow an int16.
+    {.instruction = "smull, addp, sadalp",
+     .family = "dot_quads",
+     .needs = {"aarch64"},
+     .left = Int8,
+     .weights = Int8,
+     .weight_magnitude = 127,
+     .sum = Int32,
+     .shape = {.depth = 4},
+     .costs = sequence(0.5, kForSequencesInFlight),
+     .emit = dot::symmetric_quads},
+    {.instruction = "smull, saddlp, addp",
+     .family = "dot_quads",
+     .needs = {"aarch64"},
+     .left = Int8,
+     .weights = Int8,
+     .sum = Int32,
+     .shape = {.depth = 4},
+     .costs = sequence(0.35, kForSequencesInFlight),
+     .emit = dot::signed_quads},
+
+    amx("x86.tdpbssd", Int8, dot::signed_quads),
+    amx("x86.tdpbusd", UInt8, dot::unsigned_quads),
+
+    {.instruction = "pmovsxbw, pmaddwd",
+     .family = "dot_pairs",
+     .needs = {"x86_64"},
+     .left = Int16,
+     .weights = Int8,
+     .sum = Int32,
+     .shape = {.depth = 2},
+     .costs = sequence(0.7),
+     .emit = dot::narrow_pairs},
+    kVpdpwssd,
+    kPmaddwd,
+    with_widened_bytes(kVpdpwssd),
+    with_widened_bytes(kPmaddwd),
+
+    {.instruction = "smlal by element",
+     .family = "widening",
+     .needs = {"aarch64"},
+     .left = Int16,
+     .sum = Int32,
+     .picked_words = 4},
+    {.instruction = "vmlal",
+     .family = "widening",
+     .needs = {"armv7"},
+     .left = Int16,
+     .sum = Int32,
+     .costs = {.unrolls = false}},
+    {.instruction = "widen, multiply, add",
+     .family = "widening",
+     .left = Int16,
+     .sum = Int32,
+     .costs = sequence(0.5)},
+};
+
+const MultiplyUnit* first_of(const CpuModel& cpu, bool (*fits)(const MultiplyUnit&)) {
+  const auto* found = std::ranges::find_if(
+      kUnits, [&](const MultiplyUnit& unit) { return fits(unit) && unit.runs_on(cpu); });
+  return found != std::end(kUnits) ? found : nullptr;
+}
+
+}  // namespace
+
+bool MultiplyUnit::runs_on(const CpuModel& cpu) const {
+  const auto has = [&](std::string_view feature) { return feature.empty() || cpu.has(feature); };
+  return std::ranges::all_of(needs, has) && has(own_feature) &&
+         (shape.columns == 0 || shape.columns == cpu.lanes(sum));
+}
+
+std::span<const MultiplyUnit> multiply_units() { return kUnits; }
+
+const MultiplyUnit& float_unit(const CpuModel& cpu) {
+  return *first_of(cpu, [](const MultiplyUnit& unit) { return unit.left == Float32; });
+}
+
+const MultiplyUnit* pair_unit(const CpuModel& cpu) {
+  return first_of(cpu, [](const MultiplyUnit& unit) {
+    return unit.left == Int16 && unit.weights == Int16 && unit.word_depth() == 2;
+  });
+}
+
+}  // namespace nncc

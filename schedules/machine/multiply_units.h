@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "schedules/machine/cpu_model.h"
+
+namespace Halide {  // NOLINT(readability-identifier-naming)
+struct Expr;
+}
+
+namespace nncc {
+
+/// One way in which a CPU multiplies and adds. The product template takes any of them.
+///
+/// Neighbours along the depth of a product are taken together as a *word*, so a template sees
+/// shallower matrices of words. A vector of the right matrix has a word for each of its columns.
+struct MultiplyUnit {
+  /// What one instruction multiplies: rows by depth times depth by columns.
+  struct Shape {
+    int64_t rows = 1;
+    /// 0 for as many as fill a vector.
+    int64_t columns = 0;
+    int64_t depth = 1;
+  };
+
+  enum class Registers : uint8_t {
+    /// A lane is a column. With several rows, it is a wider integer that holds all their sums.
+    Vectors,
+    /// Square tiles of words, which only whole loads and stores can reach.
+    Tiles,
+  };
+
+  struct Costs {
+    /// Against the CPU's float FMAs.
+    double rate = 1;
+    /// None if it is theirs.
+    std::optional<double> latency;
+    /// Vector registers that hold neither sums nor operands. The spare ones stay that few where a
+    /// vector is several registers.
+    int64_t spare_registers = 1;
+    int64_t reserved_registers = 0;
+    /// False where LLVM would load for all unrolled steps at once, and spill.
+    bool unrolls = true;
+  };
+
+  /// Gives `sums` plus the products of whole vectors. `left` has one word for each row, which is in
+  /// all its lanes.
+  using Emitter = Halide::Expr (*)(const Halide::Expr& sums, std::span<const Halide::Expr> left,
+                                   const Halide::Expr& right);
+
+  /// For tiles, the name of LLVM's intrinsic.
+  std::string_view instruction;
+  /// The name of the template in schedules and logs. The rows of a family take the same choices.
+  std::string_view family;
+  /// An architecture, and features of it.
+  std::array<std::string_view, 2> needs;
+  /// A feature that nothing else uses. Only a library with this unit asks the CPU for it, and no
+  /// CPU without it can run the unit's code.
+  std::string_view own_feature;
+
+  /// The input as it is multiplied. As int16 it has lost its zero point; as bytes it has not.
+  DType left = DType::Float32;
+  /// The type of the model's weights, if it takes only one.
+  std::optional<DType> weights;
+  /// The type in which they are packed, if it is wider.
+  std::optional<DType> widened_weights;
+  /// With larger weights, its partial sums could overflow.
+  int64_t weight_magnitude = INT16_MAX;
+  DType sum = DType::Float32;
+
+  Shape shape;
+  Registers registers = Registers::Vectors;
+  /// If above 1, one load brings that many words of a left row, and each step picks its own.
+  int64_t picked_words = 1;
+  Costs costs;
+  /// Null if a plain multiply and add of each lane will do.
+  Emitter emit = nullptr;
+
+  /// How many elements make a word.
+  int64_t word_depth() const {
+    return registers == Registers::Tiles ? shape.depth / shape.columns : shape.depth;
+  }
+  bool runs_on(const CpuModel& cpu) const;
+};
+
+/// That of the templates "matmul" and "direct_conv".
+constexpr std::string_view kFloatFamily = "floats";
+
+/// Of the rows of a family that suit a CPU and a product, the first is the fastest.
+std::span<const MultiplyUnit> multiply_units();
+
+/// Every CPU has one for float32.
+const MultiplyUnit& float_unit(const CpuModel& cpu);
+/// The one for pairs of int16, or null.
+const MultiplyUnit* pair_unit(const CpuModel& cpu);
+
+}  // namespace nncc

@@ -1,0 +1,193 @@
+// A product whose sums are in vector registers. Its rows are read where they lie, and its epilogue
+// works on the registers.
+
+#include "schedules/parts/costs.h"
+#include "schedules/templates/product/operands.h"
+
+namespace nncc {
+namespace {
+
+/// A task multiplies one block of tiles by one block of panels, a panel at a time.
+struct VectorProduct : ProductOperands {
+  ProductTiling tiling;
+  Split tile_blocks;
+  Split panel_blocks;
+  bool has_panels_outside = false;
+  bool prefetches = false;
+  /// A right matrix that is no constant may be packed into the temporary, in a phase of its own.
+  bool packs_at_run_time = false;
+
+  Dim tasks() const { return tiling.shape.batches * tile_blocks.tiles() * panel_blocks.tiles(); }
+  Exprs coordinates(const Expr& batch, const TileRow& row) const {
+    return contraction.coordinates(workload.result.rank(), batch, row, tiling.tiles.factor());
+  }
+  void operator()(Nest& nest) const;
+  /// A task packs one panel.
+  void pack_panel(Nest& nest) const;
+  std::string pack(const Tensor& weights) const;
+};
+
+void VectorProduct::operator()(Nest& nest) const {
+  ProductAccess access{
+      .left_region = contraction.left_region,
+      .right_region = packs_at_run_time ? Region::temporary() : Region::of_operand(1)};
+  access.left_start = [&](const Expr& batch, const TileRow& row, const Exprs& taps) {
+    return contraction.start(contraction.left, batch, coordinates(batch, row), taps);
+  };
+  if (tiling.shape.is_right_packed) {
+    access.panel_start = [&](const Expr& batch, const Expr& panel) {
+      return (batch * number(tiling.panels.tiles()) + panel) * number(tiling.panel_elements());
+    };
+    // A block of an open number of rows may end early, and should still have fetched its panel.
+    const int64_t haste = tiling.shape.rows.is_constant() ? 1 : 2;
+    access.prefetch_tiles = prefetches ? ceil_div(tile_blocks.factor(), haste) : 0;
+  } else {
+    access.right_position = [&](const Expr& batch, const Exprs& taps, const Expr& k,
+                                const Expr& column) {
+      return contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), taps) +
+             k * number(contraction.right.depth) + column * number(contraction.right_column_stride);
+    };
+  }
+  const auto result_column = [&](const Expr& batch, const Expr& column) {
+    return contraction.group_of(batch) * number(tiling.shape.columns) + column;
+  };
+  if (needs_column_sums()) {
+    access.initial_sum = [&](const Expr& batch, const Expr& column) {
+      return correction(nest, tiling.packed_bytes().value(), result_column(batch, column));
+    };
+  }
+  access.store = [&](const Halide::RDom& loops, const Expr& batch, const TileRow& row,
+                     const Expr& column, const Expr& sum) {
+    Exprs at = coordinates(batch, row);
+    at.back() = result_column(batch, column);
+    Emitter(nest, workload).store(loops, 2, at, sum);
+  };
+  Exprs task(3, 0);
+  std::array<LoopAxis, 3> loops = {
+      {{0, tiling.shape.batches}, {1, tile_blocks.tiles()}, {2, panel_blocks.tiles()}}};
+  if (has_panels_outside) std::swap(loops[1], loops[2]);
+  unflatten(nest.task(), loops, task);
+  add_product(nest, tiling, access, Range::only(task[0]), Range::of_tile(panel_blocks, task[2]),
+              Range::of_tile(tile_blocks, task[1]));
+}
+
+void VectorProduct::pack_panel(Nest& nest) const {
+  const Expr panels = divisor(tiling.panels.tiles());
+  const Expr batch = nest.task() / panels;
+  const Expr panel = nest.task() % panels;
+  const Dim& columns = tiling.shape.columns;
+  for (const bool is_masked : {false, true}) {
+    if (is_masked && columns.is_constant()) break;
+    const Expr is_whole = (panel + 1) * number(tiling.panel_width()) <= number(columns);
+    const Expr depth = number(tiling.shape.depth);
+    const Halide::RDom r = make_loops(
+        {Range::upto(tiling.vectors.factor()),
+         Range::upto(tiling.panels.factor()),
+         {0, columns.is_constant() ? depth : select(is_masked ? !is_whole : is_whole, depth, 0)}});
+    const Expr vector = panel * number(tiling.panels.factor()) + r[1];
+    Expr column =
+        tile_start(tiling.vectors, min(vector, number(tiling.vectors.tiles() - 1))) + r[0];
+    if (is_masked) column = min(column, number(columns - 1));
+    const Expr source =
+        contraction.start(contraction.right, batch, coordinates(batch, {0, 0}), {}) +
+        r[2] * number(contraction.right.depth) + column * number(contraction.right_column_stride);
+    nest.store(r, 1, Region::temporary(),
+               nest.task() * number(tiling.panel_elements()) + r[2] * number(tiling.panel_width()) +
+                   r[1] * number(tiling.vectors.factor()) + r[0],
+               nest.load(Region::of_operand(1), tiling.shape.right, source));
+  }
+}
+
+std::string VectorProduct::pack(const Tensor& weights) const {
+  std::string bytes(tiling.packed_bytes().value(), '\0');
+  with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
+    for (int64_t batch = 0; batch < tiling.shape.batches.value(); ++batch) {
+      const int64_t panel_elements = tiling.panel_elements().value();
+      T* first_panel = reinterpret_cast<T*>(bytes.data()) +
+                       batch * tiling.panels.tiles().value() * panel_elements;
+      for (int64_t k = 0; k < tiling.shape.reduction().value(); ++k) {
+        const int64_t row_start = tiling.packed_row_start(k);
+        pack_row(tiling, &weights.elements<T>()[contraction.right_row(batch, k)],
+                 contraction.right_column_stride.value(),
+                 [&](int64_t panel) { return first_panel + panel * panel_elements + row_start; });
+      }
+    }
+  });
+  return bytes;
+}
+
+void choose_blocks(VectorProduct& direct, const CpuModel& cpu, Chooser& chooser) {
+  const ProductTiling& tiling = direct.tiling;
+  const int64_t tiles = Split::typical_extent(tiling.tiles.tiles());
+  const int64_t panels = Split::typical_extent(tiling.panels.tiles());
+  // Neighbouring rows of a convolution share most of their input.
+  const int64_t row_bytes = std::clamp<int64_t>(
+      direct.workload.operands[0].layout.span_bytes().typical() /
+              Split::typical_extent(tiling.shape.rows) +
+          1,
+      1, Split::typical_extent(tiling.shape.reduction()) * byte_size(tiling.shape.left));
+  const int64_t tile_bytes = tiling.tiles.factor() * row_bytes;
+  // Weights that stay in L2 are swept by a few rows at a time, which keeps the input in L1 and
+  // writes the result in order. Larger ones are read once per block of rows that fills half of L2.
+  const bool weights_stay =
+      panels * tiling.panel_bytes().typical() <= cpu.l2_bytes / 2 && tiles >= 64;
+  const int64_t block = weights_stay ? std::min<int64_t>(cpu.l1_bytes / 4 / tile_bytes, 4)
+                                     : cpu.l2_bytes / 2 / tile_bytes;
+  constexpr int64_t kLeastTasks = 8;
+  // Where weights are the smaller part, cores share those, and each keeps to its own rows.
+  const bool has_few_weights =
+      panels * tiling.panel_bytes().typical() <=
+      std::min(cpu.l2_bytes / 2,
+               tiles * tile_bytes + direct.workload.result.span_bytes().typical());
+  const int64_t least_blocks =
+      std::max<int64_t>(ceil_div(kLeastTasks, panels * Split::typical_extent(tiling.shape.batches)),
+                        has_few_weights && tiling.shape.batches == 1 ? 2 : 1);
+  const int64_t for_threads = ceil_div(tiles, least_blocks);
+  direct.tile_blocks = chooser.split("row_block", tiling.tiles.tiles(), {},
+                                     Split::balanced(tiles, std::min(block, for_threads)).factor());
+  direct.panel_blocks =
+      chooser.split("panel_block", tiling.panels.tiles(), {}, weights_stay ? panels : 1);
+  direct.has_panels_outside = direct.tile_blocks.tiles() != 1 && direct.panel_blocks.tiles() != 1 &&
+                              chooser.flag("panels_outside", false);
+  direct.prefetches =
+      tiling.shape.is_right_packed && chooser.flag("prefetch", !weights_stay && tiles > 1);
+}
+
+}  // namespace
+
+Plan plan_in_vectors(const ProductOperands& operands, const Dim& all_rows, const CpuModel& cpu,
+                     Chooser& chooser) {
+  const ProductShape& shape = operands.contraction.shape;
+  Multiplier multiplier = Multiplier::of(*operands.unit, cpu);
+  if (operands.words) multiplier = choose_vector_width(shape, multiplier, chooser);
+  VectorProduct product{operands, choose_tiling(shape, multiplier, chooser)};
+  ProductTiling& tiling = product.tiling;
+  if (operands.workload.anchor_as<op::MatMul>() != nullptr && !shape.is_right_packed) {
+    constexpr int64_t kRowsThatPayForPacking = 48;
+    tiling.shape.is_right_packed = product.packs_at_run_time =
+        !shape.columns.is_constant() ||
+        chooser.flag("pack", all_rows.typical() >= kRowsThatPayForPacking);
+  }
+  choose_blocks(product, cpu, chooser);
+
+  Plan plan = operands.contraction.preparation;
+  if (product.packs_at_run_time) {
+    plan.temporary_bytes = tiling.packed_bytes().highest();
+    plan.phases.push_back({shape.batches * tiling.panels.tiles(),
+                           {{{[product](Nest& nest) { product.pack_panel(nest); }}}},
+                           2 * typical(tiling.packed_bytes()) / cpu.l3_bytes_per_cycle});
+  }
+  const double cycles = product_cycles(tiling) + epilogue_cycles(operands.workload, cpu);
+  plan.phases.push_back({product.tasks(),
+                         {{{product}}},
+                         with_cold_weights(cycles, tiling.packed_bytes().typical(), cpu)});
+  plan.writes_once = tiling.vectors.tail() != Tail::Overlap;
+  if (shape.is_right_packed) {
+    plan.packings[1] =
+        operands.packing(tiling.packed_bytes().value(),
+                         [product](const Tensor& weights) { return product.pack(weights); });
+  }
+  return plan;
+}
+
+}  // namespace nncc

@@ -15,6 +15,7 @@ add_library(nncc_schedules STATIC
   halide/tile.cpp
   machine/dot_products.cpp
   machine/multiply_units.cpp
+  parts/blocks.cpp
   parts/contraction.cpp
   parts/costs.cpp
   parts/integer_words.cpp

@@ -71,37 +71,18 @@ Winograd with_tile(const Workload& workload, int64_t height, int64_t width, int6
   return winograd;
 }
 
-void choose_blocks(Winograd& winograd, const CpuModel& cpu, Chooser& chooser) {
+TiledProduct as_tiled(const Winograd& winograd) {
   const ProductTiling& tiling = winograd.tiling;
-  const int64_t tiles = Split::typical_extent(tiling.tiles.tiles());
-  const int64_t panels = tiling.panels.tiles().value();
-  const int64_t depth = tiling.shape.depth.value();
-  const int64_t tile_bytes = tiling.tiles.factor() * winograd.points() * kFloatBytes;
-  // A block's input should stay in L2, but the weights are read again for each block, so it also
-  // needs enough rows to hide that.
-  constexpr int64_t kLeastRows = 18;
-  constexpr int64_t kLeastTasks = 8;
-  int64_t block = cpu.l2_bytes / 2 / (tile_bytes * depth);
-  // Weights that fit L2 are cheap to read again, if smaller blocks leave them there.
-  if (tiling.packed_bytes().value() <= cpu.l2_bytes)
-    block = std::min(block / 2, tiles / kLeastTasks);
-  block = std::max(block, ceil_div(kLeastRows, tiling.tiles.factor()));
-  const bool has_many_blocks = winograd.groups * ceil_div(tiles, block) >= kLeastTasks;
-  winograd.shares_input = chooser.flag("share_input", !has_many_blocks);
-  const int64_t most_tiles = 16 * cpu.l2_bytes / (tile_bytes * depth);
-  winograd.blocks =
-      chooser.split("row_block", tiling.tiles.tiles(), {1, most_tiles},
-                    Split::balanced(tiles, winograd.shares_input ? 3 * block : block).factor());
-
-  const int64_t panel_bytes = winograd.blocks.factor() * tile_bytes * tiling.panel_width();
-  const int64_t for_threads = winograd.shares_input ? panels * winograd.blocks.tiles().typical() *
-                                                          winograd.groups / kLeastTasks
-                                                    : panels;
-  winograd.panel_groups = chooser.split(
-      "panel_block", panels, {1, 4 * cpu.l2_bytes / panel_bytes},
-      Split::balanced(panels, std::min(cpu.l2_bytes / 3 / panel_bytes, for_threads)).factor(),
-      Affects::Packing);
-  winograd.prefetches = chooser.flag("prefetch", !tiling.has_streams);
+  const int64_t column_bytes = tiling.tiles.factor() * winograd.points() * kFloatBytes;
+  return {.rows = LeftRows::Transformed,
+          .batches = winograd.groups,
+          .tiles = tiling.tiles.tiles(),
+          .panels = tiling.panels.tiles(),
+          .tile_rows = tiling.tiles.factor(),
+          .tile_bytes = column_bytes * tiling.shape.depth.value(),
+          .weight_bytes = tiling.packed_bytes().value(),
+          .sum_bytes = column_bytes * tiling.panel_width(),
+          .has_streams = tiling.has_streams};
 }
 
 /// With AVX-512, additions have no pipes beside those of the FMAs.
@@ -171,7 +152,7 @@ int64_t choose_part(const Workload& workload, const CpuModel& cpu, Chooser& choo
 /// Has `step` work on the rows of the input that are a task's own.
 Step for_input(const Winograd& winograd, decltype(&transform_winograd_input) step) {
   return [winograd, step](Nest& nest) {
-    if (!winograd.shares_input) {
+    if (!winograd.blocks.shares_input) {
       const Winograd::Position at = winograd.position_of(nest);
       return step(nest, winograd, at.group, at.block, winograd.rows_of(at.block));
     }
@@ -202,7 +183,7 @@ int64_t Winograd::input_row_stride() const {
 }
 
 int64_t Winograd::input_point_stride() const {
-  return spread_stride((shares_input ? tiling.shape.rows.highest() : block_rows()) *
+  return spread_stride((blocks.shares_input ? tiling.shape.rows.highest() : block_rows()) *
                        input_row_stride());
 }
 
@@ -211,19 +192,21 @@ int64_t Winograd::product_point_stride() const {
 }
 
 Region Winograd::input_region() const {
-  return shares_input ? Region::temporary() : Region::scratch(product_elements() * kFloatBytes);
+  return blocks.shares_input ? Region::temporary()
+                             : Region::scratch(product_elements() * kFloatBytes);
 }
 
 Expr Winograd::input_row(const Expr& group, const Expr& block, const Expr& row) const {
-  if (shares_input) return group * number(input_elements()) + row * number(input_row_stride());
+  if (blocks.shares_input)
+    return group * number(input_elements()) + row * number(input_row_stride());
   return (row - first_row(block)) * number(input_row_stride());
 }
 
 Winograd::Position Winograd::position_of(const Nest& nest) const {
   Exprs task(3, 0);
-  const Dim tasks_per_block = shares_input ? panel_groups.tiles() : 1;
-  unflatten(nest.task(), {{{0, groups}, {1, blocks.tiles()}, {2, tasks_per_block}}}, task);
-  return {task[0], task[1], shares_input ? task[2] : nest.round()};
+  const Dim tasks_per_block = blocks.shares_input ? blocks.panels.tiles() : 1;
+  unflatten(nest.task(), {{{0, groups}, {1, blocks.tiles.tiles()}, {2, tasks_per_block}}}, task);
+  return {task[0], task[1], blocks.shares_input ? task[2] : nest.round()};
 }
 
 Exprs Winograd::tile_coordinates(const Expr& row) const {
@@ -266,7 +249,7 @@ Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& choos
   const int64_t width =
       chooser.split("tile_width", sizes[2], widths, best_width, Affects::Packing).factor();
   Winograd winograd = with_tile(workload, height, width, part, cpu, chooser);
-  choose_blocks(winograd, cpu, chooser);
+  winograd.blocks = choose_blocks(as_tiled(winograd), cpu, chooser);
 
   std::vector<Step> per_panel_group = {
       [winograd](Nest& nest) { multiply_winograd_points(nest, winograd); },
@@ -277,17 +260,17 @@ Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& choos
     per_panel_group.emplace_back(
         [winograd](Nest& nest) { convolve_rough_winograd_tiles(nest, winograd); });
   }
-  const Dim blocks = winograd.groups * winograd.blocks.tiles();
+  const Dim blocks = winograd.groups * winograd.blocks.tiles.tiles();
   const double later_cycles = product_and_output_cycles(winograd, cpu);
   Plan plan{.scratch_bytes = winograd.product_elements() * kFloatBytes};
-  if (winograd.shares_input) {
+  if (winograd.blocks.shares_input) {
     plan.phases = {
         {winograd.groups * winograd.tiling.shape.rows, {{per_input}}, input_cycles(winograd, cpu)},
-        {blocks * winograd.panel_groups.tiles(), {{per_panel_group}}, later_cycles}};
+        {blocks * winograd.blocks.panels.tiles(), {{per_panel_group}}, later_cycles}};
     plan.temporary_bytes = winograd.groups * winograd.input_elements() * kFloatBytes;
   } else {
     plan.phases = {{blocks,
-                    {{per_input}, {per_panel_group, winograd.panel_groups.tiles()}},
+                    {{per_input}, {per_panel_group, winograd.blocks.panels.tiles()}},
                     input_cycles(winograd, cpu) + later_cycles}};
     plan.scratch_bytes += winograd.input_elements() * kFloatBytes;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "schedules/halide/nest.h"
+#include "schedules/parts/blocks.h"
 #include "schedules/parts/product_tiling.h"
 #include "schedules/templates/winograd_matrices.h"
 
@@ -55,14 +56,9 @@ struct Winograd {
   int64_t groups = 1;
   /// Of one of the convolution's groups; its batches are the points.
   ProductTiling tiling;
-  /// Register tiles into blocks.
-  Split blocks;
-  /// Panels into groups.
-  Split panel_groups;
-  /// The input is transformed once, by a phase of its own, and a task takes one group of panels.
-  /// Otherwise a task transforms its block into scratch, and takes all groups.
-  bool shares_input = false;
-  bool prefetches = false;
+  /// If the input is shared, a task takes one group of panels. Otherwise it transforms its block
+  /// into scratch, and takes all groups.
+  Blocks blocks;
 
   bool is_integer() const { return workload.is_integer_product(); }
   /// The transformed input is addressed in words of four bytes.
@@ -70,8 +66,8 @@ struct Winograd {
   DType transformed_type() const { return is_integer() ? DType::Int16 : DType::Float32; }
   int64_t channels() const { return workload.operands[0].layout.sizes.back().value() / groups; }
   int64_t points() const { return y.points() * x.points(); }
-  int64_t block_rows() const { return blocks.factor() * tiling.tiles.factor(); }
-  int64_t group_width() const { return panel_groups.factor() * tiling.panel_width(); }
+  int64_t block_rows() const { return blocks.tiles.factor() * tiling.tiles.factor(); }
+  int64_t group_width() const { return blocks.panels.factor() * tiling.panel_width(); }
   WinogradMatrices matrices_of(const WinogradAxis& axis) const;
 
   /// The transformed input is [group][point][row][depth], and the products [point][row][column].

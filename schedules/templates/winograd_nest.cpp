@@ -196,7 +196,7 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
 void multiply_winograd_points(Nest& nest, const Winograd& winograd) {
   const Winograd::Position at = winograd.position_of(nest);
   const ProductTiling& tiling = winograd.tiling;
-  const Range panels = Range::of_tile(winograd.panel_groups, at.panel_group);
+  const Range panels = Range::of_tile(winograd.blocks.panels, at.panel_group);
   ProductAccess access{.left_region = winograd.input_region(),
                        .right_region = Region::of_operand(1)};
   access.left_start = [&](const Expr& point, const TileRow& row, const Exprs&) {
@@ -209,7 +209,7 @@ void multiply_winograd_points(Nest& nest, const Winograd& winograd) {
     return (first + point * (panels.end - panels.begin) + panel - panels.begin) *
            number(tiling.panel_elements());
   };
-  access.prefetch_tiles = winograd.prefetches ? winograd.blocks.factor() : 0;
+  access.prefetch_tiles = winograd.blocks.prefetches ? winograd.blocks.tiles.factor() : 0;
   // Vectors are stored side by side, so that an overlapping last one needs no care here.
   access.store = [&](const Halide::RDom& loops, const Expr& point, const TileRow& row, const Expr&,
                      const Expr& sum) {
@@ -222,7 +222,7 @@ void multiply_winograd_points(Nest& nest, const Winograd& winograd) {
                sum);
   };
   add_product(nest, tiling, access, Range::upto(winograd.points()), panels,
-              Range::of_tile(winograd.blocks, at.block));
+              Range::of_tile(winograd.blocks.tiles, at.block));
 }
 
 void transform_winograd_output(Nest& nest, const Winograd& winograd) {

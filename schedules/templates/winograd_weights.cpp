@@ -43,7 +43,7 @@ Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_
 
 /// In words, by point and panel. The order in memory is [group of panels][point][panel].
 std::vector<Ints> panel_starts(const Winograd& winograd) {
-  const Split& groups = winograd.panel_groups;
+  const Split& groups = winograd.blocks.panels;
   const int64_t panel_words = winograd.tiling.panel_elements().value();
   std::vector<Ints> starts(winograd.points());
   int64_t next = 0;

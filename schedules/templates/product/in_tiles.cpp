@@ -6,6 +6,7 @@
 
 #include "schedules/halide/placeholders.h"
 #include "schedules/markers.h"
+#include "schedules/parts/blocks.h"
 #include "schedules/parts/costs.h"
 #include "schedules/templates/product/operands.h"
 
@@ -48,11 +49,7 @@ struct TileProduct : ProductOperands {
   /// Tiles into pairs.
   Split strips;
   Split panels;
-  Split blocks;
-  Split panel_groups;
-  /// All rows are gathered into the temporary, in a phase of their own.
-  bool shares_input = false;
-  bool prefetches = false;
+  Blocks blocks;
 
   struct Position {
     Range strips;
@@ -71,13 +68,14 @@ struct TileProduct : ProductOperands {
     return panels.extent().value() * steps() * kTileWords * kWordBytes;
   }
   Region rows_region() const {
-    return shares_input ? Region::temporary(preparation_bytes()) : Region::scratch(kSumBytes);
+    return blocks.shares_input ? Region::temporary(preparation_bytes())
+                               : Region::scratch(kSumBytes);
   }
   int64_t preparation_bytes() const {
     return round_up(contraction.preparation.temporary_bytes, kCacheLine);
   }
   Expr row_start(const Range& own_strips, const Expr& row) const {
-    return (shares_input ? row : row - own_strips.begin * kPair) * number(row_words());
+    return (blocks.shares_input ? row : row - own_strips.begin * kPair) * number(row_words());
   }
   Range rows_of(const Range& some_strips) const {
     return {some_strips.begin * kPair, min(some_strips.end * kPair, number(shape().rows))};
@@ -89,11 +87,11 @@ struct TileProduct : ProductOperands {
   /// The last rounds of a task may be beyond the last strip or panel.
   Position position(const Nest& nest) const {
     Exprs task(2, 0);
-    unflatten(nest.task(), {{{0, blocks.tiles()}, {1, panel_groups.tiles()}}}, task);
+    unflatten(nest.task(), {{{0, blocks.tiles.tiles()}, {1, blocks.panels.tiles()}}}, task);
     Exprs round(2, 0);
-    unflatten(nest.round(), {{{0, panel_groups.factor()}, {1, blocks.factor()}}}, round);
-    const Range own = Range::of_tile(blocks, task[0]);
-    return {own, own.begin + round[1], tile_start(panel_groups, task[1]) + round[0]};
+    unflatten(nest.round(), {{{0, blocks.panels.factor()}, {1, blocks.tiles.factor()}}}, round);
+    const Range own = Range::of_tile(blocks.tiles, task[0]);
+    return {own, own.begin + round[1], tile_start(blocks.panels, task[1]) + round[0]};
   }
 
   void gather(Nest& nest, const Range& own_strips) const {
@@ -149,7 +147,7 @@ struct TileProduct : ProductOperands {
       calls.add(unit->instruction, {{i, 4 + down, 6 + across}});
     }
     // The strips of a block share the work of bringing the next panel into L2.
-    const int64_t lines = prefetches ? ceil_div(kPair, blocks.factor()) : 0;
+    const int64_t lines = blocks.prefetches ? ceil_div(kPair, blocks.tiles.factor()) : 0;
     const Expr done = ((at.strip - at.strips.begin) * number(steps()) + r[1]) * number(lines);
     for (int line = 0; line < lines; ++line) {
       const Expr word = weights + number(panel_words()) + (done + line) * kSide;
@@ -233,28 +231,6 @@ struct TileProduct : ProductOperands {
   }
 };
 
-void choose_blocks(TileProduct& product, const CpuModel& cpu, Chooser& chooser) {
-  const Dim strips = product.strips.tiles();
-  const int64_t typical_strips = Split::typical_extent(strips);
-  const int64_t panels = product.panels.tiles().value();
-  const int64_t strip_bytes = product.strip_bytes();
-  constexpr int64_t kLeastTasks = 8;
-  // Weights that stay in L2 are swept by a strip or two, which stay in L1. Others are read once for
-  // each block.
-  const bool weights_stay =
-      product.weights_bytes() <= cpu.l2_bytes / 2 && typical_strips >= 2 * kLeastTasks;
-  const int64_t block = weights_stay ? std::min<int64_t>(cpu.l1_bytes / 4 / strip_bytes, 2)
-                                     : cpu.l2_bytes / 2 / strip_bytes;
-  product.blocks = chooser.split("row_block", strips, {1, 2 * cpu.l2_bytes / strip_bytes},
-                                 Split::balanced(typical_strips, block).factor());
-  const int64_t groups = ceil_div(kLeastTasks, Split::typical_extent(product.blocks.tiles()));
-  product.panel_groups = chooser.split("panel_block", panels, {}, ceil_div(panels, groups));
-  product.shares_input = product.panel_groups.tiles() != 1 &&
-                         strips.highest() <= 16 * cpu.l2_bytes / strip_bytes &&
-                         chooser.flag("share_input", true);
-  product.prefetches = chooser.flag("prefetch", !weights_stay && typical_strips > 1);
-}
-
 double gather_cycles(const TileProduct& product) {
   const ProductShape& shape = product.shape();
   const int64_t vectors = nncc::product(shape.taps) * ceil_div(shape.depth.value(), kSide);
@@ -278,16 +254,22 @@ Plan plan_in_tiles(const ProductOperands& operands, const CpuModel& cpu, Chooser
   TileProduct product{operands};
   product.strips = Split::of(Split::of(contraction.shape.rows, kSide).tiles(), 2);
   product.panels = Split::of(Split::of(contraction.shape.columns, kSide).tiles(), 2);
-  choose_blocks(product, cpu, chooser);
+  product.blocks = choose_blocks({.rows = LeftRows::Gathered,
+                                  .tiles = product.strips.tiles(),
+                                  .panels = product.panels.tiles(),
+                                  .tile_rows = kPair,
+                                  .tile_bytes = product.strip_bytes(),
+                                  .weight_bytes = product.weights_bytes()},
+                                 cpu, chooser);
 
-  Phase phase{product.blocks.tiles() * product.panel_groups.tiles(),
+  Phase phase{product.blocks.tiles.tiles() * product.blocks.panels.tiles(),
               {{{[product](Nest& nest) { product.multiply(nest); },
                  [product](Nest& nest) { product.finish(nest); }},
-                product.blocks.factor() * product.panel_groups.factor()}},
+                product.blocks.tiles.factor() * product.blocks.panels.factor()}},
               with_cold_weights(round_cycles(product, cpu), product.weights_bytes(), cpu)};
   Plan plan = contraction.preparation;
   plan.scratch_bytes = kSumBytes;
-  if (product.shares_input) {
+  if (product.blocks.shares_input) {
     const Step gather = [product](Nest& nest) { product.gather(nest, Range::only(nest.task())); };
     plan.phases.push_back({product.strips.tiles(), {{{gather}}}, gather_cycles(product)});
     plan.temporary_bytes =
@@ -297,8 +279,8 @@ Plan plan_in_tiles(const ProductOperands& operands, const CpuModel& cpu, Chooser
       product.gather(nest, product.position(nest).strips);
     };
     phase.loops.insert(phase.loops.begin(), {{gather}});
-    phase.estimated_cycles += gather_cycles(product) * typical(product.panel_groups.tiles());
-    plan.scratch_bytes += product.blocks.factor() * product.strip_bytes();
+    phase.estimated_cycles += gather_cycles(product) * typical(product.blocks.panels.tiles());
+    plan.scratch_bytes += product.blocks.tiles.factor() * product.strip_bytes();
   }
   plan.phases.push_back(std::move(phase));
   plan.packings[1] = operands.packing(

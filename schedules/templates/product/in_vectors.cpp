@@ -1,6 +1,7 @@
 // A product whose sums are in vector registers. Its rows are read where they lie, and its epilogue
 // works on the registers.
 
+#include "schedules/parts/blocks.h"
 #include "schedules/parts/costs.h"
 #include "schedules/templates/product/operands.h"
 
@@ -10,14 +11,11 @@ namespace {
 /// A task multiplies one block of tiles by one block of panels, a panel at a time.
 struct VectorProduct : ProductOperands {
   ProductTiling tiling;
-  Split tile_blocks;
-  Split panel_blocks;
-  bool has_panels_outside = false;
-  bool prefetches = false;
+  Blocks blocks;
   /// A right matrix that is no constant may be packed into the temporary, in a phase of its own.
   bool packs_at_run_time = false;
 
-  Dim tasks() const { return tiling.shape.batches * tile_blocks.tiles() * panel_blocks.tiles(); }
+  Dim tasks() const { return tiling.shape.batches * blocks.tiles.tiles() * blocks.panels.tiles(); }
   Exprs coordinates(const Expr& batch, const TileRow& row) const {
     return contraction.coordinates(workload.result.rank(), batch, row, tiling.tiles.factor());
   }
@@ -40,7 +38,7 @@ void VectorProduct::operator()(Nest& nest) const {
     };
     // A block of an open number of rows may end early, and should still have fetched its panel.
     const int64_t haste = tiling.shape.rows.is_constant() ? 1 : 2;
-    access.prefetch_tiles = prefetches ? ceil_div(tile_blocks.factor(), haste) : 0;
+    access.prefetch_tiles = blocks.prefetches ? ceil_div(blocks.tiles.factor(), haste) : 0;
   } else {
     access.right_position = [&](const Expr& batch, const Exprs& taps, const Expr& k,
                                 const Expr& column) {
@@ -64,11 +62,11 @@ void VectorProduct::operator()(Nest& nest) const {
   };
   Exprs task(3, 0);
   std::array<LoopAxis, 3> loops = {
-      {{0, tiling.shape.batches}, {1, tile_blocks.tiles()}, {2, panel_blocks.tiles()}}};
-  if (has_panels_outside) std::swap(loops[1], loops[2]);
+      {{0, tiling.shape.batches}, {1, blocks.tiles.tiles()}, {2, blocks.panels.tiles()}}};
+  if (blocks.has_panels_outside) std::swap(loops[1], loops[2]);
   unflatten(nest.task(), loops, task);
-  add_product(nest, tiling, access, Range::only(task[0]), Range::of_tile(panel_blocks, task[2]),
-              Range::of_tile(tile_blocks, task[1]));
+  add_product(nest, tiling, access, Range::only(task[0]), Range::of_tile(blocks.panels, task[2]),
+              Range::of_tile(blocks.tiles, task[1]));
 }
 
 void VectorProduct::pack_panel(Nest& nest) const {
@@ -116,41 +114,24 @@ std::string VectorProduct::pack(const Tensor& weights) const {
   return bytes;
 }
 
-void choose_blocks(VectorProduct& direct, const CpuModel& cpu, Chooser& chooser) {
-  const ProductTiling& tiling = direct.tiling;
-  const int64_t tiles = Split::typical_extent(tiling.tiles.tiles());
-  const int64_t panels = Split::typical_extent(tiling.panels.tiles());
+TiledProduct as_tiled(const VectorProduct& product) {
+  const ProductTiling& tiling = product.tiling;
+  const ProductShape& shape = tiling.shape;
   // Neighbouring rows of a convolution share most of their input.
-  const int64_t row_bytes = std::clamp<int64_t>(
-      direct.workload.operands[0].layout.span_bytes().typical() /
-              Split::typical_extent(tiling.shape.rows) +
-          1,
-      1, Split::typical_extent(tiling.shape.reduction()) * byte_size(tiling.shape.left));
-  const int64_t tile_bytes = tiling.tiles.factor() * row_bytes;
-  // Weights that stay in L2 are swept by a few rows at a time, which keeps the input in L1 and
-  // writes the result in order. Larger ones are read once per block of rows that fills half of L2.
-  const bool weights_stay =
-      panels * tiling.panel_bytes().typical() <= cpu.l2_bytes / 2 && tiles >= 64;
-  const int64_t block = weights_stay ? std::min<int64_t>(cpu.l1_bytes / 4 / tile_bytes, 4)
-                                     : cpu.l2_bytes / 2 / tile_bytes;
-  constexpr int64_t kLeastTasks = 8;
-  // Where weights are the smaller part, cores share those, and each keeps to its own rows.
-  const bool has_few_weights =
-      panels * tiling.panel_bytes().typical() <=
-      std::min(cpu.l2_bytes / 2,
-               tiles * tile_bytes + direct.workload.result.span_bytes().typical());
-  const int64_t least_blocks =
-      std::max<int64_t>(ceil_div(kLeastTasks, panels * Split::typical_extent(tiling.shape.batches)),
-                        has_few_weights && tiling.shape.batches == 1 ? 2 : 1);
-  const int64_t for_threads = ceil_div(tiles, least_blocks);
-  direct.tile_blocks = chooser.split("row_block", tiling.tiles.tiles(), {},
-                                     Split::balanced(tiles, std::min(block, for_threads)).factor());
-  direct.panel_blocks =
-      chooser.split("panel_block", tiling.panels.tiles(), {}, weights_stay ? panels : 1);
-  direct.has_panels_outside = direct.tile_blocks.tiles() != 1 && direct.panel_blocks.tiles() != 1 &&
-                              chooser.flag("panels_outside", false);
-  direct.prefetches =
-      tiling.shape.is_right_packed && chooser.flag("prefetch", !weights_stay && tiles > 1);
+  const int64_t row_bytes =
+      std::clamp<int64_t>(product.workload.operands[0].layout.span_bytes().typical() /
+                                  Split::typical_extent(shape.rows) +
+                              1,
+                          1, Split::typical_extent(shape.reduction()) * byte_size(shape.left));
+  return {
+      .batches = shape.batches,
+      .tiles = tiling.tiles.tiles(),
+      .panels = tiling.panels.tiles(),
+      .tile_rows = tiling.tiles.factor(),
+      .tile_bytes = tiling.tiles.factor() * row_bytes,
+      .weight_bytes = Split::typical_extent(tiling.panels.tiles()) * tiling.panel_bytes().typical(),
+      .result_bytes = product.workload.result.span_bytes().typical(),
+      .can_prefetch = shape.is_right_packed};
 }
 
 }  // namespace
@@ -168,7 +149,7 @@ Plan plan_in_vectors(const ProductOperands& operands, const Dim& all_rows, const
         !shape.columns.is_constant() ||
         chooser.flag("pack", all_rows.typical() >= kRowsThatPayForPacking);
   }
-  choose_blocks(product, cpu, chooser);
+  product.blocks = choose_blocks(as_tiled(product), cpu, chooser);
 
   Plan plan = operands.contraction.preparation;
   if (product.packs_at_run_time) {

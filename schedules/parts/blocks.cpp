@@ -1,0 +1,114 @@
+#include "schedules/parts/blocks.h"
+
+namespace nncc {
+namespace {
+
+constexpr int64_t kLeastTasks = 8;
+
+class BlockChooser {
+ public:
+  BlockChooser(const TiledProduct& product, const CpuModel& cpu, Chooser& chooser)
+      : product_(product), cpu_(cpu), chooser_(chooser) {}
+
+  Blocks choose() {
+    int64_t height = cached_tiles();
+    // Sharing transformed rows is worth a phase only if blocks alone are too few tasks.
+    if (is(LeftRows::Transformed)) {
+      blocks_.shares_input =
+          chooser_.flag("share_input", batches_ * ceil_div(tiles_, height) < kLeastTasks);
+      if (blocks_.shares_input) height *= 3;
+    }
+    if (is(LeftRows::InPlace)) height = std::min(height, tiles_for_threads());
+    blocks_.tiles = chooser_.split("row_block", product_.tiles, {1, most_tiles()},
+                                   Split::balanced(tiles_, height).factor());
+    blocks_.panels = choose_panels();
+
+    const bool has_several_columns = blocks_.panels.tiles() != 1;
+    if (is(LeftRows::InPlace) && has_several_columns && blocks_.tiles.tiles() != 1)
+      blocks_.has_panels_outside = chooser_.flag("panels_outside", false);
+    if (is(LeftRows::Gathered) && has_several_columns &&
+        product_.tiles.highest() <= tiles_in_l2(16))
+      blocks_.shares_input = chooser_.flag("share_input", true);
+    const bool arrives_cold =
+        is(LeftRows::Transformed) ? !product_.has_streams : !weights_stay() && tiles_ > 1;
+    blocks_.prefetches = product_.can_prefetch && chooser_.flag("prefetch", arrives_cold);
+    return blocks_;
+  }
+
+ private:
+  bool is(LeftRows rows) const { return product_.rows == rows; }
+  int64_t tiles_in_l2(int64_t multiple) const {
+    return multiple * cpu_.l2_bytes / product_.tile_bytes;
+  }
+
+  /// In L2, while so many tiles sweep them that it pays. Gathered tiles are the taller ones.
+  bool weights_stay() const {
+    return !is(LeftRows::Transformed) && product_.weight_bytes <= cpu_.l2_bytes / 2 &&
+           tiles_ >= (is(LeftRows::InPlace) ? 64 : 16);
+  }
+
+  /// Weights that stay are swept by a few rows at a time, which keeps the input in L1 and writes
+  /// the result in order. Others are read once for each block of rows that fills half of L2.
+  int64_t cached_tiles() const {
+    if (weights_stay())
+      return std::min<int64_t>(cpu_.l1_bytes / 4 / product_.tile_bytes,
+                               is(LeftRows::InPlace) ? 4 : 2);
+    int64_t tiles = cpu_.l2_bytes / 2 / product_.tile_bytes;
+    if (!is(LeftRows::Transformed)) return tiles;
+    // Weights that fit L2 are cheap to read again, if smaller blocks leave them there.
+    if (product_.weight_bytes <= cpu_.l2_bytes) tiles = std::min(tiles / 2, tiles_ / kLeastTasks);
+    // Transformed rows are long, but a block needs enough of them to hide the reading of weights.
+    constexpr int64_t kLeastRows = 18;
+    return std::max(tiles, ceil_div(kLeastRows, product_.tile_rows));
+  }
+
+  /// Where weights are the smaller part, cores share those, and each keeps to its own rows.
+  int64_t tiles_for_threads() const {
+    const bool has_few_weights =
+        product_.weight_bytes <=
+        std::min(cpu_.l2_bytes / 2, tiles_ * product_.tile_bytes + product_.result_bytes);
+    return ceil_div(tiles_, std::max<int64_t>(ceil_div(kLeastTasks, panels_ * batches_),
+                                              has_few_weights && product_.batches == 1 ? 2 : 1));
+  }
+
+  /// A copy of the rows takes scratch.
+  int64_t most_tiles() const {
+    return is(LeftRows::InPlace) ? INT64_MAX : tiles_in_l2(is(LeftRows::Gathered) ? 2 : 16);
+  }
+
+  /// Rows that are copied are worth all the panels that the number of tasks allows.
+  Split choose_panels() {
+    if (is(LeftRows::InPlace))
+      return chooser_.split("panel_block", product_.panels, {}, weights_stay() ? panels_ : 1);
+    const Dim row_blocks = blocks_.tiles.tiles();
+    if (is(LeftRows::Gathered)) {
+      const int64_t columns = ceil_div(kLeastTasks, Split::typical_extent(row_blocks));
+      return chooser_.split("panel_block", product_.panels, {},
+                            Split::into(panels_, columns).factor());
+    }
+    // The sums of a block should stay in L2. Its panels are packed together.
+    const int64_t sum_bytes = blocks_.tiles.factor() * product_.sum_bytes;
+    const int64_t for_threads =
+        blocks_.shares_input ? panels_ * row_blocks.typical() * batches_ / kLeastTasks : panels_;
+    return chooser_.split(
+        "panel_block", product_.panels, {1, 4 * cpu_.l2_bytes / sum_bytes},
+        Split::balanced(panels_, std::min(cpu_.l2_bytes / 3 / sum_bytes, for_threads)).factor(),
+        Affects::Packing);
+  }
+
+  const TiledProduct& product_;
+  const CpuModel& cpu_;
+  Chooser& chooser_;
+  const int64_t batches_ = Split::typical_extent(product_.batches);
+  const int64_t tiles_ = Split::typical_extent(product_.tiles);
+  const int64_t panels_ = Split::typical_extent(product_.panels);
+  Blocks blocks_;
+};
+
+}  // namespace
+
+Blocks choose_blocks(const TiledProduct& product, const CpuModel& cpu, Chooser& chooser) {
+  return BlockChooser(product, cpu, chooser).choose();
+}
+
+}  // namespace nncc

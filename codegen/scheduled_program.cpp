@@ -50,7 +50,7 @@ class AddressBook {
 
   int64_t place_initial_value(const State& state) {
     const std::optional<Tensor>& initial = state.input.initial;
-    return initial ? place({state.view.buffer}, {std::ssize(initial->bytes()), nullptr}) : 0;
+    return initial ? place({state.view.buffer, -1, -1}, std::nullopt) : 0;
   }
 
  private:
@@ -69,22 +69,24 @@ class AddressBook {
       case Buffer::Home::Constant:
         break;
     }
-    return {runtime::kWeightsBase, place({index}, {buffer.bytes, nullptr})};
+    return {runtime::kWeightsBase, place({index, -1, -1}, std::nullopt)};
   }
 
-  int64_t place(const WeightBlock::Origin& origin, const Packing& packing) {
+  /// The buffer, and the routine and operand that it is packed for.
+  using Origin = std::array<int64_t, 3>;
+
+  int64_t place(const Origin& origin, const std::optional<Packing>& packing) {
     const auto [entry, is_new] = offsets_.try_emplace(origin, scheduled_.weights_bytes);
     if (is_new) {
-      scheduled_.weights.push_back({origin, entry->second, packing.bytes,
-                                    scheduled_.program.buffers[origin.buffer].constant,
-                                    packing.pack});
-      scheduled_.weights_bytes += round_up(packing.bytes, kCacheLine);
+      scheduled_.weights.push_back(
+          {origin[0], scheduled_.program.buffers[origin[0]].constant, packing, entry->second});
+      scheduled_.weights_bytes += round_up(scheduled_.weights.back().bytes(), kCacheLine);
     }
     return entry->second;
   }
 
   ScheduledProgram& scheduled_;
-  std::map<WeightBlock::Origin, int64_t> offsets_;
+  std::map<Origin, int64_t> offsets_;
 };
 
 void assign_addresses(ScheduledProgram& scheduled) {

@@ -29,21 +29,14 @@ struct Location {
 
 /// A constant in the library's weights.
 struct WeightBlock {
-  /// The buffer, and the routine and operand that it is packed for, if it is packed.
-  struct Origin {
-    int64_t buffer = 0;
-    int64_t routine = -1;
-    int64_t operand = -1;
-
-    auto operator<=>(const Origin&) const = default;
-  };
-
-  Origin origin;
-  int64_t offset = 0;
-  int64_t bytes = 0;
+  /// The first of the program's buffers that it stands for.
+  int64_t buffer = 0;
   Tensor source;
-  /// Null if the source is stored as it is.
-  std::function<std::string(const Tensor&)> pack;
+  /// None if the source is stored as it is.
+  std::optional<Packing> packing;
+  int64_t offset = 0;
+
+  int64_t bytes() const { return packing ? packed_bytes(*packing) : source.type().bytes(); }
 };
 
 struct ScheduledKernel {

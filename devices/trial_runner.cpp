@@ -98,25 +98,17 @@ TrialRunner::SharedMemory TrialRunner::upload(std::string_view bytes, Use use) {
   return memory;
 }
 
-TrialRunner::SharedMemory TrialRunner::weights_of(const ScheduledProgram& scheduled,
-                                                  const WeightBlock& block) {
-  const auto [buffer, routine, operand] = block.origin;
-  const std::string origin = fmt::format("{} {} {} ", buffer, routine, operand);
-  const std::string schedule =
-      block.pack ? describe_schedule(scheduled.routines[routine].plan) : "";
-  std::weak_ptr<const Memory>& by_schedule = shared_[origin + schedule];
-  if (SharedMemory memory = by_schedule.lock()) return memory;
-  // Most choices leave the packing as it is.
-  const std::string packed = block.pack ? block.pack(block.source) : std::string();
-  std::weak_ptr<const Memory>& by_contents = shared_[origin + digest(packed)];
-  SharedMemory memory = by_contents.lock();
-  if (!memory) memory = upload(block.pack ? packed : block.source.bytes(), Use::Constants);
-  by_schedule = by_contents = memory;
+TrialRunner::SharedMemory TrialRunner::weights_of(const WeightBlock& block) {
+  std::weak_ptr<const Memory>& known = weights_[{block.buffer, block.packing}];
+  SharedMemory memory = known.lock();
+  if (memory) return memory;
+  const std::string packed = block.packing ? pack(*block.packing, block.source) : std::string();
+  known = memory = upload(block.packing ? packed : block.source.bytes(), Use::Constants);
   return memory;
 }
 
 TrialRunner::SharedMemory TrialRunner::image_of(const RoutineCode& code) {
-  std::weak_ptr<const Memory>& known = shared_[digest(*code.image)];
+  std::weak_ptr<const Memory>& known = images_[digest(*code.image)];
   SharedMemory memory = known.lock();
   if (!memory) known = memory = upload(*code.image, Use::Code);
   return memory;
@@ -140,14 +132,15 @@ void TrialRunner::make_room_for(const ScheduledProgram& scheduled) {
 
 TrialRunner::Lineup TrialRunner::load(ScheduledProgram scheduled,
                                       std::span<const RoutineCode> code) {
-  std::erase_if(shared_, [](const auto& entry) { return entry.second.expired(); });
+  const auto is_gone = [](const auto& entry) { return entry.second.expired(); };
+  std::erase_if(weights_, is_gone);
+  std::erase_if(images_, is_gone);
   make_room_for(scheduled);
   std::vector<SharedMemory> memory;
   // What to add to an offset into the weights, by the offset at which a block starts.
   std::map<int64_t, int64_t> displacements;
   for (const WeightBlock& block : scheduled.weights) {
-    displacements[block.offset] =
-        memory.emplace_back(weights_of(scheduled, block))->address - block.offset;
+    displacements[block.offset] = memory.emplace_back(weights_of(block))->address - block.offset;
   }
   Ints images;
   for (const RoutineCode& routine : code)

@@ -50,7 +50,7 @@ class TrialRunner {
   SharedMemory allocate(int64_t bytes, Use use);
   void fill(const Memory& memory, std::string_view bytes, Use use);
   SharedMemory upload(std::string_view bytes, Use use);
-  SharedMemory weights_of(const ScheduledProgram& scheduled, const WeightBlock& block);
+  SharedMemory weights_of(const WeightBlock& block);
   SharedMemory image_of(const RoutineCode& code);
   void make_room_for(const ScheduledProgram& scheduled);
   void write_states(const ScheduledProgram& scheduled);
@@ -67,8 +67,9 @@ class TrialRunner {
   SharedMemory workspace_;
   int64_t arena_bytes_ = 0;
   int64_t scratch_bytes_ = 0;
-  /// What lineups hold on the device, by a description or a digest of the contents.
-  std::map<std::string, std::weak_ptr<const Memory>> shared_;
+  /// What lineups hold on the device: weights by their buffer and packing, and code by its digest.
+  std::map<std::pair<int64_t, std::optional<Packing>>, std::weak_ptr<const Memory>> weights_;
+  std::map<std::string, std::weak_ptr<const Memory>> images_;
 };
 
 }  // namespace nncc

@@ -67,9 +67,9 @@ int64_t file_offset_of(const std::string& symbol_name, const Path& path) {
 
 void for_each_weight_block(const ScheduledProgram& scheduled, const TakePart& take) {
   for (const WeightBlock& block : scheduled.weights) {
-    const std::string packed = block.pack ? block.pack(block.source) : std::string();
-    const std::string_view bytes = block.pack ? packed : block.source.bytes();
-    ensure(std::ssize(bytes) == block.bytes, "packed weights do not have their planned size");
+    const std::string packed = block.packing ? pack(*block.packing, block.source) : std::string();
+    const std::string_view bytes = block.packing ? packed : block.source.bytes();
+    ensure(std::ssize(bytes) == block.bytes(), "packed weights do not have their planned size");
     take(block.offset, bytes);
   }
 }

@@ -15,6 +15,11 @@ add_library(nncc_schedules STATIC
   halide/tile.cpp
   machine/dot_products.cpp
   machine/multiply_units.cpp
+  packings/matrices.cpp
+  packings/products.cpp
+  packings/window.cpp
+  packings/winograd.cpp
+  packings/winograd_matrices.cpp
   parts/blocks.cpp
   parts/contraction.cpp
   parts/costs.cpp
@@ -41,9 +46,7 @@ add_library(nncc_schedules STATIC
   templates/sliding_nest.cpp
   templates/sliding_window.cpp
   templates/winograd.cpp
-  templates/winograd_matrices.cpp
   templates/winograd_nest.cpp
-  templates/winograd_outliers.cpp
-  templates/winograd_weights.cpp)
+  templates/winograd_outliers.cpp)
 target_link_libraries(nncc_schedules PUBLIC nncc_compiler PRIVATE Halide::Halide)
 target_precompile_headers(nncc_schedules PRIVATE ${NNCC_COMMON_HEADERS} <Halide.h>)

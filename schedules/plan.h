@@ -8,6 +8,7 @@
 #include "compiler/program/workload.h"
 #include "schedules/chooser.h"
 #include "schedules/machine/multiply_units.h"
+#include "schedules/packings/packing.h"
 
 namespace nncc {
 
@@ -51,12 +52,6 @@ struct Phase {
   double estimated_cycles = 0;
   /// What a task of an irregular kernel runs in place of loops.
   std::optional<irregular::Job> job;
-};
-
-/// Replaces a constant operand by bytes in the order in which the kernel reads them.
-struct Packing {
-  int64_t bytes = 0;
-  std::function<std::string(const Tensor&)> pack;
 };
 
 /// Where a plan's choices come from.

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <random>
 #include <set>
 
 namespace nncc {
@@ -22,10 +21,7 @@ std::map<std::string, int64_t> packing_choices(const Plan& plan) {
   return values;
 }
 
-bool follows(const Plan& plan, const Plan& leader) {
-  return plan.template_name == leader.template_name && plan.vector_bytes == leader.vector_bytes &&
-         packing_choices(plan) == packing_choices(leader);
-}
+bool follows(const Plan& plan, const Plan& leader) { return plan.packings == leader.packings; }
 
 bool can_run(const Plan& plan, const CpuModel& cpu) {
   return plan.unit == nullptr || plan.unit->own_feature.empty() || cpu.has(plan.unit->own_feature);
@@ -46,27 +42,6 @@ Plan follow(const Plan& leader, const Workload& workload, const CpuModel& own_cp
     if (follows(plan, leader)) return plan;
   }
   return as_misfit(leader);
-}
-
-Tensor made_up_weights(const Layout& layout) {
-  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): builds must repeat.
-  std::string bytes(layout.type().bytes(), '\0');
-  // Without the top two bits of any byte, a float is finite.
-  for (char& byte : bytes) byte = static_cast<char>(random() % 64);
-  return {layout.dtype, to_sizes(layout.sizes), std::move(bytes)};
-}
-
-/// Shared weights must not rest only on what templates say of their choices.
-void check_packings(const Workload& workload, std::span<const Plan> plans) {
-  for (const auto& [operand, packing] : plans[0].packings) {
-    const Tensor weights = made_up_weights(workload.operands[operand].layout);
-    const std::string packed = packing.pack(weights);
-    for (const Plan& plan : plans.subspan(1)) {
-      ensure(plan.packings.size() == plans[0].packings.size() && plan.packings.contains(operand) &&
-                 plan.packings.at(operand).pack(weights) == packed,
-             "plans that are to share their weights pack them differently");
-    }
-  }
 }
 
 }  // namespace
@@ -101,7 +76,6 @@ std::vector<Plan> share_packing(const Workload& workload, std::span<const CpuMod
     best = std::move(plans);
     least_slowdown = slowdown;
   }
-  check_packings(workload, best);
   return best;
 }
 

@@ -17,8 +17,8 @@ int64_t traffic_bytes(const Workload& workload, const Plan& plan) {
   };
   int64_t total = bytes(workload.result);
   for (int64_t i = 0; i < std::ssize(workload.operands); ++i)
-    total +=
-        plan.packings.contains(i) ? plan.packings.at(i).bytes : bytes(workload.operands[i].layout);
+    total += plan.packings.contains(i) ? packed_bytes(plan.packings.at(i))
+                                       : bytes(workload.operands[i].layout);
   return total;
 }
 

@@ -1,7 +1,5 @@
 #include "schedules/parts/contraction.h"
 
-#include <ranges>
-
 #include "schedules/parts/padded_copy.h"
 
 namespace nncc {
@@ -129,18 +127,17 @@ Expr Contraction::start(const MatrixStrides& strides, const Expr& batch, const E
          offset_of(taps, strides.taps);
 }
 
-int64_t Contraction::right_row(int64_t batch, int64_t reduction_index) const {
-  const int64_t depth = shape.depth.value();
-  int64_t position =
-      batch % groups * right.group.value() + reduction_index % depth * right.depth.value();
-  for (const LoopAxis& loop : std::views::reverse(batch_loops)) {
-    position += batch % loop.extent.value() * right.outer[loop.axis].value();
-    batch /= loop.extent.value();
-  }
-  int64_t tap = reduction_index / depth;
-  for (int64_t i = std::ssize(shape.taps) - 1; i >= 0; tap /= shape.taps[i], --i)
-    position += tap % shape.taps[i] * right.taps[i].value();
-  return position;
+packing::Matrices Contraction::right_matrices() const {
+  packing::Matrices matrices{.words = {1, shape.right},
+                             .columns = shape.columns.value(),
+                             .column_stride = right_column_stride.value()};
+  for (const LoopAxis& loop : batch_loops)
+    matrices.batches.append(loop.extent.value(), right.outer[loop.axis].value());
+  matrices.batches.append(groups, right.group.value());
+  for (size_t i = 0; i < shape.taps.size(); ++i)
+    matrices.rows.append(shape.taps[i], right.taps[i].value());
+  matrices.rows.append(shape.depth.value(), right.depth.value());
+  return matrices;
 }
 
 }  // namespace nncc

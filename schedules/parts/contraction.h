@@ -33,8 +33,8 @@ struct Contraction {
   Expr group_of(const Expr& batch) const { return batch % number(groups); }
   Expr start(const MatrixStrides& strides, const Expr& batch, const Exprs& coordinates,
              const Exprs& taps) const;
-  /// The position in a constant right operand of the first column of a row.
-  int64_t right_row(int64_t batch, int64_t reduction_index) const;
+  /// For a constant right operand.
+  packing::Matrices right_matrices() const;
 };
 
 /// For a workload whose anchor is a MatMul or a Conv.

@@ -158,12 +158,14 @@ ProductTiling choose_tiling(const ProductShape& shape, const Multiplier& multipl
   return tiling;
 }
 
-int64_t ProductTiling::packed_row_start(int64_t row) const {
-  const int64_t k = row % shape.depth.value();
-  const int64_t step = k / steps.factor();
-  const int64_t moved =
-      steps.size(step) == steps.factor() ? packed_row(step, k % steps.factor()) : k;
-  return (row - k + moved) * panel_width();
+packing::PanelOrder ProductTiling::panel_order() const {
+  packing::PanelOrder order{shape.reduction().value(), shape.columns.value(), vectors.factor(),
+                            panels.factor()};
+  if (has_streams && steps.factor() > 1) {
+    order.streams = steps.factor();
+    order.stream_rows = shape.depth.value();
+  }
+  return order;
 }
 
 double product_cycles(const ProductTiling& tiling) {

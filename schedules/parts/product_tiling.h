@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "schedules/machine/multiplier.h"
 #include "schedules/plan.h"
 
@@ -52,8 +50,8 @@ struct ProductTiling {
     if (!has_streams) return step * unroll + unrolled;
     return unrolled * static_cast<int>(shape.depth.value() / unroll) + step;
   }
-  /// Where in its panel a row of the right matrix starts, with taps and depth taken as one axis.
-  int64_t packed_row_start(int64_t row) const;
+  /// For a constant right matrix.
+  packing::PanelOrder panel_order() const;
 
   int64_t panel_width() const { return panels.factor() * vectors.factor(); }
   Dim panel_elements() const { return panel_width() * shape.reduction(); }
@@ -76,22 +74,5 @@ ProductTiling choose_tiling(const ProductShape& shape, const Multiplier& multipl
 
 /// With both matrices in cache.
 double product_cycles(const ProductTiling& tiling);
-
-/// Copies one row of the right matrix into its place in every panel. `panel(p)` is where the row
-/// starts in panel p.
-template <typename T, typename PanelStart>
-void pack_row(const ProductTiling& tiling, const T* row, int64_t column_stride,
-              const PanelStart& panel) {
-  const int64_t lanes = tiling.vectors.factor();
-  const int64_t columns = tiling.shape.columns.value();
-  const int64_t last_start = columns - lanes;
-  for (int64_t column = 0, p = 0; column < columns; ++p) {
-    T* target = panel(p);
-    for (int64_t v = 0; v < tiling.panels.factor() && column < columns; ++v, column += lanes) {
-      const T* source = row + std::min(column, last_start) * column_stride;
-      for (int64_t lane = 0; lane < lanes; ++lane) *target++ = source[lane * column_stride];
-    }
-  }
-}
 
 }  // namespace nncc

@@ -75,32 +75,11 @@ struct BlockProduct {
                 Range::of_tile(tile_blocks, nest.task() / number(tiling.panels.tiles())));
   }
 
-  /// Gives [panel][row][column].
-  template <typename T>
-  std::string in_panels(std::span<const T> matrix) const {
-    const int64_t columns = tiling.shape.columns.value();
-    const int64_t rows = std::ssize(matrix) / columns;
-    std::string bytes(tiling.panels.tiles().value() * rows * tiling.panel_width() * sizeof(T),
-                      '\0');
-    for (int64_t row = 0; row < rows; ++row) {
-      pack_row(tiling, &matrix[row * columns], 1, [&](int64_t panel) {
-        return reinterpret_cast<T*>(bytes.data()) + (panel * rows + row) * tiling.panel_width();
-      });
-    }
-    return bytes;
-  }
-
-  std::string pack_codes(const Tensor& codes) const {
-    const int64_t columns = tiling.shape.columns.value();
-    const std::span<const uint8_t> single = codes.elements<uint8_t>();
-    std::vector<uint8_t> shared(single.size() / codes_per_byte());
-    for (int64_t k = 0; k < tiling.shape.reduction().value(); ++k) {
-      const int64_t shift = k % codes_per_byte() * 8 / codes_per_byte();
-      for (int64_t column = 0; column < columns; ++column)
-        shared[k / codes_per_byte() * columns + column] +=
-            single[k * columns + column] % (1U << bits) << shift;
-    }
-    return in_panels<uint8_t>(shared);
+  /// Of a matrix with the columns of the weights.
+  packing::PanelOrder order_for(int64_t rows) const {
+    packing::PanelOrder order = tiling.panel_order();
+    order.rows = rows;
+    return order;
   }
 };
 
@@ -151,11 +130,12 @@ Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& c
                                      product};
     plan.scratch_bytes = tiling.panel_bytes().value();
   }
-  plan.packings[1] = {code_bytes,
-                      [product](const Tensor& codes) { return product.pack_codes(codes); }};
-  plan.packings[2] = plan.packings[3] = {
-      tiling.panels.tiles().value() * blocks * tiling.panel_width() * byte_size(DType::Float32),
-      [product](const Tensor& values) { return product.in_panels(values.elements<float>()); }};
+  plan.packings[1] =
+      packing::Codes{product.bits, product.codes_per_byte(),
+                     product.order_for(shape.reduction().value() / product.codes_per_byte())};
+  plan.packings[2] = plan.packings[3] =
+      packing::Panels{packing::Matrices::plain(DType::Float32, blocks, shape.columns.value()),
+                      product.order_for(blocks)};
   return plan;
 }
 

@@ -20,7 +20,6 @@ struct NarrowProduct {
 
   int64_t columns() const { return contraction.shape.columns.value(); }
   int64_t steps() const { return product(contraction.shape.taps) * vectors.tiles().value(); }
-  int64_t packed_elements() const { return steps() * columns() * vectors.factor(); }
 
   Exprs coordinates(const Nest& nest, const Piece& piece, const Expr& row) const {
     return contraction.coordinates(workload.result.rank(), 0,
@@ -70,22 +69,6 @@ struct NarrowProduct {
       nest.compute_in_registers(sums.totals(), loops[3]);
     }
   }
-
-  std::string pack(const Tensor& weights) const {
-    std::vector<float> packed;
-    for (int64_t step = 0; step < steps(); ++step) {
-      const int64_t vector = step % vectors.tiles().value();
-      const int64_t first_of_tap = step / vectors.tiles().value() * vectors.extent().value();
-      for (int64_t column = 0; column < columns(); ++column) {
-        for (int64_t k = vectors.start(vector); k < vectors.start(vector) + vectors.factor(); ++k) {
-          const int64_t position = contraction.right_row(0, first_of_tap + k) +
-                                   column * contraction.right_column_stride.value();
-          packed.push_back(k < vector * vectors.factor() ? 0 : weights.elements<float>()[position]);
-        }
-      }
-    }
-    return {reinterpret_cast<const char*>(packed.data()), packed.size() * sizeof(float)};
-  }
 };
 
 }  // namespace
@@ -117,8 +100,8 @@ Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& ch
 
   Plan plan = narrow.contraction.preparation;
   plan.phases.push_back({narrow.tiles.tiles(), {{{narrow}}}, tile * typical(narrow.tiles.tiles())});
-  plan.packings[1] = {narrow.packed_elements() * byte_size(DType::Float32),
-                      [narrow](const Tensor& weights) { return narrow.pack(weights); }};
+  plan.packings[1] = packing::AlongDepth{narrow.contraction.right_matrices(), shape.depth.value(),
+                                         narrow.vectors.factor()};
   return plan;
 }
 

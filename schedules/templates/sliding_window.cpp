@@ -53,33 +53,6 @@ DType total_type(const Workload& workload) {
   return is_small_sum ? DType::Int16 : workload.computation.result().reduction.value().term->dtype;
 }
 
-/// Gives [vector][kernel row][input of a group][kernel column][lane].
-std::string pack(const SlidingWindow& sliding, Tensor weights) {
-  if (sliding.weight_type != DType::Float32) {
-    Ints values = weights.integers();
-    for (int64_t& value : values) value = static_cast<uint16_t>(value);
-    weights = Tensor::of_integers(sliding.weight_type, weights.sizes(), values);
-  }
-  const Split& vectors = sliding.vectors;
-  const int64_t columns = sliding.geometry.kernel[1];
-  const int64_t depth = sliding.depth;
-  const int64_t width = byte_size(sliding.weight_type);
-  const int64_t swapped = sliding.has_groups_in_lanes() ? depth - 1 : 0;
-  std::string bytes;
-  for (int64_t vector = 0; vector < vectors.tiles().value(); ++vector) {
-    const int64_t first = vectors.start(vector);
-    for (int64_t step = 0; step < product(sliding.geometry.kernel) * depth; ++step) {
-      const int64_t tap = step / (depth * columns) * columns + step % columns;
-      for (int64_t lane = 0; lane < vectors.factor(); ++lane) {
-        const int64_t row = tap * depth + (step / columns % depth ^ (lane & swapped));
-        bytes +=
-            weights.bytes().substr((row * vectors.extent().value() + first + lane) * width, width);
-      }
-    }
-  }
-  return bytes;
-}
-
 /// Over all results of one spatial axis, how many taps are on the input.
 double taps_on_input(const SlidingWindow& sliding, int64_t axis) {
   const op::Window& window = sliding.geometry.window;
@@ -227,11 +200,17 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
                         estimate_cycles(sliding, cpu)}},
             .writes_once = sliding.vectors.tail() == Tail::None};
   if (sliding.is_packed) {
-    const int64_t bytes = sliding.vectors.tiles().value() * product(sliding.geometry.kernel) *
-                          sliding.depth * sliding.vectors.factor() * byte_size(weight_type);
-    plan.packings[1] = {bytes, [sliding](const Tensor& weights) { return pack(sliding, weights); }};
+    const Ints& kernel = sliding.geometry.kernel;
+    const packing::Window filters{kernel[0],
+                                  kernel[1],
+                                  sliding.depth,
+                                  sizes[3].value(),
+                                  sliding.vectors.factor(),
+                                  weight_type,
+                                  sliding.has_groups_in_lanes()};
+    plan.packings[1] = filters;
     double& cycles = plan.phases[0].estimated_cycles;
-    if (sliding.depth > 1) cycles = with_cold_weights(cycles, bytes, cpu);
+    if (sliding.depth > 1) cycles = with_cold_weights(cycles, filters.bytes(), cpu);
   }
   return plan;
 }

@@ -1,7 +1,5 @@
 #include "schedules/templates/winograd.h"
 
-#include <cmath>
-
 #include "schedules/parts/costs.h"
 #include "schedules/parts/integer_words.h"
 #include "schedules/templates/declarations.h"
@@ -28,9 +26,12 @@ int64_t most_taps(const Workload& workload) {
 /// The kernel is cut into parts of at most `part` taps.
 WinogradAxis describe_axis(const Workload& workload, int64_t axis, int64_t tile, int64_t part) {
   const op::Window& window = workload.anchor_as<op::Conv>()->window;
-  WinogradAxis described{workload.operands[0].layout.sizes[axis + 1], window.pads_before[axis],
-                         window.strides[axis], workload.operands[1].layout.sizes[axis].value(),
-                         Split::of(workload.result.sizes[axis + 1], tile)};
+  const Split tiles = Split::of(workload.result.sizes[axis + 1], tile);
+  WinogradAxis described{
+      {window.strides[axis], workload.operands[1].layout.sizes[axis].value(), tiles.factor()},
+      workload.operands[0].layout.sizes[axis + 1],
+      window.pads_before[axis],
+      tiles};
   described.parts = ceil_div(described.taps(), part);
   return described;
 }
@@ -164,19 +165,6 @@ Step for_input(const Winograd& winograd, decltype(&transform_winograd_input) ste
 
 }  // namespace
 
-// For integers, the weights at the last point are not scaled like the others, since an int16 could
-// not hold them. Their products are, in the output's matrix.
-WinogradMatrices Winograd::matrices_of(const WinogradAxis& axis) const {
-  WinogradMatrices matrices = winograd_matrices(axis.tiles.factor(), axis.taps());
-  if (!is_integer()) return matrices;
-  const auto denominator = static_cast<double>(winograd_denominator(axis.points()));
-  for (std::vector<double>& row : std::span(matrices.weights).first(axis.points() - 1)) {
-    for (double& coefficient : row) coefficient = std::round(coefficient * denominator);
-  }
-  matrices.output.back().back() *= denominator;
-  return matrices;
-}
-
 int64_t Winograd::input_row_stride() const {
   const int64_t depth = tiling.shape.depth.value();
   return depth % (16 * kLineFloats) == 0 ? spread_stride(depth) : depth;
@@ -275,9 +263,7 @@ Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& choos
     plan.scratch_bytes += winograd.input_elements() * kFloatBytes;
   }
   plan.writes_once = winograd.tiling.vectors.tail() == Tail::None;
-  plan.packings[1] = {winograd.weight_words() * kFloatBytes, [winograd](const Tensor& weights) {
-                        return transform_winograd_weights(winograd, weights);
-                      }};
+  plan.packings[1] = winograd.packing();
   return plan;
 }
 

@@ -3,35 +3,15 @@
 #include "schedules/halide/nest.h"
 #include "schedules/parts/blocks.h"
 #include "schedules/parts/product_tiling.h"
-#include "schedules/templates/winograd_matrices.h"
 
 namespace nncc {
 
-/// One spatial axis of a Winograd convolution. A stride of s is taken as s interleaved phases of
-/// the input, each convolved at stride 1 with every s-th tap; the phases become more channels.
-/// So do the consecutive parts into which a long kernel is cut.
-struct WinogradAxis {
+/// One spatial axis of a Winograd convolution.
+struct WinogradAxis : WinogradFilter {
   Dim input_size = 1;
   int64_t pad_before = 0;
-  int64_t stride = 1;
-  int64_t kernel = 1;
-  /// The result's positions into tiles.
+  /// The result's positions into tiles of `outputs`.
   Split tiles;
-
-  int64_t parts = 1;
-
-  int64_t strided_phases() const { return std::min(stride, kernel); }
-  int64_t phases() const { return strided_phases() * parts; }
-  int64_t taps() const { return ceil_div(ceil_div(kernel, stride), parts); }
-  /// Where in the kernel the first tap of a phase is.
-  template <typename Index>
-  Index start_of(const Index& phase) const {
-    const auto strided = static_cast<int>(strided_phases());
-    return parts == 1 ? phase
-                      : phase % strided + phase / strided * static_cast<int>(taps() * stride);
-  }
-  /// The size of a transformed tile.
-  int64_t points() const { return tiles.factor() + taps() - 1; }
 };
 
 /// A convolution as one matrix product per point of a tile, whose rows are the image's tiles.
@@ -68,7 +48,12 @@ struct Winograd {
   int64_t points() const { return y.points() * x.points(); }
   int64_t block_rows() const { return blocks.tiles.factor() * tiling.tiles.factor(); }
   int64_t group_width() const { return blocks.panels.factor() * tiling.panel_width(); }
-  WinogradMatrices matrices_of(const WinogradAxis& axis) const;
+  WinogradMatrices matrices_of(const WinogradAxis& axis) const {
+    return axis.matrices(is_integer());
+  }
+  packing::Winograd packing() const {
+    return {y, x, groups, channels(), is_integer(), tiling.panel_order(), blocks.panels.factor()};
+  }
 
   /// The transformed input is [group][point][row][depth], and the products [point][row][column].
   /// For floats, one more point holds the marks.
@@ -95,18 +80,6 @@ struct Winograd {
   }
   /// An element of the input as it is transformed, or 0 on the padding.
   Expr load_padded(Nest& nest, const Exprs& at) const;
-
-  /// After the transformed weights come, for floats, the originals, and then for each input channel
-  /// the sum of the squares of its weights, over the largest such sum. These count words.
-  int64_t originals_start() const {
-    return groups * tiling.packed_bytes().value() / byte_size(DType::Float32);
-  }
-  int64_t importances_start() const {
-    return originals_start() + workload.operands[1].layout.count().value();
-  }
-  int64_t weight_words() const {
-    return is_integer() ? originals_start() : importances_start() + groups * channels();
-  }
 };
 
 /// The loops over what one round of a task stores: the lanes, a tile's columns and rows, the
@@ -131,8 +104,5 @@ void transform_winograd_output(Nest& nest, const Winograd& winograd);
 void mark_rough_winograd_tiles(Nest& nest, const Winograd& winograd, const Expr& group,
                                const Expr& block, const Range& rows);
 void convolve_rough_winograd_tiles(Nest& nest, const Winograd& winograd);
-
-/// Starts with [group][group of panels][point][panel][depth][column].
-std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights);
 
 }  // namespace nncc

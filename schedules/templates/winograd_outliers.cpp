@@ -129,7 +129,7 @@ class Watch {
   Expr channel(const Expr& vector) const { return tile_start(vectors_, vector) + lane_; }
   Expr importance(const Expr& vector) const {
     return nest_.load(Region::of_operand(1), DType::Float32,
-                      number(winograd_.importances_start()) +
+                      number(winograd_.packing().importances_start()) +
                           group_ * number(winograd_.channels()) + channel(vector));
   }
 
@@ -180,7 +180,7 @@ void convolve_rough_winograd_tiles(Nest& nest, const Winograd& winograd) {
         nest, {output[0], at_y, at_x, outputs.task.group * number(winograd.channels()) + tap[0]});
     const Expr weight =
         nest.load(Region::of_operand(1), input.dtype,
-                  number(winograd.originals_start()) +
+                  number(winograd.packing().originals_start()) +
                       offset_of({tap[2], tap[1], tap[0], output[3]}, weights.strides));
     tile.update(terms.loops, tile.own() + element * weight);
   });

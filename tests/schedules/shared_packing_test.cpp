@@ -11,7 +11,6 @@ namespace {
 
 class SharedPacking : public ::testing::TestWithParam<LayerKind> {};
 
-// share_packing itself fails if the packings differ.
 TEST_P(SharedPacking, GivesEveryX86CpuAPlanThatIsRight) {
   const std::vector<Machine> all = machines();
   const std::span<const Machine> x86 = std::span(all).first(3);
@@ -24,7 +23,9 @@ TEST_P(SharedPacking, GivesEveryX86CpuAPlanThatIsRight) {
       const auto plan = [&](const Workload& workload) {
         std::vector<Plan> own;
         for (const CpuModel& cpu : cpus) own.push_back(default_plan(workload, cpu));
-        return share_packing(workload, cpus, own, Goal::Speed)[i];
+        const std::vector<Plan> shared = share_packing(workload, cpus, own, Goal::Speed);
+        EXPECT_TRUE(shared[i].packings == shared[0].packings);
+        return shared[i];
       };
       EXPECT_TRUE(
           is_close(run_compiled(layer.graph, layer.inputs, x86[i], plan)[0], layer.expected, 2e-4))
@@ -34,8 +35,7 @@ TEST_P(SharedPacking, GivesEveryX86CpuAPlanThatIsRight) {
 }
 
 /// Of two random points that agree on the choices which say that they affect packing.
-void expect_same_packing(const Template& chosen, const Program& program, const Kernel& kernel,
-                         Random& random) {
+void expect_same_packing(const Template& chosen, const Kernel& kernel, Random& random) {
   const CpuModel cpu;
   std::map<std::string, int64_t> kept;
   const Chooser chooser([&](const Choice& choice) {
@@ -49,12 +49,8 @@ void expect_same_packing(const Template& chosen, const Program& program, const K
     // Another choice has ruled this value out.
     if (kept.contains(choice.name) && kept.at(choice.name) != choice.value) return;
   }
-  for (const auto& [operand, packing] : first.packings) {
-    const Tensor& weights = program.buffers[kernel.operands[operand].buffer].constant;
-    EXPECT_TRUE(packing.pack(weights) == second.packings.at(operand).pack(weights))
-        << describe_schedule(first) << '\n'
-        << describe_schedule(second);
-  }
+  EXPECT_TRUE(first.packings == second.packings) << describe_schedule(first) << '\n'
+                                                 << describe_schedule(second);
 }
 
 TEST_P(SharedPacking, DependsOnlyOnTheChoicesThatSaySo) {
@@ -63,7 +59,7 @@ TEST_P(SharedPacking, DependsOnlyOnTheChoicesThatSaySo) {
     const Program program = make_program(optimize(GetParam().make(random).graph));
     for (const Kernel& kernel : program.kernels) {
       for (const Template* candidate : applicable_templates(kernel.workload, CpuModel()))
-        expect_same_packing(*candidate, program, kernel, random);
+        expect_same_packing(*candidate, kernel, random);
     }
   }
 }

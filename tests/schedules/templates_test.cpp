@@ -124,7 +124,7 @@ TEST(DefaultPlan, PicksTheTemplateMadeForTheLayer) {
 TEST(DefaultPlan, KeepsWeightsAtTheirSizeWhenAskedTo) {
   const Plan plan =
       default_plan(conv_workload({1, 40, 40, 48}, {3, 3, 48, 48}, ""), CpuModel(), Goal::Size);
-  EXPECT_EQ(plan.packings.at(1).bytes, 3 * 3 * 48 * 48 * 4);
+  EXPECT_EQ(packed_bytes(plan.packings.at(1)), 3 * 3 * 48 * 48 * 4);
 }
 
 TEST(Plans, ReplayFromTheirChoices) {

@@ -55,8 +55,7 @@ class Contests : public ::testing::Test {
 TEST_F(Contests, AdmitRightPlans) { EXPECT_THAT(statuses(), ElementsAre("ok", "ok")); }
 
 TEST_F(Contests, CatchAWrongResult) {
-  Packing& packing = matmul().packings.at(1);
-  packing.pack = [bytes = packing.bytes](const Tensor&) { return std::string(bytes, '\0'); };
+  std::get<packing::Panels>(matmul().packings.at(1)).source.column_stride = 0;
   EXPECT_THAT(statuses(), ElementsAre("wrong_result", "ok"));
 }
 

@@ -212,23 +212,6 @@ struct TileProduct : ProductOperands {
       Emitter(nest, workload).store(r, 0, place, sum);
     }
   }
-
-  /// Gives [panel][step][tile][row][column].
-  std::string pack(const Tensor& weights) const {
-    std::string bytes(weights_bytes(), '\0');
-    auto* const packed = reinterpret_cast<int32_t*>(bytes.data());
-    const int64_t columns = shape().columns.value();
-    for (int64_t k = 0; k < shape().reduction().value(); ++k) {
-      const int32_t* const row = &weights.elements<int32_t>()[contraction.right_row(0, k)];
-      for (int64_t first = 0; first < columns; first += kSide) {
-        const int64_t panel = first / kPair;
-        const int64_t tile = k / kSide * panels.size(panel) + first % kPair / kSide;
-        std::copy_n(row + first, std::min<int64_t>(kSide, columns - first),
-                    packed + panel * panel_words() + tile * kTileWords + k % kSide * kSide);
-      }
-    }
-    return bytes;
-  }
 };
 
 double gather_cycles(const TileProduct& product) {
@@ -283,8 +266,7 @@ Plan plan_in_tiles(const ProductOperands& operands, const CpuModel& cpu, Chooser
     plan.scratch_bytes += product.blocks.tiles.factor() * product.strip_bytes();
   }
   plan.phases.push_back(std::move(phase));
-  plan.packings[1] = operands.packing(
-      product.weights_bytes(), [product](const Tensor& weights) { return product.pack(weights); });
+  plan.packings[1] = packing::Tiles{operands.right_matrices(), kSide};
   return plan;
 }
 

@@ -22,7 +22,6 @@ struct VectorProduct : ProductOperands {
   void operator()(Nest& nest) const;
   /// A task packs one panel.
   void pack_panel(Nest& nest) const;
-  std::string pack(const Tensor& weights) const;
 };
 
 void VectorProduct::operator()(Nest& nest) const {
@@ -96,24 +95,6 @@ void VectorProduct::pack_panel(Nest& nest) const {
   }
 }
 
-std::string VectorProduct::pack(const Tensor& weights) const {
-  std::string bytes(tiling.packed_bytes().value(), '\0');
-  with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
-    for (int64_t batch = 0; batch < tiling.shape.batches.value(); ++batch) {
-      const int64_t panel_elements = tiling.panel_elements().value();
-      T* first_panel = reinterpret_cast<T*>(bytes.data()) +
-                       batch * tiling.panels.tiles().value() * panel_elements;
-      for (int64_t k = 0; k < tiling.shape.reduction().value(); ++k) {
-        const int64_t row_start = tiling.packed_row_start(k);
-        pack_row(tiling, &weights.elements<T>()[contraction.right_row(batch, k)],
-                 contraction.right_column_stride.value(),
-                 [&](int64_t panel) { return first_panel + panel * panel_elements + row_start; });
-      }
-    }
-  });
-  return bytes;
-}
-
 TiledProduct as_tiled(const VectorProduct& product) {
   const ProductTiling& tiling = product.tiling;
   const ProductShape& shape = tiling.shape;
@@ -140,7 +121,7 @@ Plan plan_in_vectors(const ProductOperands& operands, const Dim& all_rows, const
                      Chooser& chooser) {
   const ProductShape& shape = operands.contraction.shape;
   Multiplier multiplier = Multiplier::of(*operands.unit, cpu);
-  if (operands.words) multiplier = choose_vector_width(shape, multiplier, chooser);
+  if (is_integer(operands.unit->sum)) multiplier = choose_vector_width(shape, multiplier, chooser);
   VectorProduct product{operands, choose_tiling(shape, multiplier, chooser)};
   ProductTiling& tiling = product.tiling;
   if (operands.workload.anchor_as<op::MatMul>() != nullptr && !shape.is_right_packed) {
@@ -163,11 +144,8 @@ Plan plan_in_vectors(const ProductOperands& operands, const Dim& all_rows, const
                          {{{product}}},
                          with_cold_weights(cycles, tiling.packed_bytes().typical(), cpu)});
   plan.writes_once = tiling.vectors.tail() != Tail::Overlap;
-  if (shape.is_right_packed) {
-    plan.packings[1] =
-        operands.packing(tiling.packed_bytes().value(),
-                         [product](const Tensor& weights) { return product.pack(weights); });
-  }
+  if (shape.is_right_packed)
+    plan.packings[1] = packing::Panels{operands.right_matrices(), tiling.panel_order()};
   return plan;
 }
 

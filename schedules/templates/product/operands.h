@@ -9,8 +9,8 @@ struct ProductOperands {
   const MultiplyUnit* unit = nullptr;
   /// The input's type in the model.
   DType input = DType::Float32;
-  /// Only integers are taken as words.
-  std::optional<WordMethod> words;
+  /// Of the right operand.
+  packing::Words words;
   /// These two are in words.
   Workload workload;
   Contraction contraction;
@@ -24,8 +24,8 @@ struct ProductOperands {
   Expr correction(Nest& nest, int64_t weights_bytes, const Expr& column) const {
     return zero_point_term(nest, input, unit->left, weights_bytes, column);
   }
-  /// `arrange` puts a matrix of words, or of floats, into `weights_bytes`.
-  Packing packing(int64_t weights_bytes, std::function<std::string(const Tensor&)> arrange) const;
+  /// For a constant right operand.
+  packing::Matrices right_matrices() const;
 };
 
 /// The loops for each kind of registers. `all_rows` are those that use one right matrix, in this

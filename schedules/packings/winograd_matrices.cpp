@@ -1,4 +1,4 @@
-#include "schedules/templates/winograd_matrices.h"
+#include "schedules/packings/winograd_matrices.h"
 
 #include <array>
 #include <cmath>

@@ -1,20 +1,38 @@
 // The weights are transformed once, in double precision, as the library is built.
 
-#include <bit>
+#include "schedules/packings/winograd.h"
 
-#include "schedules/templates/winograd.h"
+#include <bit>
+#include <cmath>
+
+#include "compiler/types/split.h"
 
 namespace nncc {
+
+// For integers, the weights at the last point are not scaled like the others, since an int16 could
+// not hold them. Their products are, in the output's matrix.
+WinogradMatrices WinogradFilter::matrices(bool is_integer) const {
+  WinogradMatrices all = winograd_matrices(outputs, taps());
+  if (!is_integer) return all;
+  const auto denominator = static_cast<double>(winograd_denominator(points()));
+  for (std::vector<double>& row : std::span(all.weights).first(points() - 1)) {
+    for (double& coefficient : row) coefficient = std::round(coefficient * denominator);
+  }
+  all.output.back().back() *= denominator;
+  return all;
+}
+
+namespace packing {
 namespace {
 
 /// [point][output], for one channel of one phase.
 Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_t k) {
-  const WinogradAxis& y = winograd.y;
-  const WinogradAxis& x = winograd.x;
-  const Matrix along_y = winograd.matrices_of(y).weights;
-  const Matrix along_x = winograd.matrices_of(x).weights;
+  const WinogradFilter& y = winograd.y;
+  const WinogradFilter& x = winograd.x;
+  const Matrix along_y = y.matrices(winograd.is_integer).weights;
+  const Matrix along_x = x.matrices(winograd.is_integer).weights;
   const int64_t outputs = weights.sizes().back();
-  const int64_t phase = k / winograd.channels();
+  const int64_t phase = k / winograd.channels;
   const auto add_multiple = [&](std::vector<double>& sums, double coefficient, const auto* values) {
     for (int64_t column = 0; column < outputs; ++column)
       sums[column] += coefficient * static_cast<double>(values[column]);
@@ -27,7 +45,7 @@ Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_
         const int64_t ky = y.start_of(phase / x.phases()) + row * y.stride;
         const int64_t kx = x.start_of(phase % x.phases()) + column * x.stride;
         if (ky >= y.kernel || kx >= x.kernel) continue;
-        const int64_t tap = (ky * x.kernel + kx) * winograd.channels() + k % winograd.channels();
+        const int64_t tap = (ky * x.kernel + kx) * winograd.channels + k % winograd.channels;
         with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
           add_multiple(half[column], along_y[i][row], &weights.elements<T>()[tap * outputs]);
         });
@@ -41,10 +59,10 @@ Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_
   return result;
 }
 
-/// In words, by point and panel. The order in memory is [group of panels][point][panel].
+/// In words, by point and panel. The order in memory is [block of panels][point][panel].
 std::vector<Ints> panel_starts(const Winograd& winograd) {
-  const Split& groups = winograd.blocks.panels;
-  const int64_t panel_words = winograd.tiling.panel_elements().value();
+  const Split groups = Split::of(winograd.order.panels(), winograd.block_panels);
+  const int64_t panel_words = winograd.order.panel_elements();
   std::vector<Ints> starts(winograd.points());
   int64_t next = 0;
   for (int64_t group = 0; group < groups.tiles().value(); ++group) {
@@ -59,11 +77,11 @@ std::vector<Ints> panel_starts(const Winograd& winograd) {
 /// By group and channel.
 std::vector<float> importances(const Winograd& winograd, const Tensor& weights) {
   const std::span<const float> elements = weights.elements<float>();
-  const int64_t columns = winograd.tiling.shape.columns.value();
-  std::vector<double> sums(winograd.groups * winograd.channels());
+  const int64_t columns = winograd.order.columns;
+  std::vector<double> sums(winograd.groups * winograd.channels);
   for (int64_t run = 0; run < weights.count() / columns; ++run) {
-    const int64_t channel = run / winograd.groups % winograd.channels();
-    double& sum = sums[run % winograd.groups * winograd.channels() + channel];
+    const int64_t channel = run / winograd.groups % winograd.channels;
+    double& sum = sums[run % winograd.groups * winograd.channels + channel];
     for (const double weight : elements.subspan(run * columns, columns)) sum += weight * weight;
   }
   const double largest = std::ranges::max(sums);
@@ -75,20 +93,24 @@ std::vector<float> importances(const Winograd& winograd, const Tensor& weights) 
 
 }  // namespace
 
-std::string transform_winograd_weights(const Winograd& winograd, const Tensor& weights) {
-  const ProductTiling& tiling = winograd.tiling;
+int64_t Winograd::bytes() const {
+  return (is_integer ? originals_start() : importances_start() + groups * channels) *
+         byte_size(DType::UInt32);
+}
+
+std::string Winograd::pack(const Tensor& weights) const {
   const int64_t outputs = weights.sizes().back();
-  const int64_t per_word = winograd.elements_per_word();
-  const int64_t group_words = tiling.packed_bytes().value() / byte_size(DType::UInt32);
-  const std::vector<Ints> starts = panel_starts(winograd);
-  std::string bytes(winograd.groups * tiling.packed_bytes().value(), '\0');
+  const int64_t per_word = is_integer ? 2 : 1;
+  const int64_t group_words = points() * order.elements();
+  const std::vector<Ints> starts = panel_starts(*this);
+  std::string packed(originals_start() * sizeof(uint32_t), '\0');
   std::vector<uint32_t> words(outputs);
-  for (int64_t k = 0; k < tiling.shape.depth.value(); ++k) {
-    const Matrix first = transform_kernels(winograd, weights, k * per_word);
+  for (int64_t k = 0; k < order.rows; ++k) {
+    const Matrix first = transform_kernels(*this, weights, k * per_word);
     const Matrix second =
-        per_word > 1 ? transform_kernels(winograd, weights, k * per_word + 1) : Matrix();
-    const int64_t row_start = tiling.packed_row_start(k);
-    for (int64_t point = 0; point < winograd.points(); ++point) {
+        per_word > 1 ? transform_kernels(*this, weights, k * per_word + 1) : Matrix();
+    const int64_t row_start = order.row_start(k);
+    for (int64_t point = 0; point < points(); ++point) {
       const auto half = [&](const Matrix& values, int64_t column) -> uint32_t {
         return static_cast<uint16_t>(static_cast<int16_t>(values[point][column]));
       };
@@ -97,17 +119,20 @@ std::string transform_winograd_weights(const Winograd& winograd, const Tensor& w
                             ? half(first, column) | half(second, column) << 16U
                             : std::bit_cast<uint32_t>(static_cast<float>(first[point][column]));
       }
-      for (int64_t group = 0; group < winograd.groups; ++group) {
-        pack_row(tiling, &words[group * tiling.shape.columns.value()], 1, [&](int64_t panel) {
-          return reinterpret_cast<uint32_t*>(bytes.data()) + group * group_words +
+      for (int64_t group = 0; group < groups; ++group) {
+        order.copy_row(&words[group * order.columns], 1, [&](int64_t panel) {
+          return reinterpret_cast<uint32_t*>(packed.data()) + group * group_words +
                  starts[point][panel] + row_start;
         });
       }
     }
   }
-  if (winograd.is_integer()) return bytes;
-  const std::vector<float> shares = importances(winograd, weights);
-  return (bytes += weights.bytes()) += Tensor::of_floats({std::ssize(shares)}, shares).bytes();
+  if (is_integer) return packed;
+  const std::vector<float> shares = importances(*this, weights);
+  packed += weights.bytes();
+  packed += Tensor::of_floats({std::ssize(shares)}, shares).bytes();
+  return packed;
 }
 
+}  // namespace packing
 }  // namespace nncc

@@ -78,7 +78,7 @@ ByRoutine speedups(Judge& judge, const std::map<int64_t, std::vector<Plan>>& sam
 void report(const Path& model, const Path& log) {
   const Target target = resolve_target({.cpu = "native"});
   const History history = History::read({&log, 1});
-  const Setting setting{target.canonical(), history.most_threads(target.canonical())};
+  const Setting setting{target.tuning_key(), history.most_threads(target.tuning_key())};
   const ScheduledProgram untuned = schedule_program(
       make_program(optimize(import_model(model, {}))), target,
       [&](const Workload& workload) { return default_plan(workload, target.model); });

@@ -105,7 +105,7 @@ class Experiment {
     History history;
     return tune(
         *contest<Kind>(start), history,
-        {.setting = {target_.canonical(), 1}, .log = folder / "log", .most_trials = trials});
+        {.setting = {target_.tuning_key(), 1}, .log = folder / "log", .most_trials = trials});
   }
 
   /// The best plan, and how it was found.

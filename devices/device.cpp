@@ -21,6 +21,7 @@ std::string qemu_cpu(const Target& target) {
     case Architecture::AArch64:
       break;
   }
+  if (target.has("i8mm")) return "max";
   if (target.has("dotprod") && target.cpu != "neoverse-n1") return "cortex-a76";
   if (target.cpu == "generic") return "cortex-a53";
   return std::ranges::count(kEmulated, target.cpu) > 0 ? target.cpu : "max";

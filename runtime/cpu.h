@@ -55,8 +55,11 @@ inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
   // Systems from before that name have it where they have this one, from the A13 on.
   const bool is_a13 = system::system_value("hw.optional.armv8_2_fhm") != 0;
   words[kArmHwcap] = kAArch64Neon | (has_dot_product || is_a13 ? kAArch64DotProduct : 0);
+  words[kArmHwcap2] =
+      system::system_value("hw.optional.arm.FEAT_I8MM") != 0 ? kAArch64IntegerMatrices : 0;
 #else
   words[kArmHwcap] = system::hardware_capabilities();
+  words[kArmHwcap2] = system::more_hardware_capabilities();
 #endif
 }
 

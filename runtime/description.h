@@ -81,13 +81,16 @@ enum CpuWord : uint8_t {
   kX86ExtendedEcx,
   kX86SavedState,
   kCpuWords,
-  kArmHwcap = 0
+  kArmHwcap = 0,
+  kArmHwcap2 = 1
 };
 
 /// AMX's shapes and data, in kX86SavedState.
 constexpr uintptr_t kX86TileState = uintptr_t{3} << 17U;
 constexpr uintptr_t kAArch64Neon = 3;
 constexpr uintptr_t kAArch64DotProduct = uintptr_t{1} << 20U;
+/// In kArmHwcap2.
+constexpr uintptr_t kAArch64IntegerMatrices = uintptr_t{1} << 13U;
 
 /// The program for one of a library's CPUs.
 struct Variant {

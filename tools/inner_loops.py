@@ -1,5 +1,7 @@
 """Rates the inner FMA loops of a model's kernels with llvm-mca, best first.
 
+Arm's sdot and smmla count as FMAs.
+
 usage: inner_loops.py NNCC MODEL CPU [FLAG...]
 """
 
@@ -10,10 +12,18 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 
-FMA = re.compile(r"\s*(fmla|vfmadd\w+)\s")
+FMA = re.compile(r"\s*(fmla|sdot|smmla|vfmadd\w+)\s")
 STACK_ACCESS = re.compile(r"\[sp|\[x29, #-|\(%rsp\)|Spill|Reload")
 ITERATIONS = 200
-PRODUCTS = ("matmul", "direct_conv", "narrow_conv", "sliding_conv", "winograd")
+PRODUCTS = (
+    "matmul",
+    "direct_conv",
+    "narrow_conv",
+    "sliding_conv",
+    "winograd",
+    "dot_quads",
+    "dot_octets",
+)
 
 
 @dataclass
@@ -35,7 +45,7 @@ class Loop:
         return [line for line in self.instructions if STACK_ACCESS.search(line)]
 
     def fmas_per_cycle(self, cpu: str) -> float:
-        triple = "aarch64" if "fmla" in self.fmas[0] else "x86_64"
+        triple = "x86_64" if "vfmadd" in self.fmas[0] else "aarch64"
         command = ["llvm-mca-22", f"-mtriple={triple}", f"-mcpu={cpu}", f"-iterations={ITERATIONS}"]
         report = subprocess.check_output(command, input="\n".join(self.instructions), text=True)
         cycles = int(re.findall(r"Total Cycles:\s+(\d+)", report)[0])

@@ -25,6 +25,28 @@ void redirect(llvm::CallInst& call, llvm::Function& intrinsic) {
   call.eraseFromParent();
 }
 
+llvm::Intrinsic::ID intrinsic_named(llvm::StringRef name) {
+  const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID("llvm." + name.str());
+  if (id == llvm::Intrinsic::not_intrinsic) bug("LLVM has no intrinsic " + name.str());
+  return id;
+}
+
+void redirect_vectors(llvm::CallInst& call, llvm::Intrinsic::ID id) {
+  llvm::Value* const address = call.getArgOperand(0);
+  const auto* const record = llvm::dyn_cast<llvm::AllocaInst>(address);
+  auto* const type =
+      record != nullptr ? llvm::dyn_cast<llvm::StructType>(record->getAllocatedType()) : nullptr;
+  if (type == nullptr) bug("the operands of an intrinsic are not in a struct");
+  llvm::IRBuilder<> builder(&call);
+  std::vector<llvm::Value*> operands;
+  for (unsigned i = 0; i < type->getNumElements(); ++i)
+    operands.push_back(
+        builder.CreateLoad(type->getElementType(i), builder.CreateStructGEP(type, address, i)));
+  builder.CreateStore(builder.CreateIntrinsic(type->getElementType(0), id, operands), address);
+  call.replaceAllUsesWith(address);
+  call.eraseFromParent();
+}
+
 llvm::SetVector<llvm::Function*> callers_of(llvm::ArrayRef<llvm::Function*> callees) {
   llvm::SetVector<llvm::Function*> callers;
   for (llvm::Function* const callee : callees) {
@@ -53,12 +75,23 @@ void resolve_intrinsics(llvm::Module& module) {
   for (llvm::Function& placeholder : llvm::make_early_inc_range(module)) {
     llvm::StringRef name = placeholder.getName();
     if (!name.consume_front(kIntrinsicPrefix)) continue;
-    const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID("llvm." + name.str());
-    if (id == llvm::Intrinsic::not_intrinsic) bug("LLVM has no intrinsic " + name.str());
-    llvm::Function* const intrinsic = llvm::Intrinsic::getOrInsertDeclaration(&module, id);
+    llvm::Function* const intrinsic =
+        llvm::Intrinsic::getOrInsertDeclaration(&module, intrinsic_named(name));
     for (llvm::User* const user : llvm::make_early_inc_range(placeholder.users()))
       redirect(*llvm::cast<llvm::CallInst>(user), *intrinsic);
   }
+}
+
+bool resolve_vector_intrinsics(llvm::Module& module) {
+  bool has_any = false;
+  for (llvm::Function& placeholder : llvm::make_early_inc_range(module)) {
+    llvm::StringRef name = placeholder.getName();
+    if (!name.consume_front(kVectorIntrinsicPrefix)) continue;
+    for (llvm::User* const user : llvm::make_early_inc_range(placeholder.users()))
+      redirect_vectors(*llvm::cast<llvm::CallInst>(user), intrinsic_named(name));
+    has_any = true;
+  }
+  return has_any;
 }
 
 void keep_prefetched_lines(llvm::Module& module) {

@@ -9,6 +9,10 @@ namespace nncc {
 /// Makes the calls that steps name with kIntrinsicPrefix call LLVM's own intrinsics.
 void resolve_intrinsics(llvm::Module& module);
 
+/// The same for kVectorIntrinsicPrefix. Says whether there were any, whose operands then still go
+/// through memory.
+bool resolve_vector_intrinsics(llvm::Module& module);
+
 /// Aims prefetches at L2. Halide's are non-temporal, and Intel's cores put such a line only in L1,
 /// where it is lost before its panel's turn.
 void keep_prefetched_lines(llvm::Module& module);

@@ -73,6 +73,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
                    : parse_bitcode(read_file(scratch_file), context);
   add_phase_functions(*module, plan, lowered.steps);
   resolve_intrinsics(*module);
+  const bool has_vector_intrinsics = resolve_vector_intrinsics(*module);
   if (!target.model.streams_through_l2) keep_prefetched_lines(*module);
   configure_tile_registers(*module);
   settle_float_arithmetic(*module, plan, target.architecture);
@@ -83,6 +84,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   const Backend backend = backend_for(plan, target);
   backend.retarget(*module);
   if (is_irregular) backend.optimize(*module);
+  if (has_vector_intrinsics) backend.move_into_registers(*module);
   if (target.architecture_facts().checks_alignment) expect_word_alignment_only(*module);
   return module;
 }

@@ -42,6 +42,8 @@ class Backend {
   void retarget(llvm::Module& module) const;
   /// For code that has not been through Halide, which optimizes its own.
   void optimize(llvm::Module& module) const;
+  /// For code that has: drops the stores and loads that opaque calls had made necessary.
+  void move_into_registers(llvm::Module& module) const;
   std::string emit_object(llvm::Module& module) const;
   std::string emit_assembly(llvm::Module& module) const;
   void write_object(llvm::Module& module, const Path& path) const;

@@ -3,21 +3,35 @@
 #include <llvm/Passes/PassBuilder.h>
 
 #include "codegen/llvm/backend.h"
+#include "codegen/llvm/errors.h"
 
 namespace nncc {
+namespace {
 
-void Backend::optimize(llvm::Module& module) const {
+/// `pipeline` is as for `opt -passes`.
+void run_passes(llvm::Module& module, llvm::TargetMachine& machine, llvm::StringRef pipeline) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager calls;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(machine_.get());
+  llvm::PassBuilder builder(&machine);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(calls);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, calls, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
+    bug(llvm::toString(std::move(error)));
+  passes.run(module, modules);
+}
+
+}  // namespace
+
+void Backend::optimize(llvm::Module& module) const { run_passes(module, *machine_, "default<O2>"); }
+
+void Backend::move_into_registers(llvm::Module& module) const {
+  run_passes(module, *machine_, "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>)");
 }
 
 }  // namespace nncc

@@ -56,7 +56,8 @@ constexpr CheckedFeature kX86Features[] = {
 };
 constexpr CheckedFeature kAArch64Features[] = {
     {"neon", runtime::kArmHwcap, runtime::kAArch64Neon},
-    {"dotprod", runtime::kArmHwcap, runtime::kAArch64DotProduct}};
+    {"dotprod", runtime::kArmHwcap, runtime::kAArch64DotProduct},
+    {"i8mm", runtime::kArmHwcap2, runtime::kAArch64IntegerMatrices}};
 constexpr CheckedFeature kArmv7Features[] = {{"neon", runtime::kArmHwcap, bit(12)}};
 
 /// Where Linux has another word for a feature than LLVM.

@@ -34,4 +34,12 @@ Target Target::on_linux() const {
   return twin;
 }
 
+std::string Target::tuning_key() const {
+  // A log has always named this CPU without them. A record that needs one names its own template.
+  constexpr std::string_view kUnnamedFeatures[] = {"i8mm"};
+  Target named = on_linux();
+  for (const std::string_view feature : kUnnamedFeatures) std::erase(named.features, feature);
+  return named.canonical();
+}
+
 }  // namespace nncc

@@ -34,8 +34,8 @@ struct Target : Platform {
   std::string canonical() const;
   /// The same CPU under glibc. Kernels differ between systems only in how they are called.
   Target on_linux() const;
-  /// What tuning records are filed under, so that they serve every system.
-  std::string tuning_key() const { return on_linux().canonical(); }
+  /// What tuning records are filed under, so that they serve every system and every release.
+  std::string tuning_key() const;
 };
 
 }  // namespace nncc

@@ -184,6 +184,11 @@ inline uintptr_t hardware_capabilities() {
   return getauxval(kHwcap);
 }
 
+inline uintptr_t more_hardware_capabilities() {
+  constexpr unsigned long kHwcap2 = 26;
+  return getauxval(kHwcap2);
+}
+
 /// The CPUs that this thread may run on.
 class Affinity {
  public:

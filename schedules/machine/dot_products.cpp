@@ -1,4 +1,5 @@
 #include "schedules/machine/dot_products.h"
+#include "schedules/markers.h"
 
 namespace nncc::dot {
 namespace {
@@ -28,6 +29,28 @@ Expr unsigned_products(const Expr& left, const Expr& right) {
 
 Expr signed_products(const Expr& left, const Expr& right) {
   return widening_mul(parts_of(right, Int(8)), parts_of(left, Int(8)));
+}
+
+/// For one that gives a vector like its first operand, and that Halide has no pattern for.
+Expr call_intrinsic(std::string_view name, const std::vector<Expr>& operands) {
+  const Halide::Type type = operands[0].type();
+  const Expr record =
+      hi::Call::make(Halide::Handle(), hi::Call::make_struct, operands, hi::Call::Intrinsic);
+  const std::string address = hi::unique_name("result");
+  return hi::Let::make(
+      address,
+      hi::Call::make(Halide::Handle(), std::string(kVectorIntrinsicPrefix).append(name), {record},
+                     hi::Call::Extern),
+      hi::Load::make(type, address, hi::Ramp::make(0, 1, type.lanes()), {}, {},
+                     hi::const_true(type.lanes()), {}));
+}
+
+/// `count` lanes from `first` on. The last lane stands in for those that `x` lacks.
+Expr lanes_of(const Expr& x, int first, int count) {
+  std::vector<int> picks;
+  for (int lane = first; lane < first + count; ++lane)
+    picks.push_back(std::min(lane, x.type().lanes() - 1));
+  return hi::Shuffle::make({x}, picks);
 }
 
 }  // namespace
@@ -62,6 +85,21 @@ Expr signed_quads(const Expr& sums, Rows left, const Expr& right) {
 
 Expr symmetric_quads(const Expr& sums, Rows left, const Expr& right) {
   return sums + add_neighbours(widened(add_neighbours(signed_products(left[0], right), 2)), 2);
+}
+
+Expr signed_octets(const Expr& sums, Rows left, const Expr& right) {
+  constexpr int kColumns = 2;
+  const Expr rows = hi::Shuffle::make_concat({lanes_of(left[0], 0, 1), lanes_of(left[1], 0, 1)});
+  std::vector<Expr> registers;
+  for (int first = 0; first < sums.type().lanes(); first += kColumns) {
+    // With the weights as its left matrix, the sums of a column are neighbours.
+    const Expr added =
+        call_intrinsic("aarch64.neon.smmla", {parts_of(lanes_of(sums, first, kColumns), Int(32)),
+                                              parts_of(lanes_of(right, first, kColumns), Int(8)),
+                                              parts_of(rows, Int(8))});
+    registers.push_back(parts_of(added, Int(64)));
+  }
+  return lanes_of(hi::Shuffle::make_concat(registers), 0, sums.type().lanes());
 }
 
 }  // namespace nncc::dot

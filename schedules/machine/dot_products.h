@@ -23,6 +23,9 @@ Expr small_quads(const Expr& sums, Rows left, const Expr& right);
 Expr signed_quads(const Expr& sums, Rows left, const Expr& right);
 Expr symmetric_quads(const Expr& sums, Rows left, const Expr& right);
 
+/// Eight int8 by eight int8, for two rows. Only Arm's i8mm can run it.
+Expr signed_octets(const Expr& sums, Rows left, const Expr& right);
+
 /// The same bits as a vector of `part`.
 Expr parts_of(const Expr& words, Halide::Type part);
 

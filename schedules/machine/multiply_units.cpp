@@ -121,6 +121,17 @@ constexpr MultiplyUnit kUnits[] = {
      .costs = sequence(0.35, kForSequencesInFlight),
      .emit = dot::signed_quads},
 
+    {.instruction = "smmla",
+     .family = "dot_octets",
+     .needs = {"aarch64"},
+     .own_feature = "i8mm",
+     .left = Int8,
+     .weights = Int8,
+     .sum = Int32,
+     .shape = {.rows = 2, .depth = 8},
+     .picked_words = 2,
+     .emit = dot::signed_octets},
+
     amx("x86.tdpbssd", Int8, dot::signed_quads),
     amx("x86.tdpbusd", UInt8, dot::unsigned_quads),
 

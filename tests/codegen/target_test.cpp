@@ -77,6 +77,12 @@ TEST(Target, ACpuIsNotTakenForOneWhoseNameStartsItsOwn) {
     EXPECT_EQ(fmas(cpu), 2) << cpu;
 }
 
+TEST(Target, RecordsStayFiledUnderTheFeaturesThatLogsHaveNamed) {
+  const Target target = resolve_target({.cpu = "neoverse-v1"});
+  EXPECT_TRUE(target.has("i8mm"));
+  EXPECT_EQ(target.tuning_key(), "aarch64-unknown-linux-gnu neoverse-v1 +dotprod,+neon");
+}
+
 TEST(Target, TheOrderOfAttributesDoesNotMatter) {
   EXPECT_EQ(resolve_target({.cpu = "x86-64", .attributes = "+fma,+avx2"}).canonical(),
             resolve_target({.cpu = "x86-64", .attributes = "+avx2,+aes,+fma"}).canonical());

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from harness import assert_agrees_with_onnx_runtime, make_model, noise
@@ -52,6 +53,23 @@ def test_cortex_a72_reaches_its_fma_peak(nncc, name):
 @pytest.mark.parametrize("name", ["matmul", "pointwise", "stem", "strided", "winograd"])
 def test_other_arm_cores_are_near_theirs(nncc, name, cpu, least):
     assert inner_loop(nncc, name, cpu).fmas_per_cycle(cpu) >= least
+
+
+@pytest.mark.parametrize("name", ["pointwise", "awkward_pointwise", "strided", "dilated"])
+def test_i8mm_takes_little_more_than_half_the_cycles_of_sdot(nncc, name):
+    channels, side, outputs, kernel, stride, dilation = CONVOLUTIONS[name]
+    x = np.zeros((1, channels, side, side), np.int8)
+    w = (noise(outputs, channels, kernel, kernel) * 50).clip(-127, 127).astype(np.int8)
+    body = f"y = ConvInteger<strides = {[stride] * 2}, dilations = {[dilation] * 2}>(x, w)"
+    model = nncc.save(make_model(body, {"x": x}, {"w": w}))
+
+    def products_per_cycle(attribute, instruction, products):
+        flags = ["-mcpu=neoverse-v1", f"-mattr={attribute}", "--dump=asm"]
+        (loop,) = product_loops(nncc("inspect", model, *flags).stdout)
+        assert all(instruction in line for line in loop.fmas)
+        return products * loop.fmas_per_cycle("neoverse-v1")
+
+    assert products_per_cycle("-i8mm", "sdot", 16) <= 0.6 * products_per_cycle("+i8mm", "smmla", 32)
 
 
 @pytest.mark.parametrize("name", ["awkward_pointwise", "small_stem", "winograd"])

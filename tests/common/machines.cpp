@@ -47,6 +47,7 @@ std::vector<Machine> integer_machines() {
   CpuModel& wide = std::ranges::find(all, "avx512", &Machine::name)->target.model;
   wide.features.insert(wide.features.end(), {"avx512vnni", "amx-int8"});
   all.push_back({"sdot", resolve_target({.cpu = "cortex-a76"}), true});
+  all.push_back({"i8mm", resolve_target({.cpu = "neoverse-v1"}), true});
   const Target host = resolve_target({.cpu = "native"});
   if (host.has("avx512vnni")) all.push_back({"native", host});
   return all;

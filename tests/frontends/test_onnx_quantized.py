@@ -10,7 +10,11 @@ from onnxruntime import quantization
 
 from harness import EVERY_CPU, assert_agrees_with_onnx_runtime, floats, make_model, noise
 
-on_every_cpu = pytest.mark.parametrize("flags", EVERY_CPU, ids=["local", "a72", "a76", "armv7"])
+on_every_cpu = pytest.mark.parametrize(
+    "flags",
+    [*EVERY_CPU, ["-mcpu=neoverse-v1", "--device=qemu"]],
+    ids=["local", "a72", "a76", "armv7", "v1"],
+)
 
 
 def integers(dtype, *shape, least=None, most=None):
@@ -228,6 +232,7 @@ def test_a_product_with_many_rows_keeps_its_weights(nncc):
         ("alderlake", 127, "vpdpwssd", "vpmaddubsw"),
         ("cortex-a72", 127, "sadalp", "sdot"),
         ("cortex-a76", 127, "sdot", "sadalp"),
+        ("neoverse-v1", 127, "smmla", "sdot"),
         ("cortex-a7", 127, "vmlal.s16", "vmla.i32"),
     ],
 )
@@ -238,14 +243,15 @@ def test_each_cpu_multiplies_with_its_own_instruction(nncc, cpu, largest, wanted
     assert assembly.count(wanted) >= 8 and assembly.count(unwanted) < 8
 
 
-def test_only_a_library_that_uses_tile_registers_requires_them(nncc):
+@pytest.mark.parametrize(("cpu", "feature"), [("sapphirerapids", "amx-int8"), ("apple-m2", "i8mm")])
+def test_only_a_library_that_uses_a_units_own_feature_requires_it(nncc, cpu, feature):
     def features(model):
-        return nncc.build(nncc.save(model), "-mcpu=sapphirerapids")["target"]["features"]
+        return nncc.build(nncc.save(model), f"-mcpu={cpu}")["target"]["features"]
 
     x, w = np.zeros((96, 256), np.uint8), integers(np.int8, 256, 64)
-    assert "amx-int8" in features(make_model("y = MatMulInteger(x, w)", {"x": x}, {"w": w}))
+    assert feature in features(make_model("y = MatMulInteger(x, w)", {"x": x}, {"w": w}))
     floats = make_model("y = MatMul(x, w)", {"x": [96, 256]}, {"w": noise(256, 64)})
-    assert "amx-int8" not in features(floats)
+    assert feature not in features(floats)
 
 
 @pytest.mark.parametrize(
@@ -253,6 +259,7 @@ def test_only_a_library_that_uses_tile_registers_requires_them(nncc):
     [
         ("x86-64,x86-64-v3,cascadelake,sapphirerapids", []),
         ("cortex-a53,cortex-a76", ["--device=qemu"]),
+        ("cortex-a76,neoverse-v1", ["--device=qemu"]),
     ],
 )
 def test_several_cpus_share_their_weights(nncc, cpus, flags):

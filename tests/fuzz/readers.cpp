@@ -19,7 +19,7 @@ const std::vector<CpuModel>& cpus() {
       {.features = {"x86_64", "fma", "avx512vnni", "amx-int8"},
        .vector_bytes = 64,
        .registers = 32},
-      {.features = {"aarch64", "dotprod"}, .vector_bytes = 16, .registers = 32}};
+      {.features = {"aarch64", "dotprod", "i8mm"}, .vector_bytes = 16, .registers = 32}};
   return all;
 }
 

@@ -202,7 +202,7 @@ def test_no_attribute_is_dropped_without_a_word(nncc):
         return re.findall(r"-mattr=(\S+) is ignored", nncc("inspect", model, *flags).stderr)
 
     assert ignored("-mcpu=cortex-a76", "-mattr=+sve2,+dotprod,+neon,-sme") == ["+sve2"]
-    assert ignored("-mcpu=cortex-a53,neoverse-v2", "-mattr=+i8mm") == ["+i8mm"]
+    assert ignored("-mcpu=cortex-a53,neoverse-v2", "-mattr=+i8mm,+bf16") == ["+bf16"]
     assert ignored("-mattr=+avx512f,+avx2,-fma") == ["+avx512f"]
     assert "+strict-align" in nncc.refuses(
         model, "-mcpu=cortex-a53", "-mattr=+strict-align", status=2

@@ -46,6 +46,18 @@ def test_too_old_a_cpu_is_told_the_least_that_is_needed(nncc):
     assert "lacks instructions that the model was compiled for (x86-64-v2" in platform.cpu
 
 
+def test_code_for_i8mm_runs_only_where_the_system_reports_it(nncc):
+    weights = {"s": np.float32(1 / 64), "w": (noise(24, 40) * 100).clip(-127, 127).astype(np.int8)}
+    body = "q = QuantizeLinear(x, s)  p = MatMulInteger(q, w)  y = Cast<to = 1>(p)"
+    model = make_model(body, {"x": X}, weights)
+    expected = nncc.run(model, {"x": X})["y"]
+    nncc.build(model, "-mcpu=neoverse-v1")
+    assert (PLATFORMS["aarch64"].on("max").compute(nncc, X, expected) == expected).all()
+    older = PLATFORMS["aarch64"].on("cortex-a76")
+    older.compute(nncc, X, expected)
+    assert "compiled for (neoverse-v1: dotprod, i8mm, neon)" in older.cpu
+
+
 def test_there_is_one_copy_of_the_weights_in_any_order(nncc):
     model = make_model("y = MatMul(x, w)", {"x": [30, 1000]}, {"w": noise(1000, 1024)})
     archives = []

@@ -39,6 +39,11 @@ int main(int /*count*/, char** arguments) {
   answers = arguments + 1;
   uintptr_t words[kCpuWords] = {};
   read_cpu_words(words);
+#if defined(__aarch64__)
+  std::printf("dotprod=%d i8mm=%d", static_cast<int>((words[kArmHwcap] & kAArch64DotProduct) != 0),
+              static_cast<int>((words[kArmHwcap2] & kAArch64IntegerMatrices) != 0));
+#else
   std::printf("%d threads, AVX-512 state %x", static_cast<int>(system::preferred_threads()),
               static_cast<unsigned>(words[kX86SavedState] & 0xe0U));
+#endif
 }

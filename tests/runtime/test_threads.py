@@ -178,3 +178,16 @@ def test_what_apples_systems_report(nncc):
 
     assert [state(1, darwin) for darwin in ("19.5.0", "21.3.0", "24.0.0")] == ["e0"] * 3
     assert [state(1, "19.6.0"), state(1, "21.2.0"), state(0, "24.0.0")] == ["0"] * 3
+
+
+def test_what_apples_systems_report_on_arm(nncc):
+    compiler = ["clang++-22", "--target=aarch64-linux-gnu", "-std=c++20", "-static"]
+    nncc.tool(*compiler, "-I", ROOT, HERE / "apple_answers.cpp")
+
+    def found(**features):
+        answers = [f"hw.optional.arm.FEAT_{name}={value}" for name, value in features.items()]
+        return nncc.tool("qemu-aarch64", "./a.out", *answers)
+
+    assert found() == "dotprod=0 i8mm=0"
+    assert found(DotProd=1, I8MM=0) == "dotprod=1 i8mm=0"
+    assert found(DotProd=1, I8MM=1) == "dotprod=1 i8mm=1"

@@ -212,8 +212,10 @@ Formula Formula::compound(Operation operation, const Formula& a, const Formula& 
 
 Formula Formula::within(const Interval& range) const {
   Formula closer = *this;
-  closer.lowest_ = std::max(lowest_, range.low);
-  closer.highest_ = std::min(highest_, range.high);
+  const Interval both{std::max(lowest_, range.low), std::min(highest_, range.high)};
+  const Interval bounds = is_constant() ? both : polynomial_->on_its_steps(both);
+  closer.lowest_ = bounds.low;
+  closer.highest_ = bounds.high;
   return closer.lowest_ == closer.highest_ ? Formula(closer.lowest_) : closer;
 }
 

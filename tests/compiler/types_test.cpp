@@ -43,6 +43,13 @@ TEST(Formula, ASizePaddedToAMultipleIsAtLeastThatMultiple) {
   EXPECT_EQ(padded.highest(), 16);
 }
 
+TEST(Formula, SoIsAQuotientThatIsPaddedToAMultiple) {
+  const Formula size = (Dim::named("n", 5, 30) + 7) / 9;
+  const Formula padded = size + size % 2;
+  EXPECT_EQ(padded.lowest(), 2);
+  EXPECT_EQ(padded.highest(), 4);
+}
+
 /// A formula, and the same arithmetic on numbers.
 struct Twin {
   Formula formula;

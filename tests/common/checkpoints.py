@@ -2,7 +2,7 @@
 
 import struct
 
-from graph_defs import Raw, node, placeholder, shape
+from graph_defs import Raw, node, placeholder, shape, strings
 
 
 def varint(number):
@@ -63,13 +63,18 @@ def save_checkpoint(folder, values, parts):
     (folder / "variables.index").write_bytes(table(entries))
 
 
+def save_folder(nncc, graph, values, parts, signature=""):
+    folder = nncc.folder / "saved"
+    (folder / "variables").mkdir(parents=True, exist_ok=True)
+    save_checkpoint(folder / "variables", values, parts)
+    (folder / "saved_model.pbtxt").write_text(
+        f"saved_model_schema_version: 1 meta_graphs {{ graph_def {{ {graph} }} {signature} }}"
+    )
+    return "saved"
+
+
 def save_model(nncc, values, parts, sizes, wanted="", outputs='name: "y:0"'):
     """y = x + w, where w has `sizes`, and is restored as `wanted` says."""
-
-    def strings(name, text):
-        value = f'tensor {{ dtype: DT_STRING tensor_shape {shape([1])} string_val: "{text}" }}'
-        return node(name, "Const", value=Raw(value))
-
     nodes = [
         placeholder("x", sizes),
         node("w", "VariableV2", dtype=Raw("type: DT_FLOAT")),
@@ -83,11 +88,5 @@ def save_model(nncc, values, parts, sizes, wanted="", outputs='name: "y:0"'):
         'inputs { key: "x" value { name: "x:0" dtype: DT_FLOAT tensor_shape '
         f'{shape(sizes)} }} }} outputs {{ key: "y" value {{ {outputs} }} }}'
     )
-    folder = nncc.folder / "saved"
-    (folder / "variables").mkdir(parents=True, exist_ok=True)
-    save_checkpoint(folder / "variables", values, parts)
-    (folder / "saved_model.pbtxt").write_text(
-        f"saved_model_schema_version: 1 meta_graphs {{ graph_def {{ {''.join(nodes)} }} "
-        f'signature_def {{ key: "serving_default" value {{ {ports} }} }} }}'
-    )
-    return "saved"
+    signature = f'signature_def {{ key: "serving_default" value {{ {ports} }} }}'
+    return save_folder(nncc, "".join(nodes), values, parts, signature)

@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 
+from harness import as_array
+
 TYPES = {
     "float32": ("DT_FLOAT", "float_val"),
     "float64": ("DT_DOUBLE", "double_val"),
@@ -21,9 +23,18 @@ def shape(sizes):
     return "{ " + " ".join(f"dim {{ size: {size} }}" for size in sizes) + " }"
 
 
+def type_name(dtype):
+    return TYPES[np.dtype(dtype).name][0]
+
+
 def attribute_value(value):
+    """A tuple is a shape."""
     if isinstance(value, Raw):
         return value
+    if isinstance(value, tuple):
+        return f"shape {shape(value)}"
+    if isinstance(value, type | np.dtype):
+        return f"type: {type_name(value)}"
     if isinstance(value, list):
         return "list { " + " ".join(map(attribute_value, value)) + " }"
     field = {bool: "b", int: "i", float: "f", str: "s"}[type(value)]
@@ -40,14 +51,16 @@ def node(name, op, *inputs, keyword="node", **attributes):
 
 
 def const(name, values, *inputs, keyword="node"):
-    """Python's floats become float32, and its integers int32."""
-    array = np.asarray(values)
-    if not isinstance(values, np.ndarray) and array.dtype != bool:
-        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
+    array = as_array(values)
     dtype, field = TYPES[array.dtype.name]
     listed = " ".join(f"{field}: {str(value).lower()}" for value in array.ravel().tolist())
     tensor = Raw(f"tensor {{ dtype: {dtype} tensor_shape {shape(array.shape)} {listed} }}")
-    return node(name, "Const", *inputs, keyword=keyword, value=tensor)
+    return node(name, "Const", *inputs, keyword=keyword, dtype=array.dtype, value=tensor)
+
+
+def strings(name, text, sizes=(1,)):
+    value = f'tensor {{ dtype: DT_STRING tensor_shape {shape(sizes)} string_val: "{text}" }}'
+    return node(name, "Const", dtype=Raw("type: DT_STRING"), value=Raw(value))
 
 
 def placeholder(name, sizes, dtype="DT_FLOAT"):
@@ -65,20 +78,37 @@ def function(name, arguments, result, *body):
     )
 
 
+def typed_function(name, arguments, results, *body):
+    """As TensorFlow demands it. `arguments` and `results` give the type of each tensor."""
+    ports = [
+        *(f'input_arg {{ name: "{x}" type: {type_name(t)} }}' for x, t in arguments.items()),
+        *(
+            f'output_arg {{ name: "r{i}" type: {type_name(t)} }}'
+            for i, t in enumerate(results.values())
+        ),
+    ]
+    returns = [f'ret {{ key: "r{i}" value: "{result}" }}' for i, result in enumerate(results)]
+    signature = f'signature {{ name: "{name}" {" ".join(ports)} }}'
+    return f"library {{ function {{ {signature} {''.join(body)} {' '.join(returns)} }} }}\n"
+
+
 def called(name):
     return Raw(f'func {{ name: "{name}" }}')
 
 
-def save_graph(nncc, *parts, producer=27):
+def graph_text(*parts, producer=27):
     """Functions may come as several libraries, which are joined."""
     functions = [
         part.removeprefix("library {").strip()[:-1] for part in parts if "library" in part[:8]
     ]
     nodes = [part for part in parts if "library" not in part[:8]]
-    text = (
+    return (
         f"{''.join(nodes)}library {{ {''.join(functions)} }}\nversions {{ producer: {producer} }}"
     )
-    (nncc.folder / "graph.pbtxt").write_text(text)
+
+
+def save_graph(nncc, *parts, producer=27):
+    (nncc.folder / "graph.pbtxt").write_text(graph_text(*parts, producer=producer))
     return "graph.pbtxt"
 
 

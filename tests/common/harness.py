@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -22,8 +23,25 @@ ARM = ["-mcpu=cortex-a72", "--device", "qemu"]
 EVERY_CPU = [[], ARM, *([f"-mcpu={cpu}", "--device=qemu"] for cpu in ("cortex-a76", "cortex-a7"))]
 
 
+def documented_operators(heading):
+    """The names in each row of a table in docs/operators.md."""
+    page = (ROOT / "docs/operators.md").read_text()
+    table = page.split(f"## {heading}\n")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| (.+?) \| (`.*) \|$", table, re.MULTILINE)
+    assert rows
+    return {kind: set(re.findall(r"`(\w+)`", names)) for kind, names in rows}
+
+
 def floats(values):
     return np.array(values, np.float32)
+
+
+def as_array(values):
+    """Python's floats become float32, and its integers int32."""
+    array = np.asarray(values)
+    if isinstance(values, np.ndarray | np.generic) or array.dtype == bool:
+        return array
+    return array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
 
 
 def noise(*shape, seed=0):

@@ -1,0 +1,143 @@
+"""TensorFlow's elementwise operators and reductions."""
+
+import math
+
+import numpy as np
+
+from harness import floats
+from numpy_layers import sigmoid
+from operator_cases import (
+    CUBE,
+    DIVIDENDS,
+    DIVISORS,
+    FRACTIONS,
+    HALVES,
+    IMAGE,
+    LEFT,
+    OTHER_TRUTHS,
+    POSITIVE,
+    RIGHT,
+    ROW,
+    SHIFTS,
+    TIES,
+    TRUTHS,
+    Op,
+    X,
+    Y,
+    ints,
+)
+
+SPECIAL = floats([1.5, np.inf, -np.inf, np.nan, 0, -3e38])
+# A zero meets a number, a zero and an infinity, on either side.
+GUARDED, GUARDS = floats([3, 0, 0, np.inf, 0, 2.5]), floats([0, 2, 0, 0, np.inf, 4])
+
+UNARY = [
+    Op("Abs", X).gives(np.abs),
+    Op("Acos", FRACTIONS).gives(np.arccos),
+    Op("Acosh", POSITIVE + 1).gives(np.arccosh),
+    Op("Asin", FRACTIONS).gives(np.arcsin),
+    Op("Asinh", X).gives(np.arcsinh),
+    Op("Atan", X).gives(np.arctan),
+    Op("Atanh", FRACTIONS).gives(np.arctanh),
+    Op("Cast", X, types="SrcT", DstT=np.int32).gives(np.trunc(X).astype(np.int32)),
+    Op("Cast", HALVES, types="SrcT", DstT=bool).gives(HALVES != 0),
+    Op("Ceil", HALVES).gives(np.ceil),
+    Op("Cos", X).gives(np.cos),
+    Op("Cosh", X).gives(np.cosh),
+    Op("Elu", X).gives(np.where(X > 0, X, np.expm1(X))),
+    Op("Erf", FRACTIONS).gives(np.vectorize(math.erf)),
+    Op("Erfc", FRACTIONS).gives(np.vectorize(math.erfc)),
+    Op("Exp", X).gives(np.exp),
+    Op("Expm1", X).gives(np.expm1),
+    Op("Floor", HALVES).gives(np.floor),
+    Op("Inv", X).gives(1 / X),
+    Op("IsFinite", SPECIAL).gives(np.isfinite),
+    Op("IsInf", SPECIAL).gives(np.isinf),
+    Op("IsNan", SPECIAL).gives(np.isnan),
+    Op("LeakyRelu", X, alpha=0.35).gives(np.where(X > 0, X, 0.35 * X)),
+    Op("Log", POSITIVE).gives(np.log),
+    Op("Log1p", FRACTIONS).gives(np.log1p),
+    Op("LogicalNot", TRUTHS, types="").gives(~TRUTHS),
+    Op("Neg", X).gives(-X),
+    Op("Reciprocal", X).gives(1 / X),
+    Op("Relu", X).gives(np.maximum(X, 0)),
+    Op("Relu6", 3 * X).gives(np.clip(3 * X, 0, 6)),
+    Op("Rint", HALVES).gives(np.rint),
+    Op("Round", HALVES).gives(np.rint),
+    Op("Rsqrt", POSITIVE).gives(POSITIVE**-0.5),
+    Op("Selu", X).gives(1.05070098 * np.where(X > 0, X, 1.67326324 * np.expm1(X))),
+    Op("Sigmoid", X).gives(sigmoid),
+    Op("Sign", HALVES).gives(np.sign),
+    Op("Sin", X).gives(np.sin),
+    Op("Sinh", X).gives(np.sinh),
+    Op("Softplus", X).gives(np.logaddexp(X, 0)),
+    Op("Softsign", X).gives(X / (1 + np.abs(X))),
+    Op("Sqrt", POSITIVE).gives(np.sqrt),
+    Op("Square", X).gives(X * X),
+    Op("Tan", X).gives(np.tan),
+    Op("Tanh", X).gives(np.tanh),
+]
+
+BINARY = [
+    Op("Add", X, ROW).gives(np.add),
+    Op("AddN", X, Y, POSITIVE, N=3).gives(X + Y + POSITIVE),
+    Op("AddV2", X, ROW).gives(np.add),
+    Op("Atan2", X, Y).gives(np.arctan2),
+    Op("BiasAdd", IMAGE, IMAGE[0, :, 0, 0], data_format="NCHW").gives(
+        lambda x, bias: x + bias[:, None, None]
+    ),
+    Op("BiasAddV1", X, ROW).gives(np.add),
+    Op("BitwiseAnd", DIVIDENDS, DIVISORS).gives(np.bitwise_and),
+    Op("BitwiseOr", DIVIDENDS, DIVISORS).gives(np.bitwise_or),
+    Op("BitwiseXor", DIVIDENDS, DIVISORS).gives(np.bitwise_xor),
+    Op("ClipByValue", X, -1.0, 2.5).gives(np.clip),
+    Op("Div", DIVIDENDS, DIVISORS).gives([3, -3, -3, 3, 2, 14]),
+    Op("DivNoNan", GUARDED, GUARDS).gives(lambda x, y: np.where(y == 0, 0, x / y)),
+    Op("Equal", LEFT, RIGHT).gives(np.equal),
+    Op("FloorDiv", DIVIDENDS, DIVISORS).gives(np.floor_divide),
+    Op("FloorMod", X, Y).gives(np.mod),
+    Op("Greater", LEFT, RIGHT).gives(np.greater),
+    Op("GreaterEqual", LEFT, RIGHT).gives(np.greater_equal),
+    Op("LeftShift", DIVIDENDS, SHIFTS).gives(np.left_shift),
+    Op("Less", LEFT, RIGHT).gives(np.less),
+    Op("LessEqual", LEFT, RIGHT).gives(np.less_equal),
+    Op("LogicalAnd", TRUTHS, OTHER_TRUTHS, types="").gives(np.logical_and),
+    Op("LogicalOr", TRUTHS, OTHER_TRUTHS, types="").gives(np.logical_or),
+    Op("Maximum", X, ROW).gives(np.maximum),
+    Op("Minimum", X, ROW).gives(np.minimum),
+    Op("Mod", X, Y).gives(np.fmod),
+    Op("Mul", X, ROW).gives(np.multiply),
+    Op("MulNoNan", GUARDED, GUARDS).gives(lambda x, y: np.where(y == 0, 0, x * y)),
+    Op("NotEqual", LEFT, RIGHT).gives(np.not_equal),
+    Op("Pow", POSITIVE, ROW).gives(np.power),
+    Op("RealDiv", X, ROW).gives(np.divide),
+    Op("RightShift", DIVIDENDS, SHIFTS).gives(np.right_shift),
+    Op("Select", OTHER_TRUTHS, X, Y, types="- T").gives(np.where(OTHER_TRUTHS[:, None], X, Y)),
+    Op("SelectV2", OTHER_TRUTHS, LEFT, -9.0, types="- T").gives(np.where),
+    Op("SquaredDifference", X, ROW).gives((X - ROW) ** 2),
+    Op("Sub", X, ROW).gives(np.subtract),
+    Op("TruncateDiv", DIVIDENDS, DIVISORS).gives([3, -3, -3, 3, 2, 14]),
+    Op("TruncateMod", DIVIDENDS, DIVISORS).gives(np.fmod),
+    Op("Xdivy", GUARDED, GUARDS).gives(lambda x, y: np.where(x == 0, 0, x / y)),
+    Op("Xlogy", GUARDED, GUARDS).gives(lambda x, y: np.where(x == 0, 0, x * np.log(y))),
+]
+
+REDUCTIONS = [
+    Op("All", TRUTHS, [1], types="").gives(TRUTHS.all(1)),
+    Op("Any", TRUTHS, -1, types="", keep_dims=True).gives(TRUTHS.any(1, keepdims=True)),
+    Op("ArgMax", CUBE, 1).gives(CUBE.argmax(1)),
+    Op("ArgMin", CUBE, -1, output_type=np.int32).gives(ints(CUBE.argmin(-1))),
+    Op("Cumprod", X, 0, exclusive=True).gives(np.stack([np.ones(5), X[0], X[0] * X[1]])),
+    Op("Cumsum", X, -1, reverse=True).gives(X[:, ::-1].cumsum(1)[:, ::-1]),
+    Op("EuclideanNorm", CUBE, [0, 2]).gives(np.sqrt((CUBE**2).sum((0, 2)))),
+    Op("L2Loss", X).gives((X**2).sum() / 2),
+    Op("Max", CUBE, [-1, 0]).gives(CUBE.max((0, 2))),
+    Op("Mean", CUBE, [1, 2], keep_dims=True).gives(CUBE.mean((1, 2), keepdims=True)),
+    Op("Min", CUBE, 1).gives(CUBE.min(1)),
+    Op("Prod", CUBE, [2]).gives(CUBE.prod(2)),
+    Op("Sum", CUBE, [-2], keep_dims=True).gives(CUBE.sum(1, keepdims=True)),
+    Op("TopK", TIES, k=2).gives([[5.0, 5], [9, 3]], [[1, 2], [4, 0]]),
+    Op("TopKV2", TIES, 3, index_type=np.int64).gives(
+        [[5.0, 5, 2], [9, 3, 3]], np.int64([[1, 2, 4], [4, 0, 2]])
+    ),
+]

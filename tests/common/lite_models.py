@@ -20,6 +20,8 @@ TYPES = {
     "int2": 19,
     "uint4": 20,
 }
+# LiteRT has no version 1 of these.
+VERSIONS = {"BROADCAST_TO": {"unread_version": 2}}
 
 
 def save_model(nncc, tensors, operators, inputs=(0,), outputs=None, functions=(), **fields):
@@ -53,7 +55,9 @@ def save_model(nncc, tensors, operators, inputs=(0,), outputs=None, functions=()
 
     graphs = [subgraph(*each) for each in [(tensors, operators, inputs, outputs), *functions]]
     codes = [
-        {"builtin": name} if name.isupper() else {"builtin": "CUSTOM", "custom_name": name}
+        {"builtin": name, **VERSIONS.get(name, {})}
+        if name.isupper()
+        else {"builtin": "CUSTOM", "custom_name": name}
         for name in names
     ]
     stored = [{"data": list(data)} if data else {} for data in buffers]
@@ -63,14 +67,15 @@ def save_model(nncc, tensors, operators, inputs=(0,), outputs=None, functions=()
     return "model.bin"
 
 
-def run_in_litert(path, feeds):
-    """The outputs of LiteRT's reference kernels. Tensors go by their names."""
-    lite = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+def run_in_litert(path, feeds, runs=1, kernels=OpResolverType.BUILTIN_REF):
+    """The outputs of the last run. Tensors go by their names."""
+    lite = Interpreter(str(path), experimental_op_resolver_type=kernels)
     places = {each["name"]: each["index"] for each in lite.get_input_details()}
     for name, values in feeds.items():
         lite.resize_tensor_input(places[name], values.shape)
     lite.allocate_tensors()
-    for name, values in feeds.items():
-        lite.set_tensor(places[name], values)
-    lite.invoke()
+    for _ in range(runs):
+        for name, values in feeds.items():
+            lite.set_tensor(places[name], values)
+        lite.invoke()
     return {each["name"]: lite.get_tensor(each["index"]) for each in lite.get_output_details()}

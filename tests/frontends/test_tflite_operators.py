@@ -1,0 +1,66 @@
+"""Every TFLite operator, against LiteRT. The cases of a group share one model."""
+
+import pytest
+from ai_edge_litert.interpreter import OpResolverType
+
+import lite_cases_layers as layers
+import lite_cases_tensors as tensors
+from harness import documented_operators
+from lite_cases import Subgraph
+from lite_models import run_in_litert
+from operator_cases import assert_all_agree
+
+GROUPS = {
+    "unary": tensors.UNARY,
+    "binary": tensors.BINARY,
+    "reductions": tensors.REDUCTIONS,
+    "movement": tensors.MOVEMENT,
+    "indexing": tensors.INDEXING,
+    "scatters": tensors.SCATTERS,
+    "blocks": tensors.BLOCKS,
+    "constants": tensors.CONSTANTS,
+    "searches": tensors.SEARCHES,
+    "windows": layers.WINDOWS,
+    "products": layers.PRODUCTS,
+    "normalizations": layers.NORMALIZATIONS,
+    "resizes": layers.RESIZES,
+    "recurrent": layers.RECURRENT,
+    "control": layers.CONTROL,
+    "variables": layers.VARIABLES,
+    "detection": layers.DETECTION,
+}
+# More than one, so that state counts.
+RUNS = 3
+# LiteRT's reference LRN leaves out the last channel of each window, unlike its other kernels.
+KERNELS = {"normalizations": {"kernels": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES}}
+
+
+def in_litert(nncc, model, **options):
+    feeds = dict(zip(model.names(model.feeds), model.feeds.values(), strict=True))
+    results = run_in_litert(model.save(nncc), feeds, RUNS, **options)
+    return [results[name] for name in model.names(model.outputs)]
+
+
+def check(api, nncc, model, expected):
+    compiled = api.compile(model.save(nncc))
+    for _ in range(RUNS):
+        got = compiled(*model.feeds.values())
+    names, all_got = model.names(model.outputs), got if isinstance(got, tuple) else [got]
+    assert_all_agree(*(dict(zip(names, each, strict=True)) for each in (all_got, expected)))
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_operators(api, nncc, group):
+    model = Subgraph(GROUPS[group])
+    check(api, nncc, model, in_litert(nncc, model, **KERNELS.get(group, {})))
+
+
+def test_mediapipes_operator(api, nncc):
+    expected = in_litert(nncc, Subgraph([layers.MEDIAPIPE_AS_BUILTIN]))
+    check(api, nncc, Subgraph([layers.MEDIAPIPE]), expected)
+
+
+def test_every_documented_operator_has_a_case():
+    models = map(Subgraph, [*GROUPS.values(), [layers.MEDIAPIPE]])
+    tested = {name for model in models for name, _ in model.operators}
+    assert set().union(*documented_operators("TFLite").values()) - tested == set()

@@ -4,8 +4,16 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import assert_agrees_with_onnx_runtime, assert_close, floats, make_model, noise
+from harness import (
+    assert_agrees_with_onnx_runtime,
+    assert_close,
+    documented_operators,
+    floats,
+    make_model,
+    noise,
+)
 
+RANDOM = np.random.default_rng(0)
 X = noise(2, 5, 16)
 MASK = np.array([[1, 1, 1, 0, 0], [1, 1, 1, 1, 1]], np.int32)
 WORDS = np.array([[3, 1, 4, 1, 5], [2, 6, 5, 3, 5]], np.int32)
@@ -24,6 +32,19 @@ WEIGHTS = {
             "bias": [1, 4, 5, 5],
         }.items()
     )
+} | {
+    "step": floats(0.0317),
+    "fine_step": floats(0.0139),
+    "wide_step": floats(0.0731),
+    "share": floats(1 / 256),
+    "steps": np.abs(noise(48)) / 99,
+    "zero": np.uint8(120),
+    "other_zero": np.uint8(101),
+    "lowest": np.uint8(0),
+    "zero8": np.zeros(48, np.int8),
+    # Of 7 bits, since ONNX Runtime's sums of pairs saturate on some CPUs.
+    "w8": RANDOM.integers(-64, 64, (16, 48), np.int8),
+    "w4": RANDOM.integers(0, 256, (48, 1, 8), np.uint8),
 }
 INPUTS = {
     "x": X,
@@ -37,35 +58,53 @@ INPUTS = {
     "places": WORDS.astype(np.int64),
     "past": noise(2, 2, 4, 3, 4),
     "old": noise(2, 4, 3, 4),
+    "codes": RANDOM.integers(0, 256, (2, 3, 5, 6), np.uint8),
+    "others": RANDOM.integers(0, 256, (2, 3, 5, 6), np.uint8),
+    "rows": RANDOM.integers(0, 256, (5, 16), np.uint8),
+    "chosen": noise(2, 3, 5, 6) > 0,
 }
+CALLS = [
+    "y = Attention<num_heads = 4>(x, w, c, mask)",
+    "y = Attention<num_heads = 4, scale = 0.3>(x, w, c, lengths, , bias)",
+    "y, y2 = Attention<num_heads = 4, unidirectional = 1>(x, w, c, , past)",
+    "y = MultiHeadAttention<num_heads = 4>(x, z, z, c, mask, bias)",
+    "y, y2, y3 = MultiHeadAttention<num_heads = 4, unidirectional = 1>(x, z, x, , , , old, old)",
+    "y = RotaryEmbedding(x, places, cos, sin)",
+    "y = RotaryEmbedding<interleaved = 1, num_heads = 1, rotary_embedding_dim = 8>"
+    "(x, places, cos, sin)",
+    "y = BiasGelu(x, b)",
+    "y = FastGelu(x, b)",
+    "y = Gelu(x)",
+    "y = QuickGelu<alpha = 1.3>(x)",
+    "y = SkipLayerNormalization<epsilon = 0.01>(x, z, g, b, g)",
+    "y = SkipSimplifiedLayerNormalization(x, z, g, b)",
+    "y, y2 = EmbedLayerNormalization(words, mask, e, e, e, g, b, mask)",
+    'y = FusedConv<activation = "Clip", activation_params = [-0.5, 1.0]>(image, k, , skip)',
+    'y = FusedGemm<activation = "LeakyRelu", activation_alpha = 0.2>(matrix, w, c)',
+    "y = FusedMatMul<transB = 1, alpha = 0.5>(x, z)",
+    "y = FusedMatMul<transA = 1, transBatchA = 1, transBatchB = 1>(x, z)",
+]
+QUANTIZED_CALLS = [
+    "y = DequantizeLinear(codes, step, zero)",
+    "y = DynamicQuantizeMatMul(x, w8, steps, zero8, c)",
+    "y = MatMulIntegerToFloat(rows, w8, step, steps, zero, zero8, c)",
+    "y = MatMulNBits<K = 16, N = 48, bits = 4, block_size = 16>(x, w4, steps)",
+    "y = QGemm<alpha = 0.7>(rows, step, zero, w8, steps, zero8, , wide_step, other_zero)",
+    "y = QLinearAdd(codes, step, zero, others, wide_step, other_zero, wide_step, zero)",
+    "y = QLinearAveragePool<kernel_shape = [3, 2], strides = [1, 2]>"
+    "(codes, step, zero, fine_step, other_zero)",
+    "y = QLinearConcat<axis = 2>(step, zero, codes, step, zero, others, fine_step, other_zero)",
+    "y = QLinearGlobalAveragePool<channels_last = 1>(codes, step, zero, fine_step, other_zero)",
+    "y = QLinearLeakyRelu<alpha = 0.3>(codes, step, zero, wide_step, other_zero)",
+    "y = QLinearMul(codes, step, zero, others, fine_step, other_zero, wide_step, zero)",
+    "y = QLinearSigmoid(codes, step, zero, fine_step, other_zero)",
+    "y = QLinearSoftmax<axis = 1, opset = 13>(codes, step, zero, share, lowest)",
+    "y = QLinearWhere(chosen, codes, step, zero, others, fine_step, other_zero, wide_step, zero)",
+    "y = QuantizeLinear(x, step, zero)",
+]
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        "y = Attention<num_heads = 4>(x, w, c, mask)",
-        "y = Attention<num_heads = 4, scale = 0.3>(x, w, c, lengths, , bias)",
-        "y, y2 = Attention<num_heads = 4, unidirectional = 1>(x, w, c, , past)",
-        "y = MultiHeadAttention<num_heads = 4>(x, z, z, c, mask, bias)",
-        "y, y2, y3 = MultiHeadAttention<num_heads = 4, unidirectional = 1>"
-        "(x, z, x, , , , old, old)",
-        "y = RotaryEmbedding(x, places, cos, sin)",
-        "y = RotaryEmbedding<interleaved = 1, num_heads = 1, rotary_embedding_dim = 8>"
-        "(x, places, cos, sin)",
-        "y = BiasGelu(x, b)",
-        "y = FastGelu(x, b)",
-        "y = Gelu(x)",
-        "y = QuickGelu<alpha = 1.3>(x)",
-        "y = SkipLayerNormalization<epsilon = 0.01>(x, z, g, b, g)",
-        "y = SkipSimplifiedLayerNormalization(x, z, g, b)",
-        "y, y2 = EmbedLayerNormalization(words, mask, e, e, e, g, b, mask)",
-        'y = FusedConv<activation = "Clip", activation_params = [-0.5, 1.0]>(image, k, , skip)',
-        'y = FusedGemm<activation = "LeakyRelu", activation_alpha = 0.2>(matrix, w, c)',
-        "y = FusedMatMul<transB = 1, alpha = 0.5>(x, z)",
-        "y = FusedMatMul<transA = 1, transBatchA = 1, transBatchB = 1>(x, z)",
-    ],
-)
-def test_operator_of_onnx_runtime(nncc, call):
+def model_of(call):
     outputs = call.split(" = ")[0].split(", ")
     model = make_model(call.replace(" = ", " = com.microsoft.", 1), {}, outputs=outputs)
     (node,) = model.graph.node
@@ -74,7 +113,19 @@ def test_operator_of_onnx_runtime(nncc, call):
     model = make_model("", inputs, weights, outputs)
     model.graph.node.append(node)
     model.opset_import.add(domain="com.microsoft", version=1)
-    assert_agrees_with_onnx_runtime(nncc, model, inputs)
+    return model, inputs
+
+
+@pytest.mark.parametrize("call", CALLS + QUANTIZED_CALLS)
+def test_operator_of_onnx_runtime(nncc, call):
+    assert_agrees_with_onnx_runtime(nncc, *model_of(call))
+
+
+def test_every_documented_operator_of_onnx_runtime_has_a_case():
+    rows = documented_operators("ONNX")
+    documented = set().union(*(rows[kind] for kind in rows if kind.startswith("com.microsoft")))
+    tested = {model_of(call)[0].graph.node[0].op_type for call in CALLS + QUANTIZED_CALLS}
+    assert documented - tested == set()
 
 
 def test_rms_normalization_as_onnx_runtime_names_it(nncc):

@@ -13,15 +13,17 @@ namespace {
 constexpr double kLeastGrainCycles = 3000;
 
 void choose_plans(ScheduledProgram& scheduled,
-                  const std::function<Plan(const Workload&)>& choose_plan) {
+                  const std::function<Plan(const Workload&)>& choose_plan, const Ties& ties) {
   std::unordered_map<std::string, int64_t> known;
   for (const Kernel& kernel : scheduled.program.kernels) {
-    const auto [entry, is_new] =
-        known.try_emplace(to_string(kernel.workload), std::ssize(scheduled.routines));
+    std::string key = to_string(kernel.workload);
+    const auto tie = ties.find(std::ssize(scheduled.kernels));
+    if (tie != ties.end()) key += fmt::format("tied to {}", tie->second.product);
+    const auto [entry, is_new] = known.try_emplace(key, std::ssize(scheduled.routines));
     if (is_new) {
-      scheduled.routines.push_back({kernel.workload, in_context(kernel.title(), [&] {
-                                      return choose_plan(kernel.workload);
-                                    })});
+      Plan plan = in_context(kernel.title(), [&] { return choose_plan(kernel.workload); });
+      if (tie != ties.end()) plan.tied_table = tie->second.table;
+      scheduled.routines.push_back({kernel.workload, std::move(plan)});
     }
     const Plan& plan = scheduled.routines[entry->second].plan;
     scheduled.kernels.push_back({.routine = entry->second, .first_call = scheduled.calls});
@@ -43,14 +45,16 @@ class AddressBook {
     return {start};
   }
 
-  Location packed_location(const View& view, int64_t routine, int64_t operand,
-                           const Packing& packing) {
-    return {{runtime::kWeightsBase, place({view.buffer, routine, operand}, packing)}};
+  Location operand_location(int64_t kernel, int64_t operand) {
+    const View& view = scheduled_.program.kernels[kernel].operands[operand];
+    const auto& packings = scheduled_.plan_of(kernel).packings;
+    if (!packings.contains(operand)) return location_of(view);
+    return {{runtime::kWeightsBase, place(view.buffer, packings.at(operand))}};
   }
 
   int64_t place_initial_value(const State& state) {
     const std::optional<Tensor>& initial = state.input.initial;
-    return initial ? place({state.view.buffer, -1, -1}, std::nullopt) : 0;
+    return initial ? place(state.view.buffer, std::nullopt) : 0;
   }
 
  private:
@@ -69,40 +73,36 @@ class AddressBook {
       case Buffer::Home::Constant:
         break;
     }
-    return {runtime::kWeightsBase, place({index, -1, -1}, std::nullopt)};
+    return {runtime::kWeightsBase, place(index, std::nullopt)};
   }
 
-  /// The buffer, and the routine and operand that it is packed for.
-  using Origin = std::array<int64_t, 3>;
-
-  int64_t place(const Origin& origin, const std::optional<Packing>& packing) {
-    const auto [entry, is_new] = offsets_.try_emplace(origin, scheduled_.weights_bytes);
+  int64_t place(int64_t buffer, const std::optional<Packing>& packing) {
+    const Program& program = scheduled_.program;
+    const auto [entry, is_new] =
+        offsets_.try_emplace({program.identity_of(buffer), packing}, scheduled_.weights_bytes);
     if (is_new) {
       scheduled_.weights.push_back(
-          {origin[0], scheduled_.program.buffers[origin[0]].constant, packing, entry->second});
+          {buffer, program.buffers[buffer].constant, packing, entry->second});
       scheduled_.weights_bytes += round_up(scheduled_.weights.back().bytes(), kCacheLine);
     }
     return entry->second;
   }
 
   ScheduledProgram& scheduled_;
-  std::map<Origin, int64_t> offsets_;
+  std::map<std::pair<ConstantIdentity, std::optional<Packing>>, int64_t> offsets_;
 };
 
-void assign_addresses(ScheduledProgram& scheduled) {
+void assign_addresses(ScheduledProgram& scheduled, const Ties& ties) {
   AddressBook book(scheduled);
   for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i) {
     const Kernel& kernel = scheduled.program.kernels[i];
-    const auto& packings = scheduled.plan_of(i).packings;
     std::vector<Location>& locations = scheduled.kernels[i].locations;
     locations = {book.location_of(kernel.result),
                  {{runtime::kArenaBase, scheduled.arena.temporary_offsets[i]}}};
     for (int64_t operand = 0; operand < std::ssize(kernel.operands); ++operand) {
-      const View& view = kernel.operands[operand];
-      locations.push_back(packings.contains(operand)
-                              ? book.packed_location(view, scheduled.kernels[i].routine, operand,
-                                                     packings.at(operand))
-                              : book.location_of(view));
+      const bool is_tied = operand == TiedTable::kOperand && ties.contains(i);
+      locations.push_back(is_tied ? book.operand_location(ties.at(i).product, Tie::kOperand)
+                                  : book.operand_location(i, operand));
     }
   }
   for (const Statement& statement : scheduled.program.statements) {
@@ -148,15 +148,16 @@ std::vector<double> ScheduledProgram::sum_by_kernel(std::span<const double> by_c
 }
 
 ScheduledProgram schedule_program(Program program, const Target& target,
-                                  const std::function<Plan(const Workload&)>& choose_plan) {
+                                  const std::function<Plan(const Workload&)>& choose_plan,
+                                  const Ties& ties) {
   ScheduledProgram scheduled{target, std::move(program)};
-  choose_plans(scheduled, choose_plan);
+  choose_plans(scheduled, choose_plan, ties);
   std::vector<KernelMemory> memory;
   for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i) {
     memory.push_back({scheduled.plan_of(i).temporary_bytes, scheduled.plan_of(i).writes_once});
   }
   scheduled.arena = plan_arena(scheduled.program, memory);
-  assign_addresses(scheduled);
+  assign_addresses(scheduled, ties);
   return scheduled;
 }
 

@@ -7,7 +7,7 @@
 #include "codegen/target/target.h"
 #include "compiler/program/arena.h"
 #include "runtime/description.h"
-#include "schedules/plan.h"
+#include "schedules/tied_tables.h"
 
 namespace nncc {
 
@@ -27,7 +27,7 @@ struct Location {
   }
 };
 
-/// A constant in the library's weights.
+/// A constant in the library's weights. There is one for each packing in which it is read.
 struct WeightBlock {
   /// The first of the program's buffers that it stands for.
   int64_t buffer = 0;
@@ -88,8 +88,9 @@ struct ScheduledProgram {
 /// share.
 int64_t grain_of(const Phase& phase, int64_t tasks);
 
-/// `choose_plan` is asked once for each distinct workload.
+/// `choose_plan` is asked once for each routine.
 ScheduledProgram schedule_program(Program program, const Target& target,
-                                  const std::function<Plan(const Workload&)>& choose_plan);
+                                  const std::function<Plan(const Workload&)>& choose_plan,
+                                  const Ties& ties = {});
 
 }  // namespace nncc

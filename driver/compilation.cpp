@@ -10,7 +10,7 @@
 #include "driver/dumps.h"
 #include "driver/progress.h"
 #include "driver/tuning_logs.h"
-#include "schedules/shared_packing.h"
+#include "schedules/program_plans.h"
 #include "support/text.h"
 #include "support/workers.h"
 
@@ -82,39 +82,34 @@ auto from_program(const Graph& optimized, const CompileSettings& settings, const
 }
 
 ScheduledProgram schedule(Program program, const Target& target, const CompileSettings& settings,
-                          const std::function<Plan(const Workload&)>& choose_plan) {
+                          const std::function<Plan(const Workload&)>& choose_plan,
+                          const Ties& ties = {}) {
+  const auto choose_and_log = [&](const Workload& workload) {
+    Plan plan = choose_plan(workload);
+    spdlog::debug("{}: {}", summarize(workload), describe_schedule(plan));
+    return plan;
+  };
   return in_context(settings.title, [&] {
-    return schedule_program(std::move(program), target, [&](const Workload& workload) {
-      Plan plan = choose_plan(workload);
-      spdlog::debug("{}: {}", summarize(workload), describe_schedule(plan));
-      return plan;
-    });
+    return schedule_program(std::move(program), target, choose_and_log, ties);
   });
 }
 
 /// The plans of one library's CPUs: from the logs where those have any, and with shared weights.
 class LibraryPlanner {
  public:
-  LibraryPlanner(const std::vector<Target>& cpus, const History& history,
+  LibraryPlanner(const Program& program, const std::vector<Target>& cpus, const History& history,
                  const CompileSettings& settings)
-      : cpus_(cpus), history_(history), settings_(settings) {
-    for (const Target& target : cpus) {
-      models_.push_back(target.model);
-      log_settings_.push_back(setting_for(target, settings.logs, history));
-    }
-  }
+      : program_(program), cpus_(cpus), history_(history), settings_(settings) {}
 
-  ScheduledProgram schedule_for(const Program& program, const Target& target) {
-    const int64_t index = std::ranges::find(cpus_, target.cpu, &Target::cpu) - cpus_.begin();
-    const auto choose_plan = [&](const Workload& workload) { return plans_of(workload).at(index); };
+  ScheduledProgram schedule_for(const Target& target) {
     // Once one CPU has its plans, the layout of the weights is settled.
-    const bool may_shrink = plans_.empty() && goal_ == Goal::Speed;
-    ScheduledProgram scheduled = schedule(program, target, settings_, choose_plan);
+    const bool may_shrink = !plans_ && settings_.goal == Goal::Speed;
+    if (!plans_) plans_ = plan_for(settings_.goal);
+    ScheduledProgram scheduled = schedule_with(*plans_, target);
     if (may_shrink && !fits(scheduled, settings_.weights)) {
       const int64_t fastest_bytes = scheduled.weights_bytes;
-      goal_ = Goal::Size;
-      plans_.clear();
-      scheduled = schedule(program, target, settings_, choose_plan);
+      plans_ = plan_for(Goal::Size);
+      scheduled = schedule_with(*plans_, target);
       if (fits(scheduled, settings_.weights)) {
         spdlog::info(
             "note: the fastest schedules' {} of weights do not fit, so this is built as with "
@@ -125,27 +120,39 @@ class LibraryPlanner {
     in_context(settings_.title, [&] {
       dump(scheduled, settings_);
       check_size(scheduled, settings_.weights);
-      report_log_use(scheduled, history_, log_settings_[index], settings_);
+      report_log_use(scheduled, history_, setting_for(target, settings_.logs, history_), settings_);
     });
     return scheduled;
   }
 
  private:
-  const std::vector<Plan>& plans_of(const Workload& workload) {
-    std::vector<Plan>& plans = plans_[to_string(workload)];
-    if (!plans.empty()) return plans;
-    for (size_t i = 0; i < cpus_.size(); ++i)
-      plans.push_back(select_plan(history_, log_settings_[i], workload, models_[i], goal_));
-    return plans = share_packing(workload, models_, std::move(plans), goal_);
+  ProgramPlans plan_for(Goal goal) const {
+    std::vector<CpuModel> models;
+    std::vector<Setting> logged_as;
+    for (const Target& target : cpus_) {
+      models.push_back(target.model);
+      logged_as.push_back(setting_for(target, settings_.logs, history_));
+    }
+    return in_context(settings_.title, [&] {
+      return ProgramPlans(program_, models, goal, [&](const Workload& workload, size_t cpu) {
+        return select_plan(history_, logged_as[cpu], workload, models[cpu], goal);
+      });
+    });
   }
 
+  ScheduledProgram schedule_with(const ProgramPlans& plans, const Target& target) const {
+    const size_t cpu = std::ranges::find(cpus_, target.cpu, &Target::cpu) - cpus_.begin();
+    const auto plan_of = [&](const Workload& workload) -> const Plan& {
+      return plans.of(workload, cpu);
+    };
+    return schedule(program_, target, settings_, plan_of, find_tied_tables(program_, plan_of));
+  }
+
+  const Program& program_;
   const std::vector<Target>& cpus_;
   const History& history_;
   const CompileSettings& settings_;
-  Goal goal_ = settings_.goal;
-  std::vector<CpuModel> models_;
-  std::vector<Setting> log_settings_;
-  std::map<std::string, std::vector<Plan>> plans_;
+  std::optional<ProgramPlans> plans_;
 };
 
 Compilation compile_for_one_target(Graph imported, const Target& target,
@@ -155,7 +162,7 @@ Compilation compile_for_one_target(Graph imported, const Target& target,
   Compilation compilation = from_program(optimized, settings, [&](const Program& program) {
     Compilation made;
     made.scheduled =
-        LibraryPlanner(settings.platforms[0], history, settings).schedule_for(program, target);
+        LibraryPlanner(program, settings.platforms[0], history, settings).schedule_for(target);
     if (generates_code) made.objects = generate(made.scheduled, settings, CodeForm::Object);
     return made;
   });
@@ -196,10 +203,10 @@ std::vector<Library> compile_libraries(Graph imported, const std::string& name,
     std::vector<Library> libraries;
     for (const std::vector<Target>& cpus : settings.platforms) {
       Library& library = libraries.emplace_back(Library{name, {}, settings.weights});
-      LibraryPlanner planner(cpus, history, settings);
+      LibraryPlanner planner(program, cpus, history, settings);
       for (const Target& target : cpus) {
         CompiledProgram& variant = library.variants.emplace_back();
-        variant.scheduled = planner.schedule_for(program, target);
+        variant.scheduled = planner.schedule_for(target);
         variant.objects = generate(variant.scheduled, settings, CodeForm::Object);
       }
     }

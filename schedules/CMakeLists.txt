@@ -30,6 +30,7 @@ add_library(nncc_schedules STATIC
   parts/tile_sum.cpp
   parts/zero_point.cpp
   plan.cpp
+  program_plans.cpp
   shared_packing.cpp
   templates.cpp
   templates/block_matmul.cpp
@@ -47,6 +48,7 @@ add_library(nncc_schedules STATIC
   templates/sliding_window.cpp
   templates/winograd.cpp
   templates/winograd_nest.cpp
-  templates/winograd_outliers.cpp)
+  templates/winograd_outliers.cpp
+  tied_tables.cpp)
 target_link_libraries(nncc_schedules PUBLIC nncc_compiler PRIVATE Halide::Halide)
 target_precompile_headers(nncc_schedules PRIVATE ${NNCC_COMMON_HEADERS} <Halide.h>)

@@ -20,4 +20,13 @@ std::string describe_schedule(const Plan& plan) {
   return text;
 }
 
+std::string describe_code(const Plan& plan) {
+  std::string text = fmt::format("{}\n{}", plan.vector_bytes, describe_schedule(plan));
+  if (!plan.tied_table) return text;
+  const auto& [depth, word_depth, order] = *plan.tied_table;
+  const auto& [rows, columns, lanes, vectors, streams, stream_rows] = order;
+  return fmt::format("{}\ntied {}", text,
+                     Ints{depth, word_depth, rows, columns, lanes, vectors, streams, stream_rows});
+}
+
 }  // namespace nncc

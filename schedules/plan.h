@@ -54,6 +54,16 @@ struct Phase {
   std::optional<irregular::Job> job;
 };
 
+/// A table that is stored only as the right matrix of a product: its rows are the columns of that.
+struct TiedTable {
+  static constexpr int64_t kOperand = 0;
+
+  /// The elements of one of its rows, and how many of them make a word.
+  int64_t depth = 1;
+  int64_t word_depth = 1;
+  packing::PanelOrder order;
+};
+
 /// Where a plan's choices come from.
 enum class ScheduleSource : uint8_t { Default, Measured, Transferred, Estimated };
 
@@ -70,6 +80,8 @@ struct Plan {
   std::vector<Phase> phases;
   /// By operand.
   std::map<int64_t, Packing> packings;
+  /// Of a lookup, whose steps then still address the table as it is in the model.
+  std::optional<TiedTable> tied_table;
   int64_t temporary_bytes = 0;
   int64_t scratch_bytes = 0;
   /// No element of the result is written twice.
@@ -100,5 +112,7 @@ struct Plan {
 
 /// "winograd tile_height=4 tile_width=4 ...".
 std::string describe_schedule(const Plan& plan);
+/// With its workload and its target, all that decides its code.
+std::string describe_code(const Plan& plan);
 
 }  // namespace nncc

@@ -1,6 +1,3 @@
-// A packing follows from the template, the width of a vector and a few choices. So one plan leads,
-// and the others take those from it, computing on vectors of its width.
-
 #include "schedules/shared_packing.h"
 
 #include <algorithm>
@@ -21,8 +18,6 @@ std::map<std::string, int64_t> packing_choices(const Plan& plan) {
   return values;
 }
 
-bool follows(const Plan& plan, const Plan& leader) { return plan.packings == leader.packings; }
-
 bool can_run(const Plan& plan, const CpuModel& cpu) {
   return plan.unit == nullptr || plan.unit->own_feature.empty() || cpu.has(plan.unit->own_feature);
 }
@@ -33,18 +28,22 @@ Plan as_misfit(Plan leader) {
   return leader;
 }
 
-Plan follow(const Plan& leader, const Workload& workload, const CpuModel& own_cpu,
-            const Plan& own) {
-  if (follows(own, leader)) return own;
-  const CpuModel cpu = own_cpu.with_vector_bytes(leader.vector_bytes);
-  if (const Template* same = find_template(leader.template_name, workload, cpu)) {
-    Plan plan = make_plan(*same, workload, cpu, Chooser::replaying(packing_choices(leader)));
-    if (follows(plan, leader)) return plan;
-  }
-  return as_misfit(leader);
+Plan follow(const Plan& leader, const Workload& workload, const CpuModel& cpu, const Plan& own) {
+  if (own.packings == leader.packings) return own;
+  return follow_packing(leader, workload, cpu).value_or(as_misfit(leader));
 }
 
 }  // namespace
+
+std::optional<Plan> follow_packing(const Plan& leader, const Workload& workload,
+                                   const CpuModel& cpu) {
+  const CpuModel as_wide = cpu.with_vector_bytes(leader.vector_bytes);
+  const Template* const same = find_template(leader.template_name, workload, as_wide);
+  if (same == nullptr) return std::nullopt;
+  Plan plan = make_plan(*same, workload, as_wide, Chooser::replaying(packing_choices(leader)));
+  if (plan.packings != leader.packings) return std::nullopt;
+  return plan;
+}
 
 std::vector<Plan> share_packing(const Workload& workload, std::span<const CpuModel> cpus,
                                 std::vector<Plan> own, Goal goal) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/builder.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -43,6 +44,13 @@ bool Program::runs_straight(int64_t first, int64_t last) const {
     return std::ranges::upper_bound(statements, kernel, {}, &Statement::position);
   };
   return std::none_of(after(first), after(last), std::mem_fn(&Statement::is_branch));
+}
+
+ConstantIdentity Program::identity_of(int64_t buffer) const {
+  const Tensor& constant = buffers[buffer].constant;
+  // Small ones share their bytes wherever their values happen to be equal.
+  if (std::cmp_less_equal(constant.type().bytes(), kLargestMergedConstant)) return buffer;
+  return constant.identity();
 }
 
 View Program::add_buffer(const TensorType& type, Buffer buffer) {

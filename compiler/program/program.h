@@ -99,6 +99,10 @@ struct Statement {
   }
 };
 
+/// Equal for buffers that are one constant of the model. It may be compared, but its order means
+/// nothing.
+using ConstantIdentity = std::variant<int64_t, const void*>;
+
 /// A graph as a sequence of kernel calls on buffers, within loops and conditions.
 struct Program {
   std::vector<Port> inputs;
@@ -116,6 +120,8 @@ struct Program {
   bool is_fixed() const;
   /// Whether kernel `last` runs whenever `first` does, and just as often.
   bool runs_straight(int64_t first, int64_t last) const;
+  /// Of a constant, or of state that has an initial value.
+  ConstantIdentity identity_of(int64_t buffer) const;
   /// Dense, and as large as the type can be.
   View add_buffer(const TensorType& type, Buffer buffer = {});
   /// Those that are marked.

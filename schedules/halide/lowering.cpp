@@ -21,7 +21,7 @@ LoweredPlan lower_to_bitcode(const Plan& plan, const CpuModel& cpu, const Path& 
   for (const Phase& phase : plan.phases) {
     for (const StepLoop& loop : phase.loops) {
       for (const Step& step : loop.steps) {
-        Nest nest(cpu.with_vector_bytes(plan.vector_bytes));
+        Nest nest(cpu.with_vector_bytes(plan.vector_bytes), plan.tied_table);
         step(nest);
         StepFunction function{fmt::format("step{}", lowered.steps.size())};
         module.append(nest.lower(function.name, plan.symbols, target));

@@ -39,6 +39,26 @@ const Halide::Param<int>& parameter_for(const std::string& symbol) {
   return parameters.try_emplace(symbol, "size_" + symbol).first->second;
 }
 
+/// Where an element of a table is in the panels of its transpose.
+Expr packed_position(const TiedTable& table, const Expr& index) {
+  const packing::PanelOrder& order = table.order;
+  const Expr column = index / number(table.depth);
+  const Expr k = index % number(table.depth);
+  const Expr vector = column / number(order.lanes);
+  const Expr lane = column - min(vector * number(order.lanes), number(order.columns - order.lanes));
+
+  const Expr row = k / number(table.word_depth);
+  const Expr in_run = row % number(order.stream_rows);
+  const Expr streams = number(order.streams);
+  const Expr steps = number(order.stream_rows / order.streams);
+  const Expr moved =
+      select(in_run < steps * streams, in_run % streams * steps + in_run / streams, in_run);
+  const Expr word = vector / number(order.vectors) * number(order.panel_elements()) +
+                    (row - in_run + moved) * number(order.width()) +
+                    vector % number(order.vectors) * number(order.lanes) + lane;
+  return word * number(table.word_depth) + k % number(table.word_depth);
+}
+
 struct IndexCode {
   static Expr constant(int64_t value) { return static_cast<int>(value); }
   static Expr symbol(const Symbol& symbol) { return parameter_for(symbol.name); }
@@ -126,6 +146,8 @@ Expr flat_index(const Exprs& coordinates, const Ints& extents) {
 }
 
 Nest::Place Nest::locate(Region region, const Expr& index) const {
+  if (tied_table_ && region == Region::of_operand(TiedTable::kOperand))
+    return {region, packed_position(*tied_table_, index)};
   if (places_.empty()) return {region, index};
   const int64_t byte_offset = std::exchange(region.byte_offset, 0);
   Place place = places_.at(region);

@@ -70,7 +70,8 @@ class Nest {
     Expr index;
   };
 
-  explicit Nest(CpuModel cpu) : cpu_(std::move(cpu)) {}
+  Nest(CpuModel cpu, const std::optional<TiedTable>& tied_table)
+      : cpu_(std::move(cpu)), tied_table_(tied_table) {}
 
   const CpuModel& cpu() const { return cpu_; }
   Expr task() const { return places_.empty() ? task_ : round_; }
@@ -108,6 +109,7 @@ class Nest {
   Halide::ImageParam& input(Region region, DType dtype);
 
   CpuModel cpu_;
+  std::optional<TiedTable> tied_table_;
   std::map<Region, Place> places_;
   Halide::Param<int> task_{"task"};
   Halide::Param<int> round_{"round"};

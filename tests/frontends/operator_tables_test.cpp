@@ -18,6 +18,7 @@ std::string section(std::string_view title, const Groups& groups, Names names) {
       for (const std::string& name : split(row.*names, " ")) sorted.insert(name);
     }
     sorted.erase("");
+    if (sorted.empty()) continue;
     text += fmt::format("| {} | `{}` |\n", kind, fmt::join(sorted, "` `"));
   }
   return text;

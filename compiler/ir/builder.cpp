@@ -12,6 +12,10 @@
 namespace nncc {
 namespace {
 
+bool is_large(const Tensor& constant) {
+  return std::cmp_greater(constant.type().bytes(), kLargestMergedConstant);
+}
+
 /// Equal for nodes that have the same value. Large constants are told apart by their address.
 std::string identity_of(const Node& node) {
   if (const auto* constant = node.as<op::Constant>()) {
@@ -56,10 +60,16 @@ Value Builder::add(Op op, Values inputs) {
   for (const Value input : node.inputs) {
     if (const std::optional<Tensor> value = constant_value(input)) known.push_back(*value);
   }
-  if (known.size() == node.inputs.size() && node.as<op::Dequantize>() == nullptr &&
-      symbols_of(node.op).empty())
-    return constant(fold(node.op, std::move(known)));
-  return intern(std::move(node));
+  if (known.size() != node.inputs.size() || node.as<op::Dequantize>() != nullptr ||
+      !symbols_of(node.op).empty())
+    return intern(std::move(node));
+  if (std::ranges::none_of(known, is_large)) return constant(fold(node.op, std::move(known)));
+  // Weights that two branches transpose or merge alike stay one constant.
+  const std::string identity = identity_of(node);
+  if (known_.contains(identity)) return constant(*graph_.constant(known_.at(identity)));
+  const Value folded = constant(fold(node.op, std::move(known)));
+  known_.emplace(identity, folded);
+  return folded;
 }
 
 Value Builder::empty_value(const TensorType& type) {

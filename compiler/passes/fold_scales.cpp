@@ -98,7 +98,11 @@ std::map<Value, Chain> find_chains(const Graph& graph) {
   return chains;
 }
 
-Value build_folded(Rewriter& rewriter, const Graph& graph, const Chain& chain) {
+/// By the old weights and the scales, so that layers which shared their weights still do.
+using ScaledWeights = std::map<std::pair<Value, std::vector<double>>, Value>;
+
+Value build_folded(Rewriter& rewriter, const Graph& graph, const Chain& chain,
+                   ScaledWeights& scaled) {
   Builder& builder = rewriter.builder();
   const Node& head = graph[chain.nodes[0]];
   const auto apply_per_channel = [&](ScalarOp op, Value x, const std::vector<double>& amounts,
@@ -109,7 +113,9 @@ Value build_folded(Rewriter& rewriter, const Graph& graph, const Chain& chain) {
   };
   rewriter.attribute_to(chain.nodes);
   Values inputs = rewriter.mapped_inputs(chain.nodes[0]);
-  inputs[1] = apply_per_channel(ScalarOp::Multiply, inputs[1], chain.scales, 1);
+  const auto [entry, is_new] = scaled.try_emplace({head.inputs[1], chain.scales});
+  if (is_new) entry->second = apply_per_channel(ScalarOp::Multiply, inputs[1], chain.scales, 1);
+  inputs[1] = entry->second;
   return apply_per_channel(ScalarOp::Add, builder.add(head.op, inputs), chain.shifts, 0);
 }
 
@@ -117,10 +123,11 @@ Value build_folded(Rewriter& rewriter, const Graph& graph, const Chain& chain) {
 
 Graph fold_scales(const Graph& graph) {
   const std::map<Value, Chain> chains = find_chains(graph);
+  ScaledWeights scaled;
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
     const auto chain = chains.find(old);
     if (chain == chains.end()) return std::nullopt;
-    return build_folded(rewriter, graph, chain->second);
+    return build_folded(rewriter, graph, chain->second, scaled);
   });
 }
 

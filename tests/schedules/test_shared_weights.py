@@ -77,11 +77,13 @@ def test_only_the_tied_one_of_two_like_lookups_reads_the_packing(nncc):
 
 
 def test_a_head_that_serves_several_levels_is_stored_once(nncc):
-    inputs = {f"x{side}": noise(1, 64, side, side) for side in (48, 24, 12, 6, 3)}
+    inputs = {f"x{side}": noise(1, 64, side, side) for side in (48, 24, 12, 6)}
 
     def head(names):
-        body = " ".join(f"{x}c = Conv<pads = [1, 1, 1, 1]>({x}, w)" for x in names)
-        weights = {"w": noise(64, 64, 3, 3)}
+        body = " ".join(
+            f"{x}p = Conv<pads = [1, 1, 1, 1]>({x}, w)  {x}c = Mul({x}p, s)" for x in names
+        )
+        weights = {"w": noise(64, 64, 3, 3), "s": noise(64, 1, 1)}
         return make_model(body, {x: inputs[x] for x in names}, weights, [f"{x}c" for x in names])
 
     assert stored_bytes(nncc, head(inputs)) <= stored_bytes(nncc, head(["x48"]))
@@ -90,12 +92,14 @@ def test_a_head_that_serves_several_levels_is_stored_once(nncc):
 
 @pytest.mark.parametrize("is_first", [True, False])
 def test_branches_for_one_row_and_for_many_share_their_weights(nncc, is_first):
-    w = noise(512, 384)
+    w = noise(384, 512)
     model = parse_model(
         """g (bool first, float[20, 512] x) => (float[1, 384] y) {
             y = If(first) <
-              then_branch = a () => (float[1, 384] u) { p = MatMul(x, w)  u = ReduceMax(p, zero) },
-              else_branch = b () => (float[1, 384] v) { m = ReduceMax(x, zero)  v = MatMul(m, w) }>
+              then_branch = a () => (float[1, 384] u) {
+                s = Transpose(w)  p = MatMul(x, s)  u = ReduceMax(p, zero) },
+              else_branch = b () => (float[1, 384] v) {
+                t = Transpose(w)  m = ReduceMax(x, zero)  v = MatMul(m, t) }>
         }""",
         w=w,
         zero=np.array([0]),

@@ -118,20 +118,17 @@ def test_dumps(nncc, form, text):
 
 
 def test_the_graph_is_dumped_after_the_pass_that_is_named(nncc):
-    weights = np.full((2, 2, 1, 1), 0.3, np.float32)
-    model = make_model(
-        "a = Pad(x, p)\ny = Conv(a, w)",
-        {"x": [1, 2, 5, 5]},
-        {"w": weights, "p": np.array([0, 0, 1, 1] * 2)},
-    )
-    after = {
-        name: nncc("build", nncc.save(model), f"--dump=ir:{name}").stdout
-        for name in ("lower_quantization", "sink_transposes", "fold_padding")
-    }
-    assert " = pad" in after["lower_quantization"]
-    assert " = pad" in after["sink_transposes"]
-    assert " = pad" not in after["fold_padding"]
-    assert " = conv" in after["fold_padding"]
+    weights = {"w": noise(3, 4), "s": noise(4)}
+    model = nncc.save(make_model("p = MatMul(x, w)  y = Mul(p, s)", {"x": X}, weights))
+
+    def operators_after(name):
+        return re.findall(
+            r" = (matmul|multiply) ", nncc("build", model, f"--dump=ir:{name}").stdout
+        )
+
+    assert operators_after("lower_quantization") == ["matmul", "multiply"]
+    assert operators_after("crop_idle_taps") == ["matmul", "multiply"]
+    assert operators_after("fold_scales") == ["matmul"]
 
 
 def test_dumped_graph_text_is_a_model(nncc):

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import signal
 import subprocess
@@ -291,6 +292,32 @@ def test_a_log_of_format_1_still_opens_whole(nncc):
     assert "kernels come from the tuning log" in used.stderr
     estimated = nncc("build", "model.onnx", "--tuning-log", FORMAT_1, "-mcpu=cortex-a72")
     assert "kernels come from the tuning log (0 measured" in estimated.stderr
+
+
+def products():
+    """Floats in an attention, a Winograd and a depthwise convolution, and a product of integers."""
+    body = """s = MatMul(q, k)  p = Softmax<axis = -1>(s)  a = MatMul(p, v)
+        c = Conv<pads = [1, 1, 1, 1]>(x, w)  d = Conv<group = 64>(c, e)  i = ConvInteger(u, n)"""
+    inputs = {"q": [2, 40, 16], "k": [2, 16, 40], "v": [2, 40, 16], "x": [1, 32, 20, 20]}
+    inputs["u"] = np.zeros((1, 64, 20, 20), np.uint8)
+    integers = (noise(96, 64, 3, 3) * 40).clip(-127, 127).astype(np.int8)
+    weights = {"w": noise(64, 32, 3, 3), "e": noise(64, 1, 3, 3), "n": integers}
+    return make_model(body, inputs, weights, ("a", "d", "i"))
+
+
+def test_every_record_of_format_1_names_a_schedule_that_still_exists(nncc):
+    """The first release wrote the log for `products`, measuring on one CPU and estimating three."""
+    model = nncc.save(products())
+    log = FORMAT_1.with_name("format_1_products.jsonl")
+    for record in map(json.loads, log.read_text().splitlines()):
+        wins = [{**record, "seconds": record["default_seconds"] / gain} for gain in (2, 3)]
+        (nncc.folder / LOG).write_text(lines(*wins))
+        flags = [f"-mcpu={record['target'].split()[1]}", "--threads", record["threads"]]
+        result = nncc("inspect", model, "--dump=te", *flags)
+        assert "kernels come from the tuning log" in result.stderr
+        taken = [set(words.split()) for words in re.findall("# schedule: (.*)", result.stdout)]
+        choices = {f"{name}={value}" for name, value in record["schedule"]["choices"].items()}
+        assert {record["schedule"]["template"], *choices} in taken
 
 
 def functions():

@@ -121,6 +121,7 @@ constexpr MultiplyUnit kUnits[] = {
      .costs = sequence(0.35, kForSequencesInFlight),
      .emit = dot::signed_quads},
 
+    // Its sums are forwarded to the next one, so even a small tile keeps the pipes busy.
     {.instruction = "smmla",
      .family = "dot_octets",
      .needs = {"aarch64"},
@@ -130,6 +131,7 @@ constexpr MultiplyUnit kUnits[] = {
      .sum = Int32,
      .shape = {.rows = 2, .depth = 8},
      .picked_words = 2,
+     .costs = {.latency = 1},
      .emit = dot::signed_octets},
 
     amx("x86.tdpbssd", Int8, dot::signed_quads),

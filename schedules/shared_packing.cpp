@@ -30,7 +30,8 @@ Plan as_misfit(Plan leader) {
 
 Plan follow(const Plan& leader, const Workload& workload, const CpuModel& cpu, const Plan& own) {
   if (own.packings == leader.packings) return own;
-  return follow_packing(leader, workload, cpu).value_or(as_misfit(leader));
+  std::optional<Plan> plan = follow_packing(leader, workload, cpu);
+  return plan ? *std::move(plan) : as_misfit(leader);
 }
 
 }  // namespace

@@ -21,8 +21,7 @@ void run_passes(llvm::Module& module, llvm::TargetMachine& machine, llvm::String
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, calls, modules);
   llvm::ModulePassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
-    bug(llvm::toString(std::move(error)));
+  or_bug(builder.parsePassPipeline(passes, pipeline));
   passes.run(module, modules);
 }
 

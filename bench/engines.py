@@ -96,24 +96,34 @@ def openvino(model: Path, inputs: Tensors, threads: int) -> Run:
 def convert_for_ncnn(model: Path) -> None:
     """Leaves nothing if its converter is absent or fails, and ncnn then sits the race out."""
     converter = Path(sys.executable).with_name("pnnx")
-    if converter.exists() and not model.with_suffix(".ncnn.param").exists():
+    if (
+        model.suffix == ".onnx"
+        and converter.exists()
+        and not model.with_suffix(".ncnn.param").exists()
+    ):
         command = [str(converter), model.name, "fp16=0"]
         subprocess.run(command, cwd=model.parent, check=False, capture_output=True)
 
 
-def ncnn(model: Path, inputs: Tensors, threads: int) -> Run:
+def ncnn(model: Path, inputs: Tensors, threads: int, allows_float16: bool = False) -> Run:
     runtime, (image,) = import_module("ncnn"), inputs.values()
     net = runtime.Net()
     net.opt.num_threads, net.opt.use_vulkan_compute = threads, False
-    # On Arm it would otherwise compute in float16.
-    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    if not allows_float16:
+        # On Arm that is its default.
+        net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    # As in its own benchmark, a run then reuses the memory of the one before.
+    pools = runtime.UnlockedPoolAllocator(), runtime.PoolAllocator()
+    for pool in pools:
+        pool.set_size_compare_ratio(0)
+    net.opt.blob_allocator, net.opt.workspace_allocator = pools
     if net.load_param(str(model.with_suffix(".ncnn.param"))) or net.load_model(
         str(model.with_suffix(".ncnn.bin"))
     ):
         raise RuntimeError("it cannot load the converted model")
     source, names = runtime.Mat(image[0]).clone(), sorted(net.output_names())
 
-    def run() -> Any:
+    def run(_kept_alive: object = pools) -> Any:
         with net.create_extractor() as extractor:
             extractor.input("in0", source)
             results = [extractor.extract(name)[1] for name in names]

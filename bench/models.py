@@ -3,6 +3,7 @@
 The others get seeded noise for weights, scaled so that the signal neither dies nor explodes.
 """
 
+import os
 import shutil
 from collections.abc import Callable
 from importlib import import_module
@@ -72,6 +73,45 @@ def timm(name: str) -> Maker:
     )
 
 
+def photo(height: int, width: int) -> Any:
+    """The portrait that comes with Matplotlib, from 0 to 1."""
+    source = import_module("matplotlib.cbook").get_sample_data("grace_hopper.jpg")
+    picture = import_module("PIL.Image").open(source).resize((width, height))
+    return np.asarray(picture, np.float32).transpose(2, 0, 1)[None].copy() / 255
+
+
+def on_a_photo(make_model: Maker) -> Maker:
+    """Noise would not show what rounding does to a trained network."""
+    mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[
+        ..., None, None
+    ]
+
+    def make(folder: Path) -> None:
+        make_model(folder)
+        np.savez(folder / "inputs.npz", x=(photo(*PICTURE[2:]) - mean) / deviation)
+
+    return make
+
+
+def yolo(folder: Path) -> None:
+    """With normalizations that keep its random weights' signal alive."""
+    os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false"}
+    torch, ultralytics = import_module("torch"), import_module("ultralytics")
+    ultralytics.settings.update({"sync": False})
+    torch.manual_seed(0)
+    detector, frame = ultralytics.YOLO("yolo11n.yaml"), photo(384, 640)
+    for layer in detector.model.eval().modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.train().momentum = None
+            layer.weight.data.uniform_(0.4, 0.8)
+            layer.bias.data.normal_(0.3, 0.2)
+    with torch.no_grad():
+        detector.model(torch.from_numpy(frame))
+    written = detector.export(format="onnx", imgsz=frame.shape[2:], simplify=False, device="cpu")
+    shutil.move(written, folder / "model.onnx")
+    np.savez(folder / "inputs.npz", images=frame)
+
+
 def own(name: str, *shape: int) -> Maker:
     return exported(lambda: getattr(import_module("networks"), name)(), shape)
 
@@ -101,7 +141,8 @@ def quantized(make_float: Maker) -> Maker:
     def make(folder: Path) -> None:
         make_float(folder)
         tools, path = import_module("onnxruntime.quantization"), folder / "model.onnx"
-        batches = iter([{"x": noise(*PICTURE)}])
+        given = folder / "inputs.npz"
+        batches = iter([dict(np.load(given)) if given.exists() else {"x": noise(*PICTURE)}])
         reader = type("Reader", (), {"get_next": lambda _: next(batches, None)})()
         types = {"activation_type": tools.QuantType.QUInt8, "weight_type": tools.QuantType.QInt8}
         tools.quantize_static(path, path, reader, per_channel=True, reduce_range=True, **types)
@@ -156,6 +197,18 @@ GROUPS: dict[str, dict[str, Maker]] = {
         "mobilenet_v2_int8": quantized(torchvision("mobilenet_v2")),
         "inception_v3_int8": lite_inception(is_quantized=True),
     },
+    "boards": {
+        "mobilenet_v2_photo": on_a_photo(timm("mobilenetv2_100.ra_in1k")),
+        "mobilenet_v3_photo": on_a_photo(timm("mobilenetv3_large_100.ra_in1k")),
+        "efficientnet_b0_photo": on_a_photo(timm("efficientnet_b0.ra_in1k")),
+        "resnet18_photo": on_a_photo(timm("resnet18.a1_in1k")),
+        "yolo11n": yolo,
+        "deit_tiny_photo": on_a_photo(timm("deit_tiny_patch16_224.fb_in1k")),
+    },
+    "boards_int8": {
+        "efficientnet_b0_int8": quantized(on_a_photo(timm("efficientnet_b0.ra_in1k"))),
+        "yolo11n_int8": quantized(yolo),
+    },
     # These show whether gains are general, so no schedule may be developed on them.
     "unseen": {
         "densenet121": torchvision("densenet121"),
@@ -174,4 +227,4 @@ GROUPS: dict[str, dict[str, Maker]] = {
 
 def tolerance_of(group: str) -> float:
     """Rounding grows through a quantized network: LiteRT's own kernel sets differ by 0.27."""
-    return 0.4 if group == "int8" else 1e-3
+    return 0.4 if group.endswith("int8") else 1e-3

@@ -12,69 +12,17 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import numpy as np
-
 import chart
-from engines import PEERS, convert_for_ncnn
-from models import GROUPS, Maker, noise, tolerance_of
+from engines import convert_for_ncnn
+from entries import Entry, choose, prepare, run_nncc
+from models import GROUPS, tolerance_of
 from turns import ratio
 
 HERE = Path(__file__).parent
 Times = dict[str, list[float]]
-
-
-@dataclass
-class Entry:
-    name: str
-    group: str
-    make: Maker
-
-
-def copy_into(path: Path, folder: Path) -> None:
-    shutil.copyfile(path, folder / f"model{path.suffix}")
-
-
-def choose(words: list[str]) -> list[Entry]:
-    known = [Entry(name, group, make) for group in GROUPS for name, make in GROUPS[group].items()]
-    chosen = []
-    for word in words or GROUPS:
-        found = [entry for entry in known if word in (entry.name, entry.group)]
-        if not found and (path := Path(word)).is_file() and path.suffix in PEERS:
-            found = [Entry(path.stem, "files", partial(copy_into, path))]
-        if not found:
-            names = ", ".join([*GROUPS, *(entry.name for entry in known)])
-            sys.exit(f"{word!r} is no .onnx or .tflite file, and none of {names}")
-        chosen += found
-    return chosen
-
-
-def run_nncc(*arguments: object) -> str:
-    command = [sys.executable, "-m", "nncc", *map(str, arguments), "-q"]
-    return subprocess.check_output(command, text=True)
-
-
-def prepare(entry: Entry, root: Path) -> Path:
-    """Returns the model's file. Those of the catalogue are made only once."""
-    folder = root / entry.name
-    if entry.group == "files" or not (folder / "inputs.npz").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        entry.make(folder)
-    (model,) = (path for suffix in PEERS for path in folder.glob(f"model{suffix}"))
-    if not (folder / "inputs.npz").exists():
-        with tempfile.TemporaryDirectory() as scratch:
-            run_nncc("build", model, "--name=net", "--no-tuning-log", "-mcpu=native", "-o", scratch)
-            ports = json.loads(Path(scratch, "net.json").read_text())["inputs"]
-        inputs = {port["name"]: noise(*port["shape"]).astype(port["dtype"]) for port in ports}
-        np.savez(folder / "inputs.npz", **inputs)
-    if model.suffix == ".onnx":
-        convert_for_ncnn(model)
-    return model
 
 
 def build(model: Path, threads: int, options: argparse.Namespace) -> None:
@@ -160,6 +108,8 @@ def main() -> None:
     options = parse_options()
     entries = choose(options.models)
     models = [prepare(entry, options.folder) for entry in entries]
+    for model in models:
+        convert_for_ncnn(model)
     leads: dict[int, dict[str, float]] = {}
     for threads in options.threads:
         columns = [f"Threads: {threads}", "nncc, ms", "Fastest peer, ms", "Lead"]

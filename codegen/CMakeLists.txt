@@ -5,10 +5,12 @@ add_library(nncc_codegen STATIC
   kernels/cache.cpp
   kernels/compile.cpp
   kernels/denormals.cpp
+  kernels/float_state.cpp
   kernels/intrinsics.cpp
   kernels/multiply_adds.cpp
   kernels/phases.cpp
   kernels/routine_module.cpp
+  latency.cpp
   llvm/backend.cpp
   llvm/conventions.cpp
   llvm/freestanding.cpp
@@ -16,6 +18,7 @@ add_library(nncc_codegen STATIC
   llvm/optimizer.cpp
   scheduled_program.cpp
   target/architectures.cpp
+  target/boards.cpp
   target/cpu_features.cpp
   target/cpu_models.cpp
   target/llvm_target.cpp

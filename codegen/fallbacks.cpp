@@ -23,7 +23,7 @@ void Fallbacks::retry(const std::function<void(const Fallbacks&)>& build, bool i
       if (is_strict) throw;
       if (workload.pixels || workload.is_chain()) {
         // The generic template, which is the last resort, takes only what is not joined.
-        if (std::exchange(fallbacks.joining_, Joining::None) == Joining::None) throw;
+        if (std::exchange(fallbacks.joining_, Joining::Epilogues) == Joining::Epilogues) throw;
       } else {
         if (is_last_resort(error.template_name())) throw;
         fallbacks.failed_templates_[to_string(workload)].push_back(error.template_name());

@@ -32,6 +32,11 @@ class InstructionWriter {
     write_sizing();
     const int64_t body = code_.new_block();
     code_.new_block();
+    if (std::ranges::any_of(scheduled_.routines,
+                            [](const Routine& routine) { return routine.plan.reports_overflow; })) {
+      overflow_slot_ = code_.new_slot();
+      code_.add({kSet, overflow_slot_, 0});
+    }
     auto statement = program_.statements.begin();
     for (int64_t kernel = 0; kernel <= std::ssize(program_.kernels); ++kernel) {
       for (; statement != program_.statements.end() && statement->position == kernel; ++statement)
@@ -172,6 +177,8 @@ class InstructionWriter {
     for (const Location& location : kernel.locations) operands.push_back(address_of(location));
     for (const std::string& symbol : plan.symbols)
       operands.push_back({kSizesBase, code_.symbol_slots().at(symbol) * byte_size(DType::Int64)});
+    if (plan.reports_overflow)
+      operands.push_back({kSizesBase, overflow_slot_ * byte_size(DType::Int64)});
     result_.operands.push_back(std::move(operands));
     const Dim count = program_.kernels[index].result.layout.count();
     // Its other loops may not be empty when its result is.
@@ -182,6 +189,13 @@ class InstructionWriter {
       code_.add({is_fixed ? kCall : kCallSized, call++, is_fixed ? 0 : code_.slot_of(phase.tasks)});
     }
     if (count.lowest() == 0) code_.end();
+    if (plan.reports_overflow) {
+      require_at_most(
+          overflow_slot_, code_.slot_of(0), NNCC_ERROR_OVERFLOW,
+          fmt::format(
+              "a value is too large for float16 in {}; build with --calibration on such inputs",
+              program_.kernels[index].title()));
+    }
   }
 
   void write_measure(const statement::Measure& measure, const Location& location) {
@@ -225,6 +239,7 @@ class InstructionWriter {
   Assembler code_;
   Instructions result_;
   int64_t sizing_block_ = 0;
+  int64_t overflow_slot_ = 0;
 };
 
 }  // namespace

@@ -18,6 +18,7 @@ add_library(nncc_compiler STATIC
   ops/control.cpp
   ops/conv.cpp
   ops/elementwise.cpp
+  ops/halves.cpp
   ops/irregular.cpp
   ops/matmul.cpp
   ops/movement.cpp
@@ -35,8 +36,11 @@ add_library(nncc_compiler STATIC
   passes/fold_scales.cpp
   passes/hoist_input_products.cpp
   passes/hoist_pointwise.cpp
+  passes/keep_short_weights.cpp
   passes/merge_projections.cpp
+  passes/narrow_floats.cpp
   passes/narrow_weights.cpp
+  passes/narrowings.cpp
   passes/pipeline.cpp
   passes/raise_windows_to_2d.cpp
   passes/recognize_normalizations.cpp
@@ -44,6 +48,9 @@ add_library(nncc_compiler STATIC
   passes/sink_transposes.cpp
   passes/split_batches.cpp
   passes/take_pixels.cpp
+  precision/choice.cpp
+  precision/fit.cpp
+  precision/roles.cpp
   program/arena.cpp
   program/chains.cpp
   program/destinations.cpp

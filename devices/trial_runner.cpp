@@ -67,6 +67,7 @@ TrialRunner::TrialRunner(std::unique_ptr<Connection> connection, const Program& 
   require(connection_->receive_number() != 0, "{} cannot start {} threads",
           to_string(connection_->device()), threads);
   row_padding_ = allocate(std::ssize(inputs) * byte_size(DType::Int32), Use::Data);
+  overflow_ = allocate(byte_size(DType::Int32), Use::Data);
   for (int64_t i = 0; i < std::ssize(inputs); ++i) {
     if (std::ranges::count(program.states, i, &State::input_index) == 0)
       ports_.push_back(upload(inputs[i].bytes(), Use::Constants));
@@ -157,8 +158,8 @@ TrialRunner::Lineup TrialRunner::load(ScheduledProgram scheduled,
                           std::ranges::count_if(plan.phases, [&](const Phase& phase) {
                             return phase.tasks.evaluate(sizes) > 0;
                           }));
-    operand_words +=
-        2 * (std::ssize(scheduled.kernels[kernel].locations) + std::ssize(plan.symbols));
+    operand_words += 2 * (std::ssize(scheduled.kernels[kernel].locations) +
+                          std::ssize(plan.symbols) + (plan.reports_overflow ? 1 : 0));
     symbols += std::ssize(plan.symbols);
   }
   const int64_t call_words = first_calls.back() * kCallWords;
@@ -183,6 +184,8 @@ TrialRunner::Lineup TrialRunner::load(ScheduledProgram scheduled,
           {runtime::kSizesBase, address_of_word(call_words + operand_words + std::ssize(values))});
       values.push_back(sizes.at(symbol));
     }
+    if (scheduled.plan_of(index).reports_overflow)
+      operands.insert(operands.end(), {runtime::kSizesBase, overflow_->address});
     auto entry = code[kernel.routine].phases.begin();
     for (const Phase& phase : scheduled.plan_of(index).phases) {
       const int64_t function = images[kernel.routine] + *entry++;

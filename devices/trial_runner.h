@@ -64,6 +64,8 @@ class TrialRunner {
   std::vector<SharedMemory> ports_;
   SharedMemory bases_;
   SharedMemory row_padding_;
+  /// Where kernels report overflows, which nothing reads.
+  SharedMemory overflow_;
   SharedMemory workspace_;
   int64_t arena_bytes_ = 0;
   int64_t scratch_bytes_ = 0;

@@ -1,4 +1,7 @@
 add_library(nncc_driver STATIC
+  calibration/samples.cpp
+  calibration/trials.cpp
+  calibration/wide_nodes.cpp
   command_line.cpp
   commands/bench.cpp
   commands/build.cpp
@@ -12,6 +15,7 @@ add_library(nncc_driver STATIC
   data/classes.cpp
   data/codecs.cpp
   data/image_tensors.cpp
+  data/inputs.cpp
   data/named_files.cpp
   data/npy.cpp
   data/npz.cpp

@@ -6,7 +6,10 @@
 
 #include "codegen/fallbacks.h"
 #include "codegen/kernels/compile.h"
+#include "codegen/latency.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/pipeline.h"
+#include "driver/calibration/wide_nodes.h"
 #include "driver/dumps.h"
 #include "driver/progress.h"
 #include "driver/tuning_logs.h"
@@ -48,25 +51,44 @@ void report_narrow_weights(const PassReport& report, DType dtype) {
   }
 }
 
-/// All CPUs run one graph, so it has to suit the smallest.
+/// All CPUs run one graph, so it has to suit the smallest cache, and the slowest conversion.
 PassTarget common_target(const CompileSettings& settings) {
-  PassTarget common{INT64_MAX};
-  for (const Target& target : settings.platforms | std::views::join)
-    common.cached_bytes = std::min(common.cached_bytes, target.model.cached_bytes);
+  PassTarget common{.cached_bytes = INT64_MAX, .converts_halves = true};
+  for (const Target& target : settings.platforms | std::views::join) {
+    const CpuModel& cpu = target.model;
+    common.cached_bytes = std::min(common.cached_bytes, cpu.cached_bytes);
+    common.computes_in_halves |= cpu.computes_in_halves();
+    common.converts_halves &= cpu.converts_halves;
+    const double per_vector = std::max(cpu.conversion_cycles, 1 / cpu.fmas_per_cycle);
+    common.conversion_cycles = std::max(
+        common.conversion_cycles, per_vector / static_cast<double>(cpu.lanes(DType::Float32)));
+    common.memory_cycles = std::max(common.memory_cycles, 1 / cpu.memory_bytes_per_cycle);
+  }
+  common.computes_in_halves &= common.converts_halves;
   return common;
+}
+
+PassSettings pass_settings(const CompileSettings& settings) {
+  PassSettings passes{.weight_type = settings.weight_type,
+                      .precision = settings.precision,
+                      .target = common_target(settings)};
+  if (settings.calibration) {
+    passes.find_wide_nodes = [passes, &settings](const Graph& graph) {
+      return find_wide_nodes(graph, passes, *settings.calibration, settings);
+    };
+  }
+  return passes;
 }
 
 Graph optimize_graph(Graph imported, const CompileSettings& settings) {
   const PassObserver dump_graph = observer_of_passes(settings.dumps);
   const auto observe = [&](const PassReport& report) {
-    if (report.pass == "narrow_weights" && settings.weight_type != DType::Float32)
+    if (report.pass == kWeightTypePass && settings.weight_type != DType::Float32)
       report_narrow_weights(report, settings.weight_type);
     dump_graph(report);
   };
   return in_context(settings.title, [&] {
-    return optimize(std::move(imported),
-                    {.weight_type = settings.weight_type, .target = common_target(settings)},
-                    observe);
+    return optimize(std::move(imported), pass_settings(settings), observe);
   });
 }
 
@@ -155,6 +177,37 @@ class LibraryPlanner {
   std::optional<ProgramPlans> plans_;
 };
 
+/// Says what float16 would gain on the first CPU of `library` that computes in it.
+void suggest_halves(const Graph& optimized, const Library& library,
+                    const CompileSettings& settings) {
+  constexpr double kLeastGain = 1.1;
+  const auto variant = std::ranges::find_if(library.variants, [](const CompiledProgram& each) {
+    return each.scheduled.target.model.computes_in_halves();
+  });
+  if (settings.precision != DType::Float32 || variant == library.variants.end() ||
+      !spdlog::should_log(spdlog::level::info))
+    return;
+  const Target& target = variant->scheduled.target;
+  const auto seconds_of = [&](const Graph& graph) {
+    const auto plan = [&](const Workload& workload) {
+      return default_plan(workload, target.model, settings.goal);
+    };
+    return estimate_seconds(schedule_program(make_program(graph), target, plan), 1);
+  };
+  try {
+    const double gain = seconds_of(optimized) /
+                        seconds_of(narrow_floats(optimized, {.precision = DType::Float16,
+                                                             .target = common_target(settings)}));
+    if (gain >= kLeastGain)
+      spdlog::info(
+          "note: on {}, --precision=float16 would be {:.1f} times as fast, by nncc's estimate",
+          target.title(), gain);
+  } catch (const InternalError&) {
+    // A note is not worth the build.
+    if (is_strict()) throw;
+  }
+}
+
 Compilation compile_for_one_target(Graph imported, const Target& target,
                                    const CompileSettings& settings, bool generates_code) {
   const History history = History::read(settings.logs.files);
@@ -210,6 +263,7 @@ std::vector<Library> compile_libraries(Graph imported, const std::string& name,
         variant.objects = generate(variant.scheduled, settings, CodeForm::Object);
       }
     }
+    suggest_halves(optimized, libraries[0], settings);
     return libraries;
   });
 }

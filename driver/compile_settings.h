@@ -9,6 +9,14 @@
 
 namespace nncc {
 
+/// Sample inputs, on which narrow types must work.
+struct Calibration {
+  /// Reads them for a graph: each in call order, with the state.
+  std::function<std::vector<std::vector<Tensor>>(const Graph&)> read_samples;
+  /// Of each output's RMS, what its RMS error may be.
+  std::optional<double> max_error;
+};
+
 struct LogSettings {
   std::vector<Path> files;
   /// The count whose records apply.
@@ -27,6 +35,8 @@ struct CompileSettings {
   std::vector<std::vector<Target>> platforms;
   Goal goal = Goal::Speed;
   DType weight_type = DType::Float32;
+  DType precision = DType::Float32;
+  std::optional<Calibration> calibration;
   WeightsHome weights = WeightsHome::Embedded;
   LogSettings logs;
   /// The forms to print on the way; see dumps.h.

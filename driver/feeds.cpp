@@ -5,6 +5,7 @@
 #include <random>
 
 #include "driver/data/image_tensors.h"
+#include "driver/data/inputs.h"
 #include "driver/data/named_files.h"
 #include "driver/data/picture_files.h"
 #include "driver/outputs.h"
@@ -35,45 +36,6 @@ NamedTensors read_feeds(const std::vector<std::string>& feeds) {
     }
   }
   return all;
-}
-
-NamedTensors::iterator find_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input) {
-  auto found = feeds.find(input.name);
-  for (const std::string& other : {input.name + ":0", without_port_zero(input.name)}) {
-    if (found == feeds.end()) found = feeds.find(other);
-  }
-  return found == feeds.end() && is_only_input ? feeds.find("") : found;
-}
-
-/// As it is after a reset.
-Tensor initial_state(const op::Input& input) {
-  const Ints sizes = lowest_sizes(input.type.shape);
-  return input.initial.value_or(
-      Tensor::of_integers(input.type.dtype, sizes, Ints(product(sizes), 0)));
-}
-
-Tensor take_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input) {
-  const auto found = find_feed(feeds, input, is_only_input);
-  if (found == feeds.end()) {
-    std::vector<std::string> names;
-    for (const auto& [name, tensor] : feeds) names.push_back(name);
-    throw UserError(fmt::format("there is no data for input {} ({}){}", in_quotes(input.name),
-                                to_string(input.type),
-                                names.empty() ? "" : "; --feed has " + list_names(names)),
-                    "--feed " + shell_word(input.name + "=x.npy"));
-  }
-  Tensor tensor = feeds.extract(found).mapped();
-  // Sizes that are chosen at run time are checked then.
-  const auto fits = [](const Dim& size, int64_t fed) { return !size.is_constant() || size == fed; };
-  if (tensor.dtype() != input.type.dtype ||
-      !std::ranges::equal(input.type.shape, tensor.sizes(), fits)) {
-    throw UserError(fmt::format("input {} is {}, but the data is {}", in_quotes(input.name),
-                                to_string(input.type), to_string(tensor.type())),
-                    tensor.dtype() == input.type.dtype
-                        ? ""
-                        : fmt::format("save it with .astype('{}')", name_of(input.type.dtype)));
-  }
-  return tensor;
 }
 
 /// By the name that it was given.
@@ -115,32 +77,6 @@ void take_open_sizes(const std::string& name, const Picture& photo, const Option
   }
 }
 
-void feed_photo(const std::string& name, const Picture& photo, const std::vector<op::Input>& inputs,
-                const Options& options, NamedTensors& feeds) {
-  const auto input = std::ranges::find_if(
-      inputs, [&](const op::Input& each) { return names_input(name, each.name); });
-  if (input == inputs.end() || (name.empty() && inputs.size() > 1)) {
-    std::vector<std::string> names;
-    for (const op::Input& each : inputs) names.push_back(each.name);
-    throw UserError("a photo needs the name of an input: " + list_names(names),
-                    "--feed NAME=photo.jpg");
-  }
-  PhotoConversion conversion{options.import.mean, options.import.deviation, options.takes_bgr};
-  for (const auto& [image, format] : options.import.images) {
-    if (names_input(image, input->name)) conversion.pixels = format;
-  }
-  const Tensor data = in_context("input " + in_quotes(input->name),
-                                 [&] { return to_input(photo, *input, conversion); });
-  if (!feeds.emplace(input->name, data).second)
-    throw UsageError(fmt::format("--feed gives {} twice", in_quotes(input->name)));
-  if (is_float(data.dtype()) && !conversion.scales()) {
-    spdlog::info(
-        "note: input {} gets pixels from 0 to 255{}; if the model was trained on another range, "
-        "give --mean and --std",
-        in_quotes(input->name), photo.is_deep ? ", which are the 16-bit values over 257" : "");
-  }
-}
-
 }  // namespace
 
 FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
@@ -158,19 +94,16 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
 
   FedModel model{import_model(options.model, import)};
   check_outputs_of(options);
-  std::vector<op::Input> inputs = model.graph.inputs();
-  std::erase_if(inputs, [&](const op::Input& input) { return model.graph.is_state(input); });
-  for (const auto& [name, photo] : photos) feed_photo(name, photo, inputs, options, feeds);
-  const bool makes_up_data = options.feeds.empty() && without_feed == WithoutFeed::UseRandomData;
-  for (const op::Input& input : model.graph.inputs()) {
-    const bool is_state = model.graph.is_state(input);
-    if (makes_up_data) {
+  for (const auto& [name, photo] : photos) {
+    const std::string note = feed_photo(name, photo, inputs_to_feed(model.graph), options.import,
+                                        options.takes_bgr, feeds);
+    if (!note.empty()) spdlog::info("{}", note);
+  }
+  if (options.feeds.empty() && without_feed == WithoutFeed::UseRandomData) {
+    for (const op::Input& input : model.graph.inputs())
       model.inputs.push_back(random_tensor(input.type, model.inputs.size()));
-    } else if (is_state && find_feed(feeds, input, false) == feeds.end()) {
-      model.inputs.push_back(initial_state(input));
-    } else {
-      model.inputs.push_back(take_feed(feeds, input, inputs.size() == 1 && !is_state));
-    }
+  } else {
+    model.inputs = take_inputs(model.graph, feeds);
   }
   for (const auto& [name, tensor] : feeds)
     spdlog::warn("warning: --feed has {}, which is no input of the model", in_quotes(name));

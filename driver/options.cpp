@@ -1,5 +1,7 @@
 #include "driver/options.h"
 
+#include "driver/calibration/samples.h"
+
 namespace nncc {
 
 std::vector<Path> Options::logs_to_read() const {
@@ -18,7 +20,11 @@ LogSettings Options::log_settings() const {
 }
 
 CompileSettings Options::compile_settings() const {
-  return {title(), platforms, goal, weight_type, weights, log_settings(), dumps, cache, jobs};
+  std::optional<Calibration> samples;
+  if (!calibration.empty())
+    samples = {std::bind_front(read_samples, calibration, import, takes_bgr), max_error};
+  return {title(), platforms,      goal,  weight_type, precision, samples,
+          weights, log_settings(), dumps, cache,       jobs};
 }
 
 }  // namespace nncc

@@ -40,6 +40,10 @@ struct Options {
   Goal goal = Goal::Speed;
   /// For the weights of layers that wait for memory.
   DType weight_type = DType::Float32;
+  DType precision = DType::Float32;
+  /// Sample inputs, and the error that they may show.
+  Path calibration;
+  std::optional<double> max_error;
   /// Never empty. Only `tune` takes more than one.
   std::vector<std::shared_ptr<Device>> devices;
   /// 0 for all that the device offers.

@@ -105,7 +105,7 @@ class Tables {
       const Instructions instructions = make_instructions(scheduled);
       fields.insert(
           fields.end(),
-          {text(target.cpu), calls(scheduled, instructions, routines), word(scheduled.calls),
+          {text(target.title()), calls(scheduled, instructions, routines), word(scheduled.calls),
            instruction_table(instructions), word(instructions.end_of_reset),
            word(instructions.end_of_sizing), word(std::ssize(instructions.list)),
            word(target.is_for_in_order_cores() ? 1 : 0)});

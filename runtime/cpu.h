@@ -54,7 +54,10 @@ inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
   const bool has_dot_product = system::system_value("hw.optional.arm.FEAT_DotProd") != 0;
   // Systems from before that name have it where they have this one, from the A13 on.
   const bool is_a13 = system::system_value("hw.optional.armv8_2_fhm") != 0;
-  words[kArmHwcap] = kAArch64Neon | (has_dot_product || is_a13 ? kAArch64DotProduct : 0);
+  const bool has_halves = system::system_value("hw.optional.arm.FEAT_FP16") != 0 ||
+                          system::system_value("hw.optional.neon_fp16") != 0;
+  words[kArmHwcap] = kAArch64Neon | (has_halves ? kAArch64HalfArithmetic : 0) |
+                     (has_dot_product || is_a13 ? kAArch64DotProduct : 0);
   words[kArmHwcap2] =
       system::system_value("hw.optional.arm.FEAT_I8MM") != 0 ? kAArch64IntegerMatrices : 0;
 #else
@@ -65,12 +68,19 @@ inline void read_cpu_words(uintptr_t (&words)[kCpuWords]) {
 
 inline void relax() { __asm__ volatile("isb"); }
 
-using FloatMode = uint64_t;
-constexpr FloatMode kKernelFloatMode = 1U << 24U;
+/// Kernels clear the sticky flags in `status`, which the other architectures keep with the mode.
+struct FloatMode {
+  uint64_t control;
+  uint64_t status;
+};
+constexpr FloatMode kKernelFloatMode = {1U << 24U, 0};
 
 inline FloatMode exchange_float_mode(FloatMode mode) {
-  FloatMode previous = 0;
-  __asm__ volatile("mrs %0, fpcr; msr fpcr, %1" : "=&r"(previous) : "r"(mode) : "memory");
+  FloatMode previous{};
+  __asm__ volatile("mrs %0, fpcr; mrs %1, fpsr; msr fpcr, %2; msr fpsr, %3"
+                   : "=&r"(previous.control), "=&r"(previous.status)
+                   : "r"(mode.control), "r"(mode.status)
+                   : "memory");
   return previous;
 }
 

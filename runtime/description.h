@@ -23,7 +23,8 @@ struct Address {
   intptr_t offset;
 };
 
-/// `operands` are the result, the temporary, the kernel's operands and then its symbols.
+/// `operands` are the result, the temporary, the kernel's operands, its symbols, and then the int32
+/// that it sets if a float16 overflows.
 enum OperandSlot : uint8_t { kResultSlot, kTemporarySlot, kFirstOperandSlot };
 using KernelFunction = void (*)(char* const* bases, const Address* operands, char* scratch,
                                 int32_t first_task, int32_t end_task);
@@ -88,6 +89,8 @@ enum CpuWord : uint8_t {
 /// AMX's shapes and data, in kX86SavedState.
 constexpr uintptr_t kX86TileState = uintptr_t{3} << 17U;
 constexpr uintptr_t kAArch64Neon = 3;
+/// Both for scalars and for vectors.
+constexpr uintptr_t kAArch64HalfArithmetic = uintptr_t{3} << 9U;
 constexpr uintptr_t kAArch64DotProduct = uintptr_t{1} << 20U;
 /// In kArmHwcap2.
 constexpr uintptr_t kAArch64IntegerMatrices = uintptr_t{1} << 13U;

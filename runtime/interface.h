@@ -100,6 +100,10 @@ typedef void (*nncc_parallel_for)(void *pool, int32_t count, nncc_task task, voi
 
 #endif /* NNCC_TYPES_1 */
 
+#ifndef NNCC_ERROR_OVERFLOW
+#define NNCC_ERROR_OVERFLOW 9 /* with --precision=float16, a value is too large for that type */
+#endif
+
 /* Serves one call at a time. Any number of contexts may run at once. */
 typedef struct nncc_model_context nncc_model_context;
 

@@ -250,6 +250,8 @@ const char* nncc_model_status_string(nncc_status status) {
       return "a tensor has the wrong shape";
     case NNCC_ERROR_RANGE:
       return "a value is out of range";
+    case NNCC_ERROR_OVERFLOW:
+      return "a value is too large for float16";
     case NNCC_ERROR_WEIGHTS:
       return model().weights_file_bytes == 0
                  ? "this library holds its weights, so options.weights must be NULL"

@@ -1,10 +1,12 @@
 add_library(nncc_schedules STATIC
   axes.cpp
   chooser.cpp
+  curves.cpp
   halide/emitter.cpp
   halide/lowering.cpp
   halide/math/error_functions.cpp
   halide/math/exponentials.cpp
+  halide/math/halves.cpp
   halide/math/parts.cpp
   halide/math/periodic.cpp
   halide/math/powers.cpp
@@ -12,7 +14,9 @@ add_library(nncc_schedules STATIC
   halide/placeholders.cpp
   halide/scalar.cpp
   halide/short_floats.cpp
+  halide/tables.cpp
   halide/tile.cpp
+  lookups.cpp
   machine/dot_products.cpp
   machine/multiply_units.cpp
   packings/matrices.cpp
@@ -20,6 +24,7 @@ add_library(nncc_schedules STATIC
   packings/window.cpp
   packings/winograd.cpp
   packings/winograd_matrices.cpp
+  parts/bias.cpp
   parts/blocks.cpp
   parts/contraction.cpp
   parts/costs.cpp
@@ -47,6 +52,7 @@ add_library(nncc_schedules STATIC
   templates/sliding_nest.cpp
   templates/sliding_window.cpp
   templates/winograd.cpp
+  templates/winograd_costs.cpp
   templates/winograd_nest.cpp
   templates/winograd_outliers.cpp
   tied_tables.cpp)

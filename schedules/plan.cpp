@@ -22,6 +22,7 @@ std::string describe_schedule(const Plan& plan) {
 
 std::string describe_code(const Plan& plan) {
   std::string text = fmt::format("{}\n{}", plan.vector_bytes, describe_schedule(plan));
+  if (plan.computes_in_halves) text += " in halves";
   if (!plan.tied_table) return text;
   const auto& [depth, word_depth, order] = *plan.tied_table;
   const auto& [rows, columns, lanes, vectors, streams, stream_rows] = order;

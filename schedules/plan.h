@@ -42,6 +42,8 @@ using Step = std::function<void(Nest&)>;
 struct StepLoop {
   std::vector<Step> steps;
   Dim rounds = 1;
+  /// In a plan that reports overflows: these steps have no float16, so theirs do not count.
+  bool ignores_overflow = false;
 };
 
 /// Independent tasks, each of which runs `loops` in order. A phase ends before the next begins.
@@ -89,6 +91,9 @@ struct Plan {
   /// False where floats are rounded to integers, which must be the same with and without FMAs.
   bool allows_fma = true;
   Denormals denormals = Denormals::Flushed;
+  bool computes_in_halves = false;
+  /// If a float overflows, it writes 1 to the address that follows those of its symbols.
+  bool reports_overflow = false;
   /// With which the product template multiplies; null in the others.
   const MultiplyUnit* unit = nullptr;
 
@@ -106,7 +111,8 @@ struct Plan {
   double estimated_cycles() const;
   /// Whether it needs a feature that is some unit's own.
   bool needs(std::string_view own_feature) const {
-    return unit != nullptr && unit->own_feature == own_feature;
+    return own_feature == kHalfArithmetic ? computes_in_halves
+                                          : unit != nullptr && unit->own_feature == own_feature;
   }
 };
 

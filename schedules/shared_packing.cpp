@@ -19,7 +19,9 @@ std::map<std::string, int64_t> packing_choices(const Plan& plan) {
 }
 
 bool can_run(const Plan& plan, const CpuModel& cpu) {
-  return plan.unit == nullptr || plan.unit->own_feature.empty() || cpu.has(plan.unit->own_feature);
+  return std::ranges::all_of(multiply_units(), [&](const MultiplyUnit& unit) {
+    return unit.own_feature.empty() || !plan.needs(unit.own_feature) || cpu.has(unit.own_feature);
+  });
 }
 
 Plan as_misfit(Plan leader) {
@@ -28,22 +30,29 @@ Plan as_misfit(Plan leader) {
   return leader;
 }
 
-Plan follow(const Plan& leader, const Workload& workload, const CpuModel& cpu, const Plan& own) {
+std::optional<Plan> follow(const Plan& leader, const Workload& workload, const CpuModel& cpu,
+                           const Plan& own) {
   if (own.packings == leader.packings) return own;
-  std::optional<Plan> plan = follow_packing(leader, workload, cpu);
-  return plan ? *std::move(plan) : as_misfit(leader);
+  if (std::optional<Plan> plan = follow_packing(leader, workload, cpu)) return plan;
+  return can_run(leader, cpu) ? std::optional(as_misfit(leader)) : std::nullopt;
 }
 
 }  // namespace
 
 std::optional<Plan> follow_packing(const Plan& leader, const Workload& workload,
                                    const CpuModel& cpu) {
-  const CpuModel as_wide = cpu.with_vector_bytes(leader.vector_bytes);
-  const Template* const same = find_template(leader.template_name, workload, as_wide);
-  if (same == nullptr) return std::nullopt;
-  Plan plan = make_plan(*same, workload, as_wide, Chooser::replaying(packing_choices(leader)));
-  if (plan.packings != leader.packings) return std::nullopt;
-  return plan;
+  // As many lanes as the leader's take twice the bytes where only one of the two has float16.
+  Ints widths = {leader.vector_bytes};
+  if (allows_half_arithmetic(workload) && leader.computes_in_halves != cpu.computes_in_halves())
+    widths.push_back(leader.computes_in_halves ? 2 * leader.vector_bytes : leader.vector_bytes / 2);
+  for (const int64_t bytes : widths) {
+    const CpuModel as_wide = cpu.with_vector_bytes(bytes);
+    const Template* const same = find_template(leader.template_name, workload, as_wide);
+    if (same == nullptr) continue;
+    Plan plan = make_plan(*same, workload, as_wide, Chooser::replaying(packing_choices(leader)));
+    if (plan.packings == leader.packings) return plan;
+  }
+  return std::nullopt;
 }
 
 std::vector<Plan> share_packing(const Workload& workload, std::span<const CpuModel> cpus,
@@ -63,16 +72,16 @@ std::vector<Plan> share_packing(const Workload& workload, std::span<const CpuMod
   std::vector<Plan> best;
   double least_slowdown = std::numeric_limits<double>::infinity();
   for (const Plan& leader : leaders) {
-    if (!std::ranges::all_of(cpus, [&](const CpuModel& cpu) { return can_run(leader, cpu); }))
-      continue;
     std::vector<Plan> plans;
     double slowdown = 0;
     for (size_t i = 0; i < cpus.size(); ++i) {
-      plans.push_back(follow(leader, workload, cpus[i], own[i]));
+      std::optional<Plan> plan = follow(leader, workload, cpus[i], own[i]);
+      if (!plan) break;
+      plans.push_back(*std::move(plan));
       // A measured plan is better than its estimate says, so none counts as beating one's own.
       slowdown += std::max(plans[i].estimated_cycles() / own[i].estimated_cycles(), 1.0);
     }
-    if (slowdown >= least_slowdown) continue;
+    if (plans.size() < cpus.size() || slowdown >= least_slowdown) continue;
     best = std::move(plans);
     least_slowdown = slowdown;
   }

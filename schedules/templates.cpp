@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "compiler/fusion/denormals.h"
+#include "schedules/curves.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {
@@ -83,7 +84,7 @@ void check_supported_types(const Workload& workload) {
     for (const te::Expr& node : stage.nodes()) {
       if (node->kind != te::Kind::Apply && node->kind != te::Kind::Reduced) continue;
       const DType dtype = node->args.empty() ? node->dtype : node->args.back()->dtype;
-      if (is_short_float(dtype))
+      if (dtype == DType::BFloat16)
         throw UserError(fmt::format("computing in {} is not supported", name_of(dtype)),
                         "export the model in float32");
     }
@@ -119,12 +120,15 @@ const Template* find_template(std::string_view name, const Workload& workload, c
 
 Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel& cpu,
                Chooser chooser) try {
-  Plan plan = chosen.plan(workload, cpu, chooser);
+  Plan plan = plan_with_table(
+      workload, cpu, [&](const Workload& rest) { return chosen.plan(rest, cpu, chooser); });
   plan.template_name = chosen.name;
   plan.template_version = chosen.version;
   plan.vector_bytes = cpu.vector_bytes;
   plan.allows_fma = is_float(workload.result.dtype) || multiplies_floats(workload);
   plan.denormals = denormals_of(workload);
+  plan.computes_in_halves = cpu.computes_in_halves() && allows_half_arithmetic(workload);
+  plan.reports_overflow = workload.can_overflow;
   plan.choices = chooser.choices();
   plan.operands = std::ssize(workload.operands);
   for (const auto& [name, symbol] : symbols_of(workload)) plan.symbols.push_back(name);
@@ -147,8 +151,9 @@ Plan default_plan(const Workload& workload, const CpuModel& cpu, Goal goal) {
   double least_cost = std::numeric_limits<double>::infinity();
   for (const Template* candidate : competing_templates(workload, cpu, goal)) {
     Plan plan = make_plan(*candidate, workload, cpu);
-    // Larger weights have to be paid for with a clear gain.
-    const double cost = plan.estimated_cycles() * (candidate->enlarges_weights ? 1.1 : 1);
+    // Larger weights need a clear gain, and more so where all cores wait for the same memory.
+    const double margin = cpu.has_small_last_cache() ? 1.2 : 1.1;
+    const double cost = plan.estimated_cycles() * (candidate->enlarges_weights ? margin : 1);
     if (cost >= least_cost) continue;
     best = std::move(plan);
     least_cost = cost;

@@ -34,7 +34,7 @@ double Estimator::seconds_of(int64_t routine, const Plan& plan) const {
   const auto& estimate = estimates_.at({routine, Schedule::of(plan)});
   if (const auto* failure = std::get_if<std::string>(&estimate)) throw InternalError(*failure);
   const auto calls = untuned_.kernel_count(routine);
-  return static_cast<double>(calls) * (std::get<double>(estimate) + 1) / kNominalHertz;
+  return static_cast<double>(calls) * (std::get<double>(estimate) + 1) / hertz();
 }
 
 std::vector<Verdict> Estimator::time_untuned() {

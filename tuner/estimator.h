@@ -13,7 +13,7 @@ class Estimator : public Judge {
   const ScheduledProgram& untuned() const override { return untuned_; }
   std::vector<Verdict> time_untuned() override;
   Capacity capacity() const override;
-  double hertz() const override { return kNominalHertz; }
+  double hertz() const override { return untuned_.target.model.hertz; }
   Verdicts compare(std::span<const Plan> holders, std::span<const Trial> trials,
                    double seconds) override;
   std::vector<Timing> compare_with_untuned(std::span<const Plan> plans, double seconds) override;

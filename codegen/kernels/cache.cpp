@@ -130,8 +130,8 @@ Path KernelCache::default_folder() {
 }
 
 std::string KernelCache::key_of(const Routine& routine, const Target& target) {
-  return key_of(fmt::format("{}\n{}\n{}", target.canonical(), describe_code(routine.plan),
-                            to_string(routine.workload)));
+  return key_of(fmt::format("{} {}\n{}\n{}", target.canonical(), target.board,
+                            describe_code(routine.plan), to_string(routine.workload)));
 }
 
 std::string KernelCache::key_of(std::string_view recipe) {

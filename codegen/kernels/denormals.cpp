@@ -2,51 +2,13 @@
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IntrinsicsAArch64.h>
-#include <llvm/IR/IntrinsicsARM.h>
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
+#include "codegen/kernels/float_state.h"
 #include "codegen/kernels/phases.h"
 
 namespace nncc {
 namespace {
-
-/// MXCSR's FTZ and DAZ, and the FZ of FPCR and FPSCR.
-constexpr uint32_t kX86FlushBits = 0x8040;
-constexpr uint32_t kArmFlushBit = 1U << 24U;
-
-/// A function that flips the bits by which this thread flushes. As a call, it keeps its place
-/// among the steps.
-llvm::Function* define_toggle(llvm::Module& module, Architecture architecture) {
-  llvm::IRBuilder<> builder(module.getContext());
-  auto* const toggle =
-      llvm::Function::Create(llvm::FunctionType::get(builder.getVoidTy(), false),
-                             llvm::GlobalValue::InternalLinkage, "toggle_flushing", module);
-  toggle->addFnAttr(llvm::Attribute::NoInline);
-  builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", toggle));
-  const auto toggle_arm = [&](llvm::Intrinsic::ID get, llvm::Intrinsic::ID set) {
-    builder.CreateIntrinsic(set,
-                            {builder.CreateXor(builder.CreateIntrinsic(get, {}), kArmFlushBit)});
-  };
-  switch (architecture) {
-    case Architecture::X86_64: {
-      llvm::Value* const mode = builder.CreateAlloca(builder.getInt32Ty());
-      builder.CreateIntrinsic(llvm::Intrinsic::x86_sse_stmxcsr, {mode});
-      builder.CreateStore(
-          builder.CreateXor(builder.CreateLoad(builder.getInt32Ty(), mode), kX86FlushBits), mode);
-      builder.CreateIntrinsic(llvm::Intrinsic::x86_sse_ldmxcsr, {mode});
-      break;
-    }
-    case Architecture::AArch64:
-      toggle_arm(llvm::Intrinsic::aarch64_get_fpcr, llvm::Intrinsic::aarch64_set_fpcr);
-      break;
-    case Architecture::Armv7:
-      toggle_arm(llvm::Intrinsic::arm_get_fpscr, llvm::Intrinsic::arm_set_fpscr);
-  }
-  builder.CreateRetVoid();
-  return toggle;
-}
 
 bool computes_on_float_vectors(const llvm::Instruction& instruction) {
   if (!llvm::isa<llvm::BinaryOperator, llvm::FCmpInst>(instruction)) return false;
@@ -72,13 +34,15 @@ void split_into_lanes(llvm::Instruction& whole) {
 }  // namespace
 
 void keep_denormals(llvm::Module& module, Architecture architecture) {
-  llvm::Function* const toggle = define_toggle(module, architecture);
+  const auto toggle_before = [&](llvm::Instruction* instruction) {
+    llvm::IRBuilder<> builder(instruction);
+    toggle_flushing(builder, architecture);
+  };
   for (llvm::Function& phase : module) {
     if (!phase.getName().starts_with(kPhasePrefix)) continue;
-    llvm::IRBuilder<>(&phase.getEntryBlock().front()).CreateCall(toggle);
+    toggle_before(&phase.getEntryBlock().front());
     for (llvm::BasicBlock& block : phase) {
-      if (llvm::isa<llvm::ReturnInst>(block.getTerminator()))
-        llvm::IRBuilder<>(block.getTerminator()).CreateCall(toggle);
+      if (llvm::isa<llvm::ReturnInst>(block.getTerminator())) toggle_before(block.getTerminator());
     }
   }
 }

@@ -34,15 +34,19 @@ llvm::Intrinsic::ID intrinsic_named(llvm::StringRef name) {
 void redirect_vectors(llvm::CallInst& call, llvm::Intrinsic::ID id) {
   llvm::Value* const address = call.getArgOperand(0);
   const auto* const record = llvm::dyn_cast<llvm::AllocaInst>(address);
-  auto* const type =
-      record != nullptr ? llvm::dyn_cast<llvm::StructType>(record->getAllocatedType()) : nullptr;
-  if (type == nullptr) bug("the operands of an intrinsic are not in a struct");
+  if (record == nullptr) bug("the operands of an intrinsic are not on the stack");
+  // Halide makes an array of operands that have one type.
+  llvm::Type* const whole = record->getAllocatedType();
+  const uint64_t count =
+      whole->isStructTy() ? whole->getStructNumElements() : whole->getArrayNumElements();
   llvm::IRBuilder<> builder(&call);
   std::vector<llvm::Value*> operands;
-  for (unsigned i = 0; i < type->getNumElements(); ++i)
+  for (unsigned i = 0; i < count; ++i) {
     operands.push_back(
-        builder.CreateLoad(type->getElementType(i), builder.CreateStructGEP(type, address, i)));
-  builder.CreateStore(builder.CreateIntrinsic(type->getElementType(0), id, operands), address);
+        builder.CreateLoad(llvm::GetElementPtrInst::getTypeAtIndex(whole, i),
+                           builder.CreateConstInBoundsGEP2_32(whole, address, 0, i)));
+  }
+  builder.CreateStore(builder.CreateIntrinsic(operands[0]->getType(), id, operands), address);
   call.replaceAllUsesWith(address);
   call.eraseFromParent();
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 namespace llvm {
 class Module;
 }
@@ -16,9 +14,5 @@ void fuse_multiply_adds(llvm::Module& module);
 
 /// Removes kHiddenZero, behind which the model's own products were kept out of those FMAs.
 void reveal_rounded_products(llvm::Module& module);
-
-/// On an in-order AArch64 core, each load among FMAs waits for them. So where the registers
-/// suffice, a loop of products does all its loads first.
-void gather_loads_of_products(llvm::Module& module, int64_t registers);
 
 }  // namespace nncc

@@ -3,6 +3,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "codegen/kernels/float_state.h"
 #include "compiler/types/lower_formula.h"
 #include "runtime/description.h"
 
@@ -34,8 +35,8 @@ struct IndexCode {
 /// Builds the function that runs a range of one phase's tasks.
 class PhaseFunction {
  public:
-  PhaseFunction(llvm::Module& module, int64_t phase)
-      : module_(module), builder_(module.getContext()) {
+  PhaseFunction(llvm::Module& module, int64_t phase, Architecture architecture)
+      : module_(module), architecture_(architecture), builder_(module.getContext()) {
     llvm::Type* const pointer = builder_.getPtrTy();
     llvm::Type* const index = builder_.getInt32Ty();
     function_ = llvm::Function::Create(
@@ -66,9 +67,15 @@ class PhaseFunction {
     }
     llvm::Value* const memory = phase.job ? list_memory(plan) : nullptr;
     llvm::Value* const extents = phase.job ? list_extents(*phase.job) : nullptr;
+    llvm::Value* const overflow =
+        plan.reports_overflow ? pointer_to(Region::of_operand(plan.operands + std::ssize(sizes)))
+                              : nullptr;
+    if (overflow != nullptr) clear_overflow(builder_, architecture_);
     repeat(function_->getArg(3), function_->getArg(4), [&](llvm::Value* task) {
       if (phase.job) call_irregular(phase.job->call, extents, memory, task);
       for (const StepLoop& loop : phase.loops) {
+        const bool pauses = overflow != nullptr && loop.ignores_overflow;
+        if (pauses) report_overflow(builder_, architecture_, overflow);
         repeat_up_to(loop.rounds, [&](llvm::Value* round) {
           for (const StepFunction& step : steps.first(loop.steps.size())) {
             std::vector<llvm::Value*> args;
@@ -78,9 +85,11 @@ class PhaseFunction {
             builder_.CreateCall(module_.getFunction(step.name), args);
           }
         });
+        if (pauses) clear_overflow(builder_, architecture_);
         steps = steps.subspan(loop.steps.size());
       }
     });
+    if (overflow != nullptr) report_overflow(builder_, architecture_, overflow);
     builder_.CreateRetVoid();
   }
 
@@ -164,6 +173,7 @@ class PhaseFunction {
   }
 
   llvm::Module& module_;
+  Architecture architecture_;
   llvm::IRBuilder<> builder_;
   llvm::Function* function_;
   IndexCode indices_{builder_};
@@ -174,9 +184,9 @@ class PhaseFunction {
 std::string phase_symbol(int64_t phase) { return fmt::format("{}{}", kPhasePrefix, phase); }
 
 void add_phase_functions(llvm::Module& module, const Plan& plan,
-                         std::span<const StepFunction> steps) {
+                         std::span<const StepFunction> steps, Architecture architecture) {
   for (int64_t phase = 0; phase < std::ssize(plan.phases); ++phase)
-    PhaseFunction(module, phase).build(plan, plan.phases[phase], steps);
+    PhaseFunction(module, phase, architecture).build(plan, plan.phases[phase], steps);
 }
 
 }  // namespace nncc

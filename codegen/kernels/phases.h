@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "codegen/target/platform.h"
 #include "schedules/halide/lowering.h"
 
 namespace llvm {
@@ -18,6 +19,6 @@ std::string phase_symbol(int64_t phase);
 
 /// Defines these symbols in a module that has the plan's `steps`, or the irregular operators.
 void add_phase_functions(llvm::Module& module, const Plan& plan,
-                         std::span<const StepFunction> steps);
+                         std::span<const StepFunction> steps, Architecture architecture);
 
 }  // namespace nncc

@@ -71,7 +71,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   std::unique_ptr<llvm::Module> module =
       is_irregular ? Freestanding{kernel_file, "irregular"}.module_for(target, context)
                    : parse_bitcode(read_file(scratch_file), context);
-  add_phase_functions(*module, plan, lowered.steps);
+  add_phase_functions(*module, plan, lowered.steps, target.architecture);
   resolve_intrinsics(*module);
   const bool has_vector_intrinsics = resolve_vector_intrinsics(*module);
   if (!target.model.streams_through_l2) keep_prefetched_lines(*module);
@@ -79,8 +79,6 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
   settle_float_arithmetic(*module, plan, target.architecture);
   link_rare_math(*module, target);
   keep_only_phases(*module);
-  if (target.architecture == Architecture::AArch64 && target.is_for_in_order_cores())
-    gather_loads_of_products(*module, target.model.registers);
   const Backend backend = backend_for(plan, target);
   backend.retarget(*module);
   if (is_irregular) backend.optimize(*module);

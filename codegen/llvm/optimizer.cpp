@@ -30,7 +30,8 @@ void run_passes(llvm::Module& module, llvm::TargetMachine& machine, llvm::String
 void Backend::optimize(llvm::Module& module) const { run_passes(module, *machine_, "default<O2>"); }
 
 void Backend::move_into_registers(llvm::Module& module) const {
-  run_passes(module, *machine_, "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>)");
+  run_passes(module, *machine_,
+             "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(licm))");
 }
 
 }  // namespace nncc

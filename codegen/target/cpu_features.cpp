@@ -56,16 +56,24 @@ constexpr CheckedFeature kX86Features[] = {
 };
 constexpr CheckedFeature kAArch64Features[] = {
     {"neon", runtime::kArmHwcap, runtime::kAArch64Neon},
+    {kHalfArithmetic, runtime::kArmHwcap, runtime::kAArch64HalfArithmetic},
     {"dotprod", runtime::kArmHwcap, runtime::kAArch64DotProduct},
     {"i8mm", runtime::kArmHwcap2, runtime::kAArch64IntegerMatrices}};
 constexpr CheckedFeature kArmv7Features[] = {{"neon", runtime::kArmHwcap, bit(12)}};
 
 /// Where Linux has another word for a feature than LLVM.
 constexpr std::pair<std::string_view, std::string_view> kLinuxNames[] = {
-    {"sse3", "pni"},         {"sse4.1", "sse4_1"},     {"sse4.2", "sse4_2"},
-    {"bmi", "bmi1"},         {"lzcnt", "abm"},         {"avx512vnni", "avx512_vnni"},
-    {"avxvnni", "avx_vnni"}, {"amx-int8", "amx_int8"}, {"neon", "asimd"},
-    {"dotprod", "asimddp"}};
+    {"sse3", "pni"},
+    {"sse4.1", "sse4_1"},
+    {"sse4.2", "sse4_2"},
+    {"bmi", "bmi1"},
+    {"lzcnt", "abm"},
+    {"avx512vnni", "avx512_vnni"},
+    {"avxvnni", "avx_vnni"},
+    {"amx-int8", "amx_int8"},
+    {"neon", "asimd"},
+    {"dotprod", "asimddp"},
+    {kHalfArithmetic, "asimdhp"}};
 
 /// The starts of features that do not allow instructions, but demand something of all code.
 constexpr std::string_view kDemands[] = {"call-saved-", "execute-only", "harden-",   "long-calls",

@@ -10,4 +10,7 @@ Target resolve_target(const TargetFlags& flags);
 std::vector<Target> resolve_targets(const TargetFlags& flags);
 bool is_cpu_of(Architecture architecture, const std::string& cpu);
 
+/// The plans and the roundings of `target`, in instructions that `host` can run.
+Target stand_in_for(const Target& target, const Target& host);
+
 }  // namespace nncc

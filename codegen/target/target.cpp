@@ -35,8 +35,9 @@ Target Target::on_linux() const {
 }
 
 std::string Target::tuning_key() const {
-  // A log has always named this CPU without them. A record that needs one names its own template.
-  constexpr std::string_view kUnnamedFeatures[] = {"i8mm"};
+  // A log has always named this CPU without them. A record that needs one names its own template or
+  // types.
+  constexpr std::string_view kUnnamedFeatures[] = {"i8mm", kHalfArithmetic};
   Target named = on_linux();
   for (const std::string_view feature : kUnnamedFeatures) std::erase(named.features, feature);
   return named.canonical();

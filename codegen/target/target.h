@@ -19,6 +19,8 @@ struct TargetFlags {
 
 struct Target : Platform {
   std::string cpu;
+  /// The board by which -mcpu named it, if any.
+  std::string board;
   /// The instructions beyond the architecture's baseline that kernels may use, sorted. The CPU's
   /// others are switched off, so that the library's CPU check is exact.
   std::vector<std::string> features;
@@ -28,6 +30,7 @@ struct Target : Platform {
   CpuModel model;
 
   bool has(std::string_view feature) const;
+  const std::string& title() const { return board.empty() ? cpu : board; }
   std::string llvm_cpu() const;
   bool is_for_in_order_cores() const;
   /// Equal for flags that mean the same: "x86_64-unknown-linux-gnu znver3 +avx,+avx2,...".

@@ -54,7 +54,10 @@ class Analysis {
 
   bool can_be_denormal(Value value) const {
     const Node& node = graph_[value];
-    if (!is_float(node.type.dtype) || node.as<op::Sizes>() != nullptr) return false;
+    // No CPU flushes those of float16, and as float32 they are normal.
+    if (!is_float(node.type.dtype) || node.as<op::Sizes>() != nullptr ||
+        node.as<op::Widen>() != nullptr || node.as<op::Narrow>() != nullptr)
+      return false;
     if (graph_.constant(value) != nullptr) return is_constant_with(value, is_tiny);
     if (node.as<op::Cast>() != nullptr) return is_float(graph_[node.inputs[0]].type.dtype);
     if (node.as<op::Reshape>() != nullptr || node.as<op::Broadcast>() != nullptr)

@@ -17,9 +17,9 @@ std::optional<Value> group_of_consumers(const Graph& graph, const Uses& uses,
   const Values& consumers = uses.consumers(value);
   if (uses.is_root(value) || consumers.empty()) return std::nullopt;
   const Value group = group_of[consumers[0].id];
-  const bool agree = std::ranges::all_of(consumers, [&](Value consumer) {
-    return is_pointwise(graph[consumer].op) && group_of[consumer.id] == group;
-  });
+  const bool agree = group.id >= 0 && std::ranges::all_of(consumers, [&](Value consumer) {
+                       return is_pointwise(graph[consumer].op) && group_of[consumer.id] == group;
+                     });
   return agree ? std::optional(group) : std::nullopt;
 }
 
@@ -35,9 +35,66 @@ std::optional<te::Expr> as_literal(const Graph& graph, const Node& user, Value v
                          : te::integer_literal(dtype, constant->integers()[0]);
 }
 
+bool is_widened_by_its_readers(const Graph& graph, const Uses& uses, const Values& group_of,
+                               Value value) {
+  const Node& node = graph[value];
+  const auto all_readers = [&](const auto& test) {
+    return !uses.is_root(value) && std::ranges::all_of(uses.consumers(value), [&](Value reader) {
+      return test(graph[reader]);
+    });
+  };
+  if (node.as<op::Widen>() != nullptr)
+    return all_readers(
+        [](const Node& reader) { return needs_kernel(reader) && !is_irregular(reader.op); });
+  const bool widens_bytes = node.as<op::Cast>() != nullptr && node.type.dtype == DType::Int32 &&
+                            is_byte(graph[node.inputs[0]].type.dtype);
+  return widens_bytes && !group_of_consumers(graph, uses, group_of, value) &&
+         all_readers([](const Node& reader) {
+           return is_pointwise(reader.op) || reader.as<op::Reduce>() != nullptr;
+         });
+}
+
+bool can_overflow(const Node& node) {
+  const bool computes = node.as<op::Elementwise>() != nullptr || flushes_denormals(node.op) ||
+                        node.as<op::Narrow>() != nullptr;
+  return computes && node.type.dtype == DType::Float16;
+}
+
+/// `load` as one from operand number `index`, whose elements are of the type `stored`.
+te::Expr load_stored(const te::Expr& load, int64_t index, DType stored) {
+  te::Node node = *load.get();
+  node.source = te::operand(index);
+  node.dtype = stored;
+  if (node.kind == te::Kind::LoadOr) {
+    const te::Expr outside = node.args.back();
+    if (outside->kind == te::Kind::Literal && outside->dtype != stored)
+      node.args.back() = te::literal(stored, outside->real);
+    node.args.back() = te::cast(stored, node.args.back());
+  }
+  return te::cast(load->dtype, te::Expr(std::move(node)));
+}
+
+/// Has an anchor's stages read its operands as they are stored.
+void read_stored_forms(const Graph& graph, const FusionGroup& group, FusedComputation& fused) {
+  for (Value& operand : fused.operands) operand = stored_form(graph, group, operand);
+  const auto replace = [&](const te::Expr& expr) -> std::optional<te::Expr> {
+    if (!expr->is_load() || expr->source.is_stage) return std::nullopt;
+    const int64_t index = expr->source.index;
+    return load_stored(expr, index, graph[fused.operands[index]].type.dtype);
+  };
+  for (te::Stage& stage : fused.computation.stages) {
+    stage.value = te::rewrite(stage.value, replace);
+    if (stage.reduction) stage.reduction->term = te::rewrite(stage.reduction->term, replace);
+  }
+}
+
 }  // namespace
 
-std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions) {
+Value stored_form(const Graph& graph, const FusionGroup& group, Value input) {
+  return std::ranges::count(group.widened, input) > 0 ? graph[input].inputs[0] : input;
+}
+
+std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions, Joining joining) {
   const Uses uses(graph);
   const std::vector<bool> needs_denormals = which_need_denormals(graph, uses);
   std::map<Value, FusionGroup> groups;
@@ -46,6 +103,11 @@ std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions) {
   for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
     const Node& node = graph[value];
     if (!needs_kernel(node)) continue;
+    if (is_widened_by_its_readers(graph, uses, group_of, value)) {
+      for (const Value reader : uses.consumers(value))
+        groups[group_of[reader.id]].widened.push_back(value);
+      continue;
+    }
     const bool is_anchor = !is_pointwise(node.op);
     Value last = value;
     if (const std::optional<Value> later = group_of_consumers(graph, uses, group_of, value)) {
@@ -53,7 +115,8 @@ std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions) {
       const bool has_room =
           is_anchor ? !group.anchor && !is_irregular(node.op) : group.nodes.size() < kLargestGroup;
       const bool conflicts = group.needs_denormals && flushes_denormals(node.op);
-      if (has_room && !conflicts && graph[*later].type.shape == node.type.shape &&
+      if (joining != Joining::None && has_room && !conflicts &&
+          graph[*later].type.shape == node.type.shape &&
           regions.place_of(*later) == regions.place_of(value))
         last = *later;
     }
@@ -62,6 +125,7 @@ std::map<Value, FusionGroup> fuse(const Graph& graph, const Regions& regions) {
     group.nodes.insert(group.nodes.begin(), value);
     if (is_anchor) group.anchor = value;
     group.needs_denormals |= needs_denormals[value.id] && !flushes_denormals(node.op);
+    group.can_overflow |= can_overflow(node);
   }
   return groups;
 }
@@ -76,6 +140,7 @@ FusedComputation lower_group(const Graph& graph, const FusionGroup& group) {
   std::map<Value, te::Expr> computed;
   if (group.anchor) {
     fused.operands = graph[*group.anchor].inputs;
+    read_stored_forms(graph, group, fused);
     computed.emplace(*group.anchor, fused.computation.result().value);
   }
   for (const Value value : group.nodes) {
@@ -86,9 +151,10 @@ FusedComputation lower_group(const Graph& graph, const FusionGroup& group) {
       const Value input = node.inputs[expr->source.index];
       if (!computed.contains(input)) {
         if (std::optional<te::Expr> literal = as_literal(graph, node, input)) return literal;
-        computed.emplace(
-            input, te::load(te::operand(std::ssize(fused.operands)), expr->dtype, expr->args));
-        fused.operands.push_back(input);
+        const Value stored = stored_form(graph, group, input);
+        computed.emplace(input,
+                         load_stored(expr, std::ssize(fused.operands), graph[stored].type.dtype));
+        fused.operands.push_back(stored);
       }
       return computed.at(input);
     };

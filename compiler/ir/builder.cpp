@@ -12,15 +12,11 @@
 namespace nncc {
 namespace {
 
-bool is_large(const Tensor& constant) {
-  return std::cmp_greater(constant.type().bytes(), kLargestMergedConstant);
-}
-
 /// Equal for nodes that have the same value. Large constants are told apart by their address.
 std::string identity_of(const Node& node) {
   if (const auto* constant = node.as<op::Constant>()) {
     const Tensor& value = constant->value;
-    if (!value.is_pending() && value.bytes().size() <= kLargestMergedConstant)
+    if (!value.is_pending() && is_small_constant(value))
       return fmt::format("{}={}", to_string(node.type), value.bytes());
     return fmt::format("{}@{}", to_string(node.type), value.identity());
   }
@@ -61,9 +57,10 @@ Value Builder::add(Op op, Values inputs) {
     if (const std::optional<Tensor> value = constant_value(input)) known.push_back(*value);
   }
   if (known.size() != node.inputs.size() || node.as<op::Dequantize>() != nullptr ||
-      !symbols_of(node.op).empty())
+      node.as<op::Widen>() != nullptr || !symbols_of(node.op).empty())
     return intern(std::move(node));
-  if (std::ranges::none_of(known, is_large)) return constant(fold(node.op, std::move(known)));
+  if (std::ranges::all_of(known, is_small_constant))
+    return constant(fold(node.op, std::move(known)));
   // Weights that two branches transpose or merge alike stay one constant.
   const std::string identity = identity_of(node);
   if (known_.contains(identity)) return constant(*graph_.constant(known_.at(identity)));

@@ -10,8 +10,11 @@
 
 namespace nncc {
 
-/// Equal constants of up to this many bytes become one node.
-constexpr size_t kLargestMergedConstant = 256;
+/// Equal constants that are small become one node.
+inline bool is_small_constant(const Tensor& constant) {
+  constexpr int64_t kMostBytes = 256;
+  return constant.type().bytes() <= kMostBytes;
+}
 
 /// The only way in which graphs are made. It infers types, folds constants, drops operators that
 /// change nothing and reuses equal nodes, so the value returned need not be a new node.

@@ -58,6 +58,7 @@ bool has_hand_made_filter(const Tensor& weights) {
   const auto columns = static_cast<size_t>(weights.sizes().back());
   if (weights.dtype() == DType::Float64)
     return has_simple_column(weights.elements<double>(), columns);
+  // Weights of float16 are all simple fractions. No pass narrows those that are hand-made.
   return weights.dtype() == DType::Float32 && has_simple_column(weights.elements<float>(), columns);
 }
 

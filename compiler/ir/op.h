@@ -5,6 +5,7 @@
 #include "compiler/ops/control.h"
 #include "compiler/ops/conv.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/halves.h"
 #include "compiler/ops/irregular.h"
 #include "compiler/ops/leaves.h"
 #include "compiler/ops/matmul.h"
@@ -21,13 +22,14 @@ namespace nncc {
 /// Every operator of the graph IR. Each has its name in the text form (`kName`), its attributes
 /// (`fields`), its type rule (`infer`) and, if it ever needs a kernel, its definition
 /// (`lower`, or `job` if it is irregular).
-using Op = std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape,
-                        op::Transpose, op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather,
-                        op::Reduce, op::Conv, op::TransposedConv, op::MatMul, op::Pool, op::Softmax,
-                        op::Lrn, op::Resize, op::TopK, op::Scatter, op::FromPixels, op::Normalize,
-                        op::BitCast, op::Quantize, op::Dequantize, op::Rescale, op::BlockMatMul,
-                        op::Expect, op::Sizes, op::Measure, op::Choose, op::Loop, op::Carried,
-                        op::EndLoop, op::LoopResult, op::NonZero, op::Sort, op::Suppress>;
+using Op =
+    std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape, op::Transpose,
+                 op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::Reduce, op::Conv,
+                 op::TransposedConv, op::MatMul, op::Pool, op::Softmax, op::Lrn, op::Resize,
+                 op::TopK, op::Scatter, op::FromPixels, op::Normalize, op::BitCast, op::Quantize,
+                 op::Dequantize, op::Rescale, op::BlockMatMul, op::Expect, op::Sizes, op::Measure,
+                 op::Choose, op::Loop, op::Carried, op::EndLoop, op::LoopResult, op::NonZero,
+                 op::Sort, op::Suppress, op::Narrow, op::Widen>;
 
 /// For an elementwise operator, the name of its scalar operation.
 std::string_view name_of(const Op& op);
@@ -58,7 +60,8 @@ Tensor fold(const Op& op, std::vector<Tensor> inputs);
 inline bool is_pointwise(const Op& op) {
   return std::holds_alternative<op::Elementwise>(op) || std::holds_alternative<op::Cast>(op) ||
          std::holds_alternative<op::Quantize>(op) || std::holds_alternative<op::Dequantize>(op) ||
-         std::holds_alternative<op::Rescale>(op);
+         std::holds_alternative<op::Rescale>(op) || std::holds_alternative<op::Narrow>(op) ||
+         std::holds_alternative<op::Widen>(op);
 }
 
 }  // namespace nncc

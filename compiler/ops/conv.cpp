@@ -18,7 +18,8 @@ DType check_operands(TensorTypes inputs, int64_t groups) {
             name_of(input.dtype), to_string(inputs[2]));
   } else {
     check_float(input);
-    check_same_dtype(input, weights);
+    if (input.dtype != DType::Float32 || weights.dtype != DType::Float16)
+      check_same_dtype(input, weights);
   }
   require(input.rank() >= 3 && weights.rank() == input.rank(),
           "the input has rank {} and the weights {}; both need the same, of at least 3",
@@ -29,7 +30,7 @@ DType check_operands(TensorTypes inputs, int64_t groups) {
   const Dim expected = weights.shape[weights.rank() - 2] * groups;
   require(input.shape.back() == expected, "the input has {} channels, and the weights expect {}",
           input.shape.back().to_string(), expected.to_string());
-  return is_quantized ? DType::Int32 : input.dtype;
+  return is_quantized ? DType::Int32 : weights.dtype;
 }
 
 /// The element of the input that stands for 0.
@@ -50,8 +51,8 @@ te::Expr input_channel(const TensorType& weights, int64_t groups) {
 /// Sums `element` times its weight over the taps and the channels of a group.
 te::Computation weighted_sum(te::Expr element, TensorTypes inputs, const TensorType& result) {
   const TensorType& weights = inputs[1];
-  if (inputs.size() == 3)
-    element = te::cast(result.dtype, element) - te::cast(result.dtype, zero_of(inputs));
+  element = te::cast(result.dtype, element);
+  if (inputs.size() == 3) element = element - te::cast(result.dtype, zero_of(inputs));
   const int64_t rank = result.rank();
   te::Exprs coordinates = te::axes(rank - 1, rank);
   coordinates.push_back(te::axis(rank - 1));

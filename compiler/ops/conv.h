@@ -8,7 +8,8 @@ namespace nncc::op {
 /// Operands: the input [batch, spatial..., channels] and the weights
 /// [kernel..., channels / groups, outputs]. A bias is an Add of its own. An input of 8 bits has
 /// int8 or int16 weights, and its zero point as a third operand of rank 0. That is subtracted from
-/// it before it is padded, and the result is int32.
+/// it before it is padded, and the result is int32. Weights of float16 also take an input of
+/// float32, and the result has their type.
 struct Conv {
   static constexpr std::string_view kName = "conv";
   Window window;

@@ -6,6 +6,7 @@
 #include "compiler/ir/hand_made.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/precision/fit.h"
 
 namespace nncc {
 namespace {
@@ -102,7 +103,7 @@ std::map<Value, Chain> find_chains(const Graph& graph) {
 using ScaledWeights = std::map<std::pair<Value, std::vector<double>>, Value>;
 
 Value build_folded(Rewriter& rewriter, const Graph& graph, const Chain& chain,
-                   ScaledWeights& scaled) {
+                   ScaledWeights& scaled, bool keeps_halves) {
   Builder& builder = rewriter.builder();
   const Node& head = graph[chain.nodes[0]];
   const auto apply_per_channel = [&](ScalarOp op, Value x, const std::vector<double>& amounts,
@@ -113,6 +114,11 @@ Value build_folded(Rewriter& rewriter, const Graph& graph, const Chain& chain,
   };
   rewriter.attribute_to(chain.nodes);
   Values inputs = rewriter.mapped_inputs(chain.nodes[0]);
+  if (keeps_halves && is_worth_keeping_short(*graph.constant(head.inputs[1]))) {
+    const Value sums =
+        apply_per_channel(ScalarOp::MultiplyLoosely, builder.add(head.op, inputs), chain.scales, 1);
+    return apply_per_channel(ScalarOp::Add, sums, chain.shifts, 0);
+  }
   const auto [entry, is_new] = scaled.try_emplace({head.inputs[1], chain.scales});
   if (is_new) entry->second = apply_per_channel(ScalarOp::Multiply, inputs[1], chain.scales, 1);
   inputs[1] = entry->second;
@@ -121,13 +127,14 @@ Value build_folded(Rewriter& rewriter, const Graph& graph, const Chain& chain,
 
 }  // namespace
 
-Graph fold_scales(const Graph& graph) {
+Graph fold_scales(const Graph& graph, const PassSettings& settings) {
   const std::map<Value, Chain> chains = find_chains(graph);
   ScaledWeights scaled;
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
     const auto chain = chains.find(old);
     if (chain == chains.end()) return std::nullopt;
-    return build_folded(rewriter, graph, chain->second, scaled);
+    return build_folded(rewriter, graph, chain->second, scaled,
+                        settings.precision == DType::Float32);
   });
 }
 

@@ -27,8 +27,9 @@ Graph fold_padding(const Graph& graph);
 Graph crop_idle_taps(const Graph& graph);
 
 /// Merges per-channel scales that follow a convolution or matmul into its constant weights, and
-/// their shifts into one bias. This is what removes batch normalization.
-Graph fold_scales(const Graph& graph);
+/// their shifts into one bias. This is what removes batch normalization. Weights that
+/// keep_short_weights will store as float16 stay as they are, and get one scale after them.
+Graph fold_scales(const Graph& graph, const PassSettings& settings);
 
 /// Turns each transposed convolution into an ordinary one that computes all phases of the stride
 /// as channels, followed by depth-to-space. No TransposedConv remains.
@@ -59,5 +60,12 @@ Graph compute_in_strips(const Graph& graph, const PassSettings& settings);
 /// Stores as float16, or as int8 with scales, the float32 weights of lookup tables and of products
 /// with few rows. This changes the results.
 Graph narrow_weights(const Graph& graph, const PassSettings& settings);
+
+/// For a precision of float16: stores and computes in it wherever that pays and is safe. This
+/// changes the results.
+Graph narrow_floats(const Graph& graph, const PassSettings& settings);
+
+/// Stores as float16 the weights and tables that lose nothing by it, as those of a float16 model.
+Graph keep_short_weights(const Graph& graph);
 
 }  // namespace nncc

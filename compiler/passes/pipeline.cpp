@@ -9,8 +9,8 @@ namespace {
 enum class Stage : uint8_t {
   Import,     ///< Settles what the model computes.
   Canonical,  ///< Brings equal computations to one form, whatever the target.
-  Precision,  ///< Trades accuracy for speed, as far as the user has asked.
   Locality,   ///< Fits the tensors to the target's caches.
+  Precision,  ///< Narrows types, as far as the user has asked or nothing is lost.
 };
 
 struct Pass {
@@ -40,21 +40,24 @@ constexpr Pass kPasses[] = {
     {Canonical, "fold_padding", plain<fold_padding>},
     {Canonical, "crop_idle_taps", plain<crop_idle_taps>},
     // Before the decomposition puts data movement between a convolution and its scales.
-    {Canonical, "fold_scales", plain<fold_scales>},
+    {Canonical, "fold_scales", fold_scales},
     {Canonical, "decompose_transposed_convs", plain<decompose_transposed_convs>},
     {Canonical, "raise_windows_to_2d", plain<raise_windows_to_2d>},
     // Late, to cross the reshapes that the passes above have added.
     {Canonical, "hoist_pointwise", plain<hoist_pointwise>},
     // For the scale of the queries, which has only now reached their product.
-    {Canonical, "fold_hoisted_scales", plain<fold_scales>},
+    {Canonical, "fold_hoisted_scales", fold_scales},
     {Canonical, "merge_projections", plain<merge_projections>},
 
-    // After batch normalizations and other scales have become part of the weights.
-    {Precision, "narrow_weights", narrow_weights},
-
-    // Last, since these need the final sizes in bytes, and multiply the nodes.
+    // It judges a product by all its rows, so it comes before those are cut into pieces.
+    {Locality, kWeightTypePass, narrow_weights},
+    // These need the final sizes, and multiply the nodes.
     {Locality, "split_batches", split_batches},
     {Locality, "compute_in_strips", compute_in_strips},
+
+    // Last, since whether a narrow tensor pays depends on the cache that it is in by now.
+    {Precision, "narrow_floats", narrow_floats},
+    {Precision, "keep_short_weights", plain<keep_short_weights>},
 };
 
 Graph run_stages(Stage first, Stage last, Graph graph, const PassSettings& settings,
@@ -89,7 +92,7 @@ Graph finish_import(Graph graph, const PassSettings& settings, const PassObserve
 }
 
 Graph optimize(Graph graph, const PassSettings& settings, const PassObserver& observe) {
-  return run_stages(Canonical, Locality, std::move(graph), settings, observe);
+  return run_stages(Canonical, Precision, std::move(graph), settings, observe);
 }
 
 }  // namespace nncc

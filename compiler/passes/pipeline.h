@@ -8,6 +8,9 @@
 
 namespace nncc {
 
+/// The name of the pass that applies PassSettings::weight_type.
+constexpr std::string_view kWeightTypePass = "narrow_weights";
+
 struct PassReport {
   std::string_view pass;
   const Graph& before;

@@ -5,6 +5,10 @@
 namespace nncc {
 namespace {
 
+bool is_single_or_half(const Layout& layout) {
+  return layout.dtype == DType::Float32 || layout.dtype == DType::Float16;
+}
+
 class Chainer {
  public:
   explicit Chainer(const Program& program)
@@ -38,8 +42,10 @@ class Chainer {
   bool is_matmul(int64_t kernel) const {
     const Workload& workload = program_.kernels[kernel].workload;
     return workload.anchor_as<op::MatMul>() != nullptr &&
-           workload.operands[0].layout.dtype == DType::Float32 &&
-           workload.operands[1].layout.dtype == DType::Float32;
+           is_single_or_half(workload.operands[0].layout) &&
+           (workload.operands[1].is_constant
+                ? workload.operands[1].layout.dtype == term_type(workload)
+                : is_single_or_half(workload.operands[1].layout));
   }
 
   /// The kernel whose matrices are the first operand of `reader` and serve nothing else, or -1.
@@ -49,7 +55,7 @@ class Chainer {
     if (buffer.home != Buffer::Home::Arena || uses_[read.buffer] != 2) return -1;
     const Layout& written = program_.kernels[writers_[read.buffer]].result.layout;
     const auto is_whole = [&](const Layout& layout) {
-      return layout.rank() >= 2 && layout.dtype == DType::Float32 && layout.is_dense() &&
+      return layout.rank() >= 2 && is_single_or_half(layout) && layout.is_dense() &&
              layout.count() == written.count();
     };
     const bool are_alike =
@@ -81,6 +87,7 @@ Kernel join(const Program& program, const Ints& links) {
       chain.workload.operands.push_back(link.workload.operands[i]);
     }
     chain.workload.links.push_back(link.workload);
+    chain.workload.can_overflow |= link.workload.can_overflow;
     merge_sources(chain.sources, link.sources);
   }
   chain.workload.anchor_operands = std::ssize(chain.operands);

@@ -49,7 +49,7 @@ bool Program::runs_straight(int64_t first, int64_t last) const {
 ConstantIdentity Program::identity_of(int64_t buffer) const {
   const Tensor& constant = buffers[buffer].constant;
   // Small ones share their bytes wherever their values happen to be equal.
-  if (std::cmp_less_equal(constant.type().bytes(), kLargestMergedConstant)) return buffer;
+  if (is_small_constant(constant)) return buffer;
   return constant.identity();
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/graph.h"
+#include "compiler/fusion/groups.h"
 #include "compiler/program/workload.h"
 
 namespace nncc {
@@ -127,9 +127,6 @@ struct Program {
   /// Those that are marked.
   void remove_kernels(const std::vector<bool>& marks);
 };
-
-/// Whether attention becomes one kernel, and a convolution converts the pixels that it reads.
-enum class Joining : uint8_t { Any, None };
 
 /// Fuses the graph into kernels and gives every value a view. Reshapes, transposes and slices
 /// cost nothing where strides can express them, and producers write straight into a concat or

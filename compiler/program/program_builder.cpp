@@ -358,7 +358,8 @@ class ProgramBuilder {
     if (group.anchor) {
       const Node& anchor = graph_[*group.anchor];
       workload.set_anchor(anchor.op, std::ssize(anchor.inputs));
-      for (const Value input : anchor.inputs) {
+      for (const Value read : anchor.inputs) {
+        const Value input = stored_form(graph_, group, read);
         if (wants_dense_copy(anchor, view_of(input).layout))
           relocate(input, program_.add_buffer(graph_[input].type));
       }
@@ -366,13 +367,13 @@ class ProgramBuilder {
     FusedComputation fused = lower_group(graph_, group);
     workload.computation = std::move(fused.computation);
     workload.needs_denormals = group.needs_denormals;
+    workload.can_overflow = group.can_overflow;
     workload.result = kernel.result.layout;
     for (const Value operand : fused.operands) {
       // Each use of a small constant has its own copy. The layout of the weights would otherwise
       // depend on which of them happen to be equal.
       const Tensor* constant = graph_.constant(operand);
-      const bool is_small =
-          constant != nullptr && constant->bytes().size() <= kLargestMergedConstant;
+      const bool is_small = constant != nullptr && is_small_constant(*constant);
       kernel.operands.push_back(is_small ? make_view(operand) : view_of(operand));
       workload.operands.push_back({view_of(operand).layout, constant != nullptr});
     }
@@ -395,7 +396,7 @@ class ProgramBuilder {
   Joining joining_;
   const Uses uses_{graph_};
   const Regions regions_{graph_};
-  const std::map<Value, FusionGroup> groups_ = fuse(graph_, regions_);
+  const std::map<Value, FusionGroup> groups_ = fuse(graph_, regions_, joining_);
   std::map<Value, std::string> checks_;
   Program program_;
   Destinations destinations_{graph_, regions_, groups_, program_};

@@ -91,6 +91,7 @@ std::string to_string(const Workload& workload) {
   }
   if (workload.pixels) text += to_text(*workload.pixels) + '\n';
   if (workload.needs_denormals) text += "needs denormals\n";
+  if (workload.can_overflow) text += "can overflow\n";
   return fmt::format("{}result {}\n{}", text, to_string(workload.result),
                      to_string(workload.computation));
 }
@@ -116,6 +117,22 @@ bool rounds_inexact_floats(const Workload& workload) {
     }
   }
   return is_inexact && rounds;
+}
+
+bool allows_half_arithmetic(const Workload& workload) {
+  const auto is_half_arithmetic = [](const te::Expr& node) {
+    const bool computes = node->kind == te::Kind::Reduced ||
+                          (node->kind == te::Kind::Apply && node->op != ScalarOp::Select);
+    return computes && (node->args.empty() ? node : node->args.back())->dtype == DType::Float16;
+  };
+  return std::ranges::any_of(workload.links, allows_half_arithmetic) ||
+         std::ranges::any_of(workload.computation.stages, [&](const te::Stage& stage) {
+           return std::ranges::any_of(stage.nodes(), is_half_arithmetic);
+         });
+}
+
+DType term_type(const Workload& workload) {
+  return workload.computation.result().reduction.value().term->dtype;
 }
 
 std::string summarize(const Workload& workload) {

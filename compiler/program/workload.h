@@ -59,6 +59,8 @@ struct Workload {
   std::vector<Workload> links;
   /// Taking denormals as zero would cause more than a tiny error; see denormals.h.
   bool needs_denormals = false;
+  /// It computes in float16 or narrows to it, and must report a value that does not fit.
+  bool can_overflow = false;
   /// Those that this build has seen fail on it. They are no part of its text.
   std::vector<std::string> failed_templates;
 
@@ -88,6 +90,11 @@ double count_operations(const Workload& workload);
 bool computes_on_integers(const Workload& workload);
 /// Whether it rounds to integers what another order or precision of float arithmetic would change.
 bool rounds_inexact_floats(const Workload& workload);
+
+/// Whether it has arithmetic that may be in float16, as opposed to only tensors of that type.
+bool allows_half_arithmetic(const Workload& workload);
+/// The type of the terms of its last stage's reduction.
+DType term_type(const Workload& workload);
 
 /// A few words for a table, such as "conv 3x3/2 64->128 on 56x56".
 std::string summarize(const Workload& workload);

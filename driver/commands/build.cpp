@@ -46,7 +46,7 @@ void print_summary(std::span<const Library> libraries, const PackageFiles& files
   for (const Library& library : libraries) {
     std::vector<std::string> cpus;
     for (const CompiledProgram& variant : library.variants)
-      cpus.push_back(variant.scheduled.target.cpu);
+      cpus.push_back(variant.scheduled.target.title());
     rows.push_back(
         {"target", fmt::format("{}, {}", fmt::join(cpus, ", "), library.target().triple)});
   }

@@ -1,4 +1,5 @@
 #include "codegen/instructions.h"
+#include "codegen/latency.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/report/report.h"
@@ -18,6 +19,7 @@ struct Inspection {
   std::optional<UserError> obstacle;
   int64_t parameters = 0;
   double operations = 0;
+  int64_t threads = 1;
 };
 
 Inspection inspect(const Options& options) {
@@ -38,6 +40,10 @@ Inspection inspect(const Options& options) {
     }
     for (const Kernel& kernel : program.kernels)
       inspection.operations += count_operations(kernel.workload);
+    // Those of this machine say nothing of another CPU.
+    const bool is_here = options.target_flags.cpu == "native";
+    inspection.threads = options.threads > 0 || is_here ? options.log_settings().threads
+                                                        : options.target.model.cores;
     inspection.scheduled = std::move(compilation.scheduled);
   } catch (const UserError& error) {
     inspection.obstacle = error;
@@ -47,6 +53,21 @@ Inspection inspect(const Options& options) {
 
 std::string arithmetic_of(const Kernel& kernel) {
   return computes_on_integers(kernel.workload) ? "integer" : "float";
+}
+
+/// That in which it computes.
+std::string type_of(const Kernel& kernel, const Plan& plan) {
+  const Workload& workload = kernel.workload;
+  const std::string_view stored = name_of(workload.result.dtype);
+  if (workload.is_integer_product()) return "int8";
+  if (plan.computes_in_halves) return "float16";
+  const bool only_moves = !workload.can_overflow && workload.result.dtype == DType::Float16;
+  return std::string(only_moves || !is_short_float(workload.result.dtype) ? stored : "float32");
+}
+
+bool has_halves(const Program& program) {
+  return std::ranges::any_of(program.kernels,
+                             [](const Kernel& kernel) { return kernel.workload.can_overflow; });
 }
 
 bool is_quantized(const Program& program) {
@@ -102,11 +123,21 @@ void print_json(const Inspection& inspection) {
     json["flops"] = static_cast<int64_t>(inspection.operations);
     json["weights_bytes"] = inspection.scheduled->weights_bytes;
     json["workspace_bytes"] = workspace_bytes_of(*inspection.scheduled, 1);
+    json["threads"] = inspection.threads;
+    json["estimated_seconds"] = estimate_seconds(*inspection.scheduled, inspection.threads);
     Json& layers = json["layers"] = Json::array();
+    const std::vector<double> seconds =
+        estimate_kernel_seconds(*inspection.scheduled, inspection.threads);
     for (const Kernel& kernel : inspection.scheduled->program.kernels) {
+      const int64_t index = std::ssize(layers);
       layers.push_back({{"summary", summarize(kernel.workload)},
                         {"flops", static_cast<int64_t>(count_operations(kernel.workload))},
                         {"arithmetic", arithmetic_of(kernel)},
+                        {"type", type_of(kernel, inspection.scheduled->plan_of(index))},
+                        {"result_type", name_of(kernel.workload.result.dtype)},
+                        {"schedule", describe_schedule(inspection.scheduled->plan_of(index))},
+                        {"phases", inspection.scheduled->plan_of(index).phases.size()},
+                        {"estimated_seconds", seconds[index]},
                         {"nodes", kernel.sources}});
     }
   }
@@ -120,17 +151,25 @@ std::string counts_text(const std::map<std::string, int64_t>& counts) {
 }
 
 void print_layers(const ScheduledProgram& scheduled) {
-  Rows rows = {{"#", "layer", "cost", "arithmetic", "nodes"}};
-  for (const Kernel& kernel : scheduled.program.kernels) {
-    rows.push_back({std::to_string(rows.size() - 1), summarize(kernel.workload),
-                    format_operations(count_operations(kernel.workload)), arithmetic_of(kernel),
-                    format_sources(kernel.sources)});
-  }
-  if (!is_quantized(scheduled.program)) {
-    for (std::vector<std::string>& row : rows) row.erase(row.end() - 2);
+  const Program& program = scheduled.program;
+  Rows rows = {{"#", "layer", "cost"}};
+  if (is_quantized(program)) rows[0].emplace_back("arithmetic");
+  if (has_halves(program)) rows[0].insert(rows[0].end(), {"type", "result"});
+  rows[0].emplace_back("nodes");
+  for (int64_t i = 0; i < std::ssize(program.kernels); ++i) {
+    const Kernel& kernel = program.kernels[i];
+    std::vector<std::string> row = {std::to_string(i), summarize(kernel.workload),
+                                    format_operations(count_operations(kernel.workload))};
+    if (is_quantized(program)) row.push_back(arithmetic_of(kernel));
+    if (has_halves(program)) {
+      row.push_back(type_of(kernel, scheduled.plan_of(i)));
+      row.emplace_back(name_of(kernel.workload.result.dtype));
+    }
+    row.push_back(format_sources(kernel.sources));
+    rows.push_back(std::move(row));
   }
   fmt::print("\n");
-  print_table(rows, std::string_view("><><<").substr(0, rows[0].size()));
+  print_table(rows, std::string_view("><><<<<").substr(0, rows[0].size()));
 }
 
 void print_text(const Inspection& inspection) {
@@ -161,7 +200,11 @@ void print_text(const Inspection& inspection) {
     rows.push_back({"memory", fmt::format("{} of weights and {} of workspace for {}",
                                           format_bytes(scheduled->weights_bytes),
                                           format_bytes(workspace_bytes_of(*scheduled, 1)),
-                                          scheduled->target.cpu)});
+                                          scheduled->target.title())});
+    rows.push_back({"time", fmt::format("about {:.3g} ms with {} at {:.1f} GHz, by nncc's estimate",
+                                        1e3 * estimate_seconds(*scheduled, inspection.threads),
+                                        format_threads(inspection.threads),
+                                        scheduled->target.model.hertz / 1e9)});
     if (is_quantized(scheduled->program))
       rows.push_back({"quantized", describe_quantization(inspection, scheduled->program)});
   }
@@ -180,7 +223,8 @@ ExitStatus inspect_command(const Options& options) {
   if (const auto& obstacle = inspection.obstacle) throw UserError(*obstacle);
   if (scheduled && options.dot) fmt::print("{}", to_dot(scheduled->program));
   if (scheduled && !options.report.empty())
-    write_report(options.report, {{options.title(), *scheduled, estimated_times(*scheduled)}});
+    write_report(options.report,
+                 {{options.title(), *scheduled, estimated_times(*scheduled, inspection.threads)}});
   return ExitStatus::Done;
 }
 

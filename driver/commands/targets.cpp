@@ -1,3 +1,4 @@
+#include "codegen/target/boards.h"
 #include "driver/commands/commands.h"
 #include "driver/table.h"
 
@@ -33,7 +34,17 @@ ExitStatus targets_command(const Options&) {
                {"apple-m1", "Macs with Apple silicon"},
                {"native", "This machine"}},
               "<<");
-  fmt::print("\nAny other x86-64 or Arm application CPU that LLVM knows works too.\n");
+  fmt::print("\n");
+  Rows named = {{"-mcpu", "board", "CPU", "cores", "GHz"}};
+  for (const Board& board : boards()) {
+    named.push_back({std::string(board.name), std::string(board.title), std::string(board.cpu),
+                     std::to_string(board.cores), fmt::format("{:.1f}", board.gigahertz)});
+  }
+  print_table(named, "<<<>>");
+  fmt::print(
+      "\nA board gets its CPU's instructions, and is planned and estimated for its own caches and "
+      "memory.\n");
+  fmt::print("Any other x86-64 or Arm application CPU that LLVM knows works too.\n");
   return ExitStatus::Done;
 }
 

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "driver/calibration/samples.h"
 #include "driver/data/named_files.h"
 #include "driver/data/picture_files.h"
 #include "driver/dumps.h"
@@ -28,7 +29,7 @@ void check_distinct(std::string_view flag, const Strings& names) {
 
 void convert_image_flags(const RawFlags& raw, bool has_photo, ImportOptions& options) {
   if ((!raw.mean.empty() || !raw.deviation.empty()) && raw.images.empty() && !has_photo)
-    throw UsageError("--mean and --std need --image, or a photo for --feed");
+    throw UsageError("--mean and --std need --image, or a photo for --feed or --calibration");
   for (const std::string& text : raw.images) parse_image(text, options);
   if (!raw.mean.empty()) options.mean = parse_channel_values("--mean", raw.mean);
   if (!raw.deviation.empty()) options.deviation = parse_channel_values("--std", raw.deviation);
@@ -40,7 +41,10 @@ void convert_image_flags(const RawFlags& raw, bool has_photo, ImportOptions& opt
 }
 
 void convert_model_flags(const RawFlags& raw, Options& options) {
-  convert_image_flags(raw, feeds_photo(options.feeds), options.import);
+  if (options.takes_bgr && options.feeds.empty() && options.calibration.empty())
+    throw UsageError("--bgr requires --feed or --calibration");
+  convert_image_flags(raw, feeds_photo(options.feeds) || !options.calibration.empty(),
+                      options.import);
   for (const std::string& text : raw.shapes) parse_shape(text, options.import);
   for (const std::string& text : raw.dims) parse_dim(text, options.import);
   for (const std::string& text : raw.limits) parse_limit(text, options.import);
@@ -51,9 +55,26 @@ void convert_model_flags(const RawFlags& raw, Options& options) {
     parse_binding(text, options.import);
   }
   options.other_sources = {bound_files.begin(), bound_files.end()};
+  if (!options.calibration.empty()) {
+    for (const Path& file : list_samples(options.calibration))
+      options.other_sources.push_back(file);
+  }
   Strings starts = options.import.inputs;
   for (const auto& [name, value] : options.import.bindings) starts.push_back(name);
   check_distinct("--input or --bind", starts);
+}
+
+void convert_precision_flags(const RawFlags& raw, Options& options) {
+  options.weight_type = dtype_named(raw.weight_type).value_or(DType::Float32);
+  options.precision = dtype_named(raw.precision).value_or(DType::Float32);
+  if (!raw.max_error.empty()) options.max_error = parse_tolerance("--max-error", raw.max_error);
+  if (options.calibration.empty()) return;
+  if (options.precision == DType::Float32)
+    throw UsageError("--calibration changes nothing in float32", "--precision=float16");
+  if (!options.cluster.empty())
+    throw UsageError(
+        "--cluster takes no --calibration",
+        "tune without it: the records of the layers that stay as they are still apply");
 }
 
 void check_format_to_save(const Path& file) {
@@ -87,7 +108,7 @@ void convert_flags(RawFlags& raw, Options& options) {
   if (raw.weights == "external") options.weights = WeightsHome::External;
   options.target_flags = raw.target;
   choose_targets(raw.target, options);
-  options.weight_type = dtype_named(raw.weight_type).value_or(DType::Float32);
+  convert_precision_flags(raw, options);
   options.goal = raw.goal == "size" ? Goal::Size : Goal::Speed;
   if (!raw.time.empty()) options.tuning_time = parse_duration(raw.time);
   if (!raw.cache_size.empty()) options.cache.most_bytes = parse_cache_size(raw.cache_size);

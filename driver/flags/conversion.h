@@ -22,6 +22,8 @@ struct RawFlags {
   std::string packaging = "static";
   std::string goal = "speed";
   std::string weight_type = "float32";
+  std::string precision = "float32";
+  std::string max_error;
   std::string time;
   std::string cache_size;
   std::string relative_tolerance;

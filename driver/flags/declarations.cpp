@@ -51,6 +51,7 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
       ->type_name("R,G,B");
   app.add_option("--std", raw.deviation, "What they are then divided by (default: 1)")
       ->type_name("R,G,B");
+  app.add_flag("--bgr", options.takes_bgr, "The model takes a photo as blue, green, red");
   app.add_option("--signature", options.import.signature,
                  "Of a SavedModel or a TFLite file (default: serving_default)")
       ->type_name("NAME");
@@ -58,6 +59,15 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
                "Load a PyTorch or Keras model, which can run code from it");
   add_repeatable(app, "--example", options.examples, "FILE",
                  "Inputs that show the sizes, and a PyTorch module's types: in.npz, or NAME=x.npy");
+
+  app.option_defaults()->group("Precision");
+  app.add_option("--calibration", options.calibration,
+                 "Sample inputs for --precision: a folder of pictures, or of .npy or .npz files")
+      ->type_name("PATH");
+  app.add_option("--max-error", raw.max_error,
+                 "Keep layers wide until each output's RMS error on them is this share of its RMS")
+      ->needs("--calibration")
+      ->type_name("E");
 
   app.option_defaults()->group("Compiler");
   add_repeatable(app, "--dump", options.dumps, "ir[:PASS]|te|halide|llvm|asm",
@@ -79,8 +89,6 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
 void add_feed_flag(CLI::App& app, Options& options) {
   add_repeatable(app, "--feed", options.feeds, "FILE",
                  "Input data: in.npz, NAME=x.npy or NAME=photo.jpg");
-  app.add_flag("--bgr", options.takes_bgr, "The model takes a photo as blue, green, red")
-      ->needs("--feed");
 }
 
 void add_report_flag(CLI::App& app, Options& options) {
@@ -98,8 +106,9 @@ void add_target_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.option_defaults()->group("Target");
   app.add_option("--target", raw.target_string, "llvm, or \"llvm -mcpu=CPU ...\"")
       ->type_name("llvm");
-  app.add_option("--mcpu", raw.target.cpu,
-                 "native, or one or more CPUs (default: a portable one); see nncc targets")
+  app.add_option(
+         "--mcpu", raw.target.cpu,
+         "native, or one or more CPUs or boards (default: a portable one); see nncc targets")
       ->type_name("CPU[,CPU...]");
   app.add_option("--mtriple", raw.target.triple, "The platform (default: Linux); see nncc targets")
       ->type_name("TRIPLE");
@@ -107,6 +116,9 @@ void add_target_flags(CLI::App& app, Options& options, RawFlags& raw) {
                  "Features to add to the CPU's, or to take away");
   allow_only({"speed", "size"},
              app.add_option("--optimize", raw.goal, "size keeps weights at their original size"));
+  allow_only({"float32", "float16"},
+             app.add_option("--precision", raw.precision,
+                            "The narrowest type that layers may get (default: float32)"));
   allow_only(
       {"float32", "float16", "int8"},
       app.add_option("--weight-type", raw.weight_type,

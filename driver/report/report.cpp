@@ -1,5 +1,6 @@
 #include "driver/report/report.h"
 
+#include "codegen/latency.h"
 #include "driver/json.h"
 #include "driver/outputs.h"
 #include "driver/report/structure.h"
@@ -115,11 +116,8 @@ std::string script_text(const Json& data) {
 
 }  // namespace
 
-KernelTimes estimated_times(const ScheduledProgram& scheduled) {
-  KernelTimes times{.are_estimates = true};
-  for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i)
-    times.seconds.push_back(scheduled.plan_of(i).estimated_cycles() / times.hertz);
-  return times;
+KernelTimes estimated_times(const ScheduledProgram& scheduled, int64_t threads) {
+  return {estimate_kernel_seconds(scheduled, threads), threads, scheduled.target.model.hertz, true};
 }
 
 void write_report(const Path& path, const std::vector<ReportedModel>& models) {

@@ -9,12 +9,12 @@ struct KernelTimes {
   /// By kernel.
   std::vector<double> seconds;
   int64_t threads = 1;
-  double hertz = kNominalHertz;
+  double hertz = 0;
   bool are_estimates = false;
 };
 
-/// By the model of the CPU, on one thread.
-KernelTimes estimated_times(const ScheduledProgram& scheduled);
+/// By the model of the CPU.
+KernelTimes estimated_times(const ScheduledProgram& scheduled, int64_t threads);
 
 /// The model's time by its best schedules, some seconds into tuning.
 struct CurvePoint {

@@ -35,6 +35,7 @@ Json flags_by_cpu(const Options& options) {
     std::vector<std::string> flags = {options.goal == Goal::Size ? "--optimize=size"
                                                                  : "--optimize=speed"};
     flags.push_back(fmt::format("--weight-type={}", name_of(options.weight_type)));
+    flags.push_back(fmt::format("--precision={}", name_of(options.precision)));
     if (!cpu.empty()) flags.push_back("-mcpu=" + cpu);
     if (!triple.empty()) flags.push_back("-mtriple=" + triple);
     if (!attributes.empty()) flags.push_back("-mattr=" + attributes);

@@ -43,6 +43,13 @@ Setting choose_setting(const Options& options) {
     if (!options.target.architecture_facts().has_timing_models)
       throw UserError("times on 32-bit Arm cannot be estimated",
                       "--device ssh://HOST or --device adb://");
+    // LLVM rates real kernels 2 to 4 times slower than a Cortex-A53 runs them, and lends that model
+    // to these others.
+    if (std::set<std::string>{"cortex-a34", "cortex-a35", "cortex-a53"}.contains(
+            options.target.cpu))
+      throw UserError(fmt::format("times on {} cannot be estimated well enough to choose schedules",
+                                  options.target.cpu),
+                      "--device ssh://HOST or --device adb://, or build without tuning");
     if (options.threads == 0) setting.threads = kDefaultEstimatedThreads;
     return setting;
   }

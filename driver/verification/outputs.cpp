@@ -9,7 +9,9 @@ constexpr double kNudges[] = {2e-5, -2e-5, 1e-4, -1e-4, kLargestNudge, -kLargest
 /// A step spreads chaotically, so one nudge shows only roughly what another does.
 constexpr double kMargin = 3;
 
-/// As a share of an output's largest magnitude.
+/// These are shares of an output's largest magnitude.
+constexpr double kHalfError = 0.03;
+
 double allowed_error(DType weight_type) {
   if (weight_type == DType::Float32) return 0;
   return weight_type == DType::Float16 ? 0.01 : 0.1;
@@ -19,19 +21,23 @@ double allowed_error(DType weight_type) {
 
 std::vector<OutputVerdict> judge_outputs(const Graph& imported, std::span<const Tensor> inputs,
                                          std::span<const Tensor> outputs,
-                                         const Tolerance& tolerance, DType weight_type) {
+                                         const Tolerance& tolerance, DType weight_type,
+                                         DType precision) {
   const std::vector<Tensor> exact = evaluate_outputs(imported, inputs);
   std::vector<OutputVerdict> verdicts;
   for (size_t i = 0; i < outputs.size(); ++i)
     verdicts.push_back({compare(outputs[i], exact[i], tolerance)});
   if (tolerance.absolute) return verdicts;
 
-  const double allowed = allowed_error(weight_type);
+  const double allowed =
+      allowed_error(weight_type) + (precision == DType::Float16 ? kHalfError : 0);
   for (size_t i = 0; i < outputs.size() && allowed > 0; ++i) {
     // The least change can make another class the best, and its number says nothing of how little.
     const bool is_choice = !is_float(exact[i].dtype()) && !imported.outputs[i].quantization;
     if (verdicts[i].comparison.error <= allowed || is_choice)
-      verdicts[i].excuse = fmt::format("--weight-type={}", name_of(weight_type));
+      verdicts[i].excuse = precision == DType::Float16
+                               ? "--precision=float16"
+                               : fmt::format("--weight-type={}", name_of(weight_type));
   }
   const bool tips = has_roundings_that_can_tip(imported);
   for (const double share : kNudges) {

@@ -16,10 +16,11 @@ struct OutputVerdict {
 };
 
 /// Compares a build's outputs with the evaluator's for the graph as it was imported. Unless the
-/// tolerance has an absolute part, an output may also differ by what its weights' type allows, and
+/// tolerance has an absolute part, an output may also differ by what its narrow types allow, and
 /// by what follows if roundings to integers are tipped by errors within the floats' tolerance.
 std::vector<OutputVerdict> judge_outputs(const Graph& imported, std::span<const Tensor> inputs,
                                          std::span<const Tensor> outputs,
-                                         const Tolerance& tolerance, DType weight_type);
+                                         const Tolerance& tolerance, DType weight_type,
+                                         DType precision = DType::Float32);
 
 }  // namespace nncc

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "frontends/compose/short_floats.h"
 #include "frontends/messages.h"
 #include "frontends/onnx/functions.h"
 #include "frontends/onnx/onnx-ml.pb.h"
@@ -295,18 +296,6 @@ class Importer {
     }
   }
 
-  Value widen(Value value) {
-    if (!is_short_float(builder_.dtype(value))) return value;
-    return unrounded_.contains(value) ? unrounded_.at(value) : builder_.cast(value, DType::Float32);
-  }
-
-  Value narrow(Value value, DType dtype) {
-    if (builder_.dtype(value) != DType::Float32) return value;
-    const Value rounded = builder_.cast(value, dtype);
-    if (!builder_.constant_value(value)) unrounded_.emplace(rounded, value);
-    return rounded;
-  }
-
   Values import_node(onnx::NodeProto& proto) {
     const Operator& known = *operator_of(proto);
     std::vector<std::optional<Value>> inputs;
@@ -317,14 +306,15 @@ class Importer {
       value = value_of(input);
       if (std::ssize(inputs) == known.results_like + 1 && is_short_float(builder_.dtype(*value)))
         short_type = builder_.dtype(*value);
-      if (known.results_like != kOwnTypes) value = widen(*value);
+      if (known.results_like != kOwnTypes) value = short_floats_.widen(builder_, *value);
     }
     check_domain_version(model_, proto);
     OnnxNode node(proto, inputs, builder_, checked_opset(opset_of_function(proto).value_or(opset_)),
                   folder_, std::bind_front(&Importer::add_inner_graph, this));
     Values results = known.import(node);
     node.check_all_read();
-    for (Value& result : results) result = short_type ? narrow(result, *short_type) : result;
+    for (Value& result : results)
+      result = short_type ? short_floats_.narrow(builder_, result, *short_type) : result;
     return results;
   }
 
@@ -351,7 +341,7 @@ class Importer {
   int64_t opset_ = 0;
   Builder builder_;
   /// 16-bit floats are rounded only where the model casts them or gives them out.
-  std::map<Value, Value> unrounded_;
+  compose::ShortFloats short_floats_;
   /// The model's graph, and then those of the branches and loops that are being imported.
   std::vector<Scope> scopes_ = {Scope()};
 };

@@ -23,6 +23,23 @@ std::vector<Edge> present_inputs(const SourceNode& node) {
   return edges;
 }
 
+/// Returns the type that the node's float results then have to be given.
+std::optional<DType> widen_short_floats(const SourceNode& node,
+                                        std::vector<std::optional<Value>>& inputs, Builder& builder,
+                                        const compose::ShortFloats& short_floats) {
+  // The nodes of a function see to that themselves.
+  if (!node.functions.empty()) return std::nullopt;
+  std::optional<DType> short_type;
+  for (std::optional<Value>& input : inputs) {
+    if (!input || !is_short_float(builder.dtype(*input))) continue;
+    short_type = builder.dtype(*input);
+    input = short_floats.widen(builder, *input);
+  }
+  const bool names_its_type = node.op == "Cast" || node.op == "CAST" ||
+                              (!node.results.empty() && node.results[0].dtype == DType::Float32);
+  return names_its_type ? std::nullopt : short_type;
+}
+
 /// A loop's way back is left out, so that a cut within a loop is not reported as a cycle.
 bool hides_its_inputs(const SourceNode& node) {
   return is_pipeline_end(node) || node.op == "NextIteration" || node.op == "RefNextIteration";
@@ -167,6 +184,8 @@ Values Evaluation::import(const SourceNode& node, Builder& builder, std::optiona
     const bool is_random = !cuts_.contains(*edge) && outcomes_[edge->node].bounds;
     inputs.back() = is_random ? random : value_of(*edge);
   }
+  const std::optional<DType> short_type =
+      widen_short_floats(node, inputs, builder, traces_.short_floats);
   Node view(node, network_.is_lite, inputs, builder, traces_,
             [&](const Function& function, const Values& arguments) {
               return import_call(function, arguments, builder, traces_.dropped_checks);
@@ -174,6 +193,8 @@ Values Evaluation::import(const SourceNode& node, Builder& builder, std::optiona
   Values results = network_.is_lite ? import_lite_node(network_, node, view, std::move(inputs))
                                     : import_node(view);
   view.check_all_read();
+  for (Value& result : results)
+    result = short_type ? traces_.short_floats.narrow(builder, result, *short_type) : result;
   return results;
 }
 

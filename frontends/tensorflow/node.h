@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "frontends/compose/short_floats.h"
 #include "frontends/importer.h"
 #include "frontends/tensorflow/network.h"
 
@@ -21,6 +22,7 @@ struct Traces {
   std::vector<SpaceToBatch> spaces_to_batch;
   /// The nodes whose checks the library does not make.
   std::set<std::string> dropped_checks;
+  compose::ShortFloats short_floats;
 };
 
 /// A node as its importer sees it. It remembers which inputs and attributes were read.

@@ -22,6 +22,9 @@ class Flags(TypedDict, total=False):
     optimize: Literal["speed", "size"]
     weights: Literal["embedded", "external"]
     weight_type: Literal["float32", "float16", "int8"]
+    precision: Literal["float32", "float16"]
+    calibration: PathLike
+    max_error: float
     threads: int
     shape: Sequence[Size] | Mapping[str, Sequence[Size]]
     dim: Mapping[str, Size]

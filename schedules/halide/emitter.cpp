@@ -1,9 +1,12 @@
 #include "schedules/halide/emitter.h"
 
+#include <limits>
 #include <unordered_map>
 
 #include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
+#include "schedules/halide/short_floats.h"
+#include "schedules/lookups.h"
 
 namespace nncc {
 namespace {
@@ -24,6 +27,71 @@ const te::Node* saturated_operand(const te::Node& cast) {
                    ScalarOp::Max, lowest_integer(cast.dtype));
 }
 
+/// Of `nearest(min(x, bound)) + zero`, as a Quantize has it before it saturates.
+struct Quantized {
+  const te::Node* x;
+  const te::Node* zero;
+};
+
+std::optional<Quantized> as_quantized(const te::Node& floor) {
+  const auto applies = [](const te::Node& node, ScalarOp op) {
+    return node.kind == te::Kind::Apply && node.op == op;
+  };
+  if (!applies(floor, ScalarOp::Max) || !applies(*floor.args[0].get(), ScalarOp::Add))
+    return std::nullopt;
+  const te::Exprs& terms = floor.args[0]->args;
+  if (!applies(*terms[0].get(), ScalarOp::Nearest)) return std::nullopt;
+  const te::Node& bounded = *terms[0]->args[0].get();
+  const bool is_bounded =
+      applies(bounded, ScalarOp::Select) && applies(*bounded.args[0].get(), ScalarOp::Less) &&
+      bounded.args[0]->args[0].get() == bounded.args[1].get() &&
+      bounded.args[2]->kind == te::Kind::Literal && bounded.args[2]->real > UINT16_MAX;
+  return is_bounded ? std::optional(Quantized{bounded.args[1].get(), terms[1].get()})
+                    : std::nullopt;
+}
+
+/// The same up to saturation, in two instructions. Beside 1.5 * 2^23 a float's last place is 1, and
+/// the bits of a larger float are only larger, so there is no need for the bound.
+Expr quantize_unbounded(const Expr& x, const Expr& zero) {
+  const Expr offset = Halide::reinterpret<uint32_t>(zero) - Expr(0x4b400000U);
+  return Halide::reinterpret<int>(Halide::reinterpret<uint32_t>(x + 0x1.8p23F) + offset);
+}
+
+/// Brings the operands of float16 to one form. A choice among bits leaves them bits.
+void unify_halves(const te::Node& node, Exprs& args, const CpuModel& cpu) {
+  if (node.op == ScalarOp::Select && !args[1].type().is_float() && !args[2].type().is_float())
+    return;
+  const Halide::Type type = arithmetic_type(DType::Float16, cpu);
+  for (size_t i = 0; i < args.size(); ++i) {
+    const te::Expr& arg = node.args[i];
+    if (arg->dtype != DType::Float16) continue;
+    args[i] = arg->kind == te::Kind::Literal ? Halide::Internal::make_const(type, arg->real)
+                                             : convert_half(type, args[i], cpu);
+  }
+}
+
+/// The CPU has one flag for overflows of any type, so a function of float32 must not raise it on
+/// the way to a result that is right, or that is not used.
+Expr without_overflow(ScalarOp op, const Expr& x, const CpuModel& cpu) {
+  const bool is_erf = op == ScalarOp::Erf;
+  const Expr is_beyond = is_erf ? 4.0F < abs(x) : 88.7F < x;
+  const Expr within = emit_scalar_op(op, DType::Float32, {select(is_beyond, 0.0F, x)}, cpu);
+  return select(
+      is_beyond,
+      is_erf ? select(x < 0.0F, -1.0F, 1.0F) : Expr(std::numeric_limits<float>::infinity()),
+      within);
+}
+
+Expr emit_application(const te::Node& node, Exprs args, const Workload& workload,
+                      const CpuModel& cpu) {
+  const bool overflows_inside =
+      node.op == ScalarOp::Exp || node.op == ScalarOp::Expm1 || node.op == ScalarOp::Erf;
+  if (workload.can_overflow && overflows_inside && node.dtype == DType::Float32)
+    return without_overflow(node.op, args[0], cpu);
+  if (node.args.back()->dtype == DType::Float16) unify_halves(node, args, cpu);
+  return emit_scalar_op(node.op, node.args.back()->dtype, args, cpu);
+}
+
 }  // namespace
 
 Emitter::Emitter(Nest& nest, const Workload& workload)
@@ -39,6 +107,7 @@ Expr Emitter::emit_load(const te::Node& node, const Exprs& args) const {
   const Placement source =
       node.source.is_stage ? stages_[index]
                            : Placement{Region::of_operand(index), workload_.operands[index].layout};
+  if (is_lookup(node, workload_)) return nest_.look_up(source.region, node.dtype, args[0]);
   const Shape extents = workload_.computation.stages[stage_index_].extents();
   Exprs coordinates = args;
   Expr inside = Halide::Internal::const_true();
@@ -78,9 +147,13 @@ Expr Emitter::emit(const te::Expr& root, const Exprs& coordinates, const Expr& r
         result = emit_load(*node.get(), args);
         break;
       case te::Kind::Apply:
-        result = emit_scalar_op(node->op, node->args.back()->dtype, args, nest_.cpu());
+        if (const std::optional<Quantized> sum = as_quantized(*node.get()))
+          args[0] = emitted.at(node->args[0].get()) =
+              quantize_unbounded(emitted.at(sum->x), emitted.at(sum->zero));
+        result = emit_application(*node.get(), args, workload_, nest_.cpu());
         // The root is stored, or else it is a term of a sum, where FMAs are welcome.
-        if (node.get() != root.get() && node->op != ScalarOp::MultiplyLoosely)
+        if (node.get() != root.get() && node->op != ScalarOp::MultiplyLoosely &&
+            node->dtype != DType::Float16)
           result = rounded(result);
         break;
       case te::Kind::Cast:
@@ -90,7 +163,7 @@ Expr Emitter::emit(const te::Expr& root, const Exprs& coordinates, const Expr& r
                    saturated_operand(*node->args[0].get()) != nullptr) {
           result = emitted.at(node->args[0]->args[0].get());
         } else {
-          result = emit_cast(node->args[0]->dtype, node->dtype, args[0]);
+          result = emit_cast(node->args[0]->dtype, node->dtype, args[0], nest_.cpu());
         }
         break;
       case te::Kind::Reduced:
@@ -105,7 +178,9 @@ Expr Emitter::emit(const te::Expr& root, const Exprs& coordinates, const Expr& r
 Halide::Stage Emitter::store(const Halide::RDom& loops, int unrolled, const Exprs& coordinates,
                              const Expr& reduced) const {
   const Placement& target = stages_[stage_index_];
-  const Expr value = emit(workload_.computation.stages[stage_index_].value, coordinates, reduced);
+  Expr value = emit(workload_.computation.stages[stage_index_].value, coordinates, reduced);
+  if (target.layout.dtype == DType::Float16)
+    value = convert_half(halide_type(DType::Float16), value, nest_.cpu());
   return nest_.store(loops, unrolled, target.region,
                      offset_of(coordinates, target.layout.strides) - target.origin, value);
 }

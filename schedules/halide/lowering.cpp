@@ -17,11 +17,13 @@ LoweredPlan lower_to_bitcode(const Plan& plan, const CpuModel& cpu, const Path& 
   setenv("HL_LLVM_ARGS", "-vectorize-slp=false", 1);
   Halide::Module module("kernel", target);
   module.set_any_strict_float(true);
+  CpuModel as_planned = cpu.with_vector_bytes(plan.vector_bytes);
+  if (!plan.computes_in_halves) std::erase(as_planned.features, kHalfArithmetic);
   LoweredPlan lowered;
   for (const Phase& phase : plan.phases) {
     for (const StepLoop& loop : phase.loops) {
       for (const Step& step : loop.steps) {
-        Nest nest(cpu.with_vector_bytes(plan.vector_bytes), plan.tied_table);
+        Nest nest(as_planned, plan.tied_table);
         step(nest);
         StepFunction function{fmt::format("step{}", lowered.steps.size())};
         module.append(nest.lower(function.name, plan.symbols, target));

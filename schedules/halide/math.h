@@ -2,6 +2,8 @@
 
 #include <Halide.h>
 
+#include "schedules/machine/cpu_model.h"
+
 /// Vectorizable elementary functions of float32 and float64. Unlike Halide's own, they have a
 /// relative error of a few ulp over their whole domain, and are right for denormals, infinity and
 /// NaN. They rely on strict floating point, and allow FMAs.
@@ -19,6 +21,10 @@ Halide::Expr erf(const Halide::Expr& x);
 Halide::Expr erfc(const Halide::Expr& x);
 /// In the lower tail its error is a few ulp of x, which are x^2 times as many of the result.
 Halide::Expr normal_cdf(const Halide::Expr& x);
+
+/// Of float16, in float16, with an absolute error of about 0.001. No step overflows.
+Halide::Expr half_sigmoid(const Halide::Expr& x, const CpuModel& cpu);
+Halide::Expr half_normal_cdf(const Halide::Expr& x, const CpuModel& cpu);
 
 Halide::Expr log(const Halide::Expr& x);
 Halide::Expr pow(const Halide::Expr& x, const Halide::Expr& y);

@@ -3,6 +3,8 @@
 #include "compiler/types/lower_formula.h"
 #include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
+#include "schedules/halide/short_floats.h"
+#include "schedules/halide/tables.h"
 
 namespace nncc {
 namespace {
@@ -148,6 +150,7 @@ Expr flat_index(const Exprs& coordinates, const Ints& extents) {
 Nest::Place Nest::locate(Region region, const Expr& index) const {
   if (tied_table_ && region == Region::of_operand(TiedTable::kOperand))
     return {region, packed_position(*tied_table_, index)};
+  if (redirected_.contains(region)) return {redirected_.at(region), index};
   if (places_.empty()) return {region, index};
   const int64_t byte_offset = std::exchange(region.byte_offset, 0);
   Place place = places_.at(region);
@@ -155,9 +158,10 @@ Nest::Place Nest::locate(Region region, const Expr& index) const {
   return {place.region, place.index + index};
 }
 
-Halide::ImageParam& Nest::input(Region region, DType dtype) {
+Halide::ImageParam& Nest::input(Region region, DType dtype, std::string_view name) {
   return inputs_
-      .try_emplace({region, dtype}, storage_type(dtype), 1, fmt::format("input{}", inputs_.size()))
+      .try_emplace({region, dtype}, storage_type(dtype), 1,
+                   fmt::format("{}{}", name, inputs_.size()))
       .first->second;
 }
 
@@ -166,6 +170,15 @@ Expr Nest::load(Region region, DType dtype, const Expr& index) {
   // Not through the image's own Func: Halide would not lift a condition on that out of any loop.
   const Expr element = hi::Call::make(input(place.region, dtype).parameter(), {place.index});
   return dtype == DType::Bool ? element != 0 : element;
+}
+
+Expr Nest::load_as(Halide::Type type, Region region, DType dtype, const Expr& index) {
+  return convert_half(type, load(region, dtype, index), cpu_);
+}
+
+Expr Nest::look_up(Region table, DType dtype, const Expr& byte) {
+  return hi::Call::make(input(locate(table, 0).region, dtype, kTablePrefix).parameter(),
+                        {Halide::cast<int>(byte)});
 }
 
 Exprs Nest::address(Region region, const Expr& byte) {
@@ -182,7 +195,8 @@ Expr Nest::prefetch(Region region, DType dtype, const Expr& index) {
 
 Halide::Stage Nest::store(const Halide::RDom& loops, int unrolled, Region region, const Expr& index,
                           const Expr& value) {
-  const Expr stored = value.type().is_bool() ? Halide::cast<uint8_t>(value) : value;
+  Expr stored = value.type().is_bool() ? Halide::cast<uint8_t>(value) : value;
+  if (value.type() == Halide::Float(16)) stored = Halide::reinterpret<uint16_t>(value);
   const Place place = locate(region, index);
   if (!output_.defined()) {
     output_(Halide::Var()) = Halide::undef(stored.type());
@@ -219,10 +233,12 @@ hi::LoweredFunc Nest::lower(const std::string& name, const std::vector<std::stri
                       Halide::ArgumentEstimates());
   }
   bare.insert(bare.end(), scalars.begin(), scalars.end());
-  return {
-      name, bare,
-      expand_placeholders(UseBarePointers().mutate(module.get_function_by_name(name).body), cpu_),
-      Halide::LinkageType::External};
+  return {name, bare,
+          expand_placeholders(
+              look_up_in_registers(UseBarePointers().mutate(module.get_function_by_name(name).body),
+                                   cpu_),
+              cpu_),
+          Halide::LinkageType::External};
 }
 
 }  // namespace nncc

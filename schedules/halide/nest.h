@@ -81,7 +81,14 @@ class Nest {
   /// regions start at `places`.
   void enter_inner_plan(std::map<Region, Place> places) { places_ = std::move(places); }
 
+  /// Has what a step takes for `region` be `actual`.
+  void redirect(Region region, Region actual) { redirected_[region] = actual; }
+
   Expr load(Region region, DType dtype, const Expr& index);
+  /// The same for a float32 or a float16, which is converted to `type`.
+  Expr load_as(Halide::Type type, Region region, DType dtype, const Expr& index);
+  /// Element number `byte` of a table of 256 bytes.
+  Expr look_up(Region table, DType dtype, const Expr& byte);
   /// A pointer and an offset from it, which together are one argument of an intrinsic.
   Exprs address(Region region, const Expr& byte);
   /// An expression with no use but its effect, which is harmless at any address.
@@ -106,11 +113,12 @@ class Nest {
 
  private:
   Place locate(Region region, const Expr& index) const;
-  Halide::ImageParam& input(Region region, DType dtype);
+  Halide::ImageParam& input(Region region, DType dtype, std::string_view name = "input");
 
   CpuModel cpu_;
   std::optional<TiedTable> tied_table_;
   std::map<Region, Place> places_;
+  std::map<Region, Region> redirected_;
   Halide::Param<int> task_{"task"};
   Halide::Param<int> round_{"round"};
   std::map<std::pair<Region, DType>, Halide::ImageParam> inputs_;

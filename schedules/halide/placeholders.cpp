@@ -20,6 +20,7 @@ constexpr std::string_view kMultiplyHigh = "nncc_multiply_high";
 constexpr std::string_view kSwapLanes = "nncc_swap_lanes";
 constexpr std::string_view kLowByte = "nncc_low_byte";
 constexpr std::string_view kMaximum = "nncc_maximum";
+constexpr std::string_view kMinimum = "nncc_minimum";
 constexpr std::string_view kRarelyPrefix = "nncc_rarely.";
 
 /// x86 multiplies the even lanes into 64 bits. Taking the even and the odd ones where they lie
@@ -127,7 +128,7 @@ class ExpandPlaceholders : public hi::IRMutator {
     }
     const bool is_rare = call->name.starts_with(kRarelyPrefix);
     if (!is_rare && !call->name.starts_with(kDotPrefix) && call->name != kMultiplyHigh &&
-        call->name != kMaximum)
+        call->name != kMaximum && call->name != kMinimum)
       return IRMutator::visit(call);
     const int lanes = call->type.lanes();
     std::vector<Expr> args;
@@ -135,6 +136,7 @@ class ExpandPlaceholders : public hi::IRMutator {
       args.push_back(arg.type().lanes() == lanes ? mutate(arg)
                                                  : hi::Broadcast::make(mutate(arg), lanes));
     if (call->name == kMaximum) return hi::Max::make(args[0], args[1]);
+    if (call->name == kMinimum) return hi::Min::make(args[0], args[1]);
     if (is_rare) return branch_to_call(call->name.substr(kRarelyPrefix.size()), args);
     if (call->name != kMultiplyHigh)
       return multiply_units()[std::stoul(call->name.substr(kDotPrefix.size()))].emit(
@@ -174,14 +176,16 @@ Expr low_byte(Halide::Type type, const Expr& word) {
   return hi::Call::make(type, std::string(kLowByte), {word}, hi::Call::PureExtern);
 }
 
+Expr extreme_of(ScalarOp op, const Expr& a, const Expr& b) {
+  return hi::Call::make(a.type(), std::string(op == ScalarOp::Max ? kMaximum : kMinimum), {a, b},
+                        hi::Call::PureExtern);
+}
+
 Expr largest_of(const std::vector<Expr>& values, const CpuModel& cpu) {
   Expr largest = values[0];
-  // Strict floats would make a comparison of the instruction.
   if (cpu.maximum_passes_nan) {
-    for (const Expr& value : std::span(values).subspan(1)) {
-      largest = hi::Call::make(value.type(), std::string(kMaximum), {largest, value},
-                               hi::Call::PureExtern);
-    }
+    for (const Expr& value : std::span(values).subspan(1))
+      largest = extreme_of(ScalarOp::Max, largest, value);
     return largest;
   }
   // That of x86 passes on only the first. LLVM tests the others two at a time.
@@ -190,11 +194,14 @@ Expr largest_of(const std::vector<Expr>& values, const CpuModel& cpu) {
     largest = select(largest < value, value, largest);
     has_nan = has_nan || is_nan(value);
   }
-  return reinterpret<float>(reinterpret<int>(largest) | select(has_nan, -1, 0));
+  const Halide::Type bits = Int(largest.type().bits());
+  return reinterpret(largest.type(),
+                     reinterpret(bits, largest) | cast(bits, select(has_nan, -1, 0)));
 }
 
 Expr rounded(const Expr& x) {
-  if (!x.type().is_float() || x.as<hi::Mul>() == nullptr) return x;
+  const bool rounds = x.as<hi::Mul>() != nullptr || x.as<hi::Cast>() != nullptr;
+  if (!x.type().is_float() || x.type().bits() == 16 || !rounds) return x;
   const Halide::Type bits = UInt(x.type().bits());
   const Expr zero = hi::Call::make(UInt(32), std::string(kHiddenZero), {}, hi::Call::PureExtern);
   return reinterpret(x.type(), reinterpret(bits, x) ^ cast(bits, zero));

@@ -2,6 +2,7 @@
 
 #include <Halide.h>
 
+#include "compiler/te/scalar_op.h"
 #include "schedules/machine/multiply_units.h"
 
 /// Operations that stay opaque calls while Halide vectorizes and simplifies.
@@ -21,10 +22,14 @@ Halide::Expr swap_lanes(const Halide::Expr& x, const Halide::Expr& bits);
 /// A cast of an int32 that Halide cannot turn into a saturating one.
 Halide::Expr low_byte(Halide::Type type, const Halide::Expr& word);
 
+/// Min or Max by the CPU's own instruction, which strict floats would make a comparison of.
+Halide::Expr extreme_of(ScalarOp op, const Halide::Expr& a, const Halide::Expr& b);
+
 /// The largest of some floats, or NaN if any is one.
 Halide::Expr largest_of(const std::vector<Halide::Expr>& values, const CpuModel& cpu);
 
-/// `x`, kept out of FMAs if it is a product of floats.
+/// `x` with its own rounding: a product of floats stays out of FMAs, and a cast out of the next
+/// one.
 Halide::Expr rounded(const Halide::Expr& x);
 
 /// `usual`, or where `condition` holds a `function` of two float64 from rare_math.cpp. A vector in

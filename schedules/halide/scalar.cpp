@@ -19,11 +19,14 @@ Expr less_equal(const Expr& a, const Expr& b) {
 }
 
 /// Against a constant that is no NaN, one comparison both selects and passes a NaN on.
-Expr float_extreme(ScalarOp op, const Expr& a, const Expr& b) {
+Expr float_extreme(ScalarOp op, const Expr& a, const Expr& b, const CpuModel& cpu) {
   const auto is_number = [](const Expr& x) {
     return !std::isnan(hi::as_const_float(x).value_or(NAN));
   };
-  if (is_number(a) && !is_number(b)) return float_extreme(op, b, a);
+  if (is_number(a) && !is_number(b)) return float_extreme(op, b, a, cpu);
+  // The instruction also orders the two zeros, which float32 must not do on some CPUs only.
+  const bool is_same = is_number(b) && hi::as_const_float(b) != 0.0 && a.type().bits() == 32;
+  if (cpu.maximum_passes_nan && (is_same || a.type().bits() == 16)) return extreme_of(op, a, b);
   const Expr picked = select(op == ScalarOp::Max ? a < b : b < a, b, a);
   return is_number(b) ? picked : select(is_nan(b), b, picked);
 }
@@ -37,6 +40,10 @@ Expr nearest_integer(const Expr& x) {
 Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
   const Expr& x = args.front();
   const Expr& y = args.back();
+  const bool is_half = x.type().bits() == 16;
+  const bool has_half_form = op == ScalarOp::Sigmoid || op == ScalarOp::NormalCdf;
+  if (is_half && !has_half_form && (is_approximate(op) || op == ScalarOp::Remainder))
+    return float_op(op, {Halide::cast<float>(x), Halide::cast<float>(y)}, cpu);
   switch (op) {
     case ScalarOp::Negate:
       return math::negate(x);
@@ -72,9 +79,9 @@ Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
     case ScalarOp::Erfc:
       return math::erfc(x);
     case ScalarOp::NormalCdf:
-      return math::normal_cdf(x);
+      return is_half ? math::half_normal_cdf(x, cpu) : math::normal_cdf(x);
     case ScalarOp::Sigmoid:
-      return math::sigmoid(x);
+      return is_half ? math::half_sigmoid(x, cpu) : math::sigmoid(x);
     case ScalarOp::Softplus:
       return math::softplus(x);
     case ScalarOp::Add:
@@ -90,7 +97,7 @@ Expr float_op(ScalarOp op, const Exprs& args, const CpuModel& cpu) {
       return math::remainder(x, y);
     case ScalarOp::Min:
     case ScalarOp::Max:
-      return float_extreme(op, x, y);
+      return float_extreme(op, x, y, cpu);
     case ScalarOp::Power:
       return math::pow(x, y);
     default:
@@ -175,10 +182,14 @@ Halide::Type halide_type(DType dtype) {
   if (dtype == DType::Index) return Halide::Int(32);
   if (dtype == DType::Bool) return Halide::Bool();
   const int bits = static_cast<int>(8 * byte_size(dtype));
-  // The 16-bit floats are only ever moved and converted, so they are their bits.
   if (is_short_float(dtype)) return Halide::UInt(bits);
   if (is_float(dtype)) return Halide::Float(bits);
   return is_unsigned(dtype) ? Halide::UInt(bits) : Halide::Int(bits);
+}
+
+Halide::Type arithmetic_type(DType dtype, const CpuModel& cpu) {
+  if (dtype != DType::Float16) return halide_type(dtype);
+  return Halide::Float(cpu.computes_in_halves() ? 16 : 32);
 }
 
 Expr emit_literal(const te::Expr& literal) {
@@ -215,12 +226,22 @@ Expr saturate(DType to, const Expr& value, const CpuModel& cpu) {
                          is_byte(to) ? Halide::saturating_cast<int16_t>(value) : value);
 }
 
-Expr emit_cast(DType from, DType to, const Expr& value) {
-  if (is_short_float(from)) return emit_cast(DType::Float32, to, widen_float(from, value));
-  if (is_short_float(to)) return narrow_float(to, emit_cast(from, DType::Float32, value));
+Expr emit_cast(DType from, DType to, const Expr& value, const CpuModel& cpu) {
+  if (is_short_float(from)) {
+    const Expr single = from == DType::Float16 ? convert_half(Halide::Float(32), value, cpu)
+                                               : widen_float(from, value);
+    return emit_cast(DType::Float32, to, single, cpu);
+  }
+  if (is_short_float(to)) {
+    const Expr single = emit_cast(from, DType::Float32, value, cpu);
+    return to == DType::Float16 ? convert_half(halide_type(to), single, cpu)
+                                : narrow_float(to, single);
+  }
   if (to == DType::Bool) return !(value == hi::make_zero(value.type()));
   if (is_float(from) && !is_float(to)) return saturating_cast_to_integer(to, value);
   const Halide::Type type = halide_type(to);
+  // Halide would merge it with a cast to float16, for which x86 has no instruction.
+  if (from == DType::Float64 && to == DType::Float32) return rounded(cast(type, value));
   if (is_float(to) || to == DType::Index) return cast(type, value);
   // Through the unsigned type, where Halide defines narrowing as wrapping.
   return reinterpret(type, cast(type.with_code(Halide::Type::UInt), value));

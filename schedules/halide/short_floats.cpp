@@ -45,4 +45,15 @@ Expr narrow_float(DType to, const Expr& x) {
   return Halide::cast<uint16_t>(result | (bits >> word(16) & word(0x8000)));
 }
 
+Expr convert_half(Halide::Type to, const Expr& x, const CpuModel& cpu) {
+  const Halide::Type from = x.type();
+  if (from == to) return x;
+  if (from.bits() == to.bits()) return reinterpret(to, x);
+  if (!cpu.converts_halves)
+    return to.bits() == 32 ? widen_float(DType::Float16, x) : narrow_float(DType::Float16, x);
+  const Halide::Type half = Halide::Float(16);
+  return to.bits() == 32 ? cast(to, convert_half(half, x, cpu))
+                         : convert_half(to, cast(half, x), cpu);
+}
+
 }  // namespace nncc

@@ -15,12 +15,6 @@ Expr add_neighbours(const Expr& x, int count,
   return hi::VectorReduce::make(op, x, x.type().lanes() / count);
 }
 
-/// Winograd's products may wrap around, which Halide allows only unsigned types.
-Expr add_wrapping(const Expr& a, const Expr& b) {
-  const Halide::Type bits = UInt(32, a.type().lanes());
-  return reinterpret(a.type(), reinterpret(bits, a) + reinterpret(bits, b));
-}
-
 Expr pair_products(const Expr& a, const Expr& b) { return add_neighbours(widening_mul(a, b), 2); }
 
 Expr unsigned_products(const Expr& left, const Expr& right) {
@@ -31,7 +25,8 @@ Expr signed_products(const Expr& left, const Expr& right) {
   return widening_mul(parts_of(right, Int(8)), parts_of(left, Int(8)));
 }
 
-/// For one that gives a vector like its first operand, and that Halide has no pattern for.
+}  // namespace
+
 Expr call_intrinsic(std::string_view name, const std::vector<Expr>& operands) {
   const Halide::Type type = operands[0].type();
   const Expr record =
@@ -45,7 +40,6 @@ Expr call_intrinsic(std::string_view name, const std::vector<Expr>& operands) {
                      hi::const_true(type.lanes()), {}));
 }
 
-/// `count` lanes from `first` on. The last lane stands in for those that `x` lacks.
 Expr lanes_of(const Expr& x, int first, int count) {
   std::vector<int> picks;
   for (int lane = first; lane < first + count; ++lane)
@@ -53,11 +47,14 @@ Expr lanes_of(const Expr& x, int first, int count) {
   return hi::Shuffle::make({x}, picks);
 }
 
-}  // namespace
-
 Expr parts_of(const Expr& words, Halide::Type part) {
   const int lanes = words.type().lanes() * words.type().bits() / part.bits();
   return hi::Reinterpret::make(part.with_lanes(lanes), words);
+}
+
+Expr add_wrapping(const Expr& a, const Expr& b) {
+  const Halide::Type bits = UInt(32, a.type().lanes());
+  return reinterpret(a.type(), reinterpret(bits, a) + reinterpret(bits, b));
 }
 
 Expr pairs(const Expr& sums, Rows left, const Expr& right) {
@@ -84,7 +81,13 @@ Expr signed_quads(const Expr& sums, Rows left, const Expr& right) {
 }
 
 Expr symmetric_quads(const Expr& sums, Rows left, const Expr& right) {
-  return sums + add_neighbours(widened(add_neighbours(signed_products(left[0], right), 2)), 2);
+  // The first halves of all words are multiplied, and the second ones are multiplied and added.
+  const int lanes = sums.type().lanes();
+  const auto products = [&](int half) {
+    const Expr weights = hi::Shuffle::make_slice(parts_of(right, Int(16)), half, 2, lanes);
+    return signed_products(left[half], weights);
+  };
+  return sums + add_neighbours(widened(products(0) + products(1)), 2);
 }
 
 Expr signed_octets(const Expr& sums, Rows left, const Expr& right) {

@@ -14,13 +14,17 @@ struct Multiplier {
 
   static Multiplier of(const MultiplyUnit& unit, const CpuModel& cpu) {
     Multiplier multiplier{&unit, cpu, cpu.fmas_per_cycle};
-    multiplier.cpu.fmas_per_cycle *= unit.costs.rate;
+    multiplier.cpu.fmas_per_cycle =
+        unit.costs.rate *
+        (unit.costs.widens_integers ? cpu.integer_multiplies_per_cycle : cpu.fmas_per_cycle);
     multiplier.cpu.fma_latency = unit.costs.latency.value_or(cpu.fma_latency);
     multiplier.cpu.spare_registers = unit.costs.spare_registers;
     multiplier.cpu.registers -= unit.costs.reserved_registers;
     return multiplier;
   }
-  static Multiplier of_floats(const CpuModel& cpu) { return of(float_unit(cpu), cpu); }
+  static Multiplier of_floats(const CpuModel& cpu, DType terms = DType::Float32) {
+    return of(float_unit(cpu, terms), cpu);
+  }
 
   /// The columns of a vector.
   int64_t lanes() const { return cpu.lanes(unit->sum); }
@@ -28,8 +32,6 @@ struct Multiplier {
     return {unit, cpu.with_vector_bytes(wanted * byte_size(unit->sum)), shuffles_per_cycle};
   }
   bool picks_words() const { return unit->picked_words > 1; }
-  /// As on Arm's little cores, where a load holds up the multiplies around it.
-  bool loads_stall() const { return picks_words() && cpu.loads_per_cycle < 1; }
 };
 
 }  // namespace nncc

@@ -1,5 +1,7 @@
 #include "schedules/machine/multiply_units.h"
 
+#include <functional>
+
 #include "schedules/machine/dot_products.h"
 
 namespace nncc {
@@ -12,7 +14,12 @@ using Costs = MultiplyUnit::Costs;
 /// addition has no latency to hide. The rates of x86's dot products were measured on a Zen 3, and
 /// the others count instructions.
 constexpr Costs sequence(double rate, int64_t reserved_registers = 0) {
-  return {rate, 2, 2, reserved_registers, false};
+  return {rate, false, 2, 2, reserved_registers, false};
+}
+
+constexpr Costs on_integer_pipes(Costs costs) {
+  costs.widens_integers = true;
+  return costs;
 }
 
 /// LLVM starts many of Arm's long sequences at once.
@@ -60,6 +67,13 @@ constexpr MultiplyUnit amx(std::string_view instruction, DType left,
 }
 
 constexpr MultiplyUnit kUnits[] = {
+    {.instruction = "fmla of halves by element",
+     .family = kFloatFamily,
+     .needs = {"aarch64"},
+     .own_feature = kHalfArithmetic,
+     .left = Float16,
+     .sum = Float16,
+     .picked_words = 8},
     {.instruction = "vfmadd", .family = kFloatFamily, .needs = {"fma"}},
     {.instruction = "fmla by element",
      .family = kFloatFamily,
@@ -101,7 +115,7 @@ constexpr MultiplyUnit kUnits[] = {
      .picked_words = 4,
      .emit = dot::signed_quads},
     // Without a weight of -128, two products cannot overflow an int16.
-    {.instruction = "smull, addp, sadalp",
+    {.instruction = "smull, smlal, sadalp",
      .family = "dot_quads",
      .needs = {"aarch64"},
      .left = Int8,
@@ -109,7 +123,8 @@ constexpr MultiplyUnit kUnits[] = {
      .weight_magnitude = 127,
      .sum = Int32,
      .shape = {.depth = 4},
-     .costs = sequence(0.5, kForSequencesInFlight),
+     .left_parts = 2,
+     .costs = on_integer_pipes(sequence(0.5, kForSequencesInFlight - 2)),
      .emit = dot::symmetric_quads},
     {.instruction = "smull, saddlp, addp",
      .family = "dot_quads",
@@ -118,7 +133,7 @@ constexpr MultiplyUnit kUnits[] = {
      .weights = Int8,
      .sum = Int32,
      .shape = {.depth = 4},
-     .costs = sequence(0.35, kForSequencesInFlight),
+     .costs = on_integer_pipes(sequence(0.35, kForSequencesInFlight)),
      .emit = dot::signed_quads},
 
     // Its sums are forwarded to the next one, so even a small tile keeps the pipes busy.
@@ -156,7 +171,8 @@ constexpr MultiplyUnit kUnits[] = {
      .needs = {"aarch64"},
      .left = Int16,
      .sum = Int32,
-     .picked_words = 4},
+     .picked_words = 4,
+     .costs = {.widens_integers = true}},
     {.instruction = "vmlal",
      .family = "widening",
      .needs = {"armv7"},
@@ -170,7 +186,8 @@ constexpr MultiplyUnit kUnits[] = {
      .costs = sequence(0.5)},
 };
 
-const MultiplyUnit* first_of(const CpuModel& cpu, bool (*fits)(const MultiplyUnit&)) {
+const MultiplyUnit* first_of(const CpuModel& cpu,
+                             const std::function<bool(const MultiplyUnit&)>& fits) {
   const auto* found = std::ranges::find_if(
       kUnits, [&](const MultiplyUnit& unit) { return fits(unit) && unit.runs_on(cpu); });
   return found != std::end(kUnits) ? found : nullptr;
@@ -186,13 +203,20 @@ bool MultiplyUnit::runs_on(const CpuModel& cpu) const {
 
 std::span<const MultiplyUnit> multiply_units() { return kUnits; }
 
-const MultiplyUnit& float_unit(const CpuModel& cpu) {
-  return *first_of(cpu, [](const MultiplyUnit& unit) { return unit.left == Float32; });
+const MultiplyUnit& float_unit(const CpuModel& cpu, DType terms) {
+  return *first_of(
+      cpu, [&](const MultiplyUnit& unit) { return unit.sum == terms || unit.sum == Float32; });
 }
 
 const MultiplyUnit* pair_unit(const CpuModel& cpu) {
   return first_of(cpu, [](const MultiplyUnit& unit) {
     return unit.left == Int16 && unit.weights == Int16 && unit.word_depth() == 2;
+  });
+}
+
+const MultiplyUnit& short_unit(const CpuModel& cpu) {
+  return *first_of(cpu, [](const MultiplyUnit& unit) {
+    return unit.left == Int16 && unit.weights.value_or(Int16) == Int16;
   });
 }
 

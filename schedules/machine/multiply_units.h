@@ -34,8 +34,9 @@ struct MultiplyUnit {
   };
 
   struct Costs {
-    /// Against the CPU's float FMAs.
+    /// Against the CPU's float FMAs, or else against its widening multiplies of integers.
     double rate = 1;
+    bool widens_integers = false;
     /// None if it is theirs.
     std::optional<double> latency;
     /// Vector registers that hold neither sums nor operands. The spare ones stay that few where a
@@ -46,8 +47,8 @@ struct MultiplyUnit {
     bool unrolls = true;
   };
 
-  /// Gives `sums` plus the products of whole vectors. `left` has one word for each row, which is in
-  /// all its lanes.
+  /// Gives `sums` plus the products of whole vectors. `left` has one word for each row, or its
+  /// parts, each in all its lanes.
   using Emitter = Halide::Expr (*)(const Halide::Expr& sums, std::span<const Halide::Expr> left,
                                    const Halide::Expr& right);
 
@@ -75,6 +76,8 @@ struct MultiplyUnit {
   Registers registers = Registers::Vectors;
   /// If above 1, one load brings that many words of a left row, and each step picks its own.
   int64_t picked_words = 1;
+  /// A word of a left row is loaded in this many parts, each of which takes a shuffle to spread.
+  int64_t left_parts = 1;
   Costs costs;
   /// Null if a plain multiply and add of each lane will do.
   Emitter emit = nullptr;
@@ -92,9 +95,12 @@ constexpr std::string_view kFloatFamily = "floats";
 /// Of the rows of a family that suit a CPU and a product, the first is the fastest.
 std::span<const MultiplyUnit> multiply_units();
 
-/// Every CPU has one for float32.
-const MultiplyUnit& float_unit(const CpuModel& cpu);
+/// For terms of float32 or float16. Every CPU has one, though for float16 it may be that of
+/// float32.
+const MultiplyUnit& float_unit(const CpuModel& cpu, DType terms = DType::Float32);
 /// The one for pairs of int16, or null.
 const MultiplyUnit* pair_unit(const CpuModel& cpu);
+/// The fastest for int16 by int16: that one, or else one for single ones.
+const MultiplyUnit& short_unit(const CpuModel& cpu);
 
 }  // namespace nncc

@@ -31,12 +31,14 @@ struct PanelOrder {
 
   /// Copies one row into its place in every panel. `panel(p)` is where the row starts in panel p.
   template <typename T, typename PanelStart>
-  void copy_row(const T* row, int64_t column_stride, const PanelStart& panel) const {
+  void copy_row(const T* row, int64_t column_stride, const PanelStart& panel,
+                int64_t target_stride = 1) const {
     for (int64_t column = 0, p = 0; column < columns; ++p) {
       T* target = panel(p);
       for (int64_t v = 0; v < vectors && column < columns; ++v, column += lanes) {
         const T* source = row + std::min(column, columns - lanes) * column_stride;
-        for (int64_t lane = 0; lane < lanes; ++lane) *target++ = source[lane * column_stride];
+        for (int64_t lane = 0; lane < lanes; ++lane, target += target_stride)
+          *target = source[lane * column_stride];
       }
     }
   }

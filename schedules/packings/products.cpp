@@ -58,13 +58,14 @@ int64_t AlongDepth::bytes() const {
 
 std::string AlongDepth::pack(const Tensor& weights) const {
   const Split vectors = Split::of(depth, lanes, Tail::Overlap);
+  const std::vector<double> values = weights.reals();
   std::vector<float> packed;
   for (int64_t first = 0; first < source.rows.count(); first += depth) {
     for (int64_t vector = 0; vector < vectors.tiles().value(); ++vector) {
       for (int64_t column = 0; column < source.columns; ++column) {
         for (int64_t k = vectors.start(vector); k < vectors.start(vector) + lanes; ++k) {
           const int64_t position = source.start_of(0, first + k) + column * source.column_stride;
-          packed.push_back(k < vector * lanes ? 0 : weights.elements<float>()[position]);
+          packed.push_back(k < vector * lanes ? 0 : static_cast<float>(values[position]));
         }
       }
     }

@@ -6,7 +6,7 @@ namespace nncc::packing {
 namespace {
 
 Tensor converted(const Tensor& weights, DType dtype) {
-  if (is_float(dtype)) return weights;
+  if (is_float(dtype)) return Tensor::of_reals(dtype, weights.sizes(), weights.reals());
   Ints values = weights.integers();
   for (int64_t& value : values) value = static_cast<uint16_t>(value);
   return Tensor::of_integers(dtype, weights.sizes(), values);

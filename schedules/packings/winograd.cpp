@@ -2,7 +2,6 @@
 
 #include "schedules/packings/winograd.h"
 
-#include <bit>
 #include <cmath>
 
 #include "compiler/types/split.h"
@@ -11,9 +10,9 @@ namespace nncc {
 
 // For integers, the weights at the last point are not scaled like the others, since an int16 could
 // not hold them. Their products are, in the output's matrix.
-WinogradMatrices WinogradFilter::matrices(bool is_integer) const {
-  WinogradMatrices all = winograd_matrices(outputs, taps());
-  if (!is_integer) return all;
+WinogradMatrices WinogradFilter::matrices(DType dtype) const {
+  WinogradMatrices all = winograd_matrices(outputs, taps(), dtype);
+  if (is_float(dtype)) return all;
   const auto denominator = static_cast<double>(winograd_denominator(points()));
   for (std::vector<double>& row : std::span(all.weights).first(points() - 1)) {
     for (double& coefficient : row) coefficient = std::round(coefficient * denominator);
@@ -29,8 +28,8 @@ namespace {
 Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_t k) {
   const WinogradFilter& y = winograd.y;
   const WinogradFilter& x = winograd.x;
-  const Matrix along_y = y.matrices(winograd.is_integer).weights;
-  const Matrix along_x = x.matrices(winograd.is_integer).weights;
+  const Matrix along_y = y.matrices(winograd.words.part).weights;
+  const Matrix along_x = x.matrices(winograd.words.part).weights;
   const int64_t outputs = weights.sizes().back();
   const int64_t phase = k / winograd.channels;
   const auto add_multiple = [&](std::vector<double>& sums, double coefficient, const auto* values) {
@@ -76,7 +75,8 @@ std::vector<Ints> panel_starts(const Winograd& winograd) {
 
 /// By group and channel.
 std::vector<float> importances(const Winograd& winograd, const Tensor& weights) {
-  const std::span<const float> elements = weights.elements<float>();
+  const std::vector<double> values = weights.reals();
+  const std::span elements(values);
   const int64_t columns = winograd.order.columns;
   std::vector<double> sums(winograd.groups * winograd.channels);
   for (int64_t run = 0; run < weights.count() / columns; ++run) {
@@ -91,46 +91,47 @@ std::vector<float> importances(const Winograd& winograd, const Tensor& weights) 
   return shares;
 }
 
-}  // namespace
-
-int64_t Winograd::bytes() const {
-  return (is_integer ? originals_start() : importances_start() + groups * channels) *
-         byte_size(DType::UInt32);
-}
-
-std::string Winograd::pack(const Tensor& weights) const {
-  const int64_t outputs = weights.sizes().back();
-  const int64_t per_word = is_integer ? 2 : 1;
-  const int64_t group_words = points() * order.elements();
-  const std::vector<Ints> starts = panel_starts(*this);
-  std::string packed(originals_start() * sizeof(uint32_t), '\0');
-  std::vector<uint32_t> words(outputs);
-  for (int64_t k = 0; k < order.rows; ++k) {
-    const Matrix first = transform_kernels(*this, weights, k * per_word);
-    const Matrix second =
-        per_word > 1 ? transform_kernels(*this, weights, k * per_word + 1) : Matrix();
-    const int64_t row_start = order.row_start(k);
-    for (int64_t point = 0; point < points(); ++point) {
-      const auto half = [&](const Matrix& values, int64_t column) -> uint32_t {
-        return static_cast<uint16_t>(static_cast<int16_t>(values[point][column]));
-      };
-      for (int64_t column = 0; column < outputs; ++column) {
-        words[column] = per_word > 1
-                            ? half(first, column) | half(second, column) << 16U
-                            : std::bit_cast<uint32_t>(static_cast<float>(first[point][column]));
-      }
-      for (int64_t group = 0; group < groups; ++group) {
-        order.copy_row(&words[group * order.columns], 1, [&](int64_t panel) {
-          return reinterpret_cast<uint32_t*>(packed.data()) + group * group_words +
-                 starts[point][panel] + row_start;
-        });
+template <typename Part>
+void pack_transformed(const Winograd& winograd, const Tensor& weights, std::string& packed) {
+  const PanelOrder& order = winograd.order;
+  const int64_t depth = winograd.words.depth;
+  const int64_t group_words = winograd.points() * order.elements();
+  const std::vector<Ints> starts = panel_starts(winograd);
+  std::vector<Part> parts;
+  for (int64_t k = 0; k < order.rows * depth; ++k) {
+    const Matrix transformed = transform_kernels(winograd, weights, k);
+    const int64_t row_start = order.row_start(k / depth);
+    for (int64_t point = 0; point < winograd.points(); ++point) {
+      parts.clear();
+      for (const double value : transformed[point]) parts.push_back(static_cast<Part>(value));
+      for (int64_t group = 0; group < winograd.groups; ++group) {
+        const auto start = [&](int64_t panel) {
+          const int64_t word = group * group_words + starts[point][panel] + row_start;
+          return reinterpret_cast<Part*>(packed.data()) + word * depth + k % depth;
+        };
+        order.copy_row(&parts[group * order.columns], 1, start, depth);
       }
     }
   }
-  if (is_integer) return packed;
+}
+
+}  // namespace
+
+int64_t Winograd::bytes() const {
+  if (!is_float(words.part)) return importances_start();
+  return originals_start() +
+         y.kernel * x.kernel * channels * groups * order.columns * byte_size(originals);
+}
+
+std::string Winograd::pack(const Tensor& weights) const {
+  std::string packed(importances_start(), '\0');
+  with_storage_type(words.part, [&]<typename Part>(std::type_identity<Part>) {
+    pack_transformed<Part>(*this, weights, packed);
+  });
+  if (!is_float(words.part)) return packed;
   const std::vector<float> shares = importances(*this, weights);
-  packed += weights.bytes();
   packed += Tensor::of_floats({std::ssize(shares)}, shares).bytes();
+  packed += weights.bytes();
   return packed;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/types/tensor.h"
+#include "schedules/packings/matrices.h"
 #include "schedules/packings/panel_order.h"
 #include "schedules/packings/winograd_matrices.h"
 
@@ -28,31 +29,37 @@ struct WinogradFilter {
   }
   /// The size of a transformed tile.
   int64_t points() const { return outputs + taps() - 1; }
-  WinogradMatrices matrices(bool is_integer) const;
+  /// For weights that are transformed to `dtype`: int16, float16 or float32.
+  WinogradMatrices matrices(DType dtype) const;
   auto operator<=>(const WinogradFilter&) const = default;
 };
 
 namespace packing {
 
-/// Transformed weights as [group][block of panels][point][panel], in words of a float or of two
-/// int16. For floats the originals follow, and then for each input channel the sum of the squares
-/// of its weights, over the largest such sum.
+/// Transformed weights as [group][block of panels][point][panel]. For floats, there follows for
+/// each input channel the sum of the squares of its weights over the largest such sum, as float32,
+/// and then the original weights.
 struct Winograd {
   WinogradFilter y;
   WinogradFilter x;
   int64_t groups = 1;
   /// The inputs of a group.
   int64_t channels = 1;
-  bool is_integer = false;
+  /// Of the transformed weights: a float, or one or two int16.
+  Words words;
+  DType originals = DType::Float32;
   /// Of one point of one group.
   PanelOrder order;
   int64_t block_panels = 1;
 
   int64_t points() const { return y.points() * x.points(); }
-  /// These two count words.
-  int64_t originals_start() const { return groups * points() * order.elements(); }
+  /// These two count bytes.
   int64_t importances_start() const {
-    return originals_start() + y.kernel * x.kernel * channels * groups * order.columns;
+    return round_up(groups * points() * order.elements() * byte_size(words.word()),
+                    byte_size(DType::Float32));
+  }
+  int64_t originals_start() const {
+    return importances_start() + groups * channels * byte_size(DType::Float32);
   }
 
   int64_t bytes() const;

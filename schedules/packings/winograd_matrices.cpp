@@ -10,6 +10,8 @@ namespace nncc {
 namespace {
 
 constexpr std::array<double, kLargestWinogradTile - 1> kPoints = {0, 1, -1, 2, -2, 0.5, -0.5};
+/// All coefficients of their transforms are exact in float16.
+constexpr std::array<double, kLargestHalfTile - 1> kHalfPoints = {0, 0.625, -0.625, 1.5, -1.5};
 
 /// The rising coefficients of the product of (x - point) over all points but number `skipped`.
 std::vector<double> vanishing_polynomial(std::span<const double> points, size_t skipped) {
@@ -31,17 +33,25 @@ int64_t winograd_denominator(int64_t points) {
   return kDenominators.at(points - 1);
 }
 
-WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
+WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps, DType rounded_to) {
   const int64_t size = outputs + taps - 1;
   ensure(outputs >= 1 && taps >= 1 && size <= kLargestWinogradTile, "no such Winograd tile");
-  const auto points = std::span(kPoints).first(size - 1);
+  const bool takes_half_points =
+      rounded_to == DType::Float16 && size > 4 && size <= kLargestHalfTile;
+  const auto points = takes_half_points ? std::span(kHalfPoints).first(size - 1)
+                                        : std::span(kPoints).first(size - 1);
   WinogradMatrices matrices{
       {}, Matrix(size, std::vector(taps, 0.0)), Matrix(outputs, std::vector(size, 0.0))};
   for (size_t j = 0; j < points.size(); ++j) {
     double norm = 1;
     for (const double other : points) norm *= other == points[j] ? 1 : points[j] - other;
-    for (int k = 0; k < taps; ++k) matrices.weights[j][k] = std::pow(points[j], k) / norm;
-    for (int i = 0; i < outputs; ++i) matrices.output[i][j] = std::pow(points[j], i);
+    // The weights at the outer points of a large tile would otherwise be denormals of float16.
+    const double largest = std::max(std::abs(std::pow(points[j], taps - 1)), 1.0) / std::abs(norm);
+    const double scale = rounded_to == DType::Float16 && size > kLargestHalfTile
+                             ? std::ldexp(1, -std::ilogb(largest) - 1)
+                             : 1;
+    for (int k = 0; k < taps; ++k) matrices.weights[j][k] = std::pow(points[j], k) / norm * scale;
+    for (int i = 0; i < outputs; ++i) matrices.output[i][j] = std::pow(points[j], i) / scale;
   }
   for (size_t j = 0; j <= points.size(); ++j)
     matrices.input.push_back(vanishing_polynomial(points, j));

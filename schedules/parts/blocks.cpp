@@ -1,9 +1,13 @@
 #include "schedules/parts/blocks.h"
 
+#include "schedules/parts/costs.h"
+
 namespace nncc {
 namespace {
 
 constexpr int64_t kLeastTasks = 8;
+/// Transformed rows are long, but a block needs enough of them to hide the reading of weights.
+constexpr int64_t kLeastRows = 18;
 
 class BlockChooser {
  public:
@@ -13,7 +17,15 @@ class BlockChooser {
   Blocks choose() {
     int64_t height = cached_tiles();
     // Sharing transformed rows is worth a phase only if blocks alone are too few tasks.
-    if (is(LeftRows::Transformed)) {
+    if (is(LeftRows::Transformed) && cpu_.has_small_last_cache()) {
+      const Blocks shared = with_least_traffic(true);
+      const Blocks own = with_least_traffic(false);
+      const bool has_tasks = batches_ * own.tiles.tiles().typical() >= kLeastTasks / 2;
+      blocks_.shares_input =
+          chooser_.flag("share_input", !has_tasks || spilled_bytes(product_, shared, cpu_) <
+                                                         spilled_bytes(product_, own, cpu_));
+      height = (blocks_.shares_input ? shared : own).tiles.factor();
+    } else if (is(LeftRows::Transformed)) {
       blocks_.shares_input =
           chooser_.flag("share_input", batches_ * ceil_div(tiles_, height) < kLeastTasks);
       if (blocks_.shares_input) height *= 3;
@@ -50,6 +62,11 @@ class BlockChooser {
   /// Weights that stay are swept by a few rows at a time, which keeps the input in L1 and writes
   /// the result in order. Others are read once for each block of rows that fills half of L2.
   int64_t cached_tiles() const {
+    // Each block widens the weights again.
+    constexpr int64_t kLeastWidenedRows = 48;
+    if (is(LeftRows::Widened) && product_.weight_bytes <= cpu_.l2_bytes / 2)
+      return std::max(cpu_.l1_bytes / 2 / product_.tile_bytes,
+                      ceil_div(kLeastWidenedRows, product_.tile_rows));
     if (weights_stay())
       return std::min<int64_t>(cpu_.l1_bytes / 4 / product_.tile_bytes,
                                is(LeftRows::InPlace) ? 4 : 2);
@@ -57,9 +74,25 @@ class BlockChooser {
     if (!is(LeftRows::Transformed)) return tiles;
     // Weights that fit L2 are cheap to read again, if smaller blocks leave them there.
     if (product_.weight_bytes <= cpu_.l2_bytes) tiles = std::min(tiles / 2, tiles_ / kLeastTasks);
-    // Transformed rows are long, but a block needs enough of them to hide the reading of weights.
-    constexpr int64_t kLeastRows = 18;
     return std::max(tiles, ceil_div(kLeastRows, product_.tile_rows));
+  }
+
+  /// Of those that are equal in that, the one nearest to half of L2.
+  Blocks with_least_traffic(bool shares_input) const {
+    std::vector<Blocks> candidates;
+    const int64_t most =
+        shares_input ? tiles_ : std::max(ceil_div(tiles_, kLeastTasks / 2), cached_tiles());
+    for (const Split& split :
+         candidate_splits(tiles_, {std::min(cached_tiles(), kLeastRows / product_.tile_rows),
+                                   std::min(most, most_tiles())})) {
+      const Split tiles = Split::balanced(tiles_, split.factor());
+      const int64_t fitting = cpu_.l2_bytes / 3 / (tiles.factor() * product_.sum_bytes);
+      candidates.push_back({tiles, Split::balanced(panels_, fitting), shares_input});
+    }
+    return std::ranges::min(candidates, {}, [&](const Blocks& blocks) {
+      return std::pair(spilled_bytes(product_, blocks, cpu_),
+                       std::abs(blocks.tiles.factor() - cached_tiles()));
+    });
   }
 
   /// Where weights are the smaller part, cores share those, and each keeps to its own rows.
@@ -73,7 +106,7 @@ class BlockChooser {
 
   /// A copy of the rows takes scratch.
   int64_t most_tiles() const {
-    return is(LeftRows::InPlace) ? INT64_MAX : tiles_in_l2(is(LeftRows::Gathered) ? 2 : 16);
+    return is(LeftRows::InPlace) ? INT64_MAX : tiles_in_l2(is(LeftRows::Transformed) ? 16 : 2);
   }
 
   /// Rows that are copied are worth all the panels that the number of tasks allows.
@@ -81,7 +114,7 @@ class BlockChooser {
     if (is(LeftRows::InPlace))
       return chooser_.split("panel_block", product_.panels, {}, weights_stay() ? panels_ : 1);
     const Dim row_blocks = blocks_.tiles.tiles();
-    if (is(LeftRows::Gathered)) {
+    if (!is(LeftRows::Transformed)) {
       const int64_t columns = ceil_div(kLeastTasks, Split::typical_extent(row_blocks));
       return chooser_.split("panel_block", product_.panels, {},
                             Split::into(panels_, columns).factor());
@@ -106,6 +139,27 @@ class BlockChooser {
 };
 
 }  // namespace
+
+double spilled_bytes(const TiledProduct& product, const Blocks& blocks, const CpuModel& cpu) {
+  const auto weights = static_cast<double>(product.weight_bytes);
+  const double row_blocks = typical(blocks.tiles.tiles());
+  const double groups = typical(blocks.panels.tiles());
+  const double rows = typical(product.tiles * product.tile_bytes);
+  const auto sums =
+      static_cast<double>(blocks.tiles.factor() * blocks.panels.factor() * product.sum_bytes);
+  const auto tensors = static_cast<double>(2 * product.result_bytes);
+
+  const double of_a_block = sums + (rows + tensors) / row_blocks;
+  double bytes = (row_blocks - 1) * weights * cpu.missed_share(of_a_block + weights);
+  // Each group of panels reads the block's rows again.
+  const double missed_rows =
+      cpu.missed_share(sums + (rows + tensors / groups) / row_blocks + weights / groups);
+  bytes += (groups - 1 + kWriteCost) * rows * missed_rows;
+  if (blocks.shares_input)
+    bytes += rows * (cpu.missed_share(rows + tensors / 2) +
+                     kWriteCost * cpu.missed_share(rows + weights) * (1 - missed_rows));
+  return typical(product.batches) * bytes;
+}
 
 Blocks choose_blocks(const TiledProduct& product, const CpuModel& cpu, Chooser& chooser) {
   return BlockChooser(product, cpu, chooser).choose();

@@ -8,7 +8,8 @@ namespace nncc {
 enum class LeftRows : uint8_t {
   InPlace,      ///< In the input, so tasks share them for free.
   Gathered,     ///< In a copy, which a task makes before it multiplies.
-  Transformed,  ///< The same, but it costs much more, and the sums wait in scratch to be
+  Widened,      ///< In either, but a task first converts its rows or its panels from float16.
+  Transformed,  ///< In a copy that costs much more, and the sums wait in scratch to be
                 ///< transformed too.
 };
 
@@ -43,6 +44,10 @@ struct Blocks {
   /// A block fetches its next panel while it multiplies.
   bool prefetches = false;
 };
+
+/// For transformed rows: the bytes that go to and from memory besides the tensors and one reading
+/// of the weights. Those that are written count as more.
+double spilled_bytes(const TiledProduct& product, const Blocks& blocks, const CpuModel& cpu);
 
 /// Asks for "row_block" and "panel_block", and where they matter "share_input", "panels_outside"
 /// and "prefetch".

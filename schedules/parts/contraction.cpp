@@ -27,9 +27,12 @@ void describe_conv(const Workload& workload, const op::Conv& conv, const CpuMode
   const Layout& weights = workload.operands[1].layout;
   const Ints kernel = op::kernel_of(weights.type());
   Layout input = workload.operands[0].layout;
-  if (workload.pixels || window.has_padding() ||
+  DType& left = contraction.shape.left;
+  if (contraction.shape.sum == DType::Float16) left = DType::Float16;
+  if (workload.pixels || window.has_padding() || left != input.dtype ||
       (product(kernel) > 1 && input.strides.back().highest() > 1)) {
-    const PaddedCopy copy = plan_padded_copy(workload, window, cpu, Region::temporary());
+    const PaddedCopy copy = plan_padded_copy(workload, window, cpu, Region::temporary(), left,
+                                             input.sizes.back().value());
     input = copy.padded;
     contraction.preparation = {.phases = {copy.phase}, .temporary_bytes = input.type().bytes()};
     contraction.left_region = Region::temporary();
@@ -71,6 +74,10 @@ void absorb_taps(Contraction& contraction) {
 
 Contraction describe_contraction(const Workload& workload, const CpuModel& cpu) {
   Contraction contraction{.left_region = Region::of_operand(0)};
+  const DType terms = term_type(workload);
+  contraction.shape.left = workload.operands[0].layout.dtype;
+  contraction.shape.right = workload.operands[1].layout.dtype;
+  contraction.shape.sum = is_float(terms) ? float_unit(cpu, terms).sum : terms;
   int64_t batch_axes = 0;
   if (const auto* conv = workload.anchor_as<op::Conv>()) {
     describe_conv(workload, *conv, cpu, contraction);
@@ -101,9 +108,6 @@ Contraction describe_contraction(const Workload& workload, const CpuModel& cpu) 
                         (contraction.row_loops.size() == 1 &&
                          contraction.left.outer[contraction.row_loops[0].axis].is_constant());
   shape.is_right_packed = workload.operands[1].is_constant && shape.batches.is_constant();
-  shape.left = workload.operands[0].layout.dtype;
-  shape.right = workload.operands[1].layout.dtype;
-  shape.sum = stage.reduction.value().term->dtype;
   return contraction;
 }
 

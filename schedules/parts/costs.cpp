@@ -1,23 +1,49 @@
 #include "schedules/parts/costs.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace nncc {
 namespace {
 
-double instructions_of(const te::Node& node) {
-  if (node.is_load() || node.kind == te::Kind::Cast) return 1;
+/// For as many elements as a vector of float32 has.
+double cycles_of(const te::Node& node, const CpuModel& cpu) {
+  const bool is_half = node.dtype == DType::Float16 && cpu.computes_in_halves();
+  const double instruction = (is_half ? 0.5 : 1) / cpu.fmas_per_cycle;
+  if (node.kind == te::Kind::Cast &&
+      (node.dtype == DType::Float16 || node.args[0]->dtype == DType::Float16))
+    return std::max(cpu.conversion_cycles, instruction);
+  if (node.is_load() || node.kind == te::Kind::Cast) return instruction;
+  // A bound is one instruction, whether it is a comparison and a choice, or part of a saturation.
+  const bool bounds_integers =
+      (node.op == ScalarOp::Min || node.op == ScalarOp::Max) && node.dtype == DType::Int32;
+  if (node.op == ScalarOp::Less || node.op == ScalarOp::Select || bounds_integers)
+    return instruction / 3;
   if (node.kind != te::Kind::Apply || node.dtype == DType::Index) return 0;
-  if (is_approximate(node.op)) return 20;
-  return node.op == ScalarOp::Divide || node.op == ScalarOp::Sqrt ? 6 : 1;
+  const bool divides = node.op == ScalarOp::Divide || node.op == ScalarOp::Sqrt;
+  if (!is_approximate(node.op)) return divides ? cpu.division_cycles : instruction;
+  const bool ends_in_quotient = node.op == ScalarOp::Sigmoid || node.op == ScalarOp::Tanh ||
+                                node.op == ScalarOp::Erf || node.op == ScalarOp::NormalCdf;
+  return std::max(20 * instruction,
+                  ends_in_quotient && !is_half ? cpu.division_cycles + 7 * instruction : 0);
 }
 
 }  // namespace
 
 double vector_cycles(const te::Expr& root, const CpuModel& cpu) {
-  double instructions = 1;
-  for (const te::Expr& node : te::post_order(root)) instructions += instructions_of(*node.get());
-  return instructions / cpu.fmas_per_cycle;
+  double cycles = 1 / cpu.fmas_per_cycle;
+  // What depends only on scalars is worked out once.
+  std::unordered_set<const te::Node*> varying;
+  for (const te::Expr& node : te::post_order(root)) {
+    const bool varies = node->kind == te::Kind::Axis || node->kind == te::Kind::Reduced ||
+                        std::ranges::any_of(node->args, [&](const te::Expr& arg) {
+                          return varying.contains(arg.get());
+                        });
+    if (!varies) continue;
+    varying.insert(node.get());
+    cycles += cycles_of(*node.get(), cpu);
+  }
+  return cycles;
 }
 
 double epilogue_cycles(const Workload& workload, const CpuModel& cpu) {

@@ -2,6 +2,7 @@
 
 #include "schedules/halide/nest.h"
 #include "schedules/halide/scalar.h"
+#include "schedules/halide/short_floats.h"
 #include "schedules/parts/costs.h"
 #include "schedules/parts/zero_point.h"
 
@@ -103,7 +104,8 @@ struct RowCopy {
     const Expr first =
         nest.task() * number(row_elements()) + number(window.pads_before.back() * channels());
     nest.store(r, 1, target, first + pixel * number(channels()) + channel,
-               convert_integer(nest, input.dtype, padded.dtype, element));
+               is_float(padded.dtype) ? convert_half(halide_type(padded.dtype), element, nest.cpu())
+                                      : convert_integer(nest, input.dtype, padded.dtype, element));
   }
 
   void operator()(Nest& nest) const {
@@ -144,7 +146,11 @@ PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, 
   const RowCopy row_copy{input,           Layout::dense(dtype, sizes),
                          window,          target,
                          workload.pixels, Region::of_operand(std::ssize(workload.operands) - 1)};
-  const double cycles = 2 * typical(row_copy.padded.span_bytes()) / cpu.l3_bytes_per_cycle;
+  const double bytes = typical(row_copy.padded.span_bytes());
+  const double spilled = bytes * (1 + kWriteCost) * cpu.missed_share(2 * bytes);
+  const double cycles =
+      2 * bytes / (cpu.has_small_last_cache() ? cpu.l2_bytes_per_cycle : cpu.l3_bytes_per_cycle) +
+      spilled / cpu.memory_bytes_per_cycle;
   return {row_copy.padded, {element_count(sizes, 0, input.rank() - 2), {{{row_copy}}}, cycles}};
 }
 

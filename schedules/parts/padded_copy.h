@@ -13,8 +13,7 @@ struct PaddedCopy {
 /// padding as zeros. Beside a convolution that costs little, and its loops then have no borders.
 PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
                             Region target);
-/// For an integer product, whose input is also converted. Channels beyond its own may hold
-/// anything.
+/// The same in another type. Channels beyond the input's own may hold anything.
 PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, const CpuModel& cpu,
                             Region target, DType dtype, int64_t channels);
 

@@ -2,6 +2,8 @@
 
 #include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
+#include "schedules/halide/short_floats.h"
+#include "schedules/machine/dot_products.h"
 
 namespace nncc {
 namespace {
@@ -44,7 +46,8 @@ class RegisterTile {
       sum = cast(type, sum >> (loops[2] % together() * type.bits()));
     }
     if (!access_.initial_sum || starts_from_initial_sums()) return sum;
-    return sum + access_.initial_sum(loops[5], column(loops[0], loops[1], loops[4]));
+    return dot::add_wrapping(sum,
+                             access_.initial_sum(loops[5], column(loops[0], loops[1], loops[4])));
   }
 
   Expr column(const Expr& lane, const Expr& vector, const Expr& panel) const {
@@ -66,7 +69,7 @@ class RegisterTile {
   /// The rows whose sums share a lane.
   int together() const { return static_cast<int>(unit().shape.rows); }
   Halide::Type lane_type() const {
-    const Halide::Type sum = halide_type(tiling_.shape.sum);
+    const Halide::Type sum = arithmetic_type(tiling_.shape.sum, nest_.cpu());
     return sum.with_bits(sum.bits() * together());
   }
   /// Otherwise they would have to be repeated for each row, and are added last.
@@ -109,11 +112,9 @@ class RegisterTile {
   Expr multiply_add(const Expr& sum, const Exprs& left, Expr right) const {
     const ProductShape& shape = tiling_.shape;
     if (unit().emit != nullptr) return add_dot(unit(), sum, left, right);
-    if (shape.right == DType::Float16) {
-      right = nest_.cpu().widens_float16 ? reinterpret(Halide::Float(16), right)
-                                         : emit_cast(shape.right, shape.sum, right);
-    }
-    return sum + cast(sum.type(), left[0]) * cast(sum.type(), right);
+    if (shape.right == DType::Float16) right = convert_half(sum.type(), right, nest_.cpu());
+    const Expr term = cast(sum.type(), left[0]) * cast(sum.type(), right);
+    return sum.type().is_float() ? sum + term : dot::add_wrapping(sum, term);
   }
 
   /// Of the panel that comes next, how much each step prefetches.
@@ -154,26 +155,42 @@ class RegisterTile {
     const Exprs any_taps = taps_among(any, shape.taps.size());
     const Expr any_step = number(steps.first_tile()) + any[1];
 
-    const bool picks_words = tiling_.multiplier.picks_words() && shape.left_step == 1 &&
-                             steps.size() % unit().picked_words == 0;
+    // A short last step loads some words of the step before it too.
+    const int64_t loaded = round_up(steps.size(), unit().picked_words);
+    const int64_t skipped = loaded - steps.size();
+    const bool can_overlap =
+        steps.size() > 2 &&
+        (steps.first_tile() * steps.stride() + steps.offset()).lowest() >= skipped;
+    const bool picks_words =
+        tiling_.multiplier.picks_words() && shape.left_step == 1 && (skipped == 0 || can_overlap);
     const int64_t picked = picks_words ? unit().picked_words : 1;
-    const Var vector("left_vector");
+    const Expr first = number(picks_words ? skipped : 0);
+    const Var vector("left_vector"), part("part");
     Tile left("left",
               {{unrolled, picked, Tile::Loop::Vectorized},
-               {vector, steps.size() / picked},
-               {row_, tiles_.size()}},
+               {vector, ceil_div(steps.size(), picked)},
+               {row_, tiles_.size()},
+               {part, unit().left_parts}},
               step_vars);
-    const Expr k = tile_start(tiling_.steps, steps, any_step) + vector * number(picked) + unrolled;
-    left.define(nest_.load(
-        access_.left_region, shape.left,
-        access_.left_start(batch_, row(row_, tile_), any_taps) + k * number(shape.left_step)));
+    const Expr k =
+        tile_start(tiling_.steps, steps, any_step) + vector * number(picked) + unrolled - first;
+    const Expr position =
+        access_.left_start(batch_, row(row_, tile_), any_taps) + k * number(shape.left_step);
+    const int64_t parts = unit().left_parts;
+    const DType loaded_type =
+        parts > 1 ? signed_integer_of(byte_size(shape.left) / parts) : shape.left;
+    left.define(nest_.load_as(arithmetic_type(loaded_type, nest_.cpu()), access_.left_region,
+                              loaded_type, parts > 1 ? position * number(parts) + part : position));
 
     Exprs words;
     for (int i = 0; i < together(); ++i) {
       // Rows that a tile lacks repeat its last one, and their sums are not read.
       Expr own_row = row_ * together() + i;
       if (tiles_.size() % together() != 0) own_row = min(own_row, number(tiles_.size() - 1));
-      words.push_back(left.at({r[0] % number(picked), r[0] / number(picked), own_row}, this_step));
+      const Expr word = r[0] + first;
+      for (int own_part = 0; own_part < parts; ++own_part)
+        words.push_back(
+            left.at({word % number(picked), word / number(picked), own_row, own_part}, this_step));
     }
     const Exprs at = terms.coordinates();
     Expr total = multiply_add(sums.own(), words,

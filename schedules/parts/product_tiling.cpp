@@ -1,8 +1,10 @@
 #include "schedules/parts/product_tiling.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "schedules/parts/costs.h"
+#include "schedules/parts/tile_sum.h"
 
 namespace nncc {
 namespace {
@@ -15,16 +17,20 @@ bool broadcasts_many_rows(const Multiplier& multiplier) {
   return !multiplier.picks_words() && multiplier.cpu.has_wide_vectors();
 }
 
+/// Then the registers hold the totals too.
+bool has_block_sums(const ProductShape& shape) {
+  return shape.sum == DType::Float16 && kHalfBlocking.is_long(shape.reduction());
+}
+
 /// The most rows whose tile of `vectors` fits the registers.
 int64_t most_rows(const ProductShape& shape, int64_t vectors, const Multiplier& multiplier) {
   const auto& [unit, cpu, shuffles_per_cycle] = multiplier;
   // Where words are picked, each row holds a register of them, and two loads are in flight for each
   // vector of the right matrix. Otherwise there is one broadcast and one step of the right matrix.
-  // Where loads stall, those of all the picked steps go together.
-  const int64_t in_flight =
-      multiplier.loads_stall() ? unit->picked_words * vectors + 1 : 2 * vectors;
+  const int64_t sums = has_block_sums(shape) ? 2 * vectors : vectors;
+  const int64_t in_flight = has_block_sums(shape) ? vectors + 1 : 2 * vectors;
   const int64_t by_vector_registers =
-      multiplier.picks_words() ? (cpu.registers - in_flight) / (vectors + 1)
+      multiplier.picks_words() ? (cpu.registers - in_flight) / (sums + 1)
                                : (cpu.registers - vectors - cpu.spare_registers) / vectors;
   // LLVM starts the next step's loads early, and would spill with 14 rows of two vectors.
   const int64_t by_address_registers =
@@ -44,6 +50,27 @@ double right_bytes_per_cycle(const ProductShape& shape, int64_t vectors,
   return is_evicted ? cpu.l3_bytes_per_cycle : cpu.l2_bytes_per_cycle;
 }
 
+/// Of one step, on a core that waits for L2. Short rows and narrow panels stay in L1 for a while.
+double fill_cycles(const ProductShape& shape, int64_t rows, int64_t vectors,
+                   const Multiplier& multiplier) {
+  constexpr int64_t kRowsOfABlock = 36;
+  const auto block =
+      static_cast<double>(std::min(Split::typical_extent(shape.rows), kRowsOfABlock));
+  const auto l1_bytes = static_cast<double>(multiplier.cpu.l1_bytes);
+  const double depth = typical(shape.reduction());
+  const auto left = static_cast<double>(byte_size(shape.left));
+  const auto right = static_cast<double>(vectors * multiplier.lanes() * byte_size(shape.right));
+  // A convolution's windows overlap.
+  const double overlap = std::sqrt(static_cast<double>(product(shape.taps)));
+  const double left_share = std::min(block * left * typical(shape.depth) / l1_bytes, 1.0) / overlap;
+  const double first_use =
+      static_cast<double>(rows) / static_cast<double>(Split::typical_extent(shape.rows));
+  const double right_share =
+      std::clamp(2.5 * right * depth / l1_bytes - 1, std::min(first_use + 0.05, 1.0), 1.0);
+  return (static_cast<double>(rows) * left * left_share + right * right_share) / kCacheLine *
+         multiplier.cpu.l1_fill_cycles;
+}
+
 /// One step along the depth of one tile.
 double step_cycles(const ProductShape& shape, int64_t rows, int64_t vectors,
                    const Multiplier& multiplier) {
@@ -56,20 +83,28 @@ double step_cycles(const ProductShape& shape, int64_t rows, int64_t vectors,
   const double loads =
       (static_cast<double>(rows) / picked + static_cast<double>(vectors * together)) /
       cpu.loads_per_cycle;
+  // A block's sums are cleared and added.
+  const double per_term = 1 + (has_block_sums(shape) ? 2.0 / kHalfBlocking.block_terms : 0);
+  const bool converts = shape.right == DType::Float16 && shape.sum != DType::Float16;
   const double multiplies =
-      static_cast<double>(row_groups * together * vectors) / cpu.fmas_per_cycle +
+      per_term * static_cast<double>(row_groups * together * vectors) / cpu.fmas_per_cycle +
+      (converts ? static_cast<double>(vectors) * cpu.conversion_cycles : 0) +
       static_cast<double>(row_groups * (together - 1)) / shuffles_per_cycle;
   // Counted as for single rows. The nominal rate of L2 would otherwise favour tall tiles, which
   // shuffle more.
-  const double from_l2 = static_cast<double>(4 * rows) / cpu.l2_bytes_per_cycle +
+  const int64_t left_bytes = shape.sum == DType::Float16 ? 2 : 4;
+  const double from_l2 = static_cast<double>(left_bytes * rows) / cpu.l2_bytes_per_cycle +
                          static_cast<double>(vectors * cpu.vector_bytes) /
                              right_bytes_per_cycle(shape, vectors, multiplier);
-  // The multiplies drain once for the loads of all the picked steps.
-  if (multiplier.loads_stall())
-    return std::max(multiplies + loads + 2 * cpu.fma_latency / picked, cpu.fma_latency);
+  // Taking the words of both sides apart competes with the multiplies, least so in a square tile.
+  const double registers =
+      static_cast<double>(vectors) * shuffles_per_cycle * unit->costs.rate / cpu.fmas_per_cycle;
+  const double spreading =
+      unit->left_parts > 1 ? 0.3 * (static_cast<double>(rows) + 1.2 * registers) : 0;
   // Loads and cache traffic that are not the bottleneck still cost a little.
   const double per_load = broadcasts_many_rows(multiplier) ? 0.3 : 0.05;
-  return std::max({multiplies, loads, from_l2, cpu.fma_latency}) + per_load * loads + 0.1 * from_l2;
+  return std::max({multiplies, loads, from_l2, cpu.fma_latency}) + spreading + per_load * loads +
+         (cpu.l1_fill_cycles > 0 ? fill_cycles(shape, rows, vectors, multiplier) : 0.1 * from_l2);
 }
 
 double tiled_step_cycles(const ProductShape& shape, const Split& tiles, const Split& panels,

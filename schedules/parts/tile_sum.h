@@ -28,8 +28,13 @@ constexpr Blocking kReductionBlocking{256, 128};
 /// A product's tile fills the registers, so its totals are in memory.
 constexpr Blocking kProductBlocking{4096, 256};
 
+/// A sum of float16 loses a digit within a hundred terms. So short blocks are added up in
+/// registers, and several of those in float32, which takes as long as 10 terms.
+constexpr Blocking kHalfBlocking{48, 32};
+constexpr Blocking kLongHalfBlocking{1280, 512};
+
 /// A tile of sums. The error of a sum of floats would grow with its length, so a long one is taken
-/// in blocks, whose sums are added in float64.
+/// in blocks, whose sums are added in a wider type. `blocking` is for float32 and float64.
 class TileSum {
  public:
   /// Adds `terms` to `sums`, by an update.
@@ -42,18 +47,24 @@ class TileSum {
   /// Adds a nest of loops with these extents, of which the first `whole_loops` are never cut.
   void add(const Formulas& extents, const Accumulate& accumulate, int64_t whole_loops = 0);
 
-  /// To be computed at some loop. It holds float64 if the sum is long.
+  /// To be computed at some loop. It holds the wider type if the sum is long.
   Tile& totals() { return totals_; }
   /// An element of `totals`, in the type of the terms.
   Expr at(const Exprs& within, const Tile::Position& position) const;
 
  private:
-  void add_blocks(const Formulas& extents, size_t cut, const Split& split, bool is_remainder,
-                  const Accumulate& accumulate);
+  /// A nest of loops, and where it is in the whole sum.
+  struct Part {
+    Formulas extents;
+    std::function<Exprs(Exprs)> locate;
+  };
+
+  void add_to(Tile& totals, size_t level, const Part& part, const Accumulate& accumulate,
+              int64_t whole_loops) const;
 
   Halide::Type type_;
-  /// None unless the sum is long.
-  std::optional<int64_t> block_terms_;
+  /// The terms of a block, then those of the blocks within that. Empty unless the sum is long.
+  Ints block_terms_;
   Tile totals_;
 };
 

@@ -48,6 +48,9 @@ struct Link {
   bool is_last = false;
   /// Which of the chain's operands is the link's first, or would be.
   int64_t first_operand = 0;
+  /// In scratch: the strip that it reads, the one that it writes, and its own plan's.
+  int64_t source_offset = 0;
+  int64_t target_offset = 0;
   int64_t scratch_offset = 0;
 
   /// Each head has its own part of the temporary.
@@ -65,10 +68,10 @@ struct Link {
     strip[rank - 2] =
         min(strip_number * number(height), number(whole.result.sizes[rank - 2] - height));
 
-    const Nest::Place scores{Region::scratch(), 0};
     std::map<Region, Nest::Place> places = {
         {Region::result(),
-         is_last ? Nest::Place{Region::result(), offset_of(strip, whole.result.strides)} : scores},
+         is_last ? Nest::Place{Region::result(), offset_of(strip, whole.result.strides)}
+                 : Nest::Place{Region::scratch(target_offset), 0}},
         {Region::temporary(),
          {Region::temporary(temporary_offset), head_number * number(temporary_elements)}},
         {Region::scratch(), {Region::scratch(scratch_offset), 0}}};
@@ -77,14 +80,15 @@ struct Link {
           Region::of_operand(first_operand + i),
           offset_of(has_rows(whole, i) ? strip : head, whole.operands[i].layout.strides)};
     }
-    if (!is_first) places[Region::of_operand(0)] = scores;
+    if (!is_first) places[Region::of_operand(0)] = {Region::scratch(source_offset), 0};
     nest.enter_inner_plan(std::move(places));
   }
 
   /// Has each task of `outer` run all of `inner`. A head has `tasks_per_head` of them.
   void add_to(Phase& outer, const Phase& inner, const Dim& tasks_per_head) const {
     ensure(inner.loops.size() == 1 && inner.loops[0].rounds == 1, "a link of a chain has rounds");
-    StepLoop& loop = outer.loops.emplace_back(StepLoop{.rounds = inner.tasks});
+    StepLoop& loop = outer.loops.emplace_back(
+        StepLoop{.rounds = inner.tasks, .ignores_overflow = !whole.can_overflow});
     for (const Step& step : inner.loops[0].steps) {
       loop.steps.emplace_back([link = *this, step, tasks_per_head](Nest& nest) {
         const Expr strips = divisor(tasks_per_head);
@@ -108,18 +112,27 @@ Plan plan_link(const Workload& whole, const Dim& rows, const CpuModel& cpu, Choo
   return plan_matmul_strip(strip, whole.result.sizes.end()[-2], cpu, own);
 }
 
+/// The softmax overwrites the scores, unless it changes their type.
+int64_t bytes_of_weights(const Workload& chain) {
+  const DType weights = chain.links[1].result.dtype;
+  return weights == chain.links[0].result.dtype ? 0 : byte_size(weights);
+}
+
 Dim score_row_bytes(const Workload& chain) {
-  return chain.links[0].result.sizes.back() * byte_size(DType::Float32);
+  const Layout& scores = chain.links[0].result;
+  return scores.sizes.back() * (byte_size(scores.dtype) + bytes_of_weights(chain));
 }
 
 /// `split` cuts the queries.
 Plan plan_strips(const Workload& workload, const Split& split, const CpuModel& cpu,
                  Chooser& chooser) {
   const Shape& scores = workload.links[0].result.sizes;
-  const Dim row_bytes = score_row_bytes(workload);
   const Dim rows = split.even_size();
-  Link link{.height = rows,
-            .scratch_offset = round_up(rows.highest() * row_bytes.highest(), kCacheLine)};
+  const int64_t elements = rows.highest() * scores.back().highest();
+  const int64_t weights_bytes = round_up(elements * bytes_of_weights(workload), kCacheLine);
+  const int64_t scores_bytes =
+      round_up(elements * byte_size(workload.links[0].result.dtype), kCacheLine);
+  Link link{.height = rows, .scratch_offset = weights_bytes + scores_bytes};
   Plan plan{.writes_once = false};
   const Dim heads = element_count(scores, 0, std::ssize(scores) - 2);
   Phase packing{heads};
@@ -128,9 +141,12 @@ Plan plan_strips(const Workload& workload, const Split& split, const CpuModel& c
     link.whole = workload.links[i];
     link.is_first = i == 0;
     link.is_last = i + 1 == workload.links.size();
+    link.source_offset = link.target_offset;
+    link.target_offset = i == 0 ? weights_bytes : 0;
     const Plan own = plan_link(link.whole, rows, cpu, chooser, i);
     link.temporary_offset = plan.temporary_bytes;
-    link.temporary_elements = own.temporary_bytes / byte_size(DType::Float32);
+    link.temporary_elements =
+        own.unit != nullptr ? own.temporary_bytes / byte_size(own.unit->left) : 0;
     plan.temporary_bytes += round_up(heads.highest() * own.temporary_bytes, kCacheLine);
     if (own.phases.size() > 1) link.add_to(packing, own.phases.front(), 1);
     link.add_to(strips, own.phases.back(), split.tiles());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedules/lookups.h"
 #include "schedules/parts/costs.h"
 #include "schedules/templates/declarations.h"
 
@@ -11,8 +12,21 @@ namespace {
 /// Elements per task: enough to amortize its set-up, and few enough to stay in L1.
 constexpr int64_t kGrain = 2048;
 
-/// Stages compute in 32 bits, whatever they load and store.
-int64_t lanes_of(const CpuModel& cpu) { return cpu.lanes(DType::Float32); }
+/// Stages compute in 32 bits, whatever they load and store. But narrower elements should fill a
+/// register of 16 bytes, or all of one that a table is looked up with.
+int64_t lanes_of(const Workload& workload, const CpuModel& cpu) {
+  if (has_lookup(workload)) return cpu.lanes(DType::UInt8);
+  int64_t lanes = cpu.lanes(DType::Float32);
+  const auto fill_with = [&](DType dtype) {
+    if (dtype == DType::Float16 || (is_byte(dtype) && cpu.vector_bytes == 16))
+      lanes = std::max(lanes, 16 / byte_size(dtype));
+  };
+  fill_with(workload.result.dtype);
+  for (const Operand& operand : workload.operands) {
+    if (!operand.is_constant) fill_with(operand.layout.dtype);
+  }
+  return lanes;
+}
 
 AxisUses uses_of(const Generic& generic, const te::Stage& stage,
                  const std::vector<te::Expr>& roots) {
@@ -33,9 +47,9 @@ AxisUses all_uses(const Generic& generic, int64_t index) {
 }
 
 /// The innermost loop that fills half a vector, or else the longest.
-int64_t choose_vector_loop(const std::vector<LoopAxis>& loops, const CpuModel& cpu) {
+int64_t choose_vector_loop(const std::vector<LoopAxis>& loops, int64_t lanes) {
   for (int64_t i = std::ssize(loops) - 1; i >= 0; --i) {
-    if (2 * loops[i].extent.typical() >= lanes_of(cpu)) return i;
+    if (2 * loops[i].extent.typical() >= lanes) return i;
   }
   return std::ranges::max_element(loops, {},
                                   [](const LoopAxis& loop) { return loop.extent.typical(); }) -
@@ -47,24 +61,24 @@ StageLoops plan_stage(const Generic& generic, int64_t index, int64_t shared_axes
   const te::Stage& stage = generic.workload.computation.stages[index];
   const AxisUses uses = all_uses(generic, index);
   for (const LoopAxis& loop : uses.loops(shared_axes, stage.rank())) loops.push_back(loop);
+  const int64_t vector = lanes_of(generic.workload, cpu);
   StageLoops result{loops, uses.loops(stage.rank(), std::ssize(stage.extents())),
-                    choose_vector_loop(loops, cpu)};
+                    choose_vector_loop(loops, vector)};
   const LoopAxis along = loops[result.vector_loop];
   result.has_borders = along.extent != 1 && uses.is_pinned(along.axis);
-  int64_t lanes = lanes_of(cpu);
+  int64_t lanes = vector;
   if (stage.reduction && !result.reduction_loops.empty()) {
     const AxisUses term = uses_of(generic, stage, {stage.reduction->term});
     const LoopAxis reduced = result.reduction_loops.back();
     const bool results_are_adjacent = along.extent != 1 && term.is_contiguous(along.axis);
-    if (!results_are_adjacent && reduced.extent.typical() >= lanes_of(cpu) &&
+    if (!results_are_adjacent && reduced.extent.typical() >= vector &&
         term.is_contiguous(reduced.axis)) {
       // Several vectors of totals hide the latency of combining.
-      result.reduction_lanes =
-          reduced.extent.lowest() >= 16 * lanes_of(cpu) ? 4 * lanes_of(cpu) : lanes_of(cpu);
+      result.reduction_lanes = reduced.extent.lowest() >= 16 * vector ? 4 * vector : vector;
       result.vector_loop = std::ssize(loops) - 1;
       lanes = 1;
     } else if (results_are_adjacent && element_count(stage.reduction->extents).typical() > 16) {
-      lanes *= accumulators;
+      lanes = std::max(lanes, cpu.lanes(DType::Float32) * accumulators);
     }
   }
   result.vectors = Split::of(loops[result.vector_loop].extent, lanes);
@@ -87,11 +101,13 @@ double estimate_cycles(const Generic& generic, const CpuModel& cpu) {
   double cycles = 0;
   for (const te::Stage& stage : generic.workload.computation.stages) {
     double each = vector_cycles(stage.value, cpu) + 1;
+    if (has_lookup(generic.workload)) each += cpu.lookup_cycles / 4 - 4 / cpu.fmas_per_cycle - 1;
     if (stage.reduction) {
       each += typical(element_count(stage.reduction->extents)) *
               vector_cycles(stage.reduction->term, cpu);
     }
-    cycles += each * typical(element_count(stage.sizes)) / static_cast<double>(lanes_of(cpu));
+    cycles +=
+        each * typical(element_count(stage.sizes)) / static_cast<double>(cpu.lanes(DType::Float32));
   }
   return cycles;
 }

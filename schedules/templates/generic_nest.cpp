@@ -1,5 +1,6 @@
 #include "schedules/halide/emitter.h"
 #include "schedules/halide/scalar.h"
+#include "schedules/halide/short_floats.h"
 #include "schedules/parts/tile_sum.h"
 #include "schedules/templates/generic.h"
 
@@ -92,6 +93,13 @@ class StageNest {
     return result;
   }
 
+  /// Terms of float16 are combined in float32.
+  Expr emit_term(const te::Expr& term, const Exprs& at) const {
+    const Expr value = emitter_.emit(term, at);
+    return term->dtype == DType::Float16 ? convert_half(Halide::Float(32), value, nest_.cpu())
+                                         : value;
+  }
+
   Expr combine(const te::Reduction& reduction, const Expr& a, const Expr& b) const {
     if (!reduction.keeps_nan)
       return select(reduction.combine == ScalarOp::Max ? a < b : b < a, b, a);
@@ -111,7 +119,7 @@ class StageNest {
       for (int64_t term = 0; term < terms.value(); ++term) {
         Exprs at = coordinates(point);
         unflatten(number(term), plan_.reduction_loops, at);
-        const Expr value = emitter_.emit(reduction.term, at);
+        const Expr value = emit_term(reduction.term, at);
         total = total.defined() ? combine(reduction, total, value) : value;
       }
       return total;
@@ -134,7 +142,8 @@ class StageNest {
         total = total.defined() ? combine(reduction, total, part) : part;
       }
     }
-    return cast(halide_type(reduction.term->dtype), total);
+    const DType dtype = reduction.term->dtype;
+    return cast(halide_type(dtype == DType::Float16 ? DType::Float32 : dtype), total);
   }
 
   /// Combines the two halves of a vector of totals, which is quicker than its lanes one by one.
@@ -164,7 +173,7 @@ class StageNest {
       axes.push_back({vars[i + 2], plan_.loops[order_[i]].extent.value()});
 
     const Dim terms = ceil_div(element_count(reduction.extents), plan_.reduction_lanes);
-    Expr identity = emit_literal(reduction.identity());
+    Expr identity = emit_term(reduction.identity(), {});
     // No order keeps the error of a long product down.
     if (reduction.combine == ScalarOp::Multiply && identity.type().is_float() &&
         kReductionBlocking.is_long(element_count(reduction.extents)))
@@ -177,7 +186,7 @@ class StageNest {
       for (size_t i = 0; i < loops.size(); ++i) at[loops[i].axis] = within[i];
       at[loops[0].axis] = (number(piece.first_tile()) + within[0]) * number(piece.stride()) +
                           number(piece.offset()) + vars[0];
-      const Expr term = cast(identity.type(), emitter_.emit(reduction.term, at));
+      const Expr term = cast(identity.type(), emit_term(reduction.term, at));
       totals.update(some.loops, combine(reduction, totals.own(), term));
     });
     return partial.totals();

@@ -41,9 +41,9 @@ struct NarrowProduct {
       const Expr step = flat_index(taps, tap_extents) * number(vectors.tiles()) + at[0];
       const Expr first = tile_start(vectors, at[0]);
       Expr element =
-          nest.load(contraction.left_region, DType::Float32,
-                    contraction.start(contraction.left, 0, coordinates(nest, piece, row), taps) +
-                        first + lane);
+          nest.load_as(Halide::Float(32), contraction.left_region, contraction.shape.left,
+                       contraction.start(contraction.left, 0, coordinates(nest, piece, row), taps) +
+                           first + lane);
       if (repeated > 0)
         element = select(first + lane < at[0] * number(vectors.factor()), 0.0F, element);
       const Expr weight =
@@ -76,25 +76,29 @@ struct NarrowProduct {
 bool narrow_conv_applies(const Workload& workload, const CpuModel& cpu) {
   if (!matmul_applies(workload, cpu) && !direct_conv_applies(workload, cpu)) return false;
   const ProductShape shape = describe_contraction(workload, cpu).shape;
-  return workload.operands[1].is_constant && shape.right == DType::Float32 && shape.batches == 1 &&
-         shape.left_step == 1 && shape.depth.value() >= cpu.lanes(shape.sum) &&
-         shape.columns.value() < cpu.lanes(shape.sum) &&
+  // It sums in float32, and so has no use for weights that are narrow in order to be read quickly.
+  if (shape.right == DType::Float16 && workload.anchor_as<op::MatMul>() != nullptr) return false;
+  return workload.operands[1].is_constant && is_float(shape.right) && shape.batches == 1 &&
+         shape.left_step == 1 && shape.depth.value() >= cpu.lanes(DType::Float32) &&
+         shape.columns.value() < cpu.lanes(DType::Float32) &&
          2 * shape.columns.value() + 2 <= cpu.registers;
 }
 
 Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   NarrowProduct narrow{workload, describe_contraction(workload, cpu)};
   const ProductShape& shape = narrow.contraction.shape;
-  narrow.vectors = Split::of(shape.depth, cpu.lanes(shape.sum), Tail::Overlap);
+  narrow.vectors = Split::of(shape.depth, cpu.lanes(DType::Float32), Tail::Overlap);
   const int64_t most_rows = std::min<int64_t>(
       (cpu.registers - narrow.columns() - cpu.spare_registers) / narrow.columns(), 8);
   narrow.tiles = chooser.split("rows", shape.rows, {1, most_rows}, most_rows);
 
   const auto rows = static_cast<double>(narrow.tiles.factor());
   const double columns = typical(shape.columns);
-  const double step = std::max({rows * columns / cpu.fmas_per_cycle,
-                                (rows + columns) / cpu.loads_per_cycle, cpu.fma_latency});
-  const double finish = static_cast<double>(cpu.lanes(shape.sum)) +
+  const double step =
+      std::max({rows * columns / cpu.fmas_per_cycle +
+                    (shape.left == DType::Float16 ? rows * cpu.conversion_cycles : 0),
+                (rows + columns) / cpu.loads_per_cycle, cpu.fma_latency});
+  const double finish = static_cast<double>(cpu.lanes(DType::Float32)) +
                         vector_cycles(workload.computation.result().value, cpu);
   const double tile = 1.1 * static_cast<double>(narrow.steps()) * step + rows * columns * finish;
 

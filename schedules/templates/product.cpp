@@ -23,7 +23,8 @@ bool can_multiply(const MultiplyUnit& unit, const Workload& workload) {
   if (unit.registers == MultiplyUnit::Registers::Vectors &&
       element_count(sizes, 0, std::ssize(sizes) - 1).highest() < unit.shape.rows)
     return false;
-  if (is_float(unit.sum)) return workload.operands[0].layout.dtype == unit.left;
+  const DType terms = term_type(workload);
+  if (is_float(unit.sum)) return terms == unit.sum || terms == DType::Float16;
   return has_words_of(workload, unit.word_depth()) &&
          weights.bounds.magnitude <= unit.weight_magnitude;
 }
@@ -34,7 +35,7 @@ const MultiplyUnit* unit_of(std::string_view family, const Workload& workload,
   const MultiplyUnit* first = nullptr;
   for (const MultiplyUnit& unit : multiply_units()) {
     if (unit.family != family || !unit.runs_on(cpu) || !can_multiply(unit, workload)) continue;
-    if (unit.left == workload.operands[0].layout.dtype) return &unit;
+    if (is_float(unit.sum) || unit.left == workload.operands[0].layout.dtype) return &unit;
     if (first == nullptr) first = &unit;
   }
   return first;

@@ -1,6 +1,7 @@
 #include "schedules/halide/emitter.h"
 #include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
+#include "schedules/halide/short_floats.h"
 #include "schedules/parts/zero_point.h"
 #include "schedules/templates/sliding_window.h"
 
@@ -68,9 +69,14 @@ class RunTotals {
     Tile totals("totals",
                 {{lane_, sliding_.vectors.factor(), Tile::Loop::Vectorized}, {x_, run_.size}},
                 {vector_, tile_});
-    totals.define(
-        cast(halide_type(sliding_.total_type),
-             emit_literal(sliding_.workload.computation.result().reduction.value().identity())));
+    const te::Expr identity = sliding_.workload.computation.result().reduction.value().identity();
+    if (sliding_.bias) {
+      totals.define(
+          Emitter(nest_, sliding_.workload).emit(*sliding_.bias, Exprs(4, first_output() + lane_)));
+    } else {
+      totals.define(type_.is_float() ? Halide::Internal::make_const(type_, identity->real)
+                                     : cast(type_, emit_literal(identity)));
+    }
 
     const Expr before = totals.own();
     Exprs updated;
@@ -94,6 +100,11 @@ class RunTotals {
     return {rows_above(0), rows_above(input_.sizes[1])};
   }
 
+  Expr load(int64_t operand, DType dtype, const Expr& index) const {
+    return nest_.load_as(is_float(dtype) ? type_ : halide_type(dtype), Region::of_operand(operand),
+                         dtype, index);
+  }
+
   Expr first_output() const { return tile_start(sliding_.vectors, vector_); }
 
   Expr element_at(const Expr& column) const {
@@ -103,8 +114,7 @@ class RunTotals {
     const Exprs at = {
         image_, top_ + loops_[1] * number(window_.dilations[0]), column,
         is_vector ? first_output() + lane_ : group * number(sliding_.depth) + loops_[0]};
-    const Expr element =
-        nest_.load(Region::of_operand(0), input_.dtype, offset_of(at, input_.strides));
+    const Expr element = load(0, input_.dtype, offset_of(at, input_.strides));
     return is_vector && sliding_.depth > 1 ? swap_lanes(element, loops_[0]) : element;
   }
 
@@ -116,7 +126,7 @@ class RunTotals {
             ? (row * number(kernel_[1]) + number(kx)) * number(sliding_.vectors.factor()) + lane_
             : offset_of({loops_[1], number(kx), 0, first_output() + lane_},
                         sliding_.workload.operands[1].layout.strides);
-    return nest_.load(Region::of_operand(1), sliding_.weight_type, position);
+    return load(1, sliding_.weight_type, position);
   }
 
   Expr combine(const Expr& total, const Expr& element, int64_t kx) const {
@@ -166,6 +176,7 @@ class RunTotals {
   const op::Window& window_ = sliding_.geometry.window;
   const Ints& kernel_ = sliding_.geometry.kernel;
   const Layout& input_ = sliding_.workload.operands[0].layout;
+  Halide::Type type_ = arithmetic_type(sliding_.total_type, nest_.cpu());
   Run run_;
   Expr image_;
   /// The input's row under the kernel's first.
@@ -183,8 +194,6 @@ void SlidingWindow::operator()(Nest& nest) const {
   std::array<LoopAxis, 3> loops = {{{0, sizes[0]}, {2, sizes[1]}, {1, channel_blocks.tiles()}}};
   if (has_channels_outside) std::swap(loops[1], loops[2]);
   unflatten(nest.task(), loops, task);
-  const Halide::Type reduced =
-      halide_type(workload.computation.result().reduction.value().term->dtype);
   for (const Run& run : runs_of(geometry, tiles)) {
     const Halide::RDom r =
         make_loops({Range::upto(vectors.factor()), Range::upto(run.size),
@@ -192,7 +201,10 @@ void SlidingWindow::operator()(Nest& nest) const {
     Tile sums = RunTotals(nest, *this, run, task[0], task[2]).define();
     const Exprs at = {task[0], task[2], number(run.first_pixel) + r[3] * number(run.size) + r[1],
                       tile_start(vectors, r[2]) + r[0]};
-    Emitter(nest, workload).store(r, 1, at, cast(reduced, sums.at({r[0], r[1]}, {r[2], r[3]})));
+    const Expr total = sums.at({r[0], r[1]}, {r[2], r[3]});
+    Emitter(nest, workload)
+        .store(r, 1, at,
+               is_float(total_type) ? total : cast(halide_type(term_type(workload)), total));
     nest.compute_in_registers(sums, r[2]);
   }
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "schedules/machine/multiplier.h"
+#include "schedules/parts/bias.h"
 #include "schedules/parts/costs.h"
 #include "schedules/parts/tile_sum.h"
 #include "schedules/templates/declarations.h"
@@ -34,23 +35,30 @@ WindowGeometry geometry_of(const Workload& workload) {
 bool window_applies(const Workload& workload) {
   const DType dtype = workload.operands[0].layout.dtype;
   if (workload.result.rank() != 4 || !workload.result.sizes[3].is_constant() ||
-      (dtype != DType::Float32 && !is_byte(dtype)))
+      (dtype != DType::Float32 && dtype != DType::Float16 && !is_byte(dtype)))
     return false;
   const WindowGeometry geometry = geometry_of(workload);
   // Other templates take a long sum in blocks.
   const te::Reduction& reduction = workload.computation.result().reduction.value();
   const Blocking blocking = workload.anchor_operands > 1 ? kProductBlocking : kReductionBlocking;
-  if (dtype == DType::Float32 && reduction.combine == ScalarOp::Add &&
+  if (is_float(dtype) && reduction.combine == ScalarOp::Add &&
       blocking.is_long(element_count(reduction.extents)))
     return false;
   return geometry.kernel[1] <= kWidestKernel && geometry.border() <= kMostBorderTiles * kWidestTile;
 }
 
-DType total_type(const Workload& workload) {
+DType total_type(const Workload& workload, const CpuModel& cpu) {
+  const te::Reduction& reduction = workload.computation.result().reduction.value();
+  if (term_type(workload) == DType::Float16) {
+    // A 7x7 filter is still short enough for one sum of float16.
+    const bool is_short =
+        reduction.combine != ScalarOp::Add || element_count(reduction.extents).highest() <= 49;
+    return cpu.computes_in_halves() && is_short ? DType::Float16 : DType::Float32;
+  }
   const auto* pool = workload.anchor_as<op::Pool>();
   const bool is_small_sum = pool != nullptr && pool->kind == op::PoolKind::Sum &&
                             product(pool->kernel) <= INT16_MAX / UINT8_MAX;
-  return is_small_sum ? DType::Int16 : workload.computation.result().reduction.value().term->dtype;
+  return is_small_sum ? DType::Int16 : term_type(workload);
 }
 
 /// Over all results of one spatial axis, how many taps are on the input.
@@ -86,7 +94,7 @@ double cycles_per_tap(const SlidingWindow& sliding, int64_t pixels, const CpuMod
   constexpr int64_t kShallow = 32;
   // A tile of products loads four inputs at once where an FMA can pick a lane, and this one cannot.
   const Multiplier floats = Multiplier::of_floats(cpu);
-  const double by_lanes = floats.loads_stall() ? 4 : (floats.picks_words() ? 1.6 : 1);
+  const double by_lanes = floats.picks_words() ? 1.6 : 1;
   return by_lanes * (sliding.depth > kShallow ? 1.4 : 1.1) *
          std::max(
              {1 / cpu.fmas_per_cycle, loads * load, cpu.fma_latency / static_cast<double>(pixels)});
@@ -113,9 +121,18 @@ double estimate_cycles(const SlidingWindow& sliding, const CpuModel& cpu) {
   const double taps =
       typical(sliding.workload.result.sizes[0] * sliding.vectors.tiles() * sliding.depth) *
       taps_on_input(sliding, 0) * taps_on_input(sliding, 1);
-  const double each = sliding.is_depthwise() ? 1.3 / cpu.fmas_per_cycle
-                                             : cycles_per_tap(sliding, sliding.tiles.factor(), cpu);
-  return taps * each + epilogue_cycles(sliding.workload, cpu);
+  const double registers =
+      static_cast<double>(ceil_div(sliding.vectors.factor(), cpu.lanes(sliding.total_type)));
+  const double rate =
+      sliding.workload.is_integer_product() ? cpu.integer_multiplies_per_cycle : cpu.fmas_per_cycle;
+  const double each = sliding.is_depthwise()
+                          ? (rate < cpu.fmas_per_cycle ? 1 : 1.3) * registers / rate
+                          : cycles_per_tap(sliding, sliding.tiles.factor(), cpu);
+  const bool widens = sliding.workload.operands[0].layout.dtype == DType::Float16 &&
+                      sliding.total_type == DType::Float32;
+  const double conversions =
+      widens ? cpu.conversion_cycles / static_cast<double>(sliding.geometry.kernel[1]) : 0;
+  return taps * (each + conversions) + epilogue_cycles(sliding.workload, cpu);
 }
 
 void choose_tasks(SlidingWindow& sliding, const CpuModel& cpu, Chooser& chooser) {
@@ -158,7 +175,7 @@ bool sliding_conv_applies(const Workload& workload, const CpuModel& cpu) {
   const int64_t outputs = workload.result.sizes[3].value() / groups;
   const bool fill_lanes = workload.operands[1].layout.sizes[2] == outputs &&
                           std::has_single_bit(static_cast<uint64_t>(outputs));
-  return groups == 1 || outputs % cpu.lanes(DType::Float32) == 0 || fill_lanes;
+  return groups == 1 || outputs % cpu.lanes(total_type(workload, cpu)) == 0 || fill_lanes;
 }
 
 bool pool_applies(const Workload& workload, const CpuModel&) {
@@ -167,9 +184,12 @@ bool pool_applies(const Workload& workload, const CpuModel&) {
 
 Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const Shape& sizes = workload.result.sizes;
-  int64_t lanes = cpu.lanes(total_type(workload));
+  int64_t lanes = cpu.lanes(total_type(workload, cpu));
   int64_t registers = cpu.registers;
-  DType weight_type = DType::Float32;
+  // Weights of float16 stay so only if another CPU of the library may multiply in that type.
+  DType weight_type = workload.anchor_operands > 1 && !workload.operands[1].is_constant
+                          ? workload.operands[1].layout.dtype
+                          : term_type(workload);
   const MultiplyUnit* const pairs = workload.is_integer_product() ? pair_unit(cpu) : nullptr;
   if (workload.is_integer_product()) {
     weight_type = pairs != nullptr ? DType::Int32 : DType::Int16;
@@ -180,11 +200,12 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
   SlidingWindow sliding{.workload = workload,
                         .geometry = geometry_of(workload),
                         .vectors = Split::of(sizes[3], lanes, Tail::Overlap),
-                        .total_type = total_type(workload),
+                        .total_type = total_type(workload, cpu),
                         .weight_type = weight_type,
                         .pairs = pairs};
   const auto* conv = workload.anchor_as<op::Conv>();
   if (conv != nullptr) {
+    sliding.bias = take_bias(sliding.workload);
     sliding.is_packed = workload.operands[1].is_constant;
     sliding.depth = workload.operands[1].layout.sizes[2].value();
     sliding.group_outputs = sizes[3].value() / conv->groups;

@@ -50,6 +50,7 @@ struct SlidingWindow {
   /// The input and the output channels of a group.
   int64_t depth = 1;
   int64_t group_outputs = 1;
+  std::optional<te::Expr> bias;
 
   /// So is a pooling.
   bool is_depthwise() const { return depth == 1 && group_outputs == 1; }

@@ -18,7 +18,7 @@ struct WinogradAxis : WinogradFilter {
 /// A task takes a block of rows and some groups of panels. For each group in turn it multiplies
 /// at every point into scratch, and transforms that into the result while it is still in cache.
 ///
-/// Integers are transformed into int16, and multiplied in pairs. With the weights scaled to
+/// Integers are transformed into int16, and multiplied as those. With the weights scaled to
 /// integers, the result is a multiple of the true one modulo 2^32, and the weights' bounds prove
 /// that it can be divided. Floats are not exact, so a tile with an outlier is marked as rough, and
 /// convolved directly.
@@ -41,18 +41,30 @@ struct Winograd {
   Blocks blocks;
 
   bool is_integer() const { return workload.is_integer_product(); }
-  /// The transformed input is addressed in words of four bytes.
-  int64_t elements_per_word() const { return is_integer() ? 2 : 1; }
-  DType transformed_type() const { return is_integer() ? DType::Int16 : DType::Float32; }
+  const MultiplyUnit& unit() const { return *tiling.multiplier.unit; }
+  /// The transformed input is addressed in the unit's words.
+  int64_t elements_per_word() const { return unit().word_depth(); }
+  int64_t word_bytes() const { return byte_size(tiling.shape.left); }
+  DType transformed_type() const { return unit().left; }
+  /// Of the transformed weights.
+  DType weight_type() const { return is_integer() ? DType::Int16 : tiling.shape.right; }
   int64_t channels() const { return workload.operands[0].layout.sizes.back().value() / groups; }
   int64_t points() const { return y.points() * x.points(); }
   int64_t block_rows() const { return blocks.tiles.factor() * tiling.tiles.factor(); }
   int64_t group_width() const { return blocks.panels.factor() * tiling.panel_width(); }
   WinogradMatrices matrices_of(const WinogradAxis& axis) const {
-    return axis.matrices(is_integer());
+    return axis.matrices(weight_type());
   }
+  TiledProduct as_tiled() const;
   packing::Winograd packing() const {
-    return {y, x, groups, channels(), is_integer(), tiling.panel_order(), blocks.panels.factor()};
+    return {y,
+            x,
+            groups,
+            channels(),
+            {elements_per_word(), weight_type()},
+            workload.operands[1].layout.dtype,
+            tiling.panel_order(),
+            blocks.panels.factor()};
   }
 
   /// The transformed input is [group][point][row][depth], and the products [point][row][column].
@@ -74,12 +86,12 @@ struct Winograd {
   Position position_of(const Nest& nest) const;
   /// The image, the tile's row and the tile's column.
   Exprs tile_coordinates(const Expr& row) const;
-  /// Where the transformed input has a float that is not 0 if a tile is rough.
+  /// Where the transformed input has a word that is not 0 if a tile is rough.
   Expr mark_of(const Expr& group, const Expr& block, const Expr& row) const {
     return input_row(group, block, row) + number(points() * input_point_stride());
   }
-  /// An element of the input as it is transformed, or 0 on the padding.
-  Expr load_padded(Nest& nest, const Exprs& at) const;
+  /// An element of the input as `type`, or 0 on the padding.
+  Expr load_padded(Nest& nest, const Exprs& at, Halide::Type type) const;
 };
 
 /// The loops over what one round of a task stores: the lanes, a tile's columns and rows, the
@@ -96,6 +108,12 @@ struct WinogradOutputs {
   Expr first_vector;
   Halide::RDom loops;
 };
+
+/// The cycles of the input's transform, and of all that follows it.
+double winograd_input_cycles(const Winograd& winograd, const CpuModel& cpu);
+double winograd_later_cycles(const Winograd& winograd, const CpuModel& cpu);
+/// By which tiles are compared.
+double winograd_cost(const Winograd& winograd, const CpuModel& cpu);
 
 void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& group,
                               const Expr& block, const Range& rows);

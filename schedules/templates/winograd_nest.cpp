@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "schedules/halide/emitter.h"
+#include "schedules/halide/scalar.h"
+#include "schedules/halide/short_floats.h"
 #include "schedules/parts/product_nest.h"
 #include "schedules/parts/zero_point.h"
 #include "schedules/templates/winograd.h"
@@ -18,7 +20,7 @@ using Halide::Var;
 using Data = std::function<Expr(int)>;
 
 Expr times(const Expr& x, double factor) {
-  if (x.type().is_float()) return x * static_cast<float>(factor);
+  if (x.type().is_float()) return x * Halide::Internal::make_const(x.type(), factor);
   ensure(factor == std::trunc(factor), "an integer transform has a fraction");
   const Expr magnitude = Halide::Internal::make_const(x.type(), std::abs(factor));
   return factor < 0 ? Halide::Internal::make_zero(x.type()) - x * magnitude : x * magnitude;
@@ -88,13 +90,13 @@ Expr divide_exactly(const Expr& multiple, uint32_t divisor) {
 /// Cuts `vectors` into chunks whose tiles keep the buffer between the passes small.
 Split chunks_of(int64_t vectors, const Winograd& winograd, int64_t lanes) {
   constexpr int64_t kBufferBytes = 10 << 10;
-  return Split::balanced(vectors,
-                         kBufferBytes / (winograd.points() * lanes * byte_size(DType::Float32)));
+  return Split::balanced(
+      vectors, kBufferBytes / (winograd.points() * lanes * byte_size(winograd.transformed_type())));
 }
 
 }  // namespace
 
-Expr Winograd::load_padded(Nest& nest, const Exprs& at) const {
+Expr Winograd::load_padded(Nest& nest, const Exprs& at, Halide::Type type) const {
   // Padding is read from the nearest pixel and masked off, which needs no branches.
   const Layout& input = workload.operands[0].layout;
   const Exprs nearest = {at[0], clamp(at[1], 0, number(y.input_size - 1)),
@@ -104,7 +106,9 @@ Expr Winograd::load_padded(Nest& nest, const Exprs& at) const {
       nest.load(Region::of_operand(0), input.dtype, offset_of(nearest, input.strides));
   if (is_integer())
     return convert_integer(nest, input.dtype, DType::Int16, element) & Halide::cast<int16_t>(mask);
-  return Halide::reinterpret<float>(Halide::reinterpret<int>(element) & mask);
+  const Halide::Type bits = Halide::Int(element.type().bits());
+  return convert_half(
+      type, reinterpret(element.type(), reinterpret(bits, element) & cast(bits, mask)), nest.cpu());
 }
 
 WinogradOutputs::WinogradOutputs(Nest& nest, const Winograd& winograd, bool are_rough)
@@ -118,7 +122,7 @@ WinogradOutputs::WinogradOutputs(Nest& nest, const Winograd& winograd, bool are_
   loops = make_loops({Range::upto(vectors.factor()), Range::upto(columns.factor()),
                       Range::upto(rows.factor()), own_vectors, winograd.rows_of(task.block)});
   if (!winograd.is_integer()) {
-    const Expr mark = nest.load(winograd.input_region(), DType::Float32,
+    const Expr mark = nest.load(winograd.input_region(), signed_integer_of(winograd.word_bytes()),
                                 winograd.mark_of(task.group, task.block, loops[4]));
     loops.where(are_rough ? mark > 0 : mark <= 0);
   }
@@ -148,8 +152,7 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
   const WinogradAxis& x = winograd.x;
   const Split vectors =
       Split::of(winograd.channels(), nest.cpu().lanes(winograd.transformed_type()), Tail::Overlap);
-  const Split chunks = chunks_of(vectors.tiles().value(), winograd,
-                                 ceil_div(vectors.factor(), winograd.elements_per_word()));
+  const Split chunks = chunks_of(vectors.tiles().value(), winograd, vectors.factor());
 
   for (const Piece& piece : chunks.pieces()) {
     const Var lane("lane"), i("i"), vector("vector"), j("j"), chunk("chunk"), phase("phase"),
@@ -165,9 +168,11 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
     };
     const auto pixel = [&](int point) {
       return winograd.load_padded(
-          nest, {tile[0], position(y, tile[1], point, phase / number(x.phases())),
-                 position(x, tile[2], j, phase % number(x.phases())),
-                 group * number(winograd.channels()) + channel(chunk, vector, lane)});
+          nest,
+          {tile[0], position(y, tile[1], point, phase / number(x.phases())),
+           position(x, tile[2], j, phase % number(x.phases())),
+           group * number(winograd.channels()) + channel(chunk, vector, lane)},
+          arithmetic_type(winograd.transformed_type(), nest.cpu()));
     };
     Tile columns("columns",
                  {{lane, vectors.factor(), Tile::Loop::Vectorized},
@@ -238,8 +243,9 @@ void transform_winograd_output(Nest& nest, const Winograd& winograd) {
                 {j, x.points(), Tile::Loop::Serial}},
                {vector, row});
   columns.define(output_transform(winograd.matrices_of(y).output, i, [&](int point) {
-    return nest.load(
-        Winograd::product_region(), winograd.is_integer() ? DType::UInt32 : DType::Float32,
+    const DType dtype = winograd.is_integer() ? DType::UInt32 : winograd.tiling.shape.sum;
+    return nest.load_as(
+        arithmetic_type(dtype, nest.cpu()), Winograd::product_region(), dtype,
         (point * number(x.points()) + j) * number(winograd.product_point_stride()) +
             (row - winograd.first_row(outputs.task.block)) * number(winograd.group_width()) +
             vector * number(lanes) + lane);

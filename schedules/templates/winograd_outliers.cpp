@@ -6,6 +6,7 @@
 #include <set>
 
 #include "schedules/halide/emitter.h"
+#include "schedules/halide/scalar.h"
 #include "schedules/parts/tile_sum.h"
 #include "schedules/templates/winograd.h"
 
@@ -64,11 +65,11 @@ class Watch {
     std::map<double, Expr> by_gain;
     for (const auto& [i, row_gain] : rows) {
       for (const auto& [j, column_gain] : columns) {
-        const Expr value =
-            nest_.load(winograd_.input_region(), DType::Float32,
-                       winograd_.input_row(group_, block_, row_) +
-                           number((i * winograd_.x.points() + j) * winograd_.input_point_stride()) +
-                           r[1] * number(winograd_.channels()) + channel(r[0]));
+        const Expr value = nest_.load_as(
+            Halide::Float(32), winograd_.input_region(), winograd_.transformed_type(),
+            winograd_.input_row(group_, block_, row_) +
+                number((i * winograd_.x.points() + j) * winograd_.input_point_stride()) +
+                r[1] * number(winograd_.channels()) + channel(r[0]));
         Expr& squares = by_gain[row_gain * column_gain];
         squares = squares.defined() ? squares + value * value : value * value;
       }
@@ -101,7 +102,8 @@ class Watch {
     const Exprs tile = winograd_.tile_coordinates(row_);
     const Exprs at = {tile[0], y.pixel(tile[1], down, r[2]), x.pixel(tile[2], across, r[1]),
                       group_ * number(winograd_.channels()) + channel(r[0])};
-    const Expr value = nest_.load(Region::of_operand(0), input.dtype, offset_of(at, input.strides));
+    const Expr value = nest_.load_as(Halide::Float(32), Region::of_operand(0), input.dtype,
+                                     offset_of(at, input.strides));
     Tile probe("probe", {lanes()}, {across, down, row_});
     probe.define(0.0F);
     probe.update(r, probe.own() + value * value * importance(r[0]));
@@ -129,7 +131,7 @@ class Watch {
   Expr channel(const Expr& vector) const { return tile_start(vectors_, vector) + lane_; }
   Expr importance(const Expr& vector) const {
     return nest_.load(Region::of_operand(1), DType::Float32,
-                      number(winograd_.packing().importances_start()) +
+                      number(winograd_.packing().importances_start() / byte_size(DType::Float32)) +
                           group_ * number(winograd_.channels()) + channel(vector));
   }
 
@@ -155,7 +157,7 @@ void mark_rough_winograd_tiles(Nest& nest, const Winograd& winograd, const Expr&
   const Expr is_smooth = size <= smallest.at({}, {r[1]}) * (kRoughRatio * kRoughRatio) &&
                          size < std::numeric_limits<float>::infinity();
   nest.store(r, 0, winograd.input_region(), winograd.mark_of(group, block, r[1]),
-             select(is_smooth, 0.0F, 1.0F));
+             cast(Halide::Int(static_cast<int>(8 * winograd.word_bytes())), !is_smooth));
   nest.compute_in_registers(whole, r[1]);
   nest.compute_in_registers(smallest, r[1]);
 }
@@ -164,24 +166,26 @@ void convolve_rough_winograd_tiles(Nest& nest, const Winograd& winograd) {
   const WinogradAxis& y = winograd.y;
   const WinogradAxis& x = winograd.x;
   const WinogradOutputs outputs(nest, winograd, /*are_rough=*/true);
-  const Layout& input = winograd.workload.operands[0].layout;
+  const Halide::Type type = arithmetic_type(winograd.tiling.shape.sum, nest.cpu());
   const Layout& weights = winograd.workload.operands[1].layout;
 
   const Var lane("lane"), j("j"), i("i"), vector("vector"), row("row");
   const Exprs output = outputs.coordinates({lane, j, i, vector, row});
   TileSum sums(
       {{lane, winograd.tiling.vectors.factor(), Tile::Loop::Vectorized}, {j, x.tiles.factor()}},
-      {i, vector, row}, 0.0F, y.kernel * x.kernel * winograd.channels(), kProductBlocking);
+      {i, vector, row}, Halide::Internal::make_zero(type),
+      y.kernel * x.kernel * winograd.channels(), kProductBlocking);
   sums.add({winograd.channels(), x.kernel, y.kernel}, [&](Tile& tile, const Terms& terms) {
     const Exprs tap = terms.coordinates();
     const Expr at_y = output[1] * number(y.stride) - number(y.pad_before) + tap[2];
     const Expr at_x = output[2] * number(x.stride) - number(x.pad_before) + tap[1];
     const Expr element = winograd.load_padded(
-        nest, {output[0], at_y, at_x, outputs.task.group * number(winograd.channels()) + tap[0]});
+        nest, {output[0], at_y, at_x, outputs.task.group * number(winograd.channels()) + tap[0]},
+        type);
     const Expr weight =
-        nest.load(Region::of_operand(1), input.dtype,
-                  number(winograd.packing().originals_start()) +
-                      offset_of({tap[2], tap[1], tap[0], output[3]}, weights.strides));
+        nest.load_as(type, Region::of_operand(1), weights.dtype,
+                     number(winograd.packing().originals_start() / byte_size(weights.dtype)) +
+                         offset_of({tap[2], tap[1], tap[0], output[3]}, weights.strides));
     tile.update(terms.loops, tile.own() + element * weight);
   });
   const RDom& r = outputs.loops;

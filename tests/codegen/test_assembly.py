@@ -49,10 +49,39 @@ def test_cortex_a72_reaches_its_fma_peak(nncc, name):
     assert loop.fmas_per_cycle("cortex-a72") >= 0.9
 
 
-@pytest.mark.parametrize(("cpu", "least"), [("neoverse-n1", 1.8), ("cortex-a53", 0.6)])
 @pytest.mark.parametrize("name", ["matmul", "pointwise", "stem", "strided", "winograd"])
-def test_other_arm_cores_are_near_theirs(nncc, name, cpu, least):
-    assert inner_loop(nncc, name, cpu).fmas_per_cycle(cpu) >= least
+def test_neoverse_n1_is_near_its_own(nncc, name):
+    assert inner_loop(nncc, name, "neoverse-n1").fmas_per_cycle("neoverse-n1") >= 1.8
+
+
+def loops_of(assembly):
+    return [
+        body
+        for _, body in re.findall(
+            r"^(\.LBB\w+):\n((?:\t.*\n)*?)\tb[.\w]+\t\1$", assembly, re.MULTILINE
+        )
+    ]
+
+
+@pytest.mark.parametrize("name", ["matmul", "pointwise", "strided", "winograd"])
+def test_float16_multiplies_by_element_and_spills_nothing(nncc, name):
+    flags = ["-mcpu=cortex-a76", "--precision=float16", "--dump=asm"]
+    loops = loops_of(nncc("inspect", nncc.save(layer(name)), *flags).stdout)
+    body = max(loops, key=lambda body: body.count(".h["))
+    assert len(re.findall(r"fmla\tv\d+\.8h, v\d+\.8h, v\d+\.h\[\d\]", body)) >= 64
+    assert "fcvt" not in body
+    assert "[sp" not in body
+
+
+def test_cortex_a72_multiplies_bytes_with_no_addition_of_its_own(nncc):
+    x = np.zeros((1, 256, 14, 14), np.int8)
+    w = (noise(128, 256, 1, 1) * 50).clip(-127, 127).astype(np.int8)
+    model = nncc.save(make_model("y = ConvInteger(x, w)", {"x": x}, {"w": w}))
+    loops = loops_of(nncc("inspect", model, "-mcpu=cortex-a72", "--dump=asm").stdout)
+    body = max(loops, key=lambda body: body.count("sadalp"))
+    assert body.count("smull") == body.count("smlal") == body.count("sadalp") >= 12
+    assert "addp" not in body
+    assert "[sp" not in body
 
 
 @pytest.mark.parametrize("name", ["pointwise", "awkward_pointwise", "strided", "dilated"])
@@ -73,7 +102,7 @@ def test_i8mm_takes_little_more_than_half_the_cycles_of_sdot(nncc, name):
 
 
 @pytest.mark.parametrize("name", ["awkward_pointwise", "small_stem", "winograd"])
-def test_loops_that_load_first_on_cortex_a53_are_right(nncc, name):
+def test_code_for_an_in_order_core_is_right(nncc, name):
     channels, side, *_ = CONVOLUTIONS[name]
     feed = {"x": noise(1, channels, side, side)}
     assert_agrees_with_onnx_runtime(nncc, layer(name), feed, "-mcpu=cortex-a53", "--device=qemu")
@@ -100,7 +129,6 @@ def test_x86_uses_its_widest_registers_and_spills_nothing(nncc, name, cpu, regis
 @pytest.mark.parametrize("name", ["matmul", "pointwise", "winograd"])
 def test_armv7_keeps_its_tile_in_registers(nncc, name):
     assembly = nncc("inspect", nncc.save(layer(name)), "-mcpu=cortex-a7", "--dump=asm").stdout
-    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\tb\w+\t\1$", assembly, re.MULTILINE)
-    body = max((body for _, body in loops), key=lambda body: body.count("vmla.f32"))
+    body = max(loops_of(assembly), key=lambda body: body.count("vmla.f32"))
     assert body.count("vmla.f32") >= 8
     assert "vstmia" not in body

@@ -33,6 +33,8 @@ void expect_no_change(const PassFunction& pass, const std::string& text) {
   expect_rewrite(pass, text, text);
 }
 
+Graph fold_plain_scales(const Graph& graph) { return fold_scales(graph, {}); }
+
 TEST(SinkTransposes, CancelsAPairAroundOperatorsWithAxes) {
   expect_rewrite(sink_transposes, R"(
       %x = input name="x" type=float32[1, 4, 5, 3]
@@ -139,7 +141,7 @@ constexpr std::string_view kTrainedProduct = R"(
 )";
 
 TEST(FoldScales, RemovesABatchNormalization) {
-  expect_rewrite(fold_scales, std::string(kTrainedProduct) + R"(
+  expect_rewrite(fold_plain_scales, std::string(kTrainedProduct) + R"(
       %mean = constant value=float32[1, 2]{1, -1}
       %a = subtract %p, %mean from "norm"
       %scale = constant value=float32[1, 2]{2, 10}
@@ -162,12 +164,12 @@ TEST(FoldScales, LeavesWhatIsNotAFiniteScaleOfOneResult) {
         "%c = constant value=float32[1, 2]{0, 3}\n%y = divide %p, %c",
         "%c = constant value=float32[1, 2]{2, 3}\n%y = divide %c, %p",
         "%c = constant value=float32[1, 2]{2, 3}\n%y = multiply %p, %c\noutput \"p\" %p"}) {
-    expect_no_change(fold_scales, std::string(kTrainedProduct) + rest + "\noutput \"y\" %y");
+    expect_no_change(fold_plain_scales, std::string(kTrainedProduct) + rest + "\noutput \"y\" %y");
   }
 }
 
 TEST(FoldScales, LeavesAProductWithSmallIntegers) {
-  expect_no_change(fold_scales, std::string(kProduct) + R"(
+  expect_no_change(fold_plain_scales, std::string(kProduct) + R"(
       %c = constant value=float32[1, 2]{3, 7}
       %y = divide %p, %c
       output "y" %y)");

@@ -92,17 +92,36 @@ class QuantizedLayer {
                           sizes.back() - channels, channels);
   }
 
+  /// Costly enough for a table, and exact. Sometimes more follows it.
+  Value through_curve(Value bytes) {
+    const Value x = builder_.cast(bytes, DType::Float32);
+    const Value root = builder_.apply(ScalarOp::Sqrt, {builder_.apply(ScalarOp::Abs, {x})});
+    const Value zero =
+        builder_.constant(Tensor::scalar(random_.one_in(2) ? DType::Int8 : DType::UInt8, 100));
+    const Value curve = builder_.pointwise(
+        op::Quantize{},
+        {builder_.apply(ScalarOp::Multiply, {x, root}), builder_.scalar(x, 23), zero});
+    if (random_.one_in(2)) return curve;
+    const Value sum = builder_.apply(
+        ScalarOp::Add,
+        {curve, feed(any_bytes(random_, builder_.dtype(curve), builder_.sizes(curve)))});
+    return random_.one_in(2) ? sum : builder_.cast(sum, DType::Float32);
+  }
+
   Value requantized(Value sums) {
     const Ints channels = {builder_.sizes(sums).back()};
     const auto each = [&](int64_t least, int64_t most) {
       return builder_.constant(integers(random_, DType::Int32, channels, least, most));
     };
+    if (random_.one_in(2)) sums = builder_.apply(ScalarOp::Add, {sums, each(-9999, 9999)});
     if (random_.one_in(2)) {
       const auto rounding = static_cast<op::Rounding>(random_.between(0, 2));
       const Value scales =
           builder_.apply(ScalarOp::Multiply, builder_.cast(each(1, 64), DType::Float32), 0x1p-14);
-      return builder_.pointwise(op::Quantize{rounding, true},
-                                {builder_.cast(sums, DType::Float32), scales, zero_point()});
+      const Value bytes =
+          builder_.pointwise(op::Quantize{rounding, true},
+                             {builder_.cast(sums, DType::Float32), scales, zero_point()});
+      return random_.one_in(3) ? bytes : through_curve(bytes);
     }
     return builder_.pointwise(
         op::Rescale{random_.one_in(2) ? op::Rounding::Away : op::Rounding::Up},
@@ -159,7 +178,8 @@ std::vector<std::tuple<LayerKind, Machine>> pairings() {
     for (const MultiplyUnit& unit : multiply_units()) {
       if (is_integer(unit.sum) && unit.runs_on(cpu)) names.emplace(unit.family);
     }
-    if (pair_unit(cpu) != nullptr) names.insert({"winograd", "generic"});
+    names.insert("winograd");
+    if (pair_unit(cpu) != nullptr) names.insert("generic");
     for (const std::string& name : names) kinds.push_back({name, name, any_conv});
     for (const LayerKind& kind : kinds) all.emplace_back(kind, machine);
   }

@@ -59,7 +59,7 @@ TEST_P(Estimates, PutAMatmulNearThePeakAndOneAccumulatorFarBelow) {
 
   const double peak_seconds =
       static_cast<double>(kRows * kDepth * kColumns) /
-      (static_cast<double>(cpu.lanes(DType::Float32)) * cpu.fmas_per_cycle * 2e9);
+      (static_cast<double>(cpu.lanes(DType::Float32)) * cpu.fmas_per_cycle * cpu.hertz);
   EXPECT_GT(verdict.timing.holder, peak_seconds);
   EXPECT_LT(verdict.timing.holder, 1.7 * peak_seconds);
   EXPECT_GT(verdict.timing.challenger, 2 * verdict.timing.holder);

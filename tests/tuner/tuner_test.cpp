@@ -28,7 +28,7 @@ class ScriptedJudge : public Judge {
 
   const ScheduledProgram& untuned() const override { return untuned_; }
   Capacity capacity() const override { return {4, 4}; }
-  double hertz() const override { return kNominalHertz; }
+  double hertz() const override { return 2e9; }
   std::vector<Verdict> time_untuned() override {
     return {{status::kOk, compare_with_untuned(untuned_.plans(), 0)[0]}};
   }

@@ -47,6 +47,8 @@ double estimate_cycles(const Routine& routine, const Target& target, int64_t thr
   Ints sizes;
   for (const auto& [name, symbol] : symbols_of(routine.workload))
     sizes.push_back(Formula::of(symbol).typical());
+  // Its address follows theirs, and a trace never writes to it.
+  if (routine.plan.reports_overflow) sizes.push_back(0);
   Trace trace(std::move(context), std::move(module), block_cycles,
               runtime::kFirstOperandSlot + std::ssize(routine.workload.operands), sizes, memory);
 

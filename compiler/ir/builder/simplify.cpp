@@ -106,6 +106,10 @@ std::optional<Value> simplify(Builder& builder, const Node& node) {
             const Tensor identity = evaluate(op::Reduce{reduce.combine, {0}}, {&nothing, 1});
             return builder.broadcast(builder.constant(identity.reshaped({})), node.type.shape);
           },
+          [&](const op::Narrow&) -> Result {
+            const Node producer = builder.node(x);
+            return producer.as<op::Widen>() != nullptr ? Result(producer.inputs[0]) : std::nullopt;
+          },
           [&](const op::Elementwise& elementwise) {
             return simplify_elementwise(builder, elementwise.op, node);
           },

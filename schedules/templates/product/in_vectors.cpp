@@ -1,6 +1,9 @@
 // A product whose sums are in vector registers. Its rows are read where they lie, and its epilogue
 // works on the registers.
 
+#include "schedules/halide/scalar.h"
+#include "schedules/machine/dot_products.h"
+#include "schedules/parts/bias.h"
 #include "schedules/parts/blocks.h"
 #include "schedules/parts/costs.h"
 #include "schedules/templates/product/operands.h"
@@ -14,7 +17,20 @@ struct VectorProduct : ProductOperands {
   Blocks blocks;
   /// A right matrix that is no constant may be packed into the temporary, in a phase of its own.
   bool packs_at_run_time = false;
+  /// Where float16 is multiplied in float32, a task may first convert its rows into scratch, and
+  /// then in each round one panel. The tiling is of what is in scratch.
+  bool widens_rows = false;
+  bool widens_panels = false;
+  std::optional<te::Expr> bias;
 
+  int64_t block_rows() const { return blocks.tiles.factor() * tiling.tiles.factor(); }
+  int64_t widened_panel_bytes() const {
+    return widens_panels ? round_up(tiling.panel_bytes().value(), kCacheLine) : 0;
+  }
+  Region widened_rows() const { return Region::scratch(widened_panel_bytes()); }
+  /// The batch, the block of tiles and the block of panels.
+  Exprs task_of(const Nest& nest) const;
+  Range panels_of(const Nest& nest) const;
   Dim tasks() const { return tiling.shape.batches * blocks.tiles.tiles() * blocks.panels.tiles(); }
   Exprs coordinates(const Expr& batch, const TileRow& row) const {
     return contraction.coordinates(workload.result.rank(), batch, row, tiling.tiles.factor());
@@ -22,7 +38,63 @@ struct VectorProduct : ProductOperands {
   void operator()(Nest& nest) const;
   /// A task packs one panel.
   void pack_panel(Nest& nest) const;
+  void widen_rows(Nest& nest) const;
+  void widen_panel(Nest& nest) const;
 };
+
+Exprs VectorProduct::task_of(const Nest& nest) const {
+  Exprs task(3, 0);
+  std::array<LoopAxis, 3> loops = {
+      {{0, tiling.shape.batches}, {1, blocks.tiles.tiles()}, {2, blocks.panels.tiles()}}};
+  if (blocks.has_panels_outside) std::swap(loops[1], loops[2]);
+  unflatten(nest.task(), loops, task);
+  return task;
+}
+
+Range VectorProduct::panels_of(const Nest& nest) const {
+  Range block = Range::of_tile(blocks.panels, task_of(nest)[2]);
+  if (!widens_panels) return block;
+  const Expr panel = block.begin + nest.round();
+  return {panel, min(panel + 1, block.end)};
+}
+
+void VectorProduct::widen_rows(Nest& nest) const {
+  const ProductShape& shape = contraction.shape;
+  const Exprs task = task_of(nest);
+  const Range rows = Range::of_tile(Split::of(shape.rows, block_rows()), task[1]);
+  const Split vectors = Split::of(shape.depth, nest.cpu().lanes(shape.left), Tail::Overlap);
+  for (const Piece& piece : vectors.pieces()) {
+    std::vector<Range> ranges = {Range::upto(piece.size()), Range::of_piece(piece)};
+    for (const Formula& extent : with_tap_loops({}, shape.taps))
+      ranges.push_back(Range::upto(extent));
+    ranges.push_back(rows);
+    const Halide::RDom r = make_loops(ranges);
+    Exprs loops = variables_of(r);
+    const Expr row = loops.back();
+    loops.pop_back();
+    const Exprs taps = taps_among(loops, shape.taps.size());
+    const Expr k = tile_start(vectors, piece, r[1]) + r[0];
+    const Expr source =
+        contraction.start(contraction.left, task[0], coordinates(task[0], {row, 0}), taps);
+    nest.store(r, 0, widened_rows(),
+               (row - rows.begin) * number(shape.reduction()) +
+                   flat_index(taps, shape.taps) * number(shape.depth) + k,
+               nest.load_as(Halide::Float(32), contraction.left_region, shape.left,
+                            source + k * number(shape.left_step)));
+  }
+}
+
+void VectorProduct::widen_panel(Nest& nest) const {
+  const Split vectors =
+      Split::of(tiling.panel_elements(), 2 * nest.cpu().lanes(DType::Float16), Tail::Overlap);
+  const Halide::RDom r =
+      make_loops({Range::upto(vectors.factor()), Range::upto(vectors.tiles()), panels_of(nest)});
+  const Expr within = tile_start(vectors, r[1]) + r[0];
+  const Expr panel = task_of(nest)[0] * number(tiling.panels.tiles()) + r[2];
+  nest.store(r, 0, Region::scratch(), within,
+             nest.load_as(Halide::Float(32), Region::of_operand(1), DType::Float16,
+                          panel * number(tiling.panel_elements()) + within));
+}
 
 void VectorProduct::operator()(Nest& nest) const {
   ProductAccess access{
@@ -31,7 +103,18 @@ void VectorProduct::operator()(Nest& nest) const {
   access.left_start = [&](const Expr& batch, const TileRow& row, const Exprs& taps) {
     return contraction.start(contraction.left, batch, coordinates(batch, row), taps);
   };
-  if (tiling.shape.is_right_packed) {
+  const Exprs task = task_of(nest);
+  if (widens_rows) {
+    access.left_region = widened_rows();
+    access.left_start = [&](const Expr&, const TileRow& row, const Exprs& taps) {
+      return (row.index() - task[1] * number(block_rows())) * number(tiling.shape.reduction()) +
+             flat_index(taps, tiling.shape.taps) * number(tiling.shape.depth);
+    };
+  }
+  if (widens_panels) {
+    access.right_region = Region::scratch();
+    access.panel_start = [](const Expr&, const Expr&) { return Expr(0); };
+  } else if (tiling.shape.is_right_packed) {
     access.panel_start = [&](const Expr& batch, const Expr& panel) {
       return (batch * number(tiling.panels.tiles()) + panel) * number(tiling.panel_elements());
     };
@@ -48,9 +131,14 @@ void VectorProduct::operator()(Nest& nest) const {
   const auto result_column = [&](const Expr& batch, const Expr& column) {
     return contraction.group_of(batch) * number(tiling.shape.columns) + column;
   };
-  if (needs_column_sums()) {
+  if (needs_column_sums() || bias) {
     access.initial_sum = [&](const Expr& batch, const Expr& column) {
-      return correction(nest, tiling.packed_bytes().value(), result_column(batch, column));
+      const Exprs at(workload.result.rank(), result_column(batch, column));
+      const Expr start = bias ? Emitter(nest, workload).emit(*bias, at) : 0;
+      return needs_column_sums()
+                 ? dot::add_wrapping(start,
+                                     correction(nest, tiling.packed_bytes().value(), at.back()))
+                 : start;
     };
   }
   access.store = [&](const Halide::RDom& loops, const Expr& batch, const TileRow& row,
@@ -59,12 +147,7 @@ void VectorProduct::operator()(Nest& nest) const {
     at.back() = result_column(batch, column);
     Emitter(nest, workload).store(loops, 2, at, sum);
   };
-  Exprs task(3, 0);
-  std::array<LoopAxis, 3> loops = {
-      {{0, tiling.shape.batches}, {1, blocks.tiles.tiles()}, {2, blocks.panels.tiles()}}};
-  if (blocks.has_panels_outside) std::swap(loops[1], loops[2]);
-  unflatten(nest.task(), loops, task);
-  add_product(nest, tiling, access, Range::only(task[0]), Range::of_tile(blocks.panels, task[2]),
+  add_product(nest, tiling, access, Range::only(task[0]), panels_of(nest),
               Range::of_tile(blocks.tiles, task[1]));
 }
 
@@ -91,7 +174,8 @@ void VectorProduct::pack_panel(Nest& nest) const {
     nest.store(r, 1, Region::temporary(),
                nest.task() * number(tiling.panel_elements()) + r[2] * number(tiling.panel_width()) +
                    r[1] * number(tiling.vectors.factor()) + r[0],
-               nest.load(Region::of_operand(1), tiling.shape.right, source));
+               nest.load_as(halide_type(tiling.shape.right), Region::of_operand(1),
+                            contraction.shape.right, source));
   }
 }
 
@@ -105,30 +189,78 @@ TiledProduct as_tiled(const VectorProduct& product) {
                               1,
                           1, Split::typical_extent(shape.reduction()) * byte_size(shape.left));
   return {
+      .rows = product.widens_rows || product.widens_panels ? LeftRows::Widened : LeftRows::InPlace,
       .batches = shape.batches,
       .tiles = tiling.tiles.tiles(),
       .panels = tiling.panels.tiles(),
       .tile_rows = tiling.tiles.factor(),
-      .tile_bytes = tiling.tiles.factor() * row_bytes,
-      .weight_bytes = Split::typical_extent(tiling.panels.tiles()) * tiling.panel_bytes().typical(),
+      .tile_bytes =
+          tiling.tiles.factor() *
+          (product.widens_rows ? Split::typical_extent(shape.reduction()) * byte_size(shape.left)
+                               : row_bytes),
+      .weight_bytes = Split::typical_extent(tiling.panels.tiles()) *
+                      tiling.panel_bytes().typical() / (product.widens_panels ? 2 : 1),
       .result_bytes = product.workload.result.span_bytes().typical(),
-      .can_prefetch = shape.is_right_packed};
+      .can_prefetch = shape.is_right_packed && !product.widens_panels};
+}
+
+/// A tile that converts its weights as it loads them does so for its few rows only.
+bool widening_panels_pays(const ProductShape& shape, const Dim& all_rows, const CpuModel& cpu) {
+  constexpr int64_t kRowsOfTwoTiles = 18;
+  return shape.right == DType::Float16 && shape.sum == DType::Float32 && shape.is_right_packed &&
+         cpu.conversion_cycles > 0 && all_rows.typical() > kRowsOfTwoTiles;
+}
+
+double widening_cycles(const VectorProduct& product, const CpuModel& cpu) {
+  const ProductShape& shape = product.tiling.shape;
+  double elements = 0;
+  if (product.widens_rows) elements += typical(shape.rows) * typical(product.blocks.panels.tiles());
+  if (product.widens_panels)
+    elements += typical(shape.columns) * typical(product.blocks.tiles.tiles());
+  constexpr double kCyclesToStore = 1;
+  return elements * typical(shape.batches * shape.reduction()) /
+         static_cast<double>(cpu.lanes(DType::Float32)) * (cpu.conversion_cycles + kCyclesToStore);
+}
+
+Phase multiplying_phase(const VectorProduct& product) {
+  Phase phase{product.tasks(), {{}}};
+  if (product.widens_rows)
+    phase.loops[0].steps.emplace_back([product](Nest& nest) { product.widen_rows(nest); });
+  if (product.widens_panels) {
+    if (!product.widens_rows) phase.loops.clear();
+    phase.loops.push_back(
+        {{[product](Nest& nest) { product.widen_panel(nest); }}, product.blocks.panels.factor()});
+  }
+  phase.loops.back().steps.emplace_back(product);
+  return phase;
 }
 
 }  // namespace
 
 Plan plan_in_vectors(const ProductOperands& operands, const Dim& all_rows, const CpuModel& cpu,
                      Chooser& chooser) {
-  const ProductShape& shape = operands.contraction.shape;
+  ProductShape shape = operands.contraction.shape;
+  const bool widens_rows = shape.left == DType::Float16 && shape.sum == DType::Float32;
+  const bool widens_panels = widening_panels_pays(shape, all_rows, cpu);
+  if (widens_rows) {
+    shape.left = DType::Float32;
+    shape.left_step = 1;
+    shape.has_even_rows = shape.reduction().is_constant();
+  }
+  if (widens_panels) shape.right = DType::Float32;
   Multiplier multiplier = Multiplier::of(*operands.unit, cpu);
   if (is_integer(operands.unit->sum)) multiplier = choose_vector_width(shape, multiplier, chooser);
   VectorProduct product{operands, choose_tiling(shape, multiplier, chooser)};
+  product.bias = take_bias(product.workload);
+  product.widens_rows = widens_rows;
+  product.widens_panels = widens_panels;
   ProductTiling& tiling = product.tiling;
   if (operands.workload.anchor_as<op::MatMul>() != nullptr && !shape.is_right_packed) {
     constexpr int64_t kRowsThatPayForPacking = 48;
     tiling.shape.is_right_packed = product.packs_at_run_time =
         !shape.columns.is_constant() ||
         chooser.flag("pack", all_rows.typical() >= kRowsThatPayForPacking);
+    if (product.packs_at_run_time && shape.right == DType::Float16) tiling.shape.right = shape.sum;
   }
   product.blocks = choose_blocks(as_tiled(product), cpu, chooser);
 
@@ -139,10 +271,15 @@ Plan plan_in_vectors(const ProductOperands& operands, const Dim& all_rows, const
                            {{{[product](Nest& nest) { product.pack_panel(nest); }}}},
                            2 * typical(tiling.packed_bytes()) / cpu.l3_bytes_per_cycle});
   }
-  const double cycles = product_cycles(tiling) + epilogue_cycles(operands.workload, cpu);
-  plan.phases.push_back({product.tasks(),
-                         {{{product}}},
-                         with_cold_weights(cycles, tiling.packed_bytes().typical(), cpu)});
+  const double cycles = product_cycles(tiling) + widening_cycles(product, cpu) +
+                        epilogue_cycles(product.workload, cpu);
+  plan.phases.push_back(multiplying_phase(product));
+  plan.phases.back().estimated_cycles =
+      with_cold_weights(cycles, tiling.packed_bytes().typical() / (widens_panels ? 2 : 1), cpu);
+  plan.scratch_bytes = product.widened_panel_bytes();
+  if (widens_rows)
+    plan.scratch_bytes +=
+        product.block_rows() * shape.reduction().highest() * byte_size(shape.left);
   plan.writes_once = tiling.vectors.tail() != Tail::Overlap;
   if (shape.is_right_packed)
     plan.packings[1] = packing::Panels{operands.right_matrices(), tiling.panel_order()};

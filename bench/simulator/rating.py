@@ -1,4 +1,4 @@
-"""Turns a trace into time: llvm-mca rates each block of code, and the traffic is laid beside that."""
+"""Turns a trace into time: llvm-mca rates each block of code, and the traffic is added."""
 
 import re
 import subprocess

@@ -89,15 +89,24 @@ class NarrowingChooser {
     return constant == nullptr || constant->dtype() != DType::Float32 || fits_halves(*constant);
   }
 
+  /// What such a layer reads or makes is likely to be out of range too.
+  bool has_extreme_weights(Value value) const {
+    const std::optional<Value> weights = weights_of(graph_[value]);
+    return weights && is_layer(graph_, graph_[value]) && !constant_fits(*weights);
+  }
+
   bool can_be_stored_narrow(Value value) const {
     const Node& node = graph_[value];
     const auto has_loads = [&](const Node& some) {
       return is_view(some) || (needs_kernel(some) && !is_irregular(some.op));
     };
     const auto can_read = [&](Value reader) {
-      return has_loads(graph_[reader]) &&
+      return has_loads(graph_[reader]) && !has_extreme_weights(reader) &&
              (!wide_.contains(reader) || !is_layer(graph_, graph_[reader]));
     };
+    const auto group = groups_.find(value);
+    if (group != groups_.end() && has_extreme_weights(group->second.anchor.value_or(value)))
+      return false;
     const Role& role = roles_[value.id];
     // Nothing is gained before the first layer, unless the tensor is of features already.
     const bool is_safe = role.may_be_narrow() || (follows_features(value) && role.precedes_layer &&
@@ -117,9 +126,25 @@ class NarrowingChooser {
            graph_[*group->second.anchor].as<op::Normalize>() != nullptr;
   }
 
+  /// Whether it is likely to go through a row pipeline, and so never to leave the cache.
+  bool may_be_streamed(Value value) const {
+    const std::optional<Value> reader = uses_.only_consumer(value);
+    const auto group = groups_.find(value);
+    if (!reader || group == groups_.end() ||
+        (graph_[*reader].as<op::Conv>() == nullptr && graph_[*reader].as<op::Pool>() == nullptr))
+      return false;
+    int64_t weight_bytes = 0;
+    for (const Value layer : {*reader, group->second.anchor.value_or(value)}) {
+      if (const std::optional<Value> weights = weights_of(graph_[layer]))
+        weight_bytes += typical_bytes(*weights);
+    }
+    return weight_bytes <= target_.cached_bytes / 8;
+  }
+
   /// A tensor is written once and read once, and converted each time. It leaves the cache as that
   /// fills up with it and with all that is made until it is last read.
   bool narrow_tensor_pays(const Values& sharers) const {
+    if (sharers.size() == 1 && may_be_streamed(sharers[0])) return false;
     Value last = sharers.back();
     int64_t bytes = 0;
     for (const Value value : sharers) {

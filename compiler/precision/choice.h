@@ -2,7 +2,8 @@
 
 #include <set>
 
-#include "compiler/passes/settings.h"
+#include "compiler/ir/graph.h"
+#include "compiler/precision/target.h"
 
 namespace nncc {
 

@@ -80,7 +80,8 @@ Graph numbered(Graph graph) {
 struct Part {
   Nodes nodes;
   double operations = 1;
-  double error = 0;
+  /// Of the square of the error.
+  double share = 0;
 };
 
 class Calibrator {
@@ -177,21 +178,22 @@ class Calibrator {
     return wide;
   }
 
-  /// Errors add up as their squares do, so the parts that have most of that for their cost go
-  /// first.
+  /// Errors add up as their squares do, so the parts that take most of that away for their cost go
+  /// first. A part is not tried as the only narrow one, which would hide the tensors at its ends.
   double widen_until(double max_error, Nodes& wide) const {
     std::vector<Part> parts = cut_into_parts();
     Progress progress("finding the layers that need float32");
+    const double all = std::pow(error_with(wide, kMostSamplesInSearch), 2);
     for (size_t i = 0; i < parts.size(); ++i) {
-      const std::span<const Part> all = parts;
-      Nodes others = with_parts(with_parts(wide, all.first(i)), all.subspan(i + 1));
-      parts[i].error = error_with(others, kMostSamplesInSearch);
-      spdlog::debug("part {} of {} alone has an error of {:.1e}", i + 1, parts.size(),
-                    parts[i].error);
+      Nodes tried = with_parts(wide, {&parts[i], 1});
+      const double left = error_with(tried, kMostSamplesInSearch);
+      parts[i].share = left * left < all ? 1 - left * left / all : 0;
+      spdlog::debug("part {} of {} has {:.0f}% of the error", i + 1, parts.size(),
+                    100 * parts[i].share);
       progress(static_cast<int64_t>(i) + 1, std::ssize(parts));
     }
-    std::ranges::stable_sort(
-        parts, {}, [](const Part& part) { return -part.error * part.error / part.operations; });
+    std::ranges::stable_sort(parts, {},
+                             [](const Part& part) { return -part.share / part.operations; });
     Nodes enough = with_parts(wide, parts);
     double error = 0;
     for (size_t too_few = 0, count = parts.size(); too_few + 1 < count;) {

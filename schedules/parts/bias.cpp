@@ -17,7 +17,7 @@ std::optional<te::Expr> take_bias(Workload& workload) {
   if (sum->kind != te::Kind::Apply || sum->op != ScalarOp::Add ||
       sum->args[1]->kind != te::Kind::Load)
     return std::nullopt;
-  const te::Expr bias = sum->args[1];
+  te::Expr bias = sum->args[1];
   for (int64_t axis = 0; axis + 1 < stage.rank(); ++axis) {
     if (te::uses_axis(bias, axis)) return std::nullopt;
   }

@@ -83,6 +83,8 @@ class Examples:
         for name, model in open_models().items():
             nncc.save(model, name)
         Image.new("RGB", (30, 20), "red").save(self.folder / "photo.jpg")
+        (self.folder / "photos").mkdir()
+        Image.effect_noise((30, 20), 50).convert("RGB").save(self.folder / "photos/noise.png")
         (self.folder / "labels.txt").write_text("\n".join("abcdefghijklmnop"))
         (self.folder / "app.c").write_text(PLAIN_APP)
         for name, target in {

@@ -1,4 +1,4 @@
-"""--precision=float16: what it narrows, how close it stays, and that it never overflows silently."""
+"""--precision=float16: what it narrows, how close it stays, and that no overflow is silent."""
 
 import json
 import re
@@ -30,7 +30,8 @@ def cnn(side=20):
            [wide] c = Conv<pads = [1, 1, 1, 1]>(b, w2)  d = Add(c, b)  e = HardSwish(d)
            f = Conv<pads = [1, 1, 1, 1], group = 32>(e, w3)
            g = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(f)
-           h = Conv(g, w4)  i = Relu(h)  j = GlobalAveragePool(i)  k = Flatten(j)  y = MatMul(k, w5)""",
+           h = Conv(g, w4)  i = Relu(h)  j = GlobalAveragePool(i)  k = Flatten(j)
+           y = MatMul(k, w5)""",
         {"x": [1, 3, side, side]},
         {
             "w1": weights(32, 3, 3, 3),
@@ -203,7 +204,7 @@ def test_calibration_keeps_the_layers_near_overflow_wide(nncc):
     types = types_by_node(nncc, model, *flags)
     assert (types["first"], types["loud"], types["last"]) == ("float16", "float32", "float16")
     (expected,) = onnx_runtime(model).run(None, {"x": x})
-    # Nearly all values are clipped, and the rounding of the first layer tips a few to the other end.
+    # Nearly all values are clipped, and the first layer's rounding tips a few to the other end.
     assert np.median(np.abs(nncc.run(model, {"x": x}, *flags)["y"] - expected)) < 5e-3
 
 

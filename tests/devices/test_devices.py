@@ -147,10 +147,10 @@ def test_the_tools_of_yocto_and_of_android_7_are_enough(nncc, shell, box):
 
 
 def test_a_board_has_the_features_that_it_reports(nncc, board):
-    """A Snapdragon 845 has no sdot, though LLVM's Cortex-A75 has."""
+    """A Snapdragon 845 has no sdot, though LLVM's Cortex-A75 has. This one reports no float16."""
     board.become_arm(answer=cpuinfo([(0x51, 0x803), (0x51, 0x802)]))
     device = ["model.onnx", "--device", board.address]
-    assert "has -mcpu=cortex-a75 -mattr=-dotprod\n" in nncc("verify", *device).stderr
+    assert "has -mcpu=cortex-a75 -mattr=-dotprod,-fullfp16\n" in nncc("verify", *device).stderr
     assert "code for cortex-a53" in nncc("verify", *device, "-mcpu=cortex-a53,cortex-a76").stderr
     build = nncc("tune", *device, "--trials", "0").stdout.splitlines()[-1]
     assert "--threads 1" in build

@@ -65,7 +65,7 @@ def test_flags_that_do_not_fit_the_model(nncc, flags, message):
         ("-optimize=size", "try: --optimize"),
         ("--cache-size 500", "K, M or G"),
         ("--cache-size=-1G", "K, M or G"),
-        ("-mcpu=rpi4", "nncc targets"),
+        ("-mcpu=toaster", "nncc targets"),
         ("--target=cuda", "the only back end is llvm"),
         ("-mcpu=cortex-a27", "-mcpu=cortex-a"),
         ("-mcpu=", "has no value"),

@@ -22,7 +22,10 @@ def test_onnx(nncc, cpu, rows):
     x = noise(rows, 96).astype(np.float16)
     model = make_model("a = MatMul(x, w)  b = Relu(a)  y = Cast<to = 1>(b)", {"x": x}, {"w": W})
     expected = np.maximum(x.astype(np.float32) @ W.astype(np.float32), 0)
-    assert_matches(nncc.run(model, {"x": x}, *cpu)["y"], expected, 1e-6)
+    # The sums are float32, so the only rounding is that of the value which is cast.
+    got = nncc.run(model, {"x": x}, *cpu)["y"]
+    assert np.mean(got == expected.astype(np.float16)) > 0.98
+    assert_matches(got, expected, 2**-11)
     assert weights_bytes(nncc, model, *cpu) < 1.3 * W.nbytes
 
 

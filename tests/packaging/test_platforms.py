@@ -271,9 +271,9 @@ def test_mistakes_get_the_nearest_names(nncc):
 
 
 def test_all_that_targets_lists_is_accepted(nncc):
-    platforms, cpus, _ = nncc("targets").stdout.split("\n\n")
+    platforms, cpus, boards, _ = nncc("targets").stdout.split("\n\n")
     assert "Raspberry Pi 4" in cpus
     path = nncc.save(make_model("y = Neg(x)", {"x": [5]}))
-    for flag, *rows in (table.splitlines() for table in (platforms, cpus)):
+    for flag, *rows in (table.splitlines() for table in (platforms, cpus, boards)):
         for row in rows:
             nncc("inspect", path, f"{flag.split()[0]}={row.split()[0]}")

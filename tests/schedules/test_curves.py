@@ -12,7 +12,8 @@ def silu_network(side):
     """A convolution with a SiLU, and a squeeze-and-excite that reads its result twice."""
 
     def rounded(value, scale, zero):
-        return f"{value}q = QuantizeLinear({value}, {scale}, {zero})  {value}d = DequantizeLinear({value}q, {scale}, {zero})"
+        return f"""{value}q = QuantizeLinear({value}, {scale}, {zero})
+            {value}d = DequantizeLinear({value}q, {scale}, {zero})"""
 
     body = f"""xd = DequantizeLinear(x, s, z)  wd = DequantizeLinear(w, t)  a = Conv(xd, wd)
         {rounded("a", "s", "z")}  b = Sigmoid(ad)  {rounded("b", "unit", "none")}
@@ -45,6 +46,7 @@ def test_a_table_gives_the_integers_of_the_curve(nncc, cpu):
 
 def test_arm_looks_the_curve_up_and_stores_only_bytes(nncc):
     model, _ = silu_network(19)
-    assert {layer["result_type"] for layer in layers(nncc, model, "-mcpu=cortex-a72")} == {"uint8"}
+    found = layers(nncc, model, "-mcpu=cortex-a72")
+    assert {each["result_type"] for each in found if "reduce" not in each["summary"]} == {"uint8"}
     assembly = nncc("inspect", "model.onnx", "-mcpu=cortex-a72", "--dump=asm").stdout
     assert any("tbl" in line and line.count(".16b") == 6 for line in assembly.splitlines())

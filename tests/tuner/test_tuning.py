@@ -228,13 +228,13 @@ def test_what_cannot_be_tuned(nncc):
 
 
 def test_a_cpu_that_is_not_at_hand_gets_estimates(nncc):
-    result = nncc("tune", nncc.save(small_cnn()), "-mcpu=cortex-a53", "--trials", "8")
+    result = nncc("tune", nncc.save(small_cnn()), "-mcpu=cortex-a55", "--trials", "8")
     assert "times are estimated" in result.stderr
     assert "8 trials, 0 failed; all times are estimates" in result.stdout
     assert all(record["estimated"] for record in records(nncc))
-    manifest = nncc.build("model.onnx", "-mcpu=cortex-a53", "--require-tuned")
+    manifest = nncc.build("model.onnx", "-mcpu=cortex-a55", "--require-tuned")
     assert {kernel["schedule_source"] for kernel in manifest["kernels"]} == {"estimated"}
-    checked = nncc("verify", "model.onnx", "-mcpu=cortex-a53", "--device", "qemu")
+    checked = nncc("verify", "model.onnx", "-mcpu=cortex-a55", "--device", "qemu")
     assert "6 estimated" in checked.stderr
     assert "4 threads, estimated" in nncc("log", "show").stdout
 

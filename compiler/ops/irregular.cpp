@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/irregular/selection.h"
 #include "compiler/ops/checks.h"
 
 namespace nncc::op {
@@ -119,7 +120,10 @@ irregular::Job Suppress::job(TensorTypes inputs) const {
   return {.call = {.algorithm = irregular::Algorithm::Suppress},
           .extents = {rows, scores[2], count, scores[1]},
           .tasks = rows,
-          .scratch_bytes = scores[2].highest() * byte_size(DType::Int32),
+          .scratch_bytes = scores[2].highest() * byte_size(DType::Int32) +
+                           ceil_div(std::min(count.highest(), scores[2].highest()),
+                                    irregular::KeptBoxes::kLanes) *
+                               int64_t{sizeof(irregular::KeptBoxes)},
           .estimated_cycles = typical(rows) * (2 * typical(scores[2]) + heap_cycles(count))};
 }
 

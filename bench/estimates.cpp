@@ -50,7 +50,7 @@ std::vector<Plan> sample(const Standings& standings, const Workload& workload,
                          const CpuModel& cpu) {
   std::multimap<double, Plan> all;
   for (const auto& [schedule, standing] : standings) {
-    const std::optional<Plan> plan = replay_exactly(schedule, workload, cpu, Goal::Speed);
+    const std::optional<Plan> plan = replay_exactly(schedule, workload, cpu);
     if (plan && !standing.samples.empty()) all.emplace(standing.speedup(), *plan);
   }
   std::vector<Plan> spread;

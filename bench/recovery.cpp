@@ -51,7 +51,7 @@ Program program_of(const Layer& layer) {
 /// Every plan of every template that has a chance, unless there are more than `most`.
 std::vector<Plan> whole_space(const Workload& workload, const CpuModel& cpu, size_t most) {
   std::vector<Plan> plans;
-  for (const Template* each : competing_templates(workload, cpu, Goal::Speed)) {
+  for (const Template* each : competing_templates(workload, cpu)) {
     // Such as a depthwise convolution taken as one product for each channel.
     constexpr double kHopeless = 3;
     if (make_plan(*each, workload, cpu).estimated_cycles() >
@@ -92,8 +92,7 @@ class Experiment {
 
   /// The smallest option of every choice.
   Plan bad_plan() const {
-    return make_plan(*competing_templates(workload_, target_.model, Goal::Speed)[0], workload_,
-                     target_.model,
+    return make_plan(*competing_templates(workload_, target_.model)[0], workload_, target_.model,
                      Chooser([](const Choice& choice) { return choice.options[0]; }));
   }
 

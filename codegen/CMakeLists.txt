@@ -26,6 +26,7 @@ add_library(nncc_codegen STATIC
   target/resolve.cpp
   target/systems.cpp
   target/target.cpp)
+nncc_add_bitcode(bitcode kernels/pipeline_driver.cpp ABIS ${NNCC_ABIS})
 nncc_add_bitcode(bitcode kernels/rare_math.cpp ABIS ${NNCC_ABIS})
 # It is optimized within each kernel, when its sizes and the CPU are known.
 nncc_add_bitcode(bitcode ../compiler/irregular/irregular.cpp ABIS ${NNCC_ABIS}

@@ -21,7 +21,7 @@ void Fallbacks::retry(const std::function<void(const Fallbacks&)>& build, bool i
     } catch (const ScheduleError& error) {
       const Workload& workload = error.workload();
       if (is_strict) throw;
-      if (workload.pixels || workload.is_chain()) {
+      if (workload.pixels || !workload.links.empty()) {
         // The generic template, which is the last resort, takes only what is not joined.
         if (std::exchange(fallbacks.joining_, Joining::Epilogues) == Joining::Epilogues) throw;
       } else {

@@ -189,12 +189,18 @@ class InstructionWriter {
       code_.add({is_fixed ? kCall : kCallSized, call++, is_fixed ? 0 : code_.slot_of(phase.tasks)});
     }
     if (count.lowest() == 0) code_.end();
-    if (plan.reports_overflow) {
+    if (plan.reports_overflow) check_overflow(program_.kernels[index]);
+  }
+
+  void check_overflow(const Kernel& kernel) {
+    const std::vector titles =
+        kernel.workload.is_pipeline() ? kernel.link_titles : std::vector{kernel.title()};
+    for (int64_t link = 0; link < std::ssize(titles); ++link) {
       require_at_most(
-          overflow_slot_, code_.slot_of(0), NNCC_ERROR_OVERFLOW,
+          overflow_slot_, code_.slot_of(std::ssize(titles) - link - 1), NNCC_ERROR_OVERFLOW,
           fmt::format(
               "a value is too large for float16 in {}; build with --calibration on such inputs",
-              program_.kernels[index].title()));
+              titles[link]));
     }
   }
 

@@ -84,7 +84,7 @@ class LatencyModel {
     // A plan's estimate has the weights in it, but at a rate that each thread has to itself.
     const double shared =
         weights * (1 / rate - 1 / (cpu_.memory_bytes_per_cycle * static_cast<double>(threads_)));
-    return std::hypot(core, tensors / rate + shared);
+    return std::max(std::hypot(core, tensors / rate + shared), (weights + tensors) / rate);
   }
 
  private:
@@ -92,9 +92,7 @@ class LatencyModel {
   std::pair<double, double> traffic_of(int64_t index) {
     const Kernel& kernel = scheduled_.program.kernels[index];
     const Plan& plan = scheduled_.plan_of(index);
-    double weights = 0;
-    for (const auto& [operand, packing] : plan.packings)
-      weights += static_cast<double>(packed_bytes(packing));
+    const auto weights = static_cast<double>(plan.packed_bytes());
     const double result = bytes_of(kernel.result);
     double all = weights + result;
     for (const View& operand : kernel.operands) all += is_tensor(operand) ? bytes_of(operand) : 0;

@@ -29,7 +29,6 @@ add_library(nncc_compiler STATIC
   ops/reduce.cpp
   ops/resize.cpp
   ops/window.cpp
-  passes/compute_in_strips.cpp
   passes/crop_idle_taps.cpp
   passes/decompose_transposed_convs.cpp
   passes/fold_padding.cpp
@@ -46,7 +45,6 @@ add_library(nncc_compiler STATIC
   passes/recognize_normalizations.cpp
   passes/rewriter.cpp
   passes/sink_transposes.cpp
-  passes/split_batches.cpp
   passes/take_pixels.cpp
   precision/choice.cpp
   precision/fit.cpp

@@ -103,6 +103,20 @@ auto from_program(const Graph& optimized, const CompileSettings& settings, const
   return result;
 }
 
+std::vector<CpuModel> models_of(const std::vector<Target>& cpus) {
+  std::vector<CpuModel> models;
+  for (const Target& target : cpus) models.push_back(target.model);
+  return models;
+}
+
+/// The CPUs of the library that has `target`, which all run the same kernels.
+std::vector<Target> library_of(const Target& target, const CompileSettings& settings) {
+  for (const std::vector<Target>& cpus : settings.platforms) {
+    if (std::ranges::count(cpus, target.title(), &Target::title) > 0) return cpus;
+  }
+  return {target};
+}
+
 ScheduledProgram schedule(Program program, const Target& target, const CompileSettings& settings,
                           const std::function<Plan(const Workload&)>& choose_plan,
                           const Ties& ties = {}) {
@@ -116,6 +130,11 @@ ScheduledProgram schedule(Program program, const Target& target, const CompileSe
   });
 }
 
+Program fit(const Program& program, const std::vector<Target>& cpus, Goal goal,
+            const CompileSettings& settings) {
+  return in_context(settings.title, [&] { return fit_program(program, models_of(cpus), goal); });
+}
+
 /// The plans of one library's CPUs: from the logs where those have any, and with shared weights.
 class LibraryPlanner {
  public:
@@ -126,12 +145,12 @@ class LibraryPlanner {
   ScheduledProgram schedule_for(const Target& target) {
     // Once one CPU has its plans, the layout of the weights is settled.
     const bool may_shrink = !plans_ && settings_.goal == Goal::Speed;
-    if (!plans_) plans_ = plan_for(settings_.goal);
-    ScheduledProgram scheduled = schedule_with(*plans_, target);
+    if (!plans_) plan_for(settings_.goal);
+    ScheduledProgram scheduled = schedule_with(plans_.value(), target);
     if (may_shrink && !fits(scheduled, settings_.weights)) {
       const int64_t fastest_bytes = scheduled.weights_bytes;
-      plans_ = plan_for(Goal::Size);
-      scheduled = schedule_with(*plans_, target);
+      plan_for(Goal::Size);
+      scheduled = schedule_with(plans_.value(), target);
       if (fits(scheduled, settings_.weights)) {
         spdlog::info(
             "note: the fastest schedules' {} of weights do not fit, so this is built as with "
@@ -148,16 +167,15 @@ class LibraryPlanner {
   }
 
  private:
-  ProgramPlans plan_for(Goal goal) const {
-    std::vector<CpuModel> models;
+  void plan_for(Goal goal) {
+    fitted_ = fit(program_, cpus_, goal, settings_);
+    const std::vector<CpuModel> models = models_of(cpus_);
     std::vector<Setting> logged_as;
-    for (const Target& target : cpus_) {
-      models.push_back(target.model);
+    for (const Target& target : cpus_)
       logged_as.push_back(setting_for(target, settings_.logs, history_));
-    }
-    return in_context(settings_.title, [&] {
-      return ProgramPlans(program_, models, goal, [&](const Workload& workload, size_t cpu) {
-        return select_plan(history_, logged_as[cpu], workload, models[cpu], goal);
+    plans_ = in_context(settings_.title, [&] {
+      return ProgramPlans(fitted_, models, goal, [&](const Workload& workload, size_t cpu) {
+        return select_plan(history_, logged_as[cpu], workload, models[cpu]);
       });
     });
   }
@@ -167,13 +185,14 @@ class LibraryPlanner {
     const auto plan_of = [&](const Workload& workload) -> const Plan& {
       return plans.of(workload, cpu);
     };
-    return schedule(program_, target, settings_, plan_of, find_tied_tables(program_, plan_of));
+    return schedule(fitted_, target, settings_, plan_of, find_tied_tables(fitted_, plan_of));
   }
 
   const Program& program_;
   const std::vector<Target>& cpus_;
   const History& history_;
   const CompileSettings& settings_;
+  Program fitted_;
   std::optional<ProgramPlans> plans_;
 };
 
@@ -190,9 +209,11 @@ void suggest_halves(const Graph& optimized, const Library& library,
   const Target& target = variant->scheduled.target;
   const auto seconds_of = [&](const Graph& graph) {
     const auto plan = [&](const Workload& workload) {
-      return default_plan(workload, target.model, settings.goal);
+      return default_plan(workload, target.model);
     };
-    return estimate_seconds(schedule_program(make_program(graph), target, plan), 1);
+    return estimate_seconds(
+        schedule_program(fit(make_program(graph), {target}, settings.goal, settings), target, plan),
+        1);
   };
   try {
     const double gain = seconds_of(optimized) /
@@ -229,11 +250,10 @@ Compilation compile_for_one_target(Graph imported, const Target& target,
 ScheduledProgram plan_untuned(Graph imported, const Target& target,
                               const CompileSettings& settings) {
   return from_program(
-      optimize_graph(std::move(imported), settings), settings, [&](Program program) {
-        ScheduledProgram scheduled =
-            schedule(std::move(program), target, settings, [&](const Workload& workload) {
-              return default_plan(workload, target.model, settings.goal);
-            });
+      optimize_graph(std::move(imported), settings), settings, [&](const Program& program) {
+        ScheduledProgram scheduled = schedule(
+            fit(program, library_of(target, settings), settings.goal, settings), target, settings,
+            [&](const Workload& workload) { return default_plan(workload, target.model); });
         in_context(settings.title, [&] { dump(scheduled, settings); });
         return scheduled;
       });

@@ -5,6 +5,7 @@
 
 #include "codegen/kernels/cache.h"
 #include "packaging/library.h"
+#include "schedules/fit_program.h"
 #include "schedules/templates.h"
 
 namespace nncc {

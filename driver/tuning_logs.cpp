@@ -93,8 +93,7 @@ void report_log_use(const ScheduledProgram& scheduled, const History& history,
   for (const Routine& routine : scheduled.routines) {
     for (const auto* winner :
          winners_of(history.standings(setting, WorkloadKey::of(routine.workload)))) {
-      if (replay_exactly(winner->first, routine.workload, scheduled.target.model, settings.goal))
-        break;
+      if (replay_exactly(winner->first, routine.workload, scheduled.target.model)) break;
       ++outdated;
     }
   }

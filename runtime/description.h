@@ -23,11 +23,31 @@ struct Address {
   intptr_t offset;
 };
 
+/// Where a thread is in a row pipeline (pipeline.h). It lasts from one range of a call's tasks to
+/// the next, so that a thread which goes on where it stopped need not compute any row again.
+struct Bookmark {
+  static constexpr int32_t kMostStages = 48;
+
+  /// The part of a stage's result that is in scratch: the bytes from `origin` to `end`.
+  struct Window {
+    int64_t origin;
+    int64_t end;
+    intptr_t next_band;
+  };
+
+  /// Of the stage that is running: where the tensors that it reads and writes would start.
+  char* source;
+  char* target;
+  /// If this is negative, nothing else is set.
+  int32_t next_task = -1;
+  Window windows[kMostStages];
+};
+
 /// `operands` are the result, the temporary, the kernel's operands, its symbols, and then the int32
 /// that it sets if a float16 overflows.
 enum OperandSlot : uint8_t { kResultSlot, kTemporarySlot, kFirstOperandSlot };
 using KernelFunction = void (*)(char* const* bases, const Address* operands, char* scratch,
-                                int32_t first_task, int32_t end_task);
+                                int32_t first_task, int32_t end_task, Bookmark* bookmark);
 
 struct Call {
   KernelFunction function;

@@ -28,7 +28,9 @@ struct Executor {
 
   void execute(const Call& call) {
     if (threads == 1 || call.grain >= call.tasks) {
-      return call.function(bases, call.operands, scratch, 0, static_cast<int32_t>(call.tasks));
+      Bookmark bookmark;
+      return call.function(bases, call.operands, scratch, 0, static_cast<int32_t>(call.tasks),
+                           &bookmark);
     }
     for (int32_t i = 0; i < threads; ++i) {
       slots[i].call = &call;
@@ -42,6 +44,7 @@ struct Executor {
   static void work(void* closure, int32_t thread) {
     const Executor& self = *static_cast<Executor*>(closure);
     const Call& call = *self.slots[thread].call;
+    Bookmark bookmark;
     for (int32_t i = 0; i < self.threads; ++i) {
       Slot& slot = self.slots[(thread + i) % self.threads];
       for (intptr_t first = 0; (first = __atomic_fetch_add(&slot.next_task, call.grain,
@@ -49,7 +52,7 @@ struct Executor {
         const intptr_t end =
             first + call.grain < slot.end_task ? first + call.grain : slot.end_task;
         call.function(self.bases, call.operands, self.scratch + thread * self.scratch_bytes,
-                      static_cast<int32_t>(first), static_cast<int32_t>(end));
+                      static_cast<int32_t>(first), static_cast<int32_t>(end), &bookmark);
       }
     }
   }

@@ -1,7 +1,7 @@
 add_library(nncc_schedules STATIC
   axes.cpp
   chooser.cpp
-  curves.cpp
+  fit_program.cpp
   halide/emitter.cpp
   halide/lowering.cpp
   halide/math/error_functions.cpp
@@ -16,6 +16,7 @@ add_library(nncc_schedules STATIC
   halide/short_floats.cpp
   halide/tables.cpp
   halide/tile.cpp
+  join_pipelines.cpp
   lookups.cpp
   machine/dot_products.cpp
   machine/multiply_units.cpp
@@ -30,20 +31,27 @@ add_library(nncc_schedules STATIC
   parts/costs.cpp
   parts/integer_words.cpp
   parts/padded_copy.cpp
+  parts/planes.cpp
   parts/product_nest.cpp
   parts/product_tiling.cpp
   parts/tile_sum.cpp
   parts/zero_point.cpp
   plan.cpp
   program_plans.cpp
+  ration_weights.cpp
   shared_packing.cpp
+  sweep.cpp
   templates.cpp
+  templates/attention.cpp
   templates/block_matmul.cpp
-  templates/chain.cpp
+  templates/chunked_product.cpp
+  templates/curves.cpp
   templates/generic.cpp
   templates/generic_nest.cpp
   templates/irregular.cpp
   templates/narrow_conv.cpp
+  templates/pipeline.cpp
+  templates/pipeline/stages.cpp
   templates/pixels.cpp
   templates/product.cpp
   templates/product/in_tiles.cpp
@@ -52,9 +60,11 @@ add_library(nncc_schedules STATIC
   templates/sliding_nest.cpp
   templates/sliding_window.cpp
   templates/winograd.cpp
-  templates/winograd_costs.cpp
-  templates/winograd_nest.cpp
-  templates/winograd_outliers.cpp
+  templates/winograd/convolution.cpp
+  templates/winograd/costs.cpp
+  templates/winograd/outliers.cpp
+  templates/winograd/transforms.cpp
+  templates/winograd/weights.cpp
   tied_tables.cpp)
 target_link_libraries(nncc_schedules PUBLIC nncc_compiler PRIVATE Halide::Halide)
 target_precompile_headers(nncc_schedules PRIVATE ${NNCC_COMMON_HEADERS} <Halide.h>)

@@ -13,10 +13,25 @@ double Plan::estimated_cycles() const {
   return cycles;
 }
 
+bool Plan::needs(std::string_view own_feature) const {
+  if (own_feature == kHalfArithmetic) return computes_in_halves;
+  return (unit != nullptr && unit->own_feature == own_feature) ||
+         std::ranges::any_of(links, [&](const Plan& link) { return link.needs(own_feature); });
+}
+
+int64_t Plan::packed_bytes() const {
+  int64_t bytes = 0;
+  for (const auto& [operand, packing] : packings) bytes += nncc::packed_bytes(packing);
+  return bytes;
+}
+
 std::string describe_schedule(const Plan& plan) {
   std::string text = plan.template_name;
-  for (const Choice& choice : plan.choices)
-    text += fmt::format(" {}={}", choice.name, choice.value);
+  for (const Choice& choice : plan.choices) {
+    if (choice.name.find(kLinkSeparator) == std::string::npos)
+      text += fmt::format(" {}={}", choice.name, choice.value);
+  }
+  for (const Plan& link : plan.links) text += "; " + describe_schedule(link);
   return text;
 }
 

@@ -9,30 +9,11 @@
 #include "schedules/chooser.h"
 #include "schedules/machine/multiply_units.h"
 #include "schedules/packings/packing.h"
+#include "schedules/sweep.h"
 
 namespace nncc {
 
 class Nest;
-
-/// Memory that a kernel's code can address.
-struct Region {
-  enum class Base : uint8_t {
-    Operand,
-    Result,
-    Temporary,  ///< Shared by all threads for the length of the kernel.
-    Scratch,    ///< A thread's own for the length of a task.
-  };
-
-  Base base = Base::Result;
-  int64_t operand = 0;
-  int64_t byte_offset = 0;
-
-  static Region of_operand(int64_t index) { return {Base::Operand, index}; }
-  static Region result() { return {Base::Result}; }
-  static Region temporary(int64_t byte_offset = 0) { return {Base::Temporary, 0, byte_offset}; }
-  static Region scratch(int64_t byte_offset = 0) { return {Base::Scratch, 0, byte_offset}; }
-  auto operator<=>(const Region&) const = default;
-};
 
 /// Defines one small Halide pipeline. It is called only when code has to be generated, in a worker
 /// process, so it must own what it captures.
@@ -46,6 +27,22 @@ struct StepLoop {
   bool ignores_overflow = false;
 };
 
+/// A phase of one of a pipeline's links.
+struct Stage {
+  /// In one phase.
+  static constexpr int64_t kMost = 48;
+
+  int64_t link = 0;
+  int64_t phase = 0;
+  /// None where the result of its link is empty.
+  Dim tasks = 1;
+  /// With bands of about one strip.
+  Sweep sweep;
+  /// Where in scratch the window of its result is.
+  int64_t window_offset = 0;
+  int64_t window_bytes = 0;
+};
+
 /// Independent tasks, each of which runs `loops` in order. A phase ends before the next begins.
 struct Phase {
   Dim tasks = 1;
@@ -54,6 +51,19 @@ struct Phase {
   double estimated_cycles = 0;
   /// What a task of an irregular kernel runs in place of loops.
   std::optional<irregular::Job> job;
+  /// What a pipeline runs in place of loops. With one stage, the tasks are that stage's own.
+  std::vector<Stage> stages;
+
+  std::optional<Sweep> sweep;
+  /// It only works on weights, and puts what it makes at the start of the temporary.
+  bool prepares_weights = false;
+  /// Where the regions that its steps and its sweep name really are.
+  std::function<Region(Region)> locate = std::identity();
+
+  /// Moves the places that `locate` gives.
+  void relocate(const std::function<Region(Region)>& move) {
+    locate = [inner = locate, move](Region region) { return move(inner(region)); };
+  }
 };
 
 /// A table that is stored only as the right matrix of a product: its rows are the columns of that.
@@ -86,14 +96,20 @@ struct Plan {
   std::optional<TiedTable> tied_table;
   int64_t temporary_bytes = 0;
   int64_t scratch_bytes = 0;
+  /// What it moves to and from memory because it has transformed its weights or its input.
+  double extra_traffic_bytes = 0;
   /// No element of the result is written twice.
   bool writes_once = true;
   /// False where floats are rounded to integers, which must be the same with and without FMAs.
   bool allows_fma = true;
   Denormals denormals = Denormals::Flushed;
   bool computes_in_halves = false;
-  /// If a float overflows, it writes 1 to the address that follows those of its symbols.
+  /// If a float overflows, it raises the int32 that follows its symbols to `overflow_mark`. The
+  /// earlier a link of a pipeline, the higher its mark.
   bool reports_overflow = false;
+  int64_t overflow_mark = 1;
+  /// Of a pipeline. They address its operands, and their phases are its stages.
+  std::vector<Plan> links;
   /// With which the product template multiplies; null in the others.
   const MultiplyUnit* unit = nullptr;
 
@@ -110,11 +126,12 @@ struct Plan {
 
   double estimated_cycles() const;
   /// Whether it needs a feature that is some unit's own.
-  bool needs(std::string_view own_feature) const {
-    return own_feature == kHalfArithmetic ? computes_in_halves
-                                          : unit != nullptr && unit->own_feature == own_feature;
-  }
+  bool needs(std::string_view own_feature) const;
+  int64_t packed_bytes() const;
 };
+
+/// Between the number of a pipeline's link and the name of its choice, as in "2.rows".
+constexpr char kLinkSeparator = '.';
 
 /// "winograd tile_height=4 tile_width=4 ...".
 std::string describe_schedule(const Plan& plan);

@@ -144,7 +144,7 @@ ProgramPlans::ProgramPlans(const Program& program, std::span<const CpuModel> cpu
     *reader.plans = in_context(kernel.title(), [&] {
       std::vector<Plan> own;
       for (size_t cpu = 0; cpu < cpus.size(); ++cpu) own.push_back(choose(kernel.workload, cpu));
-      return share_packing(kernel.workload, cpus, std::move(own), goal);
+      return share_packing(kernel.workload, cpus, std::move(own));
     });
   }
   for (const Group& group : find_groups(program, reader_of))

@@ -3,12 +3,13 @@
 #include <functional>
 
 #include "compiler/program/program.h"
+#include "schedules/fit_program.h"
 #include "schedules/templates.h"
 
 namespace nncc {
 
 /// The plans of all kernels of a program, for each CPU of one library. The CPUs share all their
-/// weights. So do kernels that read one constant, such as strips, branches and shared heads, unless
+/// weights. So do kernels that read one constant, such as branches and shared heads, unless
 /// that costs them much time.
 class ProgramPlans {
  public:

@@ -56,7 +56,7 @@ std::optional<Plan> follow_packing(const Plan& leader, const Workload& workload,
 }
 
 std::vector<Plan> share_packing(const Workload& workload, std::span<const CpuModel> cpus,
-                                std::vector<Plan> own, Goal goal) {
+                                std::vector<Plan> own) {
   if (cpus.size() == 1 ||
       std::ranges::all_of(own, [](const Plan& plan) { return plan.packings.empty(); }))
     return own;
@@ -66,7 +66,7 @@ std::vector<Plan> share_packing(const Workload& workload, std::span<const CpuMod
   for (const CpuModel& cpu : cpus) {
     for (const int64_t bytes : widths) {
       if (bytes != cpu.vector_bytes)
-        leaders.push_back(default_plan(workload, cpu.with_vector_bytes(bytes), goal));
+        leaders.push_back(default_plan(workload, cpu.with_vector_bytes(bytes)));
     }
   }
   std::vector<Plan> best;

@@ -3,13 +3,14 @@
 #include <limits>
 
 #include "compiler/fusion/denormals.h"
-#include "schedules/curves.h"
+#include "schedules/templates/curves.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {
 namespace {
 
-bool is_chain(const Workload& workload, const CpuModel&) { return workload.is_chain(); }
+bool is_attention(const Workload& workload, const CpuModel&) { return workload.is_attention(); }
+bool is_pipeline(const Workload& workload, const CpuModel&) { return workload.is_pipeline(); }
 bool has_irregular_anchor(const Workload& workload, const CpuModel&) {
   return workload.is_irregular();
 }
@@ -17,7 +18,7 @@ bool has_stages(const Workload& workload, const CpuModel&) { return workload.has
 
 /// The order of such sums differs between targets anyway.
 bool multiplies_floats(const Workload& workload) {
-  return workload.is_chain() || workload.anchor_as<op::MatMul>() != nullptr ||
+  return workload.is_attention() || workload.anchor_as<op::MatMul>() != nullptr ||
          workload.anchor_as<op::BlockMatMul>() != nullptr ||
          (workload.anchor_as<op::Conv>() != nullptr && !workload.is_integer_product());
 }
@@ -60,9 +61,11 @@ std::vector<Template> list_templates() {
   std::vector<Template> all = {
       {"matmul", 1, false, matmul_applies, plan_floats, true},
       {"direct_conv", 1, false, direct_conv_applies, plan_floats, true},
+      {"chunked_product", 1, false, chunked_product_applies, plan_chunked_product},
       {"narrow_conv", 1, false, narrow_conv_applies, plan_narrow_conv, true},
       {"sliding_conv", 1, false, sliding_conv_applies, plan_sliding_window},
       {"winograd", 1, true, winograd_applies, plan_winograd},
+      {"lean_winograd", 1, false, winograd_applies, plan_lean_winograd},
   };
   add_products(all);
   const Template others[] = {
@@ -70,11 +73,15 @@ std::vector<Template> list_templates() {
       {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
       {"pool", 1, false, pool_applies, plan_sliding_window},
       {"pixels", 1, false, pixels_applies, plan_pixels, true},
-      {"chain", 1, false, is_chain, plan_chain},
+      {"chain", 1, false, is_attention, plan_attention},
       {kIrregular, 1, false, has_irregular_anchor, plan_irregular},
       {kGeneric, 1, false, has_stages, plan_generic},
   };
   all.insert(all.end(), std::begin(others), std::end(others));
+  // A pipeline's choices are those of its links, so its version rises with any of theirs.
+  int64_t version = 1;
+  for (const Template& each : all) version += each.version - 1;
+  all.push_back({"pipeline", version, false, is_pipeline, plan_pipeline});
   return all;
 }
 
@@ -97,13 +104,12 @@ bool is_last_resort(std::string_view template_name) {
   return template_name == kGeneric || template_name == kIrregular;
 }
 
-std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu,
-                                                  Goal goal) {
+std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu) {
   static const std::vector<Template> all = list_templates();
   check_supported_types(workload);
   std::vector<const Template*> applicable;
   for (const Template& candidate : all) {
-    if (goal == Goal::Size && candidate.enlarges_weights) continue;
+    if (workload.enlarging == Enlarging::Never && candidate.enlarges_weights) continue;
     if (workload.pixels && !candidate.reads_pixels) continue;
     if (std::ranges::count(workload.failed_templates, candidate.name) > 0) continue;
     if (candidate.applies(workload, cpu)) applicable.push_back(&candidate);
@@ -111,9 +117,9 @@ std::vector<const Template*> applicable_templates(const Workload& workload, cons
   return applicable;
 }
 
-const Template* find_template(std::string_view name, const Workload& workload, const CpuModel& cpu,
-                              Goal goal) {
-  const std::vector<const Template*> applicable = applicable_templates(workload, cpu, goal);
+const Template* find_template(std::string_view name, const Workload& workload,
+                              const CpuModel& cpu) {
+  const std::vector<const Template*> applicable = applicable_templates(workload, cpu);
   const auto found = std::ranges::find(applicable, name, &Template::name);
   return found != applicable.end() ? *found : nullptr;
 }
@@ -139,21 +145,28 @@ Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel&
       chosen.name);
 }
 
-std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu,
-                                                 Goal goal) {
-  std::vector<const Template*> templates = applicable_templates(workload, cpu, goal);
+std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu) {
+  std::vector<const Template*> templates = applicable_templates(workload, cpu);
+  if (workload.enlarging != Enlarging::Allowed)
+    std::erase_if(templates, std::mem_fn(&Template::enlarges_weights));
   if (templates.size() > 1 && templates.back()->name == kGeneric) templates.pop_back();
   return templates;
 }
 
-Plan default_plan(const Workload& workload, const CpuModel& cpu, Goal goal) {
+double cost_of(const Template& chosen, const Plan& plan, const CpuModel& cpu) {
+  // Larger weights need a gain. On a small board all cores wait for the same memory, so bytes cost
+  // more than one core's time shows.
+  const double contention =
+      cpu.has_small_last_cache() ? plan.extra_traffic_bytes / cpu.memory_bytes_per_cycle / 3 : 0;
+  return plan.estimated_cycles() * (chosen.enlarges_weights ? 1.02 : 1) + contention;
+}
+
+Plan default_plan(const Workload& workload, const CpuModel& cpu) {
   Plan best;
   double least_cost = std::numeric_limits<double>::infinity();
-  for (const Template* candidate : competing_templates(workload, cpu, goal)) {
+  for (const Template* candidate : competing_templates(workload, cpu)) {
     Plan plan = make_plan(*candidate, workload, cpu);
-    // Larger weights need a clear gain, and more so where all cores wait for the same memory.
-    const double margin = cpu.has_small_last_cache() ? 1.2 : 1.1;
-    const double cost = plan.estimated_cycles() * (candidate->enlarges_weights ? margin : 1);
+    const double cost = cost_of(*candidate, plan, cpu);
     if (cost >= least_cost) continue;
     best = std::move(plan);
     least_cost = cost;

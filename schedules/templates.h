@@ -37,27 +37,25 @@ class ScheduleError : public InternalError {
 /// Whether no other template is left where this one fails.
 bool is_last_resort(std::string_view template_name);
 
-enum class Goal : uint8_t { Speed, Size };
-
 /// Never empty, since the generic template, which comes last, applies to every tensor expression.
 /// Throws a UserError if the workload has types that no kernel computes in.
-std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu,
-                                                  Goal goal = Goal::Speed);
+std::vector<const Template*> applicable_templates(const Workload& workload, const CpuModel& cpu);
 
 /// The same, but the generic template only if there is no other: its estimate is too rough to
-/// compete with one made for the workload.
-std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu,
-                                                 Goal goal);
+/// compete with one made for the workload. Nor those whose weights the library has no room for.
+std::vector<const Template*> competing_templates(const Workload& workload, const CpuModel& cpu);
 
 /// Null if there is no such template, or if it does not apply.
-const Template* find_template(std::string_view name, const Workload& workload, const CpuModel& cpu,
-                              Goal goal = Goal::Speed);
+const Template* find_template(std::string_view name, const Workload& workload, const CpuModel& cpu);
 
 /// Throws a ScheduleError in place of an InternalError.
 Plan make_plan(const Template& chosen, const Workload& workload, const CpuModel& cpu,
                Chooser chooser = {});
 
+/// By which default schedules are compared: its cycles, and more for the bytes that it adds.
+double cost_of(const Template& chosen, const Plan& plan, const CpuModel& cpu);
+
 /// The default schedule of the template that the model of the CPU expects to be fastest.
-Plan default_plan(const Workload& workload, const CpuModel& cpu, Goal goal = Goal::Speed);
+Plan default_plan(const Workload& workload, const CpuModel& cpu);
 
 }  // namespace nncc

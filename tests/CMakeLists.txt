@@ -22,9 +22,11 @@ add_executable(nncc_tests
   packaging/shared_library_test.cpp
   schedules/half_templates_test.cpp
   schedules/open_sizes_test.cpp
+  schedules/pipelines_test.cpp
   schedules/quantized_templates_test.cpp
   schedules/scalar_test.cpp
   schedules/shared_packing_test.cpp
+  schedules/sweep_test.cpp
   schedules/templates_test.cpp
   support/workers_test.cpp
   tuner/contest_test.cpp

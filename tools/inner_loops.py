@@ -20,7 +20,10 @@ PRODUCTS = (
     "direct_conv",
     "narrow_conv",
     "sliding_conv",
+    "chunked_product",
     "winograd",
+    "lean_winograd",
+    "pipeline",
     "dot_quads",
     "dot_octets",
 )

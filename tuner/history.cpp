@@ -11,6 +11,19 @@ namespace {
 /// Another epilogue or other strides shift the times a little, so a transfer needs more.
 constexpr double kLeastTransferredSpeedup = 1.05;
 
+/// A winner has beaten the default of its day. If today's is another, only estimates compare them.
+bool has_been_overtaken(const Standings& standings, const Plan& winner, const Plan& today,
+                        const Workload& workload, const CpuModel& cpu) {
+  if (standings.contains(Schedule::of(today))) return false;
+  // What was the default then has been compared only with itself.
+  const auto then =
+      std::ranges::find(standings, 1.0, [](const auto& entry) { return entry.second.speedup(); });
+  const std::optional<Plan> beaten =
+      then != standings.end() ? replay(then->first, workload, cpu) : std::nullopt;
+  return beaten && beaten->estimated_cycles() / standings.at(Schedule::of(winner)).speedup() >
+                       today.estimated_cycles();
+}
+
 }  // namespace
 
 std::pair<double, double> Standing::median() const {
@@ -77,33 +90,34 @@ int64_t History::most_threads(const std::string& target) const {
   return measured > 0 ? measured : estimated;
 }
 
-std::optional<Plan> replay(const Schedule& schedule, const Workload& workload, const CpuModel& cpu,
-                           Goal goal) {
-  const Template* const named = find_template(schedule.template_name, workload, cpu, goal);
+std::optional<Plan> replay(const Schedule& schedule, const Workload& workload,
+                           const CpuModel& cpu) {
+  const Template* const named = find_template(schedule.template_name, workload, cpu);
   if (named == nullptr || named->version != schedule.version) return std::nullopt;
   return make_plan(*named, workload, cpu, Chooser::replaying(schedule.choices));
 }
 
 std::optional<Plan> replay_exactly(const Schedule& schedule, const Workload& workload,
-                                   const CpuModel& cpu, Goal goal) {
-  std::optional<Plan> plan = replay(schedule, workload, cpu, goal);
+                                   const CpuModel& cpu) {
+  std::optional<Plan> plan = replay(schedule, workload, cpu);
   return plan && Schedule::of(*plan) == schedule ? plan : std::nullopt;
 }
 
 std::optional<Plan> best_winner(const Standings& standings, const Workload& workload,
-                                const CpuModel& cpu, Goal goal) {
+                                const CpuModel& cpu) {
   for (const auto* winner : winners_of(standings)) {
-    if (std::optional<Plan> plan = replay_exactly(winner->first, workload, cpu, goal)) return plan;
+    if (std::optional<Plan> plan = replay_exactly(winner->first, workload, cpu)) return plan;
   }
   return std::nullopt;
 }
 
 Plan select_plan(const History& history, const Setting& setting, const Workload& workload,
-                 const CpuModel& cpu, Goal goal) {
+                 const CpuModel& cpu) {
   const WorkloadKey key = WorkloadKey::of(workload);
-  Plan fallback = default_plan(workload, cpu, goal);
+  Plan fallback = default_plan(workload, cpu);
   const auto settled_by = [&](const Standings& standings) {
-    std::optional<Plan> plan = best_winner(standings, workload, cpu, goal);
+    std::optional<Plan> plan = best_winner(standings, workload, cpu);
+    if (plan && has_been_overtaken(standings, *plan, fallback, workload, cpu)) plan.reset();
     const bool has_default = !find_or_empty(standings, Schedule::of(fallback)).samples.empty();
     return plan || !has_default ? plan : fallback;
   };
@@ -119,7 +133,8 @@ Plan select_plan(const History& history, const Setting& setting, const Workload&
     for (const auto* winner : winners_of(*similar)) {
       if (winner->second.speedup() < kLeastTransferredSpeedup || own.contains(winner->first))
         continue;
-      if (const std::optional<Plan> plan = replay_exactly(winner->first, workload, cpu, goal))
+      const std::optional<Plan> plan = replay_exactly(winner->first, workload, cpu);
+      if (plan && !has_been_overtaken(*similar, *plan, fallback, workload, cpu))
         return from(*plan, ScheduleSource::Transferred);
     }
   }

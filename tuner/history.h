@@ -61,20 +61,19 @@ class History {
 };
 
 /// The plan nearest to `schedule`, if its template still exists in that version and applies.
-std::optional<Plan> replay(const Schedule& schedule, const Workload& workload, const CpuModel& cpu,
-                           Goal goal);
+std::optional<Plan> replay(const Schedule& schedule, const Workload& workload, const CpuModel& cpu);
 
 /// Empty also if the template would have to adjust it: then it is not the one that was measured.
 std::optional<Plan> replay_exactly(const Schedule& schedule, const Workload& workload,
-                                   const CpuModel& cpu, Goal goal);
+                                   const CpuModel& cpu);
 
 /// The fastest winner that still applies.
 std::optional<Plan> best_winner(const Standings& standings, const Workload& workload,
-                                const CpuModel& cpu, Goal goal);
+                                const CpuModel& cpu);
 
 /// What was measured on the workload; else a similar workload's winner, if it won by a wide margin;
 /// else what was estimated; else the default. `Plan::source` says which.
 Plan select_plan(const History& history, const Setting& setting, const Workload& workload,
-                 const CpuModel& cpu, Goal goal);
+                 const CpuModel& cpu);
 
 }  // namespace nncc

@@ -43,6 +43,14 @@ std::string fused_operations(const Workload& workload) {
   return names;
 }
 
+std::string operation_of(const Workload& workload) {
+  if (workload.anchor) return to_text(*workload.anchor);
+  if (!workload.is_pipeline()) return workload.is_attention() ? "attention" : "pointwise";
+  std::string text = "pipeline";
+  for (const Workload& link : workload.links) text += "; " + operation_of(link);
+  return text;
+}
+
 bool is_plausible(const Record& record) {
   constexpr double kLongestSeconds = 1e6;
   constexpr double kLargestSpeedup = 1e3;
@@ -87,11 +95,10 @@ WorkloadKey WorkloadKey::of(const Workload& workload) {
       context +=
           fmt::format("operand {} strides {}; ", operands.size() - 1, operand.layout.strides);
   }
-  if (workload.pixels) context += fmt::format("{} pixels; ", name_of(workload.pixels->format));
+  if (const auto& pixels = (workload.is_pipeline() ? workload.links[0] : workload).pixels)
+    context += fmt::format("{} pixels; ", name_of(pixels->format));
   context += "result " + to_string(workload.result) + fused_operations(workload);
-  const char* const without_anchor = workload.is_chain() ? "attention" : "pointwise";
-  return {workload.anchor ? to_text(*workload.anchor) : without_anchor,
-          fmt::format("{}", fmt::join(operands, ", ")), context};
+  return {operation_of(workload), fmt::format("{}", fmt::join(operands, ", ")), context};
 }
 
 Schedule Schedule::of(const Plan& plan) {

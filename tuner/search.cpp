@@ -123,14 +123,14 @@ bool Candidate::is_seed() const { return moves[0].choice == kSeed; }
 
 std::vector<Candidate> Search::neighbours(const Workload& workload, const Plan& centre) const {
   std::vector<Candidate> found;
-  for (const Template* other : competing_templates(workload, cpu_, goal_))
+  for (const Template* other : competing_templates(workload, cpu_))
     found.push_back(
         predicted(make_plan(*other, workload, cpu_), {move_to_default(centre, *other)}, centre));
   for (const Choice& choice : centre.choices) {
     for (const int64_t value : nearby_values(choice)) {
       Schedule schedule = departures_of(centre);
       schedule.choices[choice.name] = value;
-      found.push_back(predicted(replay(schedule, workload, cpu_, goal_).value(),
+      found.push_back(predicted(replay(schedule, workload, cpu_).value(),
                                 {move_to(centre, choice, value)}, centre));
     }
   }
@@ -160,7 +160,7 @@ std::vector<Candidate> Search::near_runners_up(const Workload& workload, const P
   }
   std::vector<Candidate> found;
   for (const auto& [speed, leader] : leaders) {
-    const std::optional<Plan> centre = replay(leader, workload, cpu_, goal_);
+    const std::optional<Plan> centre = replay(leader, workload, cpu_);
     if (!centre || speed < kLeastRunnerUpSpeed) continue;
     for (Candidate& candidate : neighbours(workload, *centre)) {
       candidate.head_start = std::log(speed);
@@ -175,7 +175,7 @@ std::vector<Candidate> Search::leaps(const Workload& workload, const Plan& centr
                                      int64_t most_moves) {
   constexpr int kLeaps = 24;
   const auto below = [&](size_t count) { return random_() % count; };
-  const std::vector<const Template*> templates = competing_templates(workload, cpu_, goal_);
+  const std::vector<const Template*> templates = competing_templates(workload, cpu_);
   std::vector<Candidate> found;
   for (int i = 0; i < kLeaps; ++i) {
     const Template& other = *templates[below(templates.size())];
@@ -194,7 +194,7 @@ std::vector<Candidate> Search::leaps(const Workload& workload, const Plan& centr
       moves.push_back(move_to(start, choice, value));
     }
     if (!moves.empty())
-      found.push_back(predicted(replay(schedule, workload, cpu_, goal_).value(), moves, centre));
+      found.push_back(predicted(replay(schedule, workload, cpu_).value(), moves, centre));
   }
   return found;
 }
@@ -211,8 +211,9 @@ std::vector<Candidate> Search::seeds(const Workload& workload, const Plan& best)
       if (!is_similar && (setting != setting_ || found.size() >= kMostSeeds)) continue;
       const auto winners = winners_of(entry->second);
       const std::optional<Plan> plan =
-          winners.empty() ? std::nullopt : replay(winners[0]->first, workload, cpu_, goal_);
-      if (plan)
+          winners.empty() ? std::nullopt : replay(winners[0]->first, workload, cpu_);
+      if (plan && std::ranges::count(competing_templates(workload, cpu_), plan->template_name,
+                                     &Template::name) > 0)
         found.push_back(
             predicted(*plan, {{std::string(is_similar ? kSeed : "other sizes")}}, best));
     }

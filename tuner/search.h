@@ -34,8 +34,8 @@ struct Candidate {
 class Search {
  public:
   // NOLINTNEXTLINE(bugprone-random-generator-seed): runs are to be repeatable.
-  Search(const History& history, Setting setting, CpuModel cpu, Goal goal)
-      : history_(history), setting_(std::move(setting)), cpu_(std::move(cpu)), goal_(goal) {}
+  Search(const History& history, Setting setting, CpuModel cpu)
+      : history_(history), setting_(std::move(setting)), cpu_(std::move(cpu)) {}
 
   /// Schedules that the history does not have, the most promising first. Empty if none is found.
   std::vector<Candidate> propose(const Workload& workload, const Plan& best);
@@ -61,7 +61,6 @@ class Search {
   const History& history_;
   Setting setting_;
   CpuModel cpu_;
-  Goal goal_;
   std::mt19937 random_;
   std::map<Move, Surprises> anywhere_;
   /// Similar workloads count as one.

@@ -57,7 +57,7 @@ class Tuner {
         job_(job),
         cpu_(judge.untuned().target.model),
         log_(job.log),
-        search_(history, job.setting, cpu_, job.goal) {
+        search_(history, job.setting, cpu_) {
     for (const auto& [workload, plan] : judge.untuned().routines)
       tasks_.push_back({workload, WorkloadKey::of(workload), plan, plan});
     for (const ScheduledKernel& kernel : judge.untuned().kernels) ++tasks_[kernel.routine].kernels;
@@ -66,18 +66,21 @@ class Tuner {
   TuningResult run() && {
     const Clock::time_point start = Clock::now();
     time_defaults();
-    // The last race is at least as long as that first one, and a round costs a few of them.
+    // Each of the last two races is at least as long as that first one, and a round costs a few.
     const Seconds first_race = job_.setting.is_estimate ? Seconds(0) : Clock::now() - start;
-    closing_time_ = first_race + Seconds(job_.setting.is_estimate ? 0 : kFinalRaceSeconds);
+    closing_time_ = 2 * (first_race + Seconds(job_.setting.is_estimate ? 0 : kFinalRaceSeconds));
     Seconds round_time = 3 * first_race;
-    settle();
-    while (result_.trials < job_.most_trials && has_time_for(1.1 * round_time)) {
+    settle(/*must_race=*/false);
+    // However slow the model is, it gets one round.
+    for (bool is_first = true;
+         result_.trials < job_.most_trials && (is_first || has_time_for(1.1 * round_time));
+         is_first = false) {
       const Clock::time_point round_start = Clock::now();
       const Round round = choose_round();
       result_.is_exhausted = round.trials.empty();
       if (result_.is_exhausted) break;
       result_.trials += play(round);
-      settle();
+      settle(/*must_race=*/is_first);
       round_time = std::max<Seconds>(0.8 * round_time, Clock::now() - round_start);
       if (job_.progress) job_.progress(result_.trials);
     }
@@ -170,7 +173,7 @@ class Tuner {
                                    standing.speedup() >= standing.margin() * task.speedup);
       if (!contends || standing.speedup() <= fastest || schedule == Schedule::of(task.best))
         continue;
-      if (std::optional<Plan> plan = replay_exactly(schedule, task.workload, cpu_, job_.goal)) {
+      if (std::optional<Plan> plan = replay_exactly(schedule, task.workload, cpu_)) {
         leader = std::move(plan);
         fastest = standing.speedup();
       }
@@ -179,8 +182,8 @@ class Tuner {
   }
 
   /// Hands each routine to its leader, after another race if that has not proved itself yet.
-  void settle() {
-    for (Round round;; round = {}) {
+  void settle(bool must_race) {
+    for (Round round;; round = {}, must_race = false) {
       for (int64_t i = 0; i < std::ssize(tasks_); ++i) {
         Task& task = tasks_[i];
         std::optional<Plan> leader = leader_of(task);
@@ -194,7 +197,7 @@ class Tuner {
         task.best = *std::move(leader);
         task.speedup = standing.speedup();
       }
-      if (round.trials.empty() || !has_time_for(Seconds(0))) return;
+      if (round.trials.empty() || !(must_race || has_time_for(Seconds(0)))) return;
       play(round);
     }
   }
@@ -238,7 +241,7 @@ class Tuner {
 
   /// The winners below the best were slower still, so they go too.
   void withdraw(Task& task) {
-    while (const auto winner = best_winner(standings_of(task), task.workload, cpu_, job_.goal))
+    while (const auto winner = best_winner(standings_of(task), task.workload, cpu_))
       record(task, *winner, {status::kWithdrawn, {}, "", first_device_});
     task.best = task.untuned;
     ++result_.withdrawn;
@@ -264,6 +267,12 @@ class Tuner {
       for (size_t i = 0; i < tasks_.size(); ++i) undo(i);
     }
     result_.plans = best_plans();
+    if (std::ranges::any_of(tasks_, &Task::is_tuned)) time_what_is_left();
+  }
+
+  /// The race that chose the plans has flattered them.
+  void time_what_is_left() {
+    result_.timings = judge_.compare_with_untuned(result_.plans, kFinalRaceSeconds);
   }
 
   Judge& judge_;

@@ -10,7 +10,6 @@ namespace nncc {
 
 struct TuningJob {
   Setting setting;
-  Goal goal = Goal::Speed;
   Path log;
   /// Tuning ends at whichever comes first.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();

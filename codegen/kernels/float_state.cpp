@@ -88,7 +88,8 @@ void call(llvm::IRBuilder<>& caller, llvm::StringRef name, const Field& field,
   llvm::Module& module = *caller.GetInsertBlock()->getModule();
   llvm::Function* function = module.getFunction(name);
   if (function == nullptr) {
-    const std::vector<llvm::Type*> parameters(arguments.size(), caller.getPtrTy());
+    std::vector<llvm::Type*> parameters;
+    for (const llvm::Value* argument : arguments) parameters.push_back(argument->getType());
     function =
         llvm::Function::Create(llvm::FunctionType::get(caller.getVoidTy(), parameters, false),
                                llvm::GlobalValue::InternalLinkage, name, module);
@@ -116,14 +117,15 @@ void clear_overflow(llvm::IRBuilder<>& builder, Architecture architecture) {
        });
 }
 
-void report_overflow(llvm::IRBuilder<>& builder, Architecture architecture, llvm::Value* address) {
-  call(builder, "report_overflow", state_of(architecture).overflow, {address},
-       [](FieldAccess& access, llvm::Function& function) {
+void report_overflow(llvm::IRBuilder<>& builder, Architecture architecture, llvm::Value* address,
+                     int64_t mark) {
+  call(builder, "report_overflow", state_of(architecture).overflow,
+       {address, builder.getInt32(mark)}, [](FieldAccess& access, llvm::Function& function) {
          access.return_unless_set();
          // Several threads may write it at once.
-         access.builder
-             .CreateAlignedStore(access.builder.getInt32(1), function.getArg(0), llvm::Align(4))
-             ->setAtomic(llvm::AtomicOrdering::Monotonic);
+         access.builder.CreateAtomicRMW(llvm::AtomicRMWInst::Max, function.getArg(0),
+                                        function.getArg(1), llvm::Align(4),
+                                        llvm::AtomicOrdering::Monotonic);
        });
 }
 

@@ -12,7 +12,8 @@ namespace nncc {
 void toggle_flushing(llvm::IRBuilder<>& builder, Architecture architecture);
 
 void clear_overflow(llvm::IRBuilder<>& builder, Architecture architecture);
-/// Writes 1 to the int32 at `address` if a float has overflowed since.
-void report_overflow(llvm::IRBuilder<>& builder, Architecture architecture, llvm::Value* address);
+/// Raises the int32 at `address` to `mark` if a float has overflowed since.
+void report_overflow(llvm::IRBuilder<>& builder, Architecture architecture, llvm::Value* address,
+                     int64_t mark);
 
 }  // namespace nncc

@@ -5,10 +5,12 @@
 
 #include "codegen/kernels/float_state.h"
 #include "compiler/types/lower_formula.h"
-#include "runtime/description.h"
+#include "runtime/pipeline.h"
 
 namespace nncc {
 namespace {
+
+static_assert(Stage::kMost <= runtime::Bookmark::kMostStages);
 
 struct IndexCode {
   llvm::IRBuilder<>& builder;
@@ -40,11 +42,12 @@ class PhaseFunction {
     llvm::Type* const pointer = builder_.getPtrTy();
     llvm::Type* const index = builder_.getInt32Ty();
     function_ = llvm::Function::Create(
-        llvm::FunctionType::get(builder_.getVoidTy(), {pointer, pointer, pointer, index, index},
-                                false),
+        llvm::FunctionType::get(builder_.getVoidTy(),
+                                {pointer, pointer, pointer, index, index, pointer}, false),
         llvm::GlobalValue::ExternalLinkage, phase_symbol(phase), module);
     function_->setVisibility(llvm::GlobalValue::HiddenVisibility);
     function_->setDoesNotThrow();
+    function_->addFnAttr(kOnlyDirects);
     builder_.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function_));
   }
 
@@ -57,6 +60,7 @@ class PhaseFunction {
           pointer_to(Region::of_operand(plan.operands + std::ssize(sizes)));
       sizes.push_back(indices_.symbols[name] = builder_.CreateLoad(builder_.getInt32Ty(), address));
     }
+    if (!phase.stages.empty()) return run_stages(phase);
     std::map<Region, llvm::Value*> pointers;
     size_t count = 0;
     for (const StepLoop& loop : phase.loops) count += loop.steps.size();
@@ -75,36 +79,90 @@ class PhaseFunction {
       if (phase.job) call_irregular(phase.job->call, extents, memory, task);
       for (const StepLoop& loop : phase.loops) {
         const bool pauses = overflow != nullptr && loop.ignores_overflow;
-        if (pauses) report_overflow(builder_, architecture_, overflow);
+        if (pauses) report_overflow(builder_, architecture_, overflow, plan.overflow_mark);
         repeat_up_to(loop.rounds, [&](llvm::Value* round) {
-          for (const StepFunction& step : steps.first(loop.steps.size())) {
-            std::vector<llvm::Value*> args;
-            for (const Region& region : step.regions) args.push_back(pointers.at(region));
-            args.insert(args.end(), {task, round});
-            args.insert(args.end(), sizes.begin(), sizes.end());
-            builder_.CreateCall(module_.getFunction(step.name), args);
-          }
+          std::vector<llvm::Value*> scalars = {task, round};
+          scalars.insert(scalars.end(), sizes.begin(), sizes.end());
+          call_steps(steps.first(loop.steps.size()), pointers, scalars);
         });
         if (pauses) clear_overflow(builder_, architecture_);
         steps = steps.subspan(loop.steps.size());
       }
     });
-    if (overflow != nullptr) report_overflow(builder_, architecture_, overflow);
+    if (overflow != nullptr) report_overflow(builder_, architecture_, overflow, plan.overflow_mark);
     builder_.CreateRetVoid();
   }
 
  private:
+  void call_steps(std::span<const StepFunction> steps,
+                  const std::map<Region, llvm::Value*>& pointers,
+                  const std::vector<llvm::Value*>& scalars) {
+    for (const StepFunction& step : steps) {
+      std::vector<llvm::Value*> args;
+      for (const Region& region : step.regions) args.push_back(pointers.at(region));
+      args.insert(args.end(), scalars.begin(), scalars.end());
+      builder_.CreateCall(module_.getFunction(step.name), args);
+    }
+  }
+
+  llvm::Value* word(const Formula& value) {
+    llvm::Type* const type = builder_.getIntPtrTy(module_.getDataLayout());
+    if (value.is_constant()) return llvm::ConstantInt::getSigned(type, value.value());
+    return builder_.CreateSExt(compute(value), type);
+  }
+
+  /// A struct on the stack, whose fields all have the size of a pointer.
+  llvm::Value* list_words(const std::vector<llvm::Value*>& words) {
+    llvm::Type* const pointer = builder_.getPtrTy();
+    llvm::Value* const list = builder_.CreateAlloca(llvm::ArrayType::get(pointer, words.size()));
+    for (size_t i = 0; i < words.size(); ++i)
+      builder_.CreateStore(words[i], builder_.CreateConstGEP1_64(pointer, list, i));
+    return list;
+  }
+
+  llvm::FunctionCallee function_of(const Stage& stage) {
+    return module_.getOrInsertFunction(stage_symbol(stage.link, stage.phase),
+                                       function_->getFunctionType());
+  }
+
+  /// As a runtime::Stage.
+  void add_words(const Stage& stage, std::vector<llvm::Value*>& words) {
+    const auto& [items, band_items, band_tasks, read, written] = stage.sweep;
+    words.push_back(function_of(stage).getCallee());
+    Formulas values = {stage.tasks,       items, band_tasks, band_items, stage.window_offset,
+                       stage.window_bytes};
+    for (const Passage& passage : {read.value_or(Passage()), written.value_or(Passage())}) {
+      const auto& [rows, step, offset, span] = passage.rows;
+      values.insert(values.end(), {max(passage.row_items, 1), max(rows, 1), passage.lines,
+                                   passage.line_bytes, step, offset, span});
+    }
+    ensure((values.size() + 1) * sizeof(intptr_t) == sizeof(runtime::Stage), "a stage has changed");
+    for (const Formula& value : values) words.push_back(word(value));
+  }
+
+  void run_stages(const Phase& phase) {
+    std::vector<llvm::Value*> args;
+    for (llvm::Argument& arg : function_->args()) args.push_back(&arg);
+    if (phase.stages.size() == 1) {
+      builder_.CreateCall(function_of(phase.stages[0]), args);
+    } else {
+      std::vector<llvm::Value*> stages;
+      for (const Stage& stage : phase.stages) add_words(stage, stages);
+      llvm::Value* const pipeline =
+          list_words({list_words(stages), word(std::ssize(phase.stages)), word(phase.tasks),
+                      args[0], args[1], args[2], args[5]});
+      builder_.CreateCall(module_.getFunction("nncc_run_pipeline"), {pipeline, args[3], args[4]});
+    }
+    builder_.CreateRetVoid();
+  }
+
   llvm::Value* list_memory(const Plan& plan) {
     std::vector<Region> regions = {
         Region::result(), plan.temporary_bytes > 0 ? Region::temporary() : Region::scratch()};
     for (int64_t i = 0; i < plan.operands; ++i) regions.push_back(Region::of_operand(i));
-    llvm::Value* const list =
-        builder_.CreateAlloca(llvm::ArrayType::get(builder_.getPtrTy(), regions.size()));
-    for (size_t i = 0; i < regions.size(); ++i) {
-      builder_.CreateStore(pointer_to(regions[i]),
-                           builder_.CreateConstGEP1_64(builder_.getPtrTy(), list, i));
-    }
-    return list;
+    std::vector<llvm::Value*> pointers;
+    for (const Region& region : regions) pointers.push_back(pointer_to(region));
+    return list_words(pointers);
   }
 
   llvm::Value* list_extents(const irregular::Job& job) {
@@ -127,7 +185,13 @@ class PhaseFunction {
 
   llvm::Value* pointer_to(const Region& region) {
     llvm::Value* start = function_->getArg(2);
-    if (region.base != Region::Base::Scratch) {
+    if (region.base == Region::Base::Source || region.base == Region::Base::Target) {
+      // They are the first two fields of the bookmark.
+      llvm::Type* const pointer = builder_.getPtrTy();
+      start = builder_.CreateLoad(
+          pointer, builder_.CreateConstGEP1_64(pointer, function_->getArg(5),
+                                               region.base == Region::Base::Source ? 0 : 1));
+    } else if (region.base != Region::Base::Scratch) {
       int64_t slot =
           region.base == Region::Base::Result ? runtime::kResultSlot : runtime::kTemporarySlot;
       if (region.base == Region::Base::Operand) slot = runtime::kFirstOperandSlot + region.operand;
@@ -182,6 +246,10 @@ class PhaseFunction {
 }  // namespace
 
 std::string phase_symbol(int64_t phase) { return fmt::format("{}{}", kPhasePrefix, phase); }
+
+std::string stage_symbol(int64_t link, int64_t phase) {
+  return fmt::format("nncc_link{}_phase{}", link, phase);
+}
 
 void add_phase_functions(llvm::Module& module, const Plan& plan,
                          std::span<const StepFunction> steps, Architecture architecture) {

@@ -60,11 +60,43 @@ Backend backend_for(const Plan& plan, const Target& target) {
           Backend::Level::TargetCpu};
 }
 
+/// Each link is compiled as a routine would be, with its own features and modes of floating point.
+std::unique_ptr<llvm::Module> make_pipeline_module(const Plan& plan, const Target& target,
+                                                   llvm::LLVMContext& context,
+                                                   const Path& scratch_file) {
+  std::unique_ptr<llvm::Module> module =
+      Freestanding{kernel_file, "pipeline_driver"}.module_for(target, context);
+  if (llvm::NamedMDNode* flags = module->getModuleFlagsMetadata()) flags->eraseFromParent();
+  for (llvm::Function& function : *module) {
+    if (!function.isDeclaration() && function.getName() != "nncc_move_down")
+      function.addFnAttr(kOnlyDirects);
+  }
+  add_phase_functions(*module, plan, {}, target.architecture);
+  backend_for(plan, target).retarget(*module);
+  for (int64_t link = 0; link < std::ssize(plan.links); ++link) {
+    auto own = make_routine_module(plan.links[link], target, context, scratch_file);
+    for (int64_t phase = 0; phase < std::ssize(plan.links[link].phases); ++phase)
+      own->getFunction(phase_symbol(phase))->setName(stage_symbol(link, phase));
+    ensure(!llvm::Linker::linkModules(*module, std::move(own)), "a pipeline cannot be linked");
+  }
+  keep_only_phases(*module);
+  return module;
+}
+
+std::string halide_text(const Plan& plan, const Target& target, const Path& scratch_file) {
+  if (plan.phases[0].job) return "(not written in Halide)\n";
+  if (plan.links.empty()) return lower_to_bitcode(plan, target.model, scratch_file).halide_text;
+  std::string text;
+  for (const Plan& link : plan.links) text += halide_text(link, target, scratch_file);
+  return text;
+}
+
 }  // namespace
 
 std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target& target,
                                                   llvm::LLVMContext& context,
                                                   const Path& scratch_file) {
+  if (!plan.links.empty()) return make_pipeline_module(plan, target, context, scratch_file);
   const bool is_irregular = plan.phases[0].job.has_value();
   const LoweredPlan lowered =
       is_irregular ? LoweredPlan() : lower_to_bitcode(plan, target.model, scratch_file);
@@ -89,9 +121,7 @@ std::unique_ptr<llvm::Module> make_routine_module(const Plan& plan, const Target
 
 std::string generate_code(const Plan& plan, const Target& target, CodeForm form,
                           const Path& scratch_file) {
-  if (form == CodeForm::HalideText)
-    return plan.phases[0].job ? "(not written in Halide)\n"
-                              : lower_to_bitcode(plan, target.model, scratch_file).halide_text;
+  if (form == CodeForm::HalideText) return halide_text(plan, target, scratch_file);
   llvm::LLVMContext context;
   const auto module = make_routine_module(plan, target, context, scratch_file);
   const Backend backend = backend_for(plan, target);

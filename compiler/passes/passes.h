@@ -49,14 +49,6 @@ Graph hoist_input_products(const Graph& graph);
 /// Makes one matmul of the products that give queries, keys and values from the same tensor.
 Graph merge_projections(const Graph& graph);
 
-/// Where the tensors of a fixed batch would leave the caches, takes a few items at a time through
-/// the layers that have them.
-Graph split_batches(const Graph& graph, const PassSettings& settings);
-
-/// Where those around a depthwise convolution or a pooling still would, takes a strip of rows at a
-/// time through it and its two neighbours.
-Graph compute_in_strips(const Graph& graph, const PassSettings& settings);
-
 /// Stores as float16, or as int8 with scales, the float32 weights of lookup tables and of products
 /// with few rows. This changes the results.
 Graph narrow_weights(const Graph& graph, const PassSettings& settings);

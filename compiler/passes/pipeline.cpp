@@ -9,7 +9,6 @@ namespace {
 enum class Stage : uint8_t {
   Import,     ///< Settles what the model computes.
   Canonical,  ///< Brings equal computations to one form, whatever the target.
-  Locality,   ///< Fits the tensors to the target's caches.
   Precision,  ///< Narrows types, as far as the user has asked or nothing is lost.
 };
 
@@ -49,13 +48,7 @@ constexpr Pass kPasses[] = {
     {Canonical, "fold_hoisted_scales", fold_scales},
     {Canonical, "merge_projections", plain<merge_projections>},
 
-    // It judges a product by all its rows, so it comes before those are cut into pieces.
-    {Locality, kWeightTypePass, narrow_weights},
-    // These need the final sizes, and multiply the nodes.
-    {Locality, "split_batches", split_batches},
-    {Locality, "compute_in_strips", compute_in_strips},
-
-    // Last, since whether a narrow tensor pays depends on the cache that it is in by now.
+    {Precision, kWeightTypePass, narrow_weights},
     {Precision, "narrow_floats", narrow_floats},
     {Precision, "keep_short_weights", plain<keep_short_weights>},
 };

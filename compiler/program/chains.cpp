@@ -1,6 +1,7 @@
 #include "compiler/program/chains.h"
 
 #include <algorithm>
+#include <array>
 
 namespace nncc {
 namespace {
@@ -9,19 +10,25 @@ bool is_single_or_half(const Layout& layout) {
   return layout.dtype == DType::Float32 || layout.dtype == DType::Float16;
 }
 
-class Chainer {
+/// By buffer, how many views of it are read or written.
+Ints count_uses(const Program& program) {
+  Ints uses(program.buffers.size());
+  for (const Kernel& kernel : program.kernels) {
+    for (const View& operand : kernel.operands) ++uses[operand.buffer];
+    ++uses[kernel.result.buffer];
+  }
+  for (const Statement& statement : program.statements) {
+    if (const auto* measure = statement.as<statement::Measure>()) ++uses[measure->value.buffer];
+  }
+  return uses;
+}
+
+class AttentionFinder {
  public:
-  explicit Chainer(const Program& program)
-      : program_(program), uses_(program.buffers.size()), writers_(program.buffers.size(), -1) {
-    for (int64_t i = 0; i < std::ssize(program.kernels); ++i) {
-      const Kernel& kernel = program.kernels[i];
-      for (const View& operand : kernel.operands) ++uses_[operand.buffer];
-      ++uses_[kernel.result.buffer];
-      writers_[kernel.result.buffer] = i;
-    }
-    for (const Statement& statement : program.statements) {
-      if (const auto* measure = statement.as<statement::Measure>()) ++uses_[measure->value.buffer];
-    }
+  explicit AttentionFinder(const Program& program)
+      : program_(program), uses_(count_uses(program)), writers_(program.buffers.size(), -1) {
+    for (int64_t i = 0; i < std::ssize(program.kernels); ++i)
+      writers_[program.kernels[i].result.buffer] = i;
   }
 
   /// The kernels of the attention that ends with `last`, or none.
@@ -74,41 +81,71 @@ class Chainer {
   Ints writers_;
 };
 
-Kernel join(const Program& program, const Ints& links) {
-  const Kernel& last = program.kernels[links.back()];
-  Kernel chain{.workload = {.kind = Workload::Kind::Chain, .result = last.result.layout},
-               .result = last.result,
-               .value = last.value,
-               .is_in_loop = last.is_in_loop};
-  for (const int64_t index : links) {
-    const Kernel& link = program.kernels[index];
-    for (size_t i = index == links[0] ? 0 : 1; i < link.operands.size(); ++i) {
-      chain.operands.push_back(link.operands[i]);
-      chain.workload.operands.push_back(link.workload.operands[i]);
-    }
-    chain.workload.links.push_back(link.workload);
-    chain.workload.can_overflow |= link.workload.can_overflow;
-    merge_sources(chain.sources, link.sources);
-  }
-  chain.workload.anchor_operands = std::ssize(chain.operands);
-  return chain;
-}
-
 }  // namespace
 
-void chain_attention(Program& program) {
-  const Chainer chainer(program);
+void join_attention(Program& program) {
+  const AttentionFinder finder(program);
   std::vector<Kernel> kernels = program.kernels;
   std::vector<bool> joined(kernels.size());
   for (int64_t last = 0; last < std::ssize(kernels); ++last) {
-    const Ints links = chainer.chain_to(last);
-    // The end of one chain cannot start another.
-    if (links.empty() || kernels[links[0]].workload.is_chain()) continue;
+    const Ints links = finder.chain_to(last);
+    // The end of one attention cannot start another.
+    if (links.empty() || kernels[links[0]].workload.is_attention()) continue;
     joined[links[0]] = joined[links[1]] = true;
-    kernels[last] = join(program, links);
+    kernels[last] = join_kernels(std::array{kernels[links[0]], kernels[links[1]], kernels[last]},
+                                 Workload::Kind::Attention);
   }
   program.kernels = std::move(kernels);
   program.remove_kernels(joined);
+}
+
+std::vector<bool> find_feeders(const Program& program) {
+  const Ints uses = count_uses(program);
+  std::vector<bool> feeds(program.kernels.size());
+  for (size_t i = 0; i + 1 < program.kernels.size(); ++i) {
+    if (program.kernels[i + 1].operands.empty()) continue;
+    const View& written = program.kernels[i].result;
+    const View& read = program.kernels[i + 1].operands[0];
+    feeds[i] = written.buffer == read.buffer && uses[read.buffer] == 2 &&
+               program.buffers[read.buffer].home == Buffer::Home::Arena &&
+               written.byte_offset == 0 && read.byte_offset == 0 && written.layout.is_dense() &&
+               written.layout.dtype == read.layout.dtype &&
+               written.layout.count() == read.layout.count();
+  }
+  for (const Statement& statement : program.statements) {
+    if (statement.position > 0) feeds[statement.position - 1] = false;
+  }
+  return feeds;
+}
+
+bool can_overlap(const Program& program, std::span<const Kernel> links) {
+  const int64_t written = links.back().result.buffer;
+  // Elsewhere each part of a buffer is written once, so what is read is another part of a concat.
+  const bool is_updated =
+      links.back().is_in_loop || program.buffers[written].home == Buffer::Home::State;
+  return !is_updated || std::ranges::none_of(links, [&](const Kernel& link) {
+    return std::ranges::count(link.operands, written, &View::buffer) > 0;
+  });
+}
+
+Kernel join_kernels(std::span<const Kernel> links, Workload::Kind kind) {
+  const Kernel& last = links.back();
+  Kernel joined{.workload = {.kind = kind, .result = last.result.layout},
+                .result = last.result,
+                .value = last.value,
+                .is_in_loop = last.is_in_loop};
+  for (const Kernel& link : links) {
+    for (size_t i = &link == links.data() ? 0 : 1; i < link.operands.size(); ++i) {
+      joined.operands.push_back(link.operands[i]);
+      joined.workload.operands.push_back(link.workload.operands[i]);
+    }
+    joined.workload.links.push_back(link.workload);
+    joined.workload.can_overflow |= link.workload.can_overflow;
+    merge_sources(joined.sources, link.sources);
+    if (kind == Workload::Kind::Pipeline) joined.link_titles.push_back(link.title());
+  }
+  joined.workload.anchor_operands = std::ssize(joined.operands);
+  return joined;
 }
 
 }  // namespace nncc

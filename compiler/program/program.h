@@ -29,6 +29,8 @@ struct Kernel {
   bool is_in_loop = false;
   /// It copies the next value of a loop, or of state, to the place of the old one.
   bool carries = false;
+  /// Of the kernels that a pipeline is made of.
+  std::vector<std::string> link_titles;
 
   /// For messages: its first node, or else what it does.
   std::string title() const;
@@ -111,6 +113,8 @@ struct Program {
   std::vector<Buffer> buffers;
   std::vector<Kernel> kernels;
   std::vector<Statement> statements;
+  /// How far its kernels may be joined.
+  Joining joining = Joining::Any;
 
   /// With the state, in the order of the graph.
   std::vector<op::Input> graph_inputs() const;

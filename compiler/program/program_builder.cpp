@@ -45,8 +45,8 @@ void check_stored_tensors(const Program& program) {
   for (const Kernel& kernel : program.kernels) {
     in_context(kernel.title(), [&] {
       check_limits(kernel.result.layout.type());
-      // A chain reads only strips of what is broadcast to its scores.
-      if (kernel.workload.is_chain()) return;
+      // Attention reads only strips of what is broadcast to its scores.
+      if (kernel.workload.is_attention()) return;
       for (const View& view : kernel.operands) check_limits(view.layout.type());
     });
   }
@@ -75,7 +75,8 @@ class ProgramBuilder {
     carry(next_states);
     enter_place();
     // First, since it moves reads to later.
-    if (joining_ == Joining::Any) chain_attention(program_);
+    program_.joining = joining_;
+    if (joining_ == Joining::Any) join_attention(program_);
     update_in_place(program_);
     check_stored_tensors(program_);
     return std::move(program_);

@@ -74,8 +74,8 @@ double count_operations(const Workload& workload) {
 }
 
 std::string to_string(const Workload& workload) {
-  if (workload.is_chain()) {
-    std::string text = "chain\n";
+  if (!workload.links.empty()) {
+    std::string text = workload.is_attention() ? "attention\n" : "pipeline\n";
     for (const Workload& link : workload.links) text += to_string(link);
     return text;
   }
@@ -97,6 +97,7 @@ std::string to_string(const Workload& workload) {
 }
 
 bool computes_on_integers(const Workload& workload) {
+  if (workload.is_pipeline()) return computes_on_integers(workload.links[0]);
   const auto is_stored_as_floats = [](const Operand& operand) {
     return is_float(operand.layout.dtype) && !operand.is_constant;
   };
@@ -106,8 +107,9 @@ bool computes_on_integers(const Workload& workload) {
 }
 
 bool rounds_inexact_floats(const Workload& workload) {
+  if (workload.is_pipeline()) return std::ranges::any_of(workload.links, rounds_inexact_floats);
   if (is_float(workload.result.dtype)) return false;
-  if (workload.is_chain()) return true;
+  if (workload.is_attention()) return true;
   bool is_inexact = workload.anchor_operands > 0 && is_float(workload.operands[0].layout.dtype);
   bool rounds = false;
   for (const te::Stage& stage : workload.computation.stages) {
@@ -137,7 +139,12 @@ DType term_type(const Workload& workload) {
 
 std::string summarize(const Workload& workload) {
   const Shape& result = workload.result.sizes;
-  if (workload.is_chain())
+  if (workload.is_pipeline()) {
+    std::vector<std::string> links;
+    for (const Workload& link : workload.links) links.push_back(summarize(link));
+    return fmt::format("{}", fmt::join(links, ", "));
+  }
+  if (workload.is_attention())
     return fmt::format("attention {} on {} keys", crossed(result),
                        workload.links[0].result.sizes.back().without_ranges());
   if (workload.kind == Workload::Kind::Pixels)

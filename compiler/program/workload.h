@@ -30,6 +30,13 @@ struct Operand {
   bool is_hand_made = false;
 };
 
+/// Whether weights may be stored in a form that is several times as large.
+enum class Enlarging : uint8_t {
+  Allowed,
+  IfLogged,  ///< The library has no room for that, but a schedule from a tuning log still counts.
+  Never,
+};
+
 /// All that decides a kernel's code, and nothing else: no names, addresses or weight values.
 struct Workload {
   enum class Kind : uint8_t {
@@ -39,7 +46,8 @@ struct Workload {
     IntegerProduct,  ///< The same around a convolution of 8-bit integers, whose third operand is
                      ///< its zero point.
     Irregular,       ///< An anchor that is no tensor expression.
-    Chain,           ///< Several links, which run strip by strip.
+    Attention,       ///< Three links: a matmul, a softmax and a matmul.
+    Pipeline,        ///< Links through which rows pass a few at a time.
   };
 
   Kind kind = Kind::Pointwise;
@@ -54,23 +62,30 @@ struct Workload {
   std::optional<op::FromPixels> pixels;
   /// Of the kinds that have an expression.
   te::Computation computation;
-  /// Each link of a chain takes the rows of the one before as its first
-  /// operand, and the operands are all their others.
+  /// Each link takes the result of the one before as its first operand, and the operands are all
+  /// their others.
   std::vector<Workload> links;
   /// Taking denormals as zero would cause more than a tiny error; see denormals.h.
   bool needs_denormals = false;
   /// It computes in float16 or narrows to it, and must report a value that does not fit.
   bool can_overflow = false;
-  /// Those that this build has seen fail on it. They are no part of its text.
+
+  // The rest limits its schedules, and is no part of its text.
+
+  /// Those that this build has seen fail on it.
   std::vector<std::string> failed_templates;
+  Enlarging enlarging = Enlarging::Allowed;
+  /// If above 0, it is a link of a pipeline, which makes its result in about this many strips.
+  int64_t strips = 0;
 
   /// Sets the kind too.
   void set_anchor(const Op& op, int64_t operand_count);
 
   bool is_irregular() const { return kind == Kind::Irregular; }
   bool is_integer_product() const { return kind == Kind::IntegerProduct; }
-  bool is_chain() const { return kind == Kind::Chain; }
-  bool has_expression() const { return !is_irregular() && !is_chain(); }
+  bool is_attention() const { return kind == Kind::Attention; }
+  bool is_pipeline() const { return kind == Kind::Pipeline; }
+  bool has_expression() const { return !is_irregular() && links.empty(); }
   template <typename Operator>
   const Operator* anchor_as() const {
     return anchor ? std::get_if<Operator>(&*anchor) : nullptr;

@@ -81,11 +81,11 @@ class Crew {
   }
 
   static void compute(char* const* bases, const runtime::Address* operands, char* scratch,
-                      int32_t first_task, int32_t end_task) {
+                      int32_t first_task, int32_t end_task, runtime::Bookmark* bookmark) {
     Member& member = *reinterpret_cast<Member*>(const_cast<runtime::Address*>(operands));
     Crew& crew = *member.crew;
     if (!member.has_computed) crew.wait_for_the_others();
-    crew.call_->function(bases, crew.call_->operands, scratch, first_task, end_task);
+    crew.call_->function(bases, crew.call_->operands, scratch, first_task, end_task, bookmark);
     member.has_computed = true;
   }
 

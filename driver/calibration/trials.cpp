@@ -2,6 +2,7 @@
 
 #include "codegen/kernels/compile.h"
 #include "codegen/target/resolve.h"
+#include "schedules/templates.h"
 
 namespace nncc {
 namespace {
@@ -10,12 +11,14 @@ CompiledProgram compile_here(const Graph& graph, const std::optional<Target>& ta
                              Joining joining, const CompileSettings& settings) {
   const Target host = resolve_target({.cpu = "native"});
   const Target here = target ? stand_in_for(*target, host) : host;
-  // Without a target only the values matter, and plain weights are quicker to pack.
-  const Goal goal = target ? settings.goal : Goal::Size;
+  Program program = make_program(graph, joining);
+  // Without a target only the values matter, and plain weights are quicker to pack. There are no
+  // pipelines, since each layer's result is looked at.
+  ration_weights(program, {&here.model, 1}, target ? settings.goal : Goal::Size);
   CompiledProgram compiled{.cache = settings.cache};
-  compiled.scheduled = schedule_program(
-      make_program(graph, joining), here,
-      [&](const Workload& workload) { return default_plan(workload, here.model, goal); });
+  compiled.scheduled = schedule_program(std::move(program), here, [&](const Workload& workload) {
+    return default_plan(workload, here.model);
+  });
   compiled.objects =
       compile_routines(compiled.scheduled.routines, here, {settings.cache, settings.jobs});
   return compiled;

@@ -68,7 +68,7 @@ ExitStatus tune_command(const Options& options) {
   if (options.json) {
     fmt::print("{}\n", tuning_json(run));
   } else {
-    print_tuning_tables(run, options.goal);
+    print_tuning_tables(run);
     if (run.models.size() == 1) fmt::print("{}\n", build_command_line(options, run.models[0]));
   }
   if (!options.report.empty() && !run.models.empty()) write_tuning_report(options.report, run);

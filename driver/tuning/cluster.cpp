@@ -71,12 +71,11 @@ TunedModel outcome_by_log(const ModelToTune& model, const Json& share, const His
   const Setting setting{target.tuning_key(), share.at("threads")};
   TunedModel outcome{options.title(), setting, {}, {}, share.at("hertz")};
   outcome.tuned = schedule_program(model.untuned.program, target, [&](const Workload& workload) {
-    return select_plan(history, setting, workload, target.model, options.goal);
+    return select_plan(history, setting, workload, target.model);
   });
   for (const auto& [workload, plan] : outcome.tuned.routines) {
     const Standings& standings = history.standings(setting, WorkloadKey::of(workload));
-    const auto untuned =
-        standings.find(Schedule::of(default_plan(workload, target.model, options.goal)));
+    const auto untuned = standings.find(Schedule::of(default_plan(workload, target.model)));
     require(untuned != standings.end(), "no worker has timed {}", summarize(workload));
     const auto chosen = standings.find(Schedule::of(plan));
     const double seconds =

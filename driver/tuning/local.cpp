@@ -80,7 +80,7 @@ double share_of(const ModelToTune& model) {
 /// `part` is how much of the remaining budget is this model's.
 TuningJob describe_job(const ModelToTune& model, const Setting& setting, double part,
                        TuningRun& run) {
-  TuningJob job{.setting = setting, .goal = model.options.goal, .log = run.log};
+  TuningJob job{.setting = setting, .log = run.log};
   if (run.most_trials)
     job.most_trials = std::llround(part * static_cast<double>(*run.most_trials - run.trials));
   if (run.most_seconds) {

@@ -16,7 +16,7 @@ Timing total_of(const TunedModel& model) {
   return std::reduce(model.timings.begin(), model.timings.end());
 }
 
-void print_model(const TunedModel& model, Goal goal) {
+void print_model(const TunedModel& model) {
   const auto row = [](const Timing& timing, std::string what, std::string schedule) {
     return std::vector{
         fmt::format("{:.3f}", timing.holder * 1e3), fmt::format("{:.3f}", timing.challenger * 1e3),
@@ -27,7 +27,7 @@ void print_model(const TunedModel& model, Goal goal) {
     const auto& [workload, plan] = model.tuned.routines[i];
     const int64_t copies = model.tuned.kernel_count(i);
     const bool is_default =
-        Schedule::of(plan) == Schedule::of(default_plan(workload, model.tuned.target.model, goal));
+        Schedule::of(plan) == Schedule::of(default_plan(workload, model.tuned.target.model));
     rows.push_back(row(model.timings[i],
                        summarize(workload) + (copies > 1 ? fmt::format(" ({} times)", copies) : ""),
                        is_default ? "default" : describe_schedule(plan)));
@@ -77,10 +77,10 @@ TuningRun::TuningRun(const Options& options)
   earlier = History::read(existing_logs);
 }
 
-void print_tuning_tables(const TuningRun& run, Goal goal) {
+void print_tuning_tables(const TuningRun& run) {
   for (const TunedModel& model : run.models) {
     if (run.models.size() > 1) fmt::print("{} on {}\n", model.title, model.tuned.target.cpu);
-    print_model(model, goal);
+    print_model(model);
     if (run.models.size() > 1) fmt::print("\n");
   }
   const bool is_estimate = !run.models.empty() && run.models[0].setting.is_estimate;

@@ -45,7 +45,7 @@ struct TuningRun {
   int64_t withdrawn = 0;
 };
 
-void print_tuning_tables(const TuningRun& run, Goal goal);
+void print_tuning_tables(const TuningRun& run);
 /// On one line.
 std::string tuning_json(const TuningRun& run);
 void write_tuning_report(const Path& path, const TuningRun& run);

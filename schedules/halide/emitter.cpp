@@ -3,6 +3,8 @@
 #include <limits>
 #include <unordered_map>
 
+#include "compiler/fusion/denormals.h"
+#include "schedules/halide/math.h"
 #include "schedules/halide/placeholders.h"
 #include "schedules/halide/scalar.h"
 #include "schedules/halide/short_floats.h"
@@ -82,12 +84,27 @@ Expr without_overflow(ScalarOp op, const Expr& x, const CpuModel& cpu) {
       within);
 }
 
+/// Its epilogue then works on sums that are a few places off anyway, and has no denormals.
+bool ends_a_float_product(const Workload& workload) {
+  return workload.anchor && flushes_denormals(*workload.anchor) && !workload.needs_denormals &&
+         !workload.is_integer_product() && is_float(workload.result.dtype);
+}
+
 Expr emit_application(const te::Node& node, Exprs args, const Workload& workload,
                       const CpuModel& cpu) {
   const bool overflows_inside =
       node.op == ScalarOp::Exp || node.op == ScalarOp::Expm1 || node.op == ScalarOp::Erf;
   if (workload.can_overflow && overflows_inside && node.dtype == DType::Float32)
     return without_overflow(node.op, args[0], cpu);
+  if (node.op == ScalarOp::Sigmoid && node.dtype == DType::Float32 &&
+      ends_a_float_product(workload))
+    return math::sigmoid_of_sum(args[0]);
+  if (workload.needs_denormals && cpu.maximum_passes_nan) {
+    // Armv7's own minimum and maximum take them as zero.
+    CpuModel comparing = cpu;
+    comparing.maximum_passes_nan = false;
+    return emit_application(node, std::move(args), workload, comparing);
+  }
   if (node.args.back()->dtype == DType::Float16) unify_halves(node, args, cpu);
   return emit_scalar_op(node.op, node.args.back()->dtype, args, cpu);
 }

@@ -28,7 +28,7 @@ LoweredPlan lower_to_bitcode(const Plan& plan, const CpuModel& cpu, const Path& 
         StepFunction function{fmt::format("step{}", lowered.steps.size())};
         module.append(nest.lower(function.name, plan.symbols, target));
         for (const Nest::Argument& argument : nest.arguments())
-          function.regions.push_back(argument.region);
+          function.regions.push_back(phase.locate(argument.region));
         lowered.steps.push_back(std::move(function));
       }
     }

@@ -15,6 +15,9 @@ Halide::Expr exp_of_negative(const Halide::Expr& x);
 Halide::Expr expm1(const Halide::Expr& x);
 Halide::Expr tanh(const Halide::Expr& x);
 Halide::Expr sigmoid(const Halide::Expr& x);
+/// A quicker one for float32, whose error is that of an argument rounded once more. It gives no
+/// denormals.
+Halide::Expr sigmoid_of_sum(const Halide::Expr& x);
 Halide::Expr softplus(const Halide::Expr& x);
 
 Halide::Expr erf(const Halide::Expr& x);

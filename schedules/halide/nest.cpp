@@ -150,7 +150,6 @@ Expr flat_index(const Exprs& coordinates, const Ints& extents) {
 Nest::Place Nest::locate(Region region, const Expr& index) const {
   if (tied_table_ && region == Region::of_operand(TiedTable::kOperand))
     return {region, packed_position(*tied_table_, index)};
-  if (redirected_.contains(region)) return {redirected_.at(region), index};
   if (places_.empty()) return {region, index};
   const int64_t byte_offset = std::exchange(region.byte_offset, 0);
   Place place = places_.at(region);

@@ -81,9 +81,6 @@ class Nest {
   /// regions start at `places`.
   void enter_inner_plan(std::map<Region, Place> places) { places_ = std::move(places); }
 
-  /// Has what a step takes for `region` be `actual`.
-  void redirect(Region region, Region actual) { redirected_[region] = actual; }
-
   Expr load(Region region, DType dtype, const Expr& index);
   /// The same for a float32 or a float16, which is converted to `type`.
   Expr load_as(Halide::Type type, Region region, DType dtype, const Expr& index);
@@ -118,7 +115,6 @@ class Nest {
   CpuModel cpu_;
   std::optional<TiedTable> tied_table_;
   std::map<Region, Place> places_;
-  std::map<Region, Region> redirected_;
   Halide::Param<int> task_{"task"};
   Halide::Param<int> round_{"round"};
   std::map<std::pair<Region, DType>, Halide::ImageParam> inputs_;

@@ -11,7 +11,7 @@ namespace nncc {
 /// The order in which a kernel reads a constant operand. It is plain data, so equal packings of one
 /// constant are known to have equal bytes.
 using Packing = std::variant<packing::Panels, packing::Tiles, packing::AlongDepth, packing::Codes,
-                             packing::Window, packing::Winograd>;
+                             packing::Window, packing::Winograd, packing::WinogradOriginals>;
 
 inline int64_t packed_bytes(const Packing& packing) {
   return std::visit([](const auto& kind) { return kind.bytes(); }, packing);

@@ -31,7 +31,8 @@ Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_
   const Matrix along_y = y.matrices(winograd.words.part).weights;
   const Matrix along_x = x.matrices(winograd.words.part).weights;
   const int64_t outputs = weights.sizes().back();
-  const int64_t phase = k / winograd.channels;
+  const int64_t phase = k / winograd.channels % (y.phases() * x.phases());
+  const int64_t plane = k / winograd.channels / (y.phases() * x.phases());
   const auto add_multiple = [&](std::vector<double>& sums, double coefficient, const auto* values) {
     for (int64_t column = 0; column < outputs; ++column)
       sums[column] += coefficient * static_cast<double>(values[column]);
@@ -44,7 +45,8 @@ Matrix transform_kernels(const Winograd& winograd, const Tensor& weights, int64_
         const int64_t ky = y.start_of(phase / x.phases()) + row * y.stride;
         const int64_t kx = x.start_of(phase % x.phases()) + column * x.stride;
         if (ky >= y.kernel || kx >= x.kernel) continue;
-        const int64_t tap = (ky * x.kernel + kx) * winograd.channels + k % winograd.channels;
+        const int64_t tap =
+            ((plane * y.kernel + ky) * x.kernel + kx) * winograd.channels + k % winograd.channels;
         with_storage_type(weights.dtype(), [&]<typename T>(std::type_identity<T>) {
           add_multiple(half[column], along_y[i][row], &weights.elements<T>()[tap * outputs]);
         });
@@ -74,21 +76,20 @@ std::vector<Ints> panel_starts(const Winograd& winograd) {
 }
 
 /// By group and channel.
-std::vector<float> importances(const Winograd& winograd, const Tensor& weights) {
+std::string importances(const Tensor& weights, int64_t groups, int64_t channels) {
   const std::vector<double> values = weights.reals();
   const std::span elements(values);
-  const int64_t columns = winograd.order.columns;
-  std::vector<double> sums(winograd.groups * winograd.channels);
+  const int64_t columns = weights.sizes().back() / groups;
+  std::vector<double> sums(groups * channels);
   for (int64_t run = 0; run < weights.count() / columns; ++run) {
-    const int64_t channel = run / winograd.groups % winograd.channels;
-    double& sum = sums[run % winograd.groups * winograd.channels + channel];
+    double& sum = sums[run % groups * channels + run / groups % channels];
     for (const double weight : elements.subspan(run * columns, columns)) sum += weight * weight;
   }
   const double largest = std::ranges::max(sums);
   std::vector<float> shares;
   for (const double sum : sums)
     shares.push_back(static_cast<float>(sum < largest ? sum / largest : 1));
-  return shares;
+  return std::string(Tensor::of_floats({std::ssize(shares)}, shares).bytes());
 }
 
 template <typename Part>
@@ -120,7 +121,7 @@ void pack_transformed(const Winograd& winograd, const Tensor& weights, std::stri
 int64_t Winograd::bytes() const {
   if (!is_float(words.part)) return importances_start();
   return originals_start() +
-         y.kernel * x.kernel * channels * groups * order.columns * byte_size(originals);
+         planes * y.kernel * x.kernel * channels * groups * order.columns * byte_size(originals);
 }
 
 std::string Winograd::pack(const Tensor& weights) const {
@@ -129,9 +130,21 @@ std::string Winograd::pack(const Tensor& weights) const {
     pack_transformed<Part>(*this, weights, packed);
   });
   if (!is_float(words.part)) return packed;
-  const std::vector<float> shares = importances(*this, weights);
-  packed += Tensor::of_floats({std::ssize(shares)}, shares).bytes();
+  packed += importances(weights, groups, channels);
   packed += weights.bytes();
+  return packed;
+}
+
+int64_t WinogradOriginals::bytes() const {
+  if (!is_float(panels.source.words.part)) return panels.bytes();
+  return importances_start() + panels.source.batches.count() * channels * byte_size(DType::Float32);
+}
+
+std::string WinogradOriginals::pack(const Tensor& weights) const {
+  std::string packed = panels.pack(weights);
+  if (!is_float(weights.dtype())) return packed;
+  packed.resize(importances_start());
+  packed += importances(weights, panels.source.batches.count(), channels);
   return packed;
 }
 

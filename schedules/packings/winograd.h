@@ -1,8 +1,7 @@
 #pragma once
 
 #include "compiler/types/tensor.h"
-#include "schedules/packings/matrices.h"
-#include "schedules/packings/panel_order.h"
+#include "schedules/packings/products.h"
 #include "schedules/packings/winograd_matrices.h"
 
 namespace nncc {
@@ -48,6 +47,8 @@ struct Winograd {
   /// Of the transformed weights: a float, or one or two int16.
   Words words;
   DType originals = DType::Float32;
+  /// Of the kernel. They are phases too.
+  int64_t planes = 1;
   /// Of one point of one group.
   PanelOrder order;
   int64_t block_panels = 1;
@@ -65,6 +66,21 @@ struct Winograd {
   int64_t bytes() const;
   std::string pack(const Tensor& weights) const;
   auto operator<=>(const Winograd&) const = default;
+};
+
+/// The original weights in panels, whose rows are [channel][tap]. For floats, the sums of squares
+/// follow as in Winograd.
+struct WinogradOriginals {
+  Panels panels;
+  /// The inputs of a group.
+  int64_t channels = 1;
+
+  /// In bytes.
+  int64_t importances_start() const { return round_up(panels.bytes(), byte_size(DType::Float32)); }
+
+  int64_t bytes() const;
+  std::string pack(const Tensor& weights) const;
+  auto operator<=>(const WinogradOriginals&) const = default;
 };
 
 }  // namespace packing

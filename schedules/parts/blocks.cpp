@@ -15,28 +15,20 @@ class BlockChooser {
       : product_(product), cpu_(cpu), chooser_(chooser) {}
 
   Blocks choose() {
-    int64_t height = cached_tiles();
-    // Sharing transformed rows is worth a phase only if blocks alone are too few tasks.
-    if (is(LeftRows::Transformed) && cpu_.has_small_last_cache()) {
-      const Blocks shared = with_least_traffic(true);
-      const Blocks own = with_least_traffic(false);
-      const bool has_tasks = batches_ * own.tiles.tiles().typical() >= kLeastTasks / 2;
-      blocks_.shares_input =
-          chooser_.flag("share_input", !has_tasks || spilled_bytes(product_, shared, cpu_) <
-                                                         spilled_bytes(product_, own, cpu_));
-      height = (blocks_.shares_input ? shared : own).tiles.factor();
-    } else if (is(LeftRows::Transformed)) {
-      blocks_.shares_input =
-          chooser_.flag("share_input", batches_ * ceil_div(tiles_, height) < kLeastTasks);
-      if (blocks_.shares_input) height *= 3;
+    int64_t height = is(LeftRows::Transformed) ? choose_sharing() : cached_tiles();
+    if (product_.strips > 0) {
+      const int64_t least = is(LeftRows::InPlace) ? 1 : ceil_div(kLeastRows, product_.tile_rows);
+      height = std::min(height, std::max(ceil_div(batches_ * tiles_, product_.strips), least));
+    } else if (is(LeftRows::InPlace)) {
+      height = std::min(height, tiles_for_threads());
     }
-    if (is(LeftRows::InPlace)) height = std::min(height, tiles_for_threads());
     blocks_.tiles = chooser_.split("row_block", product_.tiles, {1, most_tiles()},
                                    Split::balanced(tiles_, height).factor());
     blocks_.panels = choose_panels();
 
     const bool has_several_columns = blocks_.panels.tiles() != 1;
-    if (is(LeftRows::InPlace) && has_several_columns && blocks_.tiles.tiles() != 1)
+    if (is(LeftRows::InPlace) && has_several_columns && blocks_.tiles.tiles() != 1 &&
+        product_.strips == 0)
       blocks_.has_panels_outside = chooser_.flag("panels_outside", false);
     if (is(LeftRows::Gathered) && has_several_columns &&
         product_.tiles.highest() <= tiles_in_l2(16))
@@ -49,6 +41,33 @@ class BlockChooser {
 
  private:
   bool is(LeftRows rows) const { return product_.rows == rows; }
+
+  /// For transformed rows, and gives the best height then. Sharing them is worth a phase only if
+  /// blocks alone are too few tasks.
+  int64_t choose_sharing() {
+    const auto shares_if = [&](bool pays) {
+      return blocks_.shares_input = product_.can_share_input && product_.strips == 0 &&
+                                    chooser_.flag("share_input", pays);
+    };
+    const auto has_few_blocks = [&](int64_t height) {
+      return batches_ * ceil_div(tiles_, height) < kLeastTasks;
+    };
+    if (product_.transformed_panels > 0) {
+      const int64_t height = std::max<int64_t>(
+          cpu_.l2_bytes / 2 / (product_.transformed_panels * product_.sum_bytes), 1);
+      shares_if(has_few_blocks(height));
+      return height;
+    }
+    if (!cpu_.has_small_last_cache())
+      return cached_tiles() * (shares_if(has_few_blocks(cached_tiles())) ? 3 : 1);
+    const Blocks shared = with_least_traffic(true);
+    const Blocks own = with_least_traffic(false);
+    const bool has_tasks = batches_ * own.tiles.tiles().typical() >= kLeastTasks / 2;
+    const bool pays =
+        !has_tasks || spilled_bytes(product_, shared, cpu_) < spilled_bytes(product_, own, cpu_);
+    return (shares_if(pays) ? shared : own).tiles.factor();
+  }
+
   int64_t tiles_in_l2(int64_t multiple) const {
     return multiple * cpu_.l2_bytes / product_.tile_bytes;
   }
@@ -123,10 +142,11 @@ class BlockChooser {
     const int64_t sum_bytes = blocks_.tiles.factor() * product_.sum_bytes;
     const int64_t for_threads =
         blocks_.shares_input ? panels_ * row_blocks.typical() * batches_ / kLeastTasks : panels_;
-    return chooser_.split(
-        "panel_block", product_.panels, {1, 4 * cpu_.l2_bytes / sum_bytes},
-        Split::balanced(panels_, std::min(cpu_.l2_bytes / 3 / sum_bytes, for_threads)).factor(),
-        Affects::Packing);
+    const int64_t panels = product_.transformed_panels > 0
+                               ? product_.transformed_panels
+                               : std::min(cpu_.l2_bytes / 3 / sum_bytes, for_threads);
+    return chooser_.split("panel_block", product_.panels, {1, 4 * cpu_.l2_bytes / sum_bytes},
+                          Split::balanced(panels_, panels).factor(), Affects::Packing);
   }
 
   const TiledProduct& product_;

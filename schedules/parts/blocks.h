@@ -30,6 +30,12 @@ struct TiledProduct {
   /// Its panels follow each other in memory, in the order of their use.
   bool can_prefetch = true;
   bool has_streams = false;
+  /// As Workload::strips. Its tasks then have to go through the rows in order.
+  int64_t strips = 0;
+  /// Of transformed rows: all of them together can be addressed.
+  bool can_share_input = true;
+  /// If above 0, each block of rows transforms the weights anew, best this many panels at a time.
+  int64_t transformed_panels = 0;
 };
 
 /// How a product's tiles and panels are shared out among tasks, so that what is read again stays in

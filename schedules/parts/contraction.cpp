@@ -11,6 +11,7 @@ int64_t describe_matmul(const Workload& workload, Contraction& contraction) {
   const Layout& right = workload.operands[1].layout;
   const int64_t rank = left.rank();
   contraction.shape.depth = left.sizes.back();
+  contraction.left_layout = left;
   contraction.left = {.outer = {left.strides.begin(), left.strides.end() - 1},
                       .depth = left.strides.back()};
   contraction.right = {.outer = {right.strides.begin(), right.strides.end() - 2},
@@ -44,10 +45,16 @@ void describe_conv(const Workload& workload, const op::Conv& conv, const CpuMode
   contraction.left = {.outer = {input.strides[0]},
                       .group = depth * input.strides.back(),
                       .depth = input.strides.back()};
+  std::vector<Reach> reaches;
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
+    reaches.push_back({workload.result.sizes[axis + 1], window.strides[axis], 0,
+                       window.span(axis, kernel[axis])});
     contraction.left.outer.emplace_back(input.strides[axis + 1] * window.strides[axis]);
     contraction.left.taps.emplace_back(input.strides[axis + 1] * window.dilations[axis]);
   }
+  if (product(kernel) > 1 || product(window.strides) > 1)
+    contraction.windows = Passage::over(contraction.left_region, input, reaches);
+  contraction.left_layout = input;
   contraction.right = {.group = weights.sizes.back() / conv.groups * weights.strides.back(),
                        .taps = {weights.strides.begin(), weights.strides.end() - 2},
                        .depth = weights.strides[window.rank()]};
@@ -107,6 +114,9 @@ Contraction describe_contraction(const Workload& workload, const CpuModel& cpu) 
   shape.has_even_rows = contraction.row_loops.empty() ||
                         (contraction.row_loops.size() == 1 &&
                          contraction.left.outer[contraction.row_loops[0].axis].is_constant());
+  if (!contraction.row_loops.empty())
+    shape.row_pitch =
+        contraction.left.outer[contraction.row_loops.back().axis].typical() * byte_size(shape.left);
   shape.is_right_packed = workload.operands[1].is_constant && shape.batches.is_constant();
   return contraction;
 }
@@ -129,6 +139,21 @@ Expr Contraction::start(const MatrixStrides& strides, const Expr& batch, const E
                         const Exprs& taps) const {
   return offset_of(coordinates, strides.outer) + group_of(batch) * number(strides.group) +
          offset_of(taps, strides.taps);
+}
+
+std::optional<Sweep> Contraction::sweep(const Workload& workload, int64_t block_rows,
+                                        const Dim& block_tasks) const {
+  if (groups > 1) return std::nullopt;
+  // No block reaches from one product into the next, so several of those count in blocks.
+  const int64_t item_rows = shape.batches == 1 ? 1 : block_rows;
+  const auto over = [&](Region region, const Layout& layout) {
+    return Passage::over_rows(region, layout, shape.batches, shape.rows, item_rows);
+  };
+  Sweep sweep{shape.batches * ceil_div(shape.rows, item_rows), block_rows / item_rows, block_tasks,
+              windows ? windows : over(left_region, left_layout),
+              over(Region::result(), workload.result)};
+  if (sweep.read) sweep.read->region = left_region;
+  return sweep;
 }
 
 packing::Matrices Contraction::right_matrices() const {

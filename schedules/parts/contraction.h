@@ -25,6 +25,9 @@ struct Contraction {
   MatrixStrides right;
   Dim right_column_stride = 0;
   Region left_region;
+  /// Of what is there, and how the rows pass over that if they are not simply its own.
+  Layout left_layout;
+  std::optional<Passage> windows;
   /// Holds the phase that makes a padded, channels-last copy of the input, if one is needed.
   Plan preparation;
 
@@ -33,6 +36,9 @@ struct Contraction {
   Expr group_of(const Expr& batch) const { return batch % number(groups); }
   Expr start(const MatrixStrides& strides, const Expr& batch, const Exprs& coordinates,
              const Exprs& taps) const;
+  /// Of tasks that take the blocks of `block_rows` in order, `block_tasks` for each.
+  std::optional<Sweep> sweep(const Workload& workload, int64_t block_rows,
+                             const Dim& block_tasks) const;
   /// For a constant right operand.
   packing::Matrices right_matrices() const;
 };

@@ -59,4 +59,14 @@ double with_cold_weights(double arithmetic_cycles, int64_t bytes, const CpuModel
          0.3 * std::min(arithmetic_cycles, memory_cycles);
 }
 
+double reuse_cycles(double working_set, const CpuModel& cpu) {
+  const auto missed = [&](int64_t cache_bytes) {
+    return std::clamp(2 * working_set / static_cast<double>(cache_bytes) - 1.4, 0.0, 1.0);
+  };
+  // Arithmetic hides some of the wait for memory, and most of that for L3.
+  const double from_l3 = std::max(1 / cpu.l3_bytes_per_cycle - 1 / cpu.l2_bytes_per_cycle, 0.0);
+  return std::max(0.3 * missed(cpu.l2_bytes) * from_l3,
+                  0.6 * missed(cpu.cached_bytes) / cpu.memory_bytes_per_cycle);
+}
+
 }  // namespace nncc

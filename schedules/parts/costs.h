@@ -18,4 +18,15 @@ double epilogue_cycles(const Workload& workload, const CpuModel& cpu);
 /// weights are always cold, and prefetching hides most of the shorter of the two.
 double with_cold_weights(double arithmetic_cycles, int64_t bytes, const CpuModel& cpu);
 
+/// For each byte that is used again after `working_set` bytes, what it costs beyond a hit in L2.
+double reuse_cycles(double working_set, const CpuModel& cpu);
+
+/// With what its two kernels read and write beside it, a tensor takes this much more of a cache.
+constexpr double kBesideATensor = 1.5;
+
+/// What it costs beyond hits in L2 to write a tensor, and to read it again.
+inline double passing_cycles(double bytes, double working_set, const CpuModel& cpu) {
+  return (1 + kWriteCost) * bytes * reuse_cycles(working_set, cpu);
+}
+
 }  // namespace nncc

@@ -108,6 +108,19 @@ struct RowCopy {
                                       : convert_integer(nest, input.dtype, padded.dtype, element));
   }
 
+  Sweep sweep() const {
+    const Dim rows = element_count(padded.sizes, 0, padded.rank() - 2);
+    Sweep sweep{rows};
+    sweep.written =
+        Passage::over_rows(target, Layout::dense(padded.dtype, {rows, row_elements()}), 1, rows, 1);
+    std::vector<Reach> reaches;
+    for (int64_t axis = 1; axis < padded.rank() - 2; ++axis)
+      reaches.push_back({padded.sizes[axis], 1, -window.pads_before[axis - 1]});
+    if (!pixels && !reaches.empty())
+      sweep.read = Passage::over(Region::of_operand(0), input, reaches);
+    return sweep;
+  }
+
   void operator()(Nest& nest) const {
     const int64_t row_axes = input.rank() - 2;
     std::vector<LoopAxis> loops;
@@ -147,11 +160,12 @@ PaddedCopy plan_padded_copy(const Workload& workload, const op::Window& window, 
                          window,          target,
                          workload.pixels, Region::of_operand(std::ssize(workload.operands) - 1)};
   const double bytes = typical(row_copy.padded.span_bytes());
-  const double spilled = bytes * (1 + kWriteCost) * cpu.missed_share(2 * bytes);
-  const double cycles =
-      2 * bytes / (cpu.has_small_last_cache() ? cpu.l2_bytes_per_cycle : cpu.l3_bytes_per_cycle) +
-      spilled / cpu.memory_bytes_per_cycle;
-  return {row_copy.padded, {element_count(sizes, 0, input.rank() - 2), {{{row_copy}}}, cycles}};
+  // A pipeline knows best which cache its copy stays in.
+  const double whole = workload.strips > 0 ? 0 : bytes;
+  const double cycles = 2 * bytes / cpu.l2_bytes_per_cycle + passing_cycles(whole, 2 * whole, cpu);
+  Phase phase{element_count(sizes, 0, input.rank() - 2), {{{row_copy}}}, cycles};
+  phase.sweep = row_copy.sweep();
+  return {row_copy.padded, phase};
 }
 
 }  // namespace nncc

@@ -75,13 +75,21 @@ class RegisterTile {
   /// Otherwise they would have to be repeated for each row, and are added last.
   bool starts_from_initial_sums() const { return access_.initial_sum && together() == 1; }
 
+  Expr first_value() const {
+    if (access_.resumed_sum) {
+      return access_.resumed_sum(batch_, row(row_, tile_), panel(),
+                                 vector_ * number(tiling_.vectors.factor()) + lane_);
+    }
+    return starts_from_initial_sums() ? access_.initial_sum(batch_, column(lane_, vector_, panel_))
+                                      : Halide::Internal::make_zero(lane_type());
+  }
+
   TileSum start_sums() const {
     return {{{lane_, tiling_.vectors.factor(), Tile::Loop::Vectorized},
              {vector_, panels_.size()},
              {row_, ceil_div(tiles_.size(), together())}},
             {tile_, panel_, batch_},
-            starts_from_initial_sums() ? access_.initial_sum(batch_, column(lane_, vector_, panel_))
-                                       : Halide::Internal::make_zero(lane_type()),
+            first_value(),
             tiling_.shape.reduction(),
             kProductBlocking};
   }
@@ -229,6 +237,13 @@ Formulas with_tap_loops(Formulas inner, const Ints& tap_extents) {
 
 Exprs taps_among(const Exprs& coordinates, size_t count) {
   return {coordinates.rbegin(), coordinates.rbegin() + static_cast<int64_t>(count)};
+}
+
+void clear_sums(Nest& nest, Region region, DType dtype, int64_t count, const Expr& condition) {
+  const int64_t line = kCacheLine / byte_size(dtype);
+  const RDom r = make_loops({Range::upto(line), {0, select(condition, number(count / line), 0)}});
+  nest.store(r, 0, region, r[1] * number(line) + r[0],
+             Halide::Internal::make_zero(halide_type(dtype)));
 }
 
 void add_product(Nest& nest, const ProductTiling& tiling, const ProductAccess& access,

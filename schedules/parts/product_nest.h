@@ -47,11 +47,18 @@ struct ProductAccess {
 
   /// 0 if there is none.
   std::function<Expr(const Expr& batch, const Expr& column)> initial_sum;
+  /// In place of that, for a product that goes on with the sums of another part of its depth.
+  std::function<Expr(const Expr& batch, const TileRow& row, const Expr& panel,
+                     const Expr& within_panel)>
+      resumed_sum;
   /// Calls Nest::store on `loops`, with two unrolled loops.
   std::function<void(const Halide::RDom& loops, const Expr& batch, const TileRow& row,
                      const Expr& column, const Expr& sum)>
       store;
 };
+
+/// Sets `count` sums to 0, if `condition` holds. They are whole cache lines.
+void clear_sums(Nest& nest, Region region, DType dtype, int64_t count, const Expr& condition);
 
 /// Adds the loops `for batch: for panel: for tile:` around a register tile. Matmul, direct
 /// convolution and Winograd all spend their time here.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "schedules/parts/costs.h"
 #include "schedules/parts/tile_sum.h"
@@ -71,6 +72,13 @@ double fill_cycles(const ProductShape& shape, int64_t rows, int64_t vectors,
          multiplier.cpu.l1_fill_cycles;
 }
 
+/// Rows that are a large power of two apart compete for a few sets of L1.
+bool rows_evict_each_other(const ProductShape& shape, int64_t rows) {
+  constexpr int64_t kWayBytes = 4096;
+  constexpr int64_t kWays = 8;
+  return shape.row_pitch > 0 && rows >= kWays * kWayBytes / std::gcd(shape.row_pitch, kWayBytes);
+}
+
 /// One step along the depth of one tile.
 double step_cycles(const ProductShape& shape, int64_t rows, int64_t vectors,
                    const Multiplier& multiplier) {
@@ -92,7 +100,9 @@ double step_cycles(const ProductShape& shape, int64_t rows, int64_t vectors,
       static_cast<double>(row_groups * (together - 1)) / shuffles_per_cycle;
   // Counted as for single rows. The nominal rate of L2 would otherwise favour tall tiles, which
   // shuffle more.
-  const int64_t left_bytes = shape.sum == DType::Float16 ? 2 : 4;
+  const int64_t left_bytes = rows_evict_each_other(shape, rows)
+                                 ? kCacheLine / unit->picked_words
+                                 : (shape.sum == DType::Float16 ? 2 : 4);
   const double from_l2 = static_cast<double>(left_bytes * rows) / cpu.l2_bytes_per_cycle +
                          static_cast<double>(vectors * cpu.vector_bytes) /
                              right_bytes_per_cycle(shape, vectors, multiplier);

@@ -22,6 +22,8 @@ struct ProductShape {
   DType sum = DType::Float32;
   /// In a panel.
   int64_t most_vectors = 8;
+  /// From one row of the left matrix to the next, at typical sizes; 0 if they are spread well.
+  int64_t row_pitch = 0;
 
   Dim reduction() const { return product(taps) * depth; }
 };

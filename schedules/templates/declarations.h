@@ -16,11 +16,16 @@ bool direct_conv_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_matmul_strip(const Workload& strip, const Dim& all_rows, const CpuModel& cpu,
                        Chooser& chooser);
 
+bool chunked_product_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_chunked_product(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
 bool narrow_conv_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
 bool winograd_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+/// It stores the original weights, and transforms them as it runs.
+Plan plan_lean_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
 bool block_matmul_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
@@ -33,7 +38,8 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
 bool pixels_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_pixels(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
-Plan plan_chain(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+Plan plan_pipeline(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+Plan plan_attention(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 Plan plan_irregular(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 Plan plan_generic(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 

@@ -1,6 +1,7 @@
 #include "schedules/templates/generic.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "schedules/lookups.h"
 #include "schedules/parts/costs.h"
@@ -135,6 +136,43 @@ void split_into_tasks(Generic& generic, const std::vector<LoopAxis>& shared, Cho
   generic.chunks = Split::of(extent, units.factor() * unit);
 }
 
+/// Whether the first operand is read at the coordinates of the result, on the first `axes`.
+bool reads_in_step(const Workload& workload, int64_t axes) {
+  if (workload.operands.empty() || workload.operands[0].layout.rank() != workload.result.rank())
+    return false;
+  const Shape& sizes = workload.operands[0].layout.sizes;
+  const auto is_in_step = [&](const te::Expr& node) {
+    if (!node->is_load() || node->source != te::operand(0)) return true;
+    return std::ranges::all_of(iota(0, axes), [&](int64_t axis) {
+      const te::Expr& at = node->args[axis];
+      return sizes[axis] == workload.result.sizes[axis] &&
+             (sizes[axis] == 1 || (at->kind == te::Kind::Axis && at->integer == axis));
+    });
+  };
+  return std::ranges::all_of(workload.computation.stages, [&](const te::Stage& stage) {
+    return std::ranges::all_of(stage.nodes(), is_in_step);
+  });
+}
+
+/// `loops` are those that tasks share out, and have to be the outermost in memory.
+std::optional<Passage> passage_of(Region region, const Layout& layout,
+                                  std::span<const LoopAxis> loops, const Split& chunks) {
+  if (loops.back().axis == kUnusedAxis) return std::nullopt;
+  const Dim& slab = layout.strides[loops.back().axis];
+  Dim slabs = 1;
+  for (const LoopAxis& loop : loops | std::views::reverse) {
+    if (layout.strides[loop.axis] != slabs * slab) return std::nullopt;
+    slabs = slabs * loop.extent;
+  }
+  if (slabs * slab != layout.count() ||
+      layout.span_bytes() != layout.count() * byte_size(layout.dtype))
+    return std::nullopt;
+  Dim images = 1;
+  for (const LoopAxis& loop : loops.first(loops.size() - 1)) images = images * loop.extent;
+  return Passage::over_rows(region, Layout::dense(layout.dtype, {slabs, slab}), images,
+                            chunks.extent(), chunks.factor());
+}
+
 }  // namespace
 
 Layout Generic::layout_of(te::Source source) const {
@@ -189,6 +227,12 @@ Plan plan_generic(const Workload& workload, const CpuModel& cpu, Chooser& choose
     phase.loops[0].steps.emplace_back(
         [generic, stage](Nest& nest) { add_generic_stage(nest, generic, stage); });
   }
+  const auto outer = std::span(shared).first(generic.split_loop + 1);
+  Sweep& sweep = phase.sweep.emplace(Sweep{phase.tasks});
+  sweep.written = passage_of(Region::result(), workload.result, outer, generic.chunks);
+  if (reads_in_step(workload, shared_axes))
+    sweep.read =
+        passage_of(Region::of_operand(0), workload.operands[0].layout, outer, generic.chunks);
   plan.phases = {phase};
   return plan;
 }

@@ -104,6 +104,7 @@ Plan plan_narrow_conv(const Workload& workload, const CpuModel& cpu, Chooser& ch
 
   Plan plan = narrow.contraction.preparation;
   plan.phases.push_back({narrow.tiles.tiles(), {{{narrow}}}, tile * typical(narrow.tiles.tiles())});
+  plan.phases.back().sweep = narrow.contraction.sweep(workload, narrow.tiles.factor(), 1);
   plan.packings[1] = packing::AlongDepth{narrow.contraction.right_matrices(), shape.depth.value(),
                                          narrow.vectors.factor()};
   return plan;

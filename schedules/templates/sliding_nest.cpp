@@ -57,13 +57,13 @@ std::vector<Run> runs_of(const WindowGeometry& geometry, const Split& tiles) {
 /// The totals of one run of tiles.
 class RunTotals {
  public:
-  RunTotals(Nest& nest, const SlidingWindow& sliding, Run run, Expr image, const Expr& y)
+  RunTotals(Nest& nest, const SlidingWindow& sliding, Run run, Expr picture, const Expr& y)
       : nest_(nest),
         sliding_(sliding),
         run_(std::move(run)),
-        image_(std::move(image)),
+        picture_(std::move(picture)),
         top_(y * number(window_.strides[0]) - number(window_.pads_before[0])),
-        loops_(make_loops({Range::upto(sliding.depth), kernel_rows()})) {}
+        loops_(make_loops({Range::upto(sliding.depth), kernel_rows(), kernel_planes()})) {}
 
   Tile define() const {
     Tile totals("totals",
@@ -71,8 +71,8 @@ class RunTotals {
                 {vector_, tile_});
     const te::Expr identity = sliding_.workload.computation.result().reduction.value().identity();
     if (sliding_.bias) {
-      totals.define(
-          Emitter(nest_, sliding_.workload).emit(*sliding_.bias, Exprs(4, first_output() + lane_)));
+      totals.define(Emitter(nest_, sliding_.workload)
+                        .emit(*sliding_.bias, Exprs(input_.rank(), first_output() + lane_)));
     } else {
       totals.define(type_.is_float() ? Halide::Internal::make_const(type_, identity->real)
                                      : cast(type_, emit_literal(identity)));
@@ -90,14 +90,21 @@ class RunTotals {
   }
 
  private:
-  /// Those that are on the input.
+  /// Those taps along an axis that are on the input, if the first is at `start`.
+  static Range taps_within(const Dim& size, const Expr& start, int64_t taps, int64_t dilation) {
+    const auto taps_before = [&](const Dim& limit) {
+      return clamp((number(limit + dilation - 1) - start) / number(dilation), 0, number(taps));
+    };
+    return {taps_before(0), taps_before(size)};
+  }
   Range kernel_rows() const {
     if (window_.pads_before[0] + window_.pads_after[0] == 0) return Range::upto(kernel_[0]);
-    const auto rows_above = [&](const Dim& limit) {
-      const Expr dilation = number(window_.dilations[0]);
-      return clamp((number(limit) - top_ + dilation - 1) / dilation, 0, number(kernel_[0]));
-    };
-    return {rows_above(0), rows_above(input_.sizes[1])};
+    return taps_within(sliding_.geometry.input_height, top_, kernel_[0], window_.dilations[0]);
+  }
+  Range kernel_planes() const {
+    if (!planes_.exist) return Range::upto(1);
+    return taps_within(planes_.input_size, planes_.under(picture_, 0), planes_.kernel,
+                       planes_.dilation);
   }
 
   Expr load(int64_t operand, DType dtype, const Expr& index) const {
@@ -109,23 +116,26 @@ class RunTotals {
 
   Expr element_at(const Expr& column) const {
     const bool is_vector = sliding_.has_groups_in_lanes();
-    const bool has_one_group = input_.sizes[3] == sliding_.depth;
+    const bool has_one_group = input_.sizes.back() == sliding_.depth;
     const Expr group = has_one_group ? 0 : first_output() / number(sliding_.group_outputs);
-    const Exprs at = {
-        image_, top_ + loops_[1] * number(window_.dilations[0]), column,
-        is_vector ? first_output() + lane_ : group * number(sliding_.depth) + loops_[0]};
+    const Exprs at = planes_.in_input(
+        picture_, planes_.under(picture_, loops_[2]),
+        {top_ + loops_[1] * number(window_.dilations[0]), column,
+         is_vector ? first_output() + lane_ : group * number(sliding_.depth) + loops_[0]});
     const Expr element = load(0, input_.dtype, offset_of(at, input_.strides));
     return is_vector && sliding_.depth > 1 ? swap_lanes(element, loops_[0]) : element;
   }
 
   Expr weight_at(int64_t kx) const {
-    const Expr row =
-        (vector_ * number(kernel_[0]) + loops_[1]) * number(sliding_.depth) + loops_[0];
-    const Expr position =
-        sliding_.is_packed
-            ? (row * number(kernel_[1]) + number(kx)) * number(sliding_.vectors.factor()) + lane_
-            : offset_of({loops_[1], number(kx), 0, first_output() + lane_},
-                        sliding_.workload.operands[1].layout.strides);
+    if (!sliding_.is_packed) {
+      Exprs at = {loops_[1], number(kx), 0, first_output() + lane_};
+      if (planes_.exist) at.insert(at.begin(), loops_[2]);
+      return load(1, sliding_.weight_type,
+                  offset_of(at, sliding_.workload.operands[1].layout.strides));
+    }
+    const Expr position = flat_index({vector_, loops_[2], loops_[1], loops_[0], number(kx), lane_},
+                                     {sliding_.vectors.tiles().value(), planes_.kernel, kernel_[0],
+                                      sliding_.depth, kernel_[1], sliding_.vectors.factor()});
     return load(1, sliding_.weight_type, position);
   }
 
@@ -173,15 +183,16 @@ class RunTotals {
 
   Nest& nest_;
   const SlidingWindow& sliding_;
+  const Planes& planes_ = sliding_.geometry.planes;
   const op::Window& window_ = sliding_.geometry.window;
   const Ints& kernel_ = sliding_.geometry.kernel;
   const Layout& input_ = sliding_.workload.operands[0].layout;
   Halide::Type type_ = arithmetic_type(sliding_.total_type, nest_.cpu());
   Run run_;
-  Expr image_;
+  Expr picture_;
   /// The input's row under the kernel's first.
   Expr top_;
-  /// Over a group's inputs, and the kernel's rows.
+  /// Over a group's inputs, and the kernel's rows and planes.
   Halide::RDom loops_;
   Halide::Var lane_{"lane"}, x_{"x"}, vector_{"vector"}, tile_{"tile"};
 };
@@ -189,9 +200,9 @@ class RunTotals {
 }  // namespace
 
 void SlidingWindow::operator()(Nest& nest) const {
-  const Shape& sizes = workload.result.sizes;
   Exprs task(3, 0);
-  std::array<LoopAxis, 3> loops = {{{0, sizes[0]}, {2, sizes[1]}, {1, channel_blocks.tiles()}}};
+  std::array<LoopAxis, 3> loops = {
+      {{0, geometry.pictures}, {2, geometry.height}, {1, channel_blocks.tiles()}}};
   if (has_channels_outside) std::swap(loops[1], loops[2]);
   unflatten(nest.task(), loops, task);
   for (const Run& run : runs_of(geometry, tiles)) {
@@ -199,8 +210,9 @@ void SlidingWindow::operator()(Nest& nest) const {
         make_loops({Range::upto(vectors.factor()), Range::upto(run.size),
                     Range::of_tile(channel_blocks, task[1]), Range::upto(run.tiles)});
     Tile sums = RunTotals(nest, *this, run, task[0], task[2]).define();
-    const Exprs at = {task[0], task[2], number(run.first_pixel) + r[3] * number(run.size) + r[1],
-                      tile_start(vectors, r[2]) + r[0]};
+    const Exprs at = geometry.planes.in_result(
+        task[0], {task[2], number(run.first_pixel) + r[3] * number(run.size) + r[1],
+                  tile_start(vectors, r[2]) + r[0]});
     const Expr total = sums.at({r[0], r[1]}, {r[2], r[3]});
     Emitter(nest, workload)
         .store(r, 1, at,

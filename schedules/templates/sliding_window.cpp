@@ -20,21 +20,27 @@ constexpr int64_t kWidestTile = 14;
 constexpr int64_t kMostBorderTiles = 4;
 
 WindowGeometry geometry_of(const Workload& workload) {
-  WindowGeometry geometry{.input_width = workload.operands[0].layout.sizes[2],
-                          .width = workload.result.sizes[2]};
-  if (const auto* pool = workload.anchor_as<op::Pool>()) {
-    geometry.window = pool->window;
-    geometry.kernel = pool->kernel;
-  } else {
-    geometry.window = workload.anchor_as<op::Conv>()->window;
-    geometry.kernel = op::kernel_of(workload.operands[1].layout.type());
-  }
-  return geometry;
+  const auto* pool = workload.anchor_as<op::Pool>();
+  const op::Window& window =
+      pool != nullptr ? pool->window : workload.anchor_as<op::Conv>()->window;
+  const Ints kernel =
+      pool != nullptr ? pool->kernel : op::kernel_of(workload.operands[1].layout.type());
+  const auto input = std::span(workload.operands[0].layout.sizes).last(3);
+  const Shape& sizes = workload.result.sizes;
+  return {Planes::of(workload, window, kernel),
+          last_two_axes(window),
+          {kernel.end() - 2, kernel.end()},
+          element_count(sizes, 0, std::ssize(sizes) - 3),
+          input[0],
+          input[1],
+          sizes.end()[-3],
+          sizes.end()[-2]};
 }
 
 bool window_applies(const Workload& workload) {
   const DType dtype = workload.operands[0].layout.dtype;
-  if (workload.result.rank() != 4 || !workload.result.sizes[3].is_constant() ||
+  const int64_t rank = workload.result.rank();
+  if ((rank != 4 && rank != 5) || !workload.result.sizes.back().is_constant() ||
       (dtype != DType::Float32 && dtype != DType::Float16 && !is_byte(dtype)))
     return false;
   const WindowGeometry geometry = geometry_of(workload);
@@ -64,8 +70,8 @@ DType total_type(const Workload& workload, const CpuModel& cpu) {
 /// Over all results of one spatial axis, how many taps are on the input.
 double taps_on_input(const SlidingWindow& sliding, int64_t axis) {
   const op::Window& window = sliding.geometry.window;
-  const int64_t size = sliding.workload.operands[0].layout.sizes[axis + 1].typical();
-  const int64_t results = sliding.workload.result.sizes[axis + 1].typical();
+  const int64_t size = sliding.workload.operands[0].layout.sizes.end()[axis - 3].typical();
+  const int64_t results = sliding.workload.result.sizes.end()[axis - 3].typical();
   const auto results_before = [&](int64_t position) {
     return std::min(ceil_div(std::max<int64_t>(position, 0), window.strides[axis]), results);
   };
@@ -86,7 +92,7 @@ double cycles_per_tap(const SlidingWindow& sliding, int64_t pixels, const CpuMod
   // Pixels that are a large power of two apart compete for a few sets of L1.
   constexpr int64_t kWayBytes = 4096;
   const int64_t pixel_bytes =
-      sliding.workload.operands[0].layout.strides[2].typical() * byte_size(DType::Float32);
+      sliding.workload.operands[0].layout.strides.end()[-2].typical() * byte_size(DType::Float32);
   const bool stay = inputs <= cpu.l1_bytes / std::gcd(std::max<int64_t>(pixel_bytes, 1), kWayBytes);
   const double load = stay ? 1 / cpu.loads_per_cycle : kCacheLine / cpu.l2_bytes_per_cycle;
   const double loads = static_cast<double>(inputs + taps) / static_cast<double>(pixels * taps);
@@ -118,9 +124,9 @@ int64_t preferred_pixels(const SlidingWindow& sliding, int64_t registers, const 
 }
 
 double estimate_cycles(const SlidingWindow& sliding, const CpuModel& cpu) {
-  const double taps =
-      typical(sliding.workload.result.sizes[0] * sliding.vectors.tiles() * sliding.depth) *
-      taps_on_input(sliding, 0) * taps_on_input(sliding, 1);
+  const double taps = typical(sliding.geometry.pictures * sliding.geometry.planes.kernel *
+                              sliding.vectors.tiles() * sliding.depth) *
+                      taps_on_input(sliding, 0) * taps_on_input(sliding, 1);
   const double registers =
       static_cast<double>(ceil_div(sliding.vectors.factor(), cpu.lanes(sliding.total_type)));
   const double rate =
@@ -136,26 +142,45 @@ double estimate_cycles(const SlidingWindow& sliding, const CpuModel& cpu) {
 }
 
 void choose_tasks(SlidingWindow& sliding, const CpuModel& cpu, Chooser& chooser) {
-  const Shape& sizes = sliding.workload.result.sizes;
   const WindowGeometry& geometry = sliding.geometry;
   const int64_t lanes = sliding.vectors.factor();
   // The input rows of a block should still be in cache for the next row of the result, and so
   // should its weights.
-  const int64_t input_bytes = geometry.kernel[0] * geometry.input_width.typical() * lanes *
+  const int64_t input_bytes = geometry.planes.kernel * geometry.kernel[0] *
+                              geometry.input_width.typical() * lanes *
                               byte_size(sliding.workload.operands[0].layout.dtype);
-  const int64_t weight_bytes =
-      product(geometry.kernel) * sliding.depth * lanes * byte_size(sliding.weight_type);
+  const int64_t weight_bytes = geometry.planes.kernel * product(geometry.kernel) * sliding.depth *
+                               lanes * byte_size(sliding.weight_type);
   constexpr int64_t kLeastTasks = 16;
   const int64_t vectors = sliding.vectors.tiles().value();
   const int64_t for_threads = round_up(
-      ceil_div(vectors, ceil_div(kLeastTasks, Split::typical_extent(sizes[0] * sizes[1]))), 2);
+      ceil_div(vectors,
+               ceil_div(kLeastTasks, Split::typical_extent(geometry.pictures * geometry.height))),
+      2);
   const int64_t for_cache = std::min(round_up(cpu.l2_bytes / 2 / input_bytes + 1, 2),
                                      cpu.l2_bytes / 4 / weight_bytes + 1);
+  // In a pipeline, one row is done before the next.
+  if (sliding.workload.strips > 0) {
+    sliding.channel_blocks = chooser.split("channel_block", vectors, {}, vectors);
+    return;
+  }
   sliding.channel_blocks =
       chooser.split("channel_block", vectors, {}, std::min(for_cache, for_threads));
   // Otherwise a core keeps the rows that it had in the layer before.
   sliding.has_channels_outside =
       sliding.channel_blocks.tiles() != 1 && chooser.flag("channels_outside", for_cache < vectors);
+}
+
+/// Its items are the rows of the result.
+Sweep sweep_of(const SlidingWindow& sliding) {
+  const auto& [planes, window, kernel, pictures, input_height, input_width, height, width] =
+      sliding.geometry;
+  const Reach rows{height, window.strides[0], -window.pads_before[0], window.span(0, kernel[0])};
+  return {pictures * height, 1, sliding.channel_blocks.tiles(),
+          Passage::over(Region::of_operand(0), sliding.workload.operands[0].layout,
+                        planes.in_front_of({rows}, true)),
+          Passage::over(Region::result(), sliding.workload.result,
+                        planes.in_front_of({{height}}, false))};
 }
 
 }  // namespace
@@ -172,8 +197,8 @@ bool sliding_conv_applies(const Workload& workload, const CpuModel& cpu) {
       !window_applies(workload) || depthwise_applies(workload, cpu))
     return false;
   const int64_t groups = workload.anchor_as<op::Conv>()->groups;
-  const int64_t outputs = workload.result.sizes[3].value() / groups;
-  const bool fill_lanes = workload.operands[1].layout.sizes[2] == outputs &&
+  const int64_t outputs = workload.result.sizes.back().value() / groups;
+  const bool fill_lanes = workload.operands[1].layout.sizes.end()[-2] == outputs &&
                           std::has_single_bit(static_cast<uint64_t>(outputs));
   return groups == 1 || outputs % cpu.lanes(total_type(workload, cpu)) == 0 || fill_lanes;
 }
@@ -199,7 +224,7 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
   }
   SlidingWindow sliding{.workload = workload,
                         .geometry = geometry_of(workload),
-                        .vectors = Split::of(sizes[3], lanes, Tail::Overlap),
+                        .vectors = Split::of(sizes.back(), lanes, Tail::Overlap),
                         .total_type = total_type(workload, cpu),
                         .weight_type = weight_type,
                         .pairs = pairs};
@@ -207,25 +232,27 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
   if (conv != nullptr) {
     sliding.bias = take_bias(sliding.workload);
     sliding.is_packed = workload.operands[1].is_constant;
-    sliding.depth = workload.operands[1].layout.sizes[2].value();
-    sliding.group_outputs = sizes[3].value() / conv->groups;
+    sliding.depth = workload.operands[1].layout.sizes.end()[-2].value();
+    sliding.group_outputs = sizes.back().value() / conv->groups;
   }
 
-  sliding.tiles = chooser.split(
-      "pixels", sizes[2], {ceil_div(sliding.geometry.border(), kMostBorderTiles), kWidestTile},
-      preferred_pixels(sliding, registers, cpu));
+  sliding.tiles =
+      chooser.split("pixels", sliding.geometry.width,
+                    {ceil_div(sliding.geometry.border(), kMostBorderTiles), kWidestTile},
+                    preferred_pixels(sliding, registers, cpu));
   choose_tasks(sliding, cpu, chooser);
 
-  Plan plan{.phases = {{sizes[0] * sizes[1] * sliding.channel_blocks.tiles(),
-                        {{{sliding}}},
-                        estimate_cycles(sliding, cpu)}},
-            .writes_once = sliding.vectors.tail() == Tail::None};
+  const Sweep sweep = sweep_of(sliding);
+  Plan plan{
+      .phases = {{sweep.items * sweep.band_tasks, {{{sliding}}}, estimate_cycles(sliding, cpu)}},
+      .writes_once = sliding.vectors.tail() == Tail::None};
+  if (!sliding.has_channels_outside) plan.phases[0].sweep = sweep;
   if (sliding.is_packed) {
     const Ints& kernel = sliding.geometry.kernel;
-    const packing::Window filters{kernel[0],
+    const packing::Window filters{sliding.geometry.planes.kernel * kernel[0],
                                   kernel[1],
                                   sliding.depth,
-                                  sizes[3].value(),
+                                  sizes.back().value(),
                                   sliding.vectors.factor(),
                                   weight_type,
                                   sliding.has_groups_in_lanes()};

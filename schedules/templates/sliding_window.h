@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schedules/plan.h"
+#include "schedules/parts/planes.h"
 
 /// Each vector of output channels slides a window over the input. A tile is a run of pixels in one
 /// row, which share their loads. Tiles at the left and right borders have code of their own, and
@@ -9,9 +9,14 @@
 namespace nncc {
 
 struct WindowGeometry {
+  Planes planes;
+  /// These are of a picture.
   op::Window window;
   Ints kernel;
+  Dim pictures;
+  Dim input_height;
   Dim input_width;
+  Dim height;
   Dim width;
 
   Formula first_tap(const Formula& x) const {

@@ -1,17 +1,11 @@
-#include "schedules/templates/winograd.h"
+#include "schedules/templates/winograd/convolution.h"
 
 #include "schedules/parts/integer_words.h"
+#include "schedules/parts/product_nest.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {
 namespace {
-
-/// An odd number of cache lines: rows at such a stride do not compete for one cache set.
-int64_t spread_stride(int64_t elements, DType dtype) {
-  const int64_t per_line = kCacheLine / byte_size(dtype);
-  const int64_t lines = ceil_div(elements, per_line);
-  return (lines % 2 == 0 ? lines + 1 : lines) * per_line;
-}
 
 constexpr int64_t kMostParts = 3;
 
@@ -19,7 +13,14 @@ constexpr int64_t kMostParts = 3;
 struct Problem : Workload {
   DType weight_type = DType::Float32;
   bool sums_in_halves = false;
+  WinogradWeights weights = WinogradWeights::Stored;
 
+  /// Of a picture.
+  const Dim& extent(int64_t axis) const { return result.sizes.end()[axis - 3]; }
+  /// Stored weights are laid out for one size of tile.
+  Affects tile_affects() const {
+    return weights == WinogradWeights::Stored ? Affects::Packing : Affects::CodeOnly;
+  }
   /// With up to four taps, transformed integers are at most 256 times as large, and fit an int16.
   int64_t most_taps() const {
     return is_integer_product() || sums_in_halves ? 4 : kLargestWinogradTile - 1;
@@ -40,11 +41,12 @@ std::vector<DType> weight_types(const Workload& workload, const CpuModel& cpu) {
 
 /// The kernel is cut into parts of at most `part` taps.
 WinogradAxis describe_axis(const Workload& workload, int64_t axis, int64_t tile, int64_t part) {
-  const op::Window& window = workload.anchor_as<op::Conv>()->window;
-  const Split tiles = Split::of(workload.result.sizes[axis + 1], tile);
+  const op::Window window = last_two_axes(workload.anchor_as<op::Conv>()->window);
+  const Split tiles = Split::of(workload.result.sizes.end()[axis - 3], tile);
   WinogradAxis described{
-      {window.strides[axis], workload.operands[1].layout.sizes[axis].value(), tiles.factor()},
-      workload.operands[0].layout.sizes[axis + 1],
+      {window.strides[axis], workload.operands[1].layout.sizes.end()[axis - 4].value(),
+       tiles.factor()},
+      workload.operands[0].layout.sizes.end()[axis - 3],
       window.pads_before[axis],
       tiles};
   described.parts = ceil_div(described.taps(), part);
@@ -67,22 +69,57 @@ FactorRange tile_range(const Problem& workload, int64_t axis, int64_t part) {
   return {1, taps == 1 ? 1 : points + 1 - taps};
 }
 
+/// Whole vectors of channels, and few enough that their transformed weights stay near the core.
+Split choose_chunks(const Winograd& winograd, const MultiplyUnit& unit, const CpuModel& cpu,
+                    Chooser& chooser) {
+  const int64_t channels = winograd.channels();
+  if (winograd.weights != WinogradWeights::ByTask) return Split::of(channels, channels);
+  Ints sizes = {channels};
+  for (const Split& split : candidate_splits(channels)) {
+    if (split.tail() == Tail::None && split.factor() % cpu.lanes(unit.left) == 0)
+      sizes.push_back(split.factor());
+  }
+  // Each chunk loads and stores the sums again.
+  constexpr int64_t kBestWords = 16;
+  const int64_t best = std::ranges::min(sizes, {}, [&](int64_t size) {
+    const int64_t words = winograd.phases() * size / unit.word_depth();
+    return std::max(words * 4 / kBestWords, kBestWords * 8 / words);
+  });
+  return Split::of(channels, chooser.choose("chunk", sizes, best));
+}
+
 Winograd with_tile(const Problem& workload, int64_t height, int64_t width, int64_t part,
                    const CpuModel& cpu, Chooser& chooser) {
-  Winograd winograd{workload, describe_axis(workload, 0, height, part),
-                    describe_axis(workload, 1, width, part),
-                    workload.anchor_as<op::Conv>()->groups};
+  const op::Conv& conv = *workload.anchor_as<op::Conv>();
+  Winograd winograd{
+      workload,
+      workload.weights,
+      Planes::of(workload, conv.window, op::kernel_of(workload.operands[1].layout.type())),
+      describe_axis(workload, 0, height, part),
+      describe_axis(workload, 1, width, part),
+      conv.groups};
   const MultiplyUnit& unit =
       winograd.is_integer() ? short_unit(cpu) : float_unit(cpu, term_type(workload));
-  ProductShape shape{
-      .batches = winograd.points(),
-      .rows = workload.result.sizes[0] * winograd.y.tiles.tiles() * winograd.x.tiles.tiles(),
-      .columns = workload.result.sizes.back() / winograd.groups,
-      .depth = winograd.y.phases() * winograd.x.phases() * winograd.channels() / unit.word_depth(),
-      .left = packing::Words{unit.word_depth(), unit.left}.word(),
-      .right = packing::Words{unit.word_depth(), workload.weight_type}.word(),
-      .sum = unit.sum};
+  winograd.chunks = choose_chunks(winograd, unit, cpu, chooser);
+  const Dim tile_rows = winograd.pictures() * winograd.y.tiles.tiles();
+  const Dim across = winograd.x.tiles.tiles();
+  constexpr int64_t kLeastCourse = 16;
+  const bool has_courses = workload.strips > 0 && across.typical() >= kLeastCourse;
+  if (has_courses) winograd.courses = tile_rows;
+  ProductShape shape{.batches = winograd.points(),
+                     .rows = (has_courses ? Dim(1) : tile_rows) * across,
+                     .columns = workload.result.sizes.back() / winograd.groups,
+                     .depth = winograd.phases() * winograd.chunks.factor() / unit.word_depth(),
+                     .is_right_packed = workload.weights == WinogradWeights::Stored,
+                     .left = packing::Words{unit.word_depth(), unit.left}.word(),
+                     .right = packing::Words{unit.word_depth(), workload.weight_type}.word(),
+                     .sum = unit.sum};
   Multiplier multiplier = Multiplier::of(unit, cpu);
+  if (workload.weights == WinogradWeights::ByTask && cpu.l1_fill_cycles > 0) {
+    // Narrow panels let a chunk's weights stay in L1.
+    multiplier.cpu.l1_fill_cycles = 0;
+    shape.most_vectors = 2;
+  }
   if (winograd.is_integer()) multiplier = choose_vector_width(shape, multiplier, chooser);
   winograd.tiling = choose_tiling(shape, multiplier, chooser);
   winograd.blocks = choose_blocks(winograd.as_tiled(), cpu, chooser);
@@ -93,9 +130,8 @@ Winograd with_tile(const Problem& workload, int64_t height, int64_t width, int64
 Winograd best_tile(const Problem& workload, FactorRange heights, int64_t part,
                    const CpuModel& cpu) {
   std::vector<Winograd> candidates;
-  for (const Split& rows :
-       candidate_splits(Split::typical_extent(workload.result.sizes[1]), heights)) {
-    for (const Split& columns : candidate_splits(Split::typical_extent(workload.result.sizes[2]),
+  for (const Split& rows : candidate_splits(Split::typical_extent(workload.extent(0)), heights)) {
+    for (const Split& columns : candidate_splits(Split::typical_extent(workload.extent(1)),
                                                  tile_range(workload, 1, part))) {
       Chooser defaults;
       candidates.push_back(
@@ -118,25 +154,46 @@ int64_t choose_part(const Problem& workload, const CpuModel& cpu, Chooser& choos
   const auto cycles = [&](int64_t part) {
     return winograd_cost(best_tile(workload, tile_range(workload, 0, part), part, cpu), cpu);
   };
-  return chooser.choose("part", parts, std::ranges::min(parts, {}, cycles), Affects::Packing);
+  return chooser.choose("part", parts, std::ranges::min(parts, {}, cycles),
+                        workload.tile_affects());
+}
+
+double least_cost(const Problem& problem, const CpuModel& cpu) {
+  Chooser defaults;
+  const int64_t part = choose_part(problem, cpu, defaults);
+  return winograd_cost(best_tile(problem, tile_range(problem, 0, part), part, cpu), cpu);
 }
 
 Problem choose_weight_type(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const std::vector<DType> types = weight_types(workload, cpu);
-  const auto cycles = [&](DType dtype) {
-    const Problem problem = with_weight_type(workload, dtype, cpu);
-    Chooser defaults;
-    const int64_t part = choose_part(problem, cpu, defaults);
-    return winograd_cost(best_tile(problem, tile_range(problem, 0, part), part, cpu), cpu);
-  };
   if (workload.is_integer_product() || term_type(workload) != DType::Float16)
     return with_weight_type(workload, types[0], cpu);
   Ints bits;
   for (const DType dtype : types) bits.push_back(8 * byte_size(dtype));
-  const DType fastest = std::ranges::min(types, {}, cycles);
+  const DType fastest = std::ranges::min(types, {}, [&](DType dtype) {
+    return least_cost(with_weight_type(workload, dtype, cpu), cpu);
+  });
   const bool is_half =
       chooser.choose("weight_bits", bits, 8 * byte_size(fastest), Affects::Packing) == 16;
   return with_weight_type(workload, is_half ? DType::Float16 : DType::Float32, cpu);
+}
+
+Winograd choose_tile(const Problem& workload, const CpuModel& cpu, Chooser& chooser) {
+  const int64_t part = choose_part(workload, cpu, chooser);
+  const FactorRange heights = tile_range(workload, 0, part);
+  const Winograd best = best_tile(workload, heights, part, cpu);
+  const int64_t height = chooser
+                             .split("tile_height", workload.extent(0), heights,
+                                    best.y.tiles.factor(), workload.tile_affects())
+                             .factor();
+  const int64_t best_width =
+      (height == best.y.tiles.factor() ? best : best_tile(workload, {height, height}, part, cpu))
+          .x.tiles.factor();
+  const int64_t width = chooser
+                            .split("tile_width", workload.extent(1), tile_range(workload, 1, part),
+                                   best_width, workload.tile_affects())
+                            .factor();
+  return with_tile(workload, height, width, part, cpu, chooser);
 }
 
 /// Has `step` work on the rows of the input that are a task's own.
@@ -144,128 +201,141 @@ Step for_input(const Winograd& winograd, decltype(&transform_winograd_input) ste
   return [winograd, step](Nest& nest) {
     if (!winograd.blocks.shares_input) {
       const Winograd::Position at = winograd.position_of(nest);
-      return step(nest, winograd, at.group, at.block, winograd.rows_of(at.block));
+      return step(nest, winograd, at, winograd.rows_of(at.block));
     }
     Exprs task(2, 0);
     unflatten(nest.task(), {{{0, winograd.groups}, {1, winograd.tiling.shape.rows}}}, task);
-    step(nest, winograd, winograd.groups > 1 ? task[0] : 0, 0, Range::only(task[1]));
+    step(nest, winograd, {winograd.groups > 1 ? task[0] : 0, 0, 0}, Range::only(task[1]));
   };
 }
 
+/// A task transforms one panel.
+Phase weights_phase(const Winograd& winograd, const CpuModel& cpu) {
+  const Step step = [winograd](Nest& nest) {
+    const Expr panels = number(winograd.tiling.panels.tiles());
+    const Expr panel = nest.task() % panels;
+    const Winograd::Position at{.group = nest.task() / panels,
+                                .panel_group = panel / number(winograd.blocks.panels.factor()),
+                                .chunk = 0};
+    transform_winograd_weights(nest, winograd, at, Range::only(panel));
+  };
+  return {.tasks = winograd.groups * winograd.tiling.panels.tiles(),
+          .loops = {{{step}}},
+          .estimated_cycles = winograd_weight_cycles(winograd, cpu),
+          .prepares_weights = true};
+}
+
+/// For one chunk of one group of panels.
+std::vector<Step> product_steps(const Winograd& winograd) {
+  std::vector<Step> steps;
+  if (winograd.weights == WinogradWeights::ByTask) {
+    steps.emplace_back([winograd](Nest& nest) {
+      const Winograd::Position at = winograd.position_of(nest);
+      transform_winograd_weights(nest, winograd, at,
+                                 Range::of_tile(winograd.blocks.panels, at.panel_group));
+    });
+  }
+  if (winograd.chunk_count() > 1) {
+    steps.emplace_back([winograd](Nest& nest) {
+      const DType dtype = winograd.tiling.shape.sum;
+      clear_sums(nest, Winograd::product_region(), dtype,
+                 winograd.product_bytes() / byte_size(dtype),
+                 winograd.position_of(nest).chunk == 0);
+    });
+  }
+  steps.emplace_back([winograd](Nest& nest) { multiply_winograd_points(nest, winograd); });
+  steps.emplace_back([winograd](Nest& nest) { transform_winograd_output(nest, winograd); });
+  if (!winograd.is_integer())
+    steps.emplace_back([winograd](Nest& nest) { convolve_rough_winograd_tiles(nest, winograd); });
+  return steps;
+}
+
+Plan plan_of(const Winograd& winograd, const CpuModel& cpu) {
+  std::vector<Step> per_input = {for_input(winograd, transform_winograd_input)};
+  if (!winograd.is_integer()) per_input.push_back(for_input(winograd, mark_rough_winograd_tiles));
+  const Dim blocks = winograd.groups * winograd.courses * winograd.blocks.tiles.tiles();
+  const Dim panel_groups = winograd.blocks.panels.tiles();
+  const double input_cycles = winograd_input_cycles(winograd, cpu);
+  const double later_cycles = winograd_later_cycles(winograd, cpu);
+  const int64_t input_bytes = winograd.input_elements() * winograd.word_bytes();
+
+  Plan plan{.scratch_bytes = winograd.product_bytes()};
+  if (winograd.weights == WinogradWeights::Once) {
+    plan.phases.push_back(weights_phase(winograd, cpu));
+    plan.temporary_bytes = winograd.transformed_weight_bytes();
+  } else {
+    plan.scratch_bytes += winograd.transformed_weight_bytes();
+  }
+  if (winograd.blocks.shares_input) {
+    plan.phases.push_back(
+        {winograd.groups * winograd.tiling.shape.rows, {{per_input}}, input_cycles});
+    plan.phases.push_back(
+        {blocks * panel_groups, {{product_steps(winograd), winograd.chunk_count()}}, later_cycles});
+    plan.temporary_bytes += winograd.groups * input_bytes;
+  } else {
+    plan.phases.push_back(
+        {blocks,
+         {{per_input}, {product_steps(winograd), panel_groups * winograd.chunk_count()}},
+         input_cycles + later_cycles});
+    plan.scratch_bytes += input_bytes;
+    if (winograd.groups == 1) plan.phases.back().sweep = winograd.sweep();
+  }
+  plan.writes_once = winograd.tiling.vectors.tail() == Tail::None;
+  // Whoever asks for float16 on a CPU that only stores it is after fewer bytes.
+  const bool saves_bytes =
+      term_type(winograd.workload) == DType::Float16 && !cpu.computes_in_halves();
+  plan.extra_traffic_bytes = winograd_extra_traffic(winograd, cpu) * (saves_bytes ? 2 : 1);
+  plan.packings[1] = winograd.packing();
+  return plan;
+}
+
 }  // namespace
-
-int64_t Winograd::input_row_stride() const {
-  const int64_t depth = tiling.shape.depth.value();
-  return depth * word_bytes() % (16 * kCacheLine) == 0 ? spread_stride(depth, tiling.shape.left)
-                                                       : depth;
-}
-
-int64_t Winograd::input_point_stride() const {
-  return spread_stride(
-      (blocks.shares_input ? tiling.shape.rows.highest() : block_rows()) * input_row_stride(),
-      tiling.shape.left);
-}
-
-int64_t Winograd::product_point_stride() const {
-  return spread_stride(block_rows() * group_width(), tiling.shape.sum);
-}
-
-Region Winograd::input_region() const {
-  return blocks.shares_input ? Region::temporary()
-                             : Region::scratch(product_elements() * byte_size(tiling.shape.sum));
-}
-
-Expr Winograd::input_row(const Expr& group, const Expr& block, const Expr& row) const {
-  if (blocks.shares_input)
-    return group * number(input_elements()) + row * number(input_row_stride());
-  return (row - first_row(block)) * number(input_row_stride());
-}
-
-Winograd::Position Winograd::position_of(const Nest& nest) const {
-  Exprs task(3, 0);
-  const Dim tasks_per_block = blocks.shares_input ? blocks.panels.tiles() : 1;
-  unflatten(nest.task(), {{{0, groups}, {1, blocks.tiles.tiles()}, {2, tasks_per_block}}}, task);
-  return {task[0], task[1], blocks.shares_input ? task[2] : nest.round()};
-}
-
-Exprs Winograd::tile_coordinates(const Expr& row) const {
-  Exprs coordinates(3, 0);
-  unflatten(row, {{{0, workload.result.sizes[0]}, {1, y.tiles.tiles()}, {2, x.tiles.tiles()}}},
-            coordinates);
-  return coordinates;
-}
-
-Range Winograd::rows_of(const Expr& block) const {
-  return Range::of_tile(Split::of(tiling.shape.rows, block_rows()), block);
-}
 
 bool winograd_applies(const Workload& workload, const CpuModel& cpu) {
   const auto* conv = workload.anchor_as<op::Conv>();
   const int64_t word_depth = short_unit(cpu).word_depth();
   const bool is_integer = has_words_of(workload, word_depth);
-  if (!(is_integer || direct_conv_applies(workload, cpu)) || conv->window.dilations != Ints{1, 1})
+  if (!(is_integer || direct_conv_applies(workload, cpu)) || conv->window.rank() < 2 ||
+      conv->window.rank() > 3)
     return false;
-  const Layout& input = workload.operands[0].layout;
+  const op::Window window = last_two_axes(conv->window);
   const int64_t taps = whole_taps(workload);
   const auto& [weights, is_constant, bounds, is_hand_made] = workload.operands[1];
+  const Dim& channels = weights.sizes.end()[-2];
   const Problem problem = with_weight_type(workload, weight_types(workload, cpu)[0], cpu);
   // In float16 the transforms multiply the rounding error. Few channels or a stride leave too
   // little to gain for that.
   constexpr int64_t kLeastHalfChannels = 32;
   if (problem.sums_in_halves &&
-      (weights.sizes[2].value() < kLeastHalfChannels || conv->window.strides != Ints{1, 1}))
+      (channels.value() < kLeastHalfChannels || window.strides != Ints{1, 1}))
     return false;
-  if (is_integer &&
-      (bounds.magnitude > 127 || bounds.sum_bits > 29 || weights.sizes[2] % word_depth != 0))
+  if (is_integer && (bounds.magnitude > 127 || bounds.sum_bits > 29 || channels % word_depth != 0))
     return false;
-  // The bounds keep the transformed input and weights within 32-bit indices.
+  // The bound keeps the transformed weights within 32-bit indices.
   constexpr int64_t kMostGrowth = kLargestWinogradTile * kLargestWinogradTile;
-  return is_constant && !is_hand_made && taps > 1 && taps <= kMostParts * problem.most_taps() &&
-         input.strides.back() == 1 && weights.count().highest() < kMaxElements / kMostGrowth &&
-         input.count().highest() < kMaxElements / 8;
+  return window.dilations == Ints{1, 1} && is_constant && !is_hand_made && taps > 1 &&
+         taps <= kMostParts * problem.most_taps() &&
+         workload.operands[0].layout.strides.back() == 1 &&
+         weights.count().highest() < kMaxElements / kMostGrowth;
 }
 
-Plan plan_winograd(const Workload& convolution, const CpuModel& cpu, Chooser& chooser) {
-  const Problem workload = choose_weight_type(convolution, cpu, chooser);
-  const Shape& sizes = workload.result.sizes;
-  const int64_t part = choose_part(workload, cpu, chooser);
-  const FactorRange heights = tile_range(workload, 0, part);
-  const int64_t best_height = best_tile(workload, heights, part, cpu).y.tiles.factor();
-  const int64_t height =
-      chooser.split("tile_height", sizes[1], heights, best_height, Affects::Packing).factor();
-  const FactorRange widths = tile_range(workload, 1, part);
-  const int64_t best_width = best_tile(workload, {height, height}, part, cpu).x.tiles.factor();
-  const int64_t width =
-      chooser.split("tile_width", sizes[2], widths, best_width, Affects::Packing).factor();
-  const Winograd winograd = with_tile(workload, height, width, part, cpu, chooser);
+Plan plan_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  return plan_of(choose_tile(choose_weight_type(workload, cpu, chooser), cpu, chooser), cpu);
+}
 
-  std::vector<Step> per_panel_group = {
-      [winograd](Nest& nest) { multiply_winograd_points(nest, winograd); },
-      [winograd](Nest& nest) { transform_winograd_output(nest, winograd); }};
-  std::vector<Step> per_input = {for_input(winograd, transform_winograd_input)};
-  if (!winograd.is_integer()) {
-    per_input.push_back(for_input(winograd, mark_rough_winograd_tiles));
-    per_panel_group.emplace_back(
-        [winograd](Nest& nest) { convolve_rough_winograd_tiles(nest, winograd); });
-  }
-  const Dim blocks = winograd.groups * winograd.blocks.tiles.tiles();
-  const double later_cycles = winograd_later_cycles(winograd, cpu);
-  Plan plan{.scratch_bytes = winograd.product_elements() * byte_size(winograd.tiling.shape.sum)};
-  if (winograd.blocks.shares_input) {
-    plan.phases = {{winograd.groups * winograd.tiling.shape.rows,
-                    {{per_input}},
-                    winograd_input_cycles(winograd, cpu)},
-                   {blocks * winograd.blocks.panels.tiles(), {{per_panel_group}}, later_cycles}};
-    plan.temporary_bytes = winograd.groups * winograd.input_elements() * winograd.word_bytes();
-  } else {
-    plan.phases = {{blocks,
-                    {{per_input}, {per_panel_group, winograd.blocks.panels.tiles()}},
-                    winograd_input_cycles(winograd, cpu) + later_cycles}};
-    plan.scratch_bytes += winograd.input_elements() * winograd.word_bytes();
-  }
-  plan.writes_once = winograd.tiling.vectors.tail() == Tail::None;
-  plan.packings[1] = winograd.packing();
-  return plan;
+Plan plan_lean_winograd(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+  Problem once = with_weight_type(workload, weight_types(workload, cpu).back(), cpu);
+  Problem by_task = once;
+  once.weights = WinogradWeights::Once;
+  by_task.weights = WinogradWeights::ByTask;
+  // The sums of chunks are added in their own type, which has to be wide enough for all.
+  const Shape& sizes = workload.operands[1].layout.sizes;
+  const bool can_chunk =
+      !once.sums_in_halves ||
+      element_count(sizes, 0, std::ssize(sizes) - 4).value() * sizes.end()[-2].value() <= 1024;
+  const bool is_by_task =
+      can_chunk && chooser.flag("by_task", least_cost(by_task, cpu) < least_cost(once, cpu));
+  return plan_of(choose_tile(is_by_task ? by_task : once, cpu, chooser), cpu);
 }
 
 }  // namespace nncc

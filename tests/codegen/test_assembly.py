@@ -113,7 +113,7 @@ def test_code_for_an_in_order_core_is_right(nncc, name):
     [("icelake-server", "prefetcht1"), ("znver3", "prefetchnta"), ("cortex-a72", "pldl2keep")],
 )
 def test_weights_are_prefetched_into_l2(nncc, cpu, hint):
-    loop = "\n".join(inner_loop(nncc, "strided", cpu).instructions)
+    loop = "\n".join(inner_loop(nncc, "pointwise", cpu).instructions)
     assert set(re.findall(r"prefetch\w+|pld\w+", loop)) == {hint}
 
 

@@ -55,14 +55,19 @@ std::vector<Machine> integer_machines() {
 
 std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inputs,
                                  const Machine& machine, const PlanChooser& choose_plan) {
+  return run_compiled(make_program(optimize(graph)), inputs, machine, choose_plan);
+}
+
+std::vector<Tensor> run_compiled(Program program, std::span<const Tensor> inputs,
+                                 const Machine& machine, const PlanChooser& choose_plan) {
   const PlanChooser by_default = [&](const Workload& workload) {
     return default_plan(workload, machine.target.model);
   };
   Target target = machine.target;
   // Plans for tiles then multiply in vectors.
   if (!target.has("amx-int8")) std::erase(target.model.features, "amx-int8");
-  ScheduledProgram scheduled = schedule_program(make_program(optimize(graph)), target,
-                                                choose_plan ? choose_plan : by_default);
+  ScheduledProgram scheduled =
+      schedule_program(std::move(program), target, choose_plan ? choose_plan : by_default);
   share_every_task(scheduled);
   static const TemporaryDirectory cache;
   Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});

@@ -4,7 +4,7 @@
 #include <ostream>
 
 #include "codegen/target/target.h"
-#include "compiler/ir/graph.h"
+#include "compiler/program/program.h"
 #include "schedules/templates.h"
 
 namespace nncc::testing {
@@ -35,5 +35,8 @@ using PlanChooser = std::function<Plan(const Workload&)>;
 /// computed a part of every call that has the tasks for it.
 std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inputs,
                                  const Machine& machine, const PlanChooser& choose_plan = nullptr);
+/// The same for a program as it is.
+std::vector<Tensor> run_compiled(Program program, std::span<const Tensor> inputs,
+                                 const Machine& machine, const PlanChooser& choose_plan);
 
 }  // namespace nncc::testing

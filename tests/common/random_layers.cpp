@@ -138,7 +138,7 @@ Layer pointwise_conv(Random& random) {
 Layer winograd_conv(Random& random) {
   const int64_t groups = random.pick({1, 1, 1, 2});
   const Sliding sliding =
-      random_sliding(random, random.pick({1, 2, 2, 2}), groups * awkward_channels(random),
+      random_sliding(random, random.pick({1, 2, 2, 2, 3}), groups * awkward_channels(random),
                      {1, 2, 3, 3, 3, 5, 7}, false);
   return conv_layer(random, sliding, groups, groups * awkward_channels(random), false);
 }
@@ -154,12 +154,18 @@ Layer grouped_conv(Random& random) {
   const int64_t groups = random.pick({1, 2, 3, 5, 9});
   const int64_t outputs = groups == 1 ? awkward_channels(random) : random.pick({2, 4, 8, 16});
   const int64_t depth = random.one_in(3) ? random.between(1, 5) : outputs;
-  Sliding sliding = random_sliding(random, 2, groups * depth, {1, 2, 3, 3, 5});
+  Sliding sliding = random_sliding(random, random.pick({2, 2, 3}), groups * depth, {1, 2, 3, 3, 5});
   if (groups == 1 && sliding.kernel[1] == 3) {
     op::Window& window = sliding.window;
     window.dilations[1] = window.pads_before[1] = window.pads_after[1] = random.between(1, 20);
   }
   return conv_layer(random, sliding, groups, groups * outputs, false);
+}
+
+Layer deep_conv(Random& random) {
+  const Sliding sliding =
+      random_sliding(random, 2, random.pick({32, 48, 64, 66, 80}), {1, 1, 2, 3});
+  return conv_layer(random, sliding, 1, awkward_channels(random), false);
 }
 
 Layer narrow_conv(Random& random) {
@@ -170,7 +176,7 @@ Layer narrow_conv(Random& random) {
 Layer depthwise_conv(Random& random) {
   const int64_t channels = awkward_channels(random);
   return conv_layer(random,
-                    random_sliding(random, random.pick({1, 2, 2, 2}), channels, {1, 2, 3, 3, 5, 7}),
+                    random_sliding(random, random.pick({1, 2, 2, 3}), channels, {1, 2, 3, 3, 5, 7}),
                     channels, channels);
 }
 
@@ -341,9 +347,11 @@ std::vector<LayerKind> layer_kinds() {
           {"pointwise_conv", "matmul", pointwise_conv},
           {"direct_conv", "direct_conv", any_conv},
           {"transposed_conv", "direct_conv", transposed_conv},
+          {"chunked_product", "chunked_product", deep_conv},
           {"narrow_conv", "narrow_conv", narrow_conv},
           {"winograd", "winograd", winograd_conv},
           {"long_winograd", "winograd", long_conv},
+          {"lean_winograd", "lean_winograd", winograd_conv},
           {"sliding_conv", "sliding_conv", grouped_conv},
           {"depthwise", "depthwise", depthwise_conv},
           {"pool", "pool", pool},

@@ -94,6 +94,19 @@ def test_products_take_denormals_as_zero_and_keep_their_activations(nncc):
     assert [summary for summary in summaries if "pointwise" in summary] == ["pointwise 300x64"]
 
 
+@pytest.mark.parametrize("flags", [*CPUS, ["-mcpu=x86-64"]], ids=str)
+def test_a_sigmoid_after_a_product_is_as_close_as_its_argument_allows(nncc, flags):
+    ends = [-np.inf, -3e38, -1e4, -88.8, 0, 1e-30, 1e4, 3e38, np.inf, np.nan]
+    x = floats([*np.linspace(-87, 40, 4001), *ends])[:, None]
+    lines = ["p = MatMul(x, w)  y = Sigmoid(p)"]
+    got = compute(nncc, lines, {"x": x}, {"w": np.ones((1, 16), "f")}, flags)["y"]
+    assert len(nncc.build("model.onnx", flags[0])["kernels"]) == 1
+    curve = x[: -len(ends)].astype(float)
+    error = np.abs(got[: -len(ends)] * (1 + np.exp(-curve)) - 1)
+    assert (error <= np.finfo("f").eps * (3 + np.abs(curve))).all()
+    np.testing.assert_array_equal(got[-len(ends) :, 0], [0, 0, 0, 0, 0.5, 0.5, 1, 1, 1, np.nan])
+
+
 def test_large_arguments_in_an_epilogue(nncc):
     """There the rare paths of these functions lie within a register tile."""
     x = np.resize(floats([1e18, 0.5, -3e38, 7, 1e30, 16777218, 2]), (5, 24))

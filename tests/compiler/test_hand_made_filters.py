@@ -37,7 +37,7 @@ def test_one_such_filter_among_trained_ones_rules_out_winograd(nncc, first):
     if first is not None:
         weights[7] = first
     model = make_model(f"y = {CONV}(x, w)", {"x": [1, 32, 24, 24]}, {"w": weights})
-    assert ("winograd" in schedules(nncc, model)) == (first is None)
+    assert any("winograd" in name for name in schedules(nncc, model)) == (first is None)
 
 
 @pytest.mark.parametrize("side", [3, 5, 7, 11])

@@ -44,7 +44,6 @@ def test_the_manifest_describes_the_build(nncc):
     assert manifest["workspace_bytes"] > manifest["arena_bytes"] > 0
     assert {kernel["schedule_source"] for kernel in manifest["kernels"]} == {"default"}
     assert ["a", "b"] in [kernel["nodes"] for kernel in manifest["kernels"]]
-    assert nncc.build(small_cnn(), "--optimize=size")["weights_bytes"] < manifest["weights_bytes"]
 
 
 def test_the_same_bytes_whatever_the_cache_and_the_jobs(nncc):

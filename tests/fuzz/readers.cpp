@@ -127,10 +127,10 @@ void read_tuning_log(const Path& path) {
            "a record does not survive being written");
     record.workload = WorkloadKey::of(workload);
     history.add(record);
-    replay(record.schedule, workload, cpu, Goal::Speed);
+    replay(record.schedule, workload, cpu);
   });
   for (const auto& [setting, standings] : history.settings())
-    select_plan(history, setting, workload, cpu, Goal::Speed);
+    select_plan(history, setting, workload, cpu);
 }
 
 }  // namespace nncc::fuzz

@@ -155,13 +155,16 @@ def test_weights_beyond_2_gib(nncc):
 
 
 def test_weights_that_fit_only_untransformed_are_packed_that_way(nncc):
-    """Winograd's transform makes them four times as large."""
+    """Winograd's transform makes the filters several times as large, and the table fills the rest."""
     body = " ".join(
         f"w{i} = ConstantOfShape<value = float[1] {{{(i + 1) * 1e-3 * np.pi}}}>(n)"
         f"  x{i + 1} = Conv<pads = [1, 1, 1, 1]>(x{i}, w{i})"
-        for i in range(15)
+        for i in range(4)
     )
-    model = make_model(body, {"x0": [1, 1024, 48, 48]}, {"n": [1024, 1024, 3, 3]}, ["x15"])
+    body += " table = ConstantOfShape<value = float[1] {0.3}>(m)  rows = Gather(table, ids)"
+    inputs = {"x0": [1, 1024, 96, 96], "ids": np.zeros(1, np.int64)}
+    sizes = {"n": [1024, 1024, 3, 3], "m": [400_000, 1024]}
+    model = make_model(body, inputs, sizes, ["x4", "rows"])
     result = nncc("inspect", nncc.save(model), "-mcpu=haswell")
     assert "do not fit, so this is built as with --optimize=size" in result.stderr
 

@@ -13,8 +13,8 @@ using namespace nncc::runtime;
 constexpr int32_t kTasks = 64;
 constexpr int32_t kRuns = 2000;
 
-void add_one(char* const* bases, const Address* operands, char* scratch, int32_t first,
-             int32_t end) {
+void add_one(char* const* bases, const Address* operands, char* scratch, int32_t first, int32_t end,
+             Bookmark* /*bookmark*/) {
   auto* const target = reinterpret_cast<int32_t*>(bases[operands[0].base]);
   const auto* const source = reinterpret_cast<int32_t*>(bases[operands[1].base]);
   for (int32_t task = first; task < end; ++task) {

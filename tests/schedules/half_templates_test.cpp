@@ -77,7 +77,8 @@ TEST_P(HalfTemplates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
     // A status would throw, so this also shows that a dirty workspace raises no false alarm.
     Tensor got;
     EXPECT_NO_THROW(got = run_compiled(graph, layer.inputs, machine, random_plan)[0]);
-    EXPECT_TRUE(is_close(got, layer.expected, kind.template_name == "winograd" ? 2e-2 : 5e-3));
+    EXPECT_TRUE(
+        is_close(got, layer.expected, kind.template_name.ends_with("winograd") ? 2e-2 : 5e-3));
     if (HasFailure()) ADD_FAILURE() << plans << to_text(graph, 0);
     ++tried;
   }

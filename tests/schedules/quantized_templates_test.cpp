@@ -178,7 +178,7 @@ std::vector<std::tuple<LayerKind, Machine>> pairings() {
     for (const MultiplyUnit& unit : multiply_units()) {
       if (is_integer(unit.sum) && unit.runs_on(cpu)) names.emplace(unit.family);
     }
-    names.insert("winograd");
+    names.insert({"winograd", "lean_winograd"});
     if (pair_unit(cpu) != nullptr) names.insert("generic");
     for (const std::string& name : names) kinds.push_back({name, name, any_conv});
     for (const LayerKind& kind : kinds) all.emplace_back(kind, machine);

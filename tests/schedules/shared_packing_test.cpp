@@ -23,7 +23,7 @@ TEST_P(SharedPacking, GivesEveryX86CpuAPlanThatIsRight) {
       const auto plan = [&](const Workload& workload) {
         std::vector<Plan> own;
         for (const CpuModel& cpu : cpus) own.push_back(default_plan(workload, cpu));
-        const std::vector<Plan> shared = share_packing(workload, cpus, own, Goal::Speed);
+        const std::vector<Plan> shared = share_packing(workload, cpus, own);
         EXPECT_TRUE(shared[i].packings == shared[0].packings);
         return shared[i];
       };
@@ -81,7 +81,7 @@ TEST(SharedWinograd, HasOneBlockOfPanelsOnAllCpus) {
                             Chooser::replaying({{"panel_block", panels}})));
   }
   ASSERT_NE(describe_schedule(own[0]), describe_schedule(own[1]));
-  const std::vector<Plan> shared = share_packing(workload, cpus, own, Goal::Speed);
+  const std::vector<Plan> shared = share_packing(workload, cpus, own);
   EXPECT_EQ(shared[0].template_name, "winograd");
   EXPECT_EQ(describe_schedule(shared[0]), describe_schedule(shared[1]));
 }

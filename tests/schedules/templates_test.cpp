@@ -49,7 +49,8 @@ TEST_P(Templates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
     };
     Tensor got;
     EXPECT_NO_THROW(got = run_compiled(layer.graph, layer.inputs, machine, random_plan)[0]);
-    EXPECT_TRUE(is_close(got, layer.expected, kind.template_name == "winograd" ? 2e-4 : 1e-5));
+    EXPECT_TRUE(
+        is_close(got, layer.expected, kind.template_name.ends_with("winograd") ? 2e-4 : 1e-5));
     if (HasFailure()) ADD_FAILURE() << "round " << round << '\n' << pair << to_text(layer.graph, 0);
     pairs.insert(pair);
   }
@@ -122,9 +123,11 @@ TEST(DefaultPlan, PicksTheTemplateMadeForTheLayer) {
 }
 
 TEST(DefaultPlan, KeepsWeightsAtTheirSizeWhenAskedTo) {
-  const Plan plan =
-      default_plan(conv_workload({1, 40, 40, 48}, {3, 3, 48, 48}, ""), CpuModel(), Goal::Size);
-  EXPECT_EQ(packed_bytes(plan.packings.at(1)), 3 * 3 * 48 * 48 * 4);
+  Workload workload = conv_workload({1, 40, 40, 48}, {3, 3, 48, 48}, "");
+  workload.enlarging = Enlarging::Never;
+  const Plan plan = default_plan(workload, CpuModel());
+  EXPECT_EQ(plan.template_name, "lean_winograd");
+  EXPECT_EQ(plan.packed_bytes(), (3 * 3 * 48 + 1) * 48 * 4);
 }
 
 TEST(Plans, ReplayFromTheirChoices) {

@@ -28,8 +28,8 @@ class Contests : public ::testing::Test {
     for (const Routine& routine : scheduled.routines) {
       trials_.push_back(
           {std::ssize(trials_),
-           make_plan(*competing_templates(routine.workload, target.model, Goal::Speed)[0],
-                     routine.workload, target.model,
+           make_plan(*competing_templates(routine.workload, target.model)[0], routine.workload,
+                     target.model,
                      Chooser([](const Choice& choice) { return choice.options[0]; }))});
     }
     contest_ = std::make_unique<Contest>(scheduled, std::vector{input_}, 2,

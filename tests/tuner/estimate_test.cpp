@@ -53,7 +53,7 @@ TEST_P(Estimates, PutAMatmulNearThePeakAndOneAccumulatorFarBelow) {
                        [&](const Workload& workload) { return default_plan(workload, cpu); }),
       1, 1);
   const Workload& workload = estimator.untuned().routines[0].workload;
-  const Trial chain{0, make_plan(*competing_templates(workload, cpu, Goal::Speed)[0], workload, cpu,
+  const Trial chain{0, make_plan(*competing_templates(workload, cpu)[0], workload, cpu,
                                  Chooser::replaying({{"rows", 1}, {"vectors", 1}}))};
   const Verdict verdict = estimator.compare(estimator.untuned().plans(), {&chain, 1}, 0)[0].value();
 

@@ -74,7 +74,7 @@ class Tuning : public ::testing::Test {
   /// What a later build takes from the log.
   Plan built() const {
     return select_plan(History::read({&log_, 1}), setting_, judge.untuned().routines[0].workload,
-                       judge.untuned().target.model, Goal::Speed);
+                       judge.untuned().target.model);
   }
 
   bool builds_the_default() const {

@@ -28,15 +28,18 @@ void warm_inputs(MemoryModel& memory, const Workload& workload, int64_t threads)
   }
 }
 
+bool uses_tile_registers(const Plan& plan) {
+  return (plan.unit != nullptr && plan.unit->registers == MultiplyUnit::Registers::Tiles) ||
+         std::ranges::any_of(plan.links, uses_tile_registers);
+}
+
 }  // namespace
 
 double estimate_cycles(const Routine& routine, const Target& target, int64_t threads,
                        const Path& scratch_file) {
   // What an irregular kernel does depends on the data, of which a trace has none. Nor does
   // it see what tile instructions read.
-  const MultiplyUnit* const unit = routine.plan.unit;
-  if (routine.workload.is_irregular() ||
-      (unit != nullptr && unit->registers == MultiplyUnit::Registers::Tiles))
+  if (routine.workload.is_irregular() || uses_tile_registers(routine.plan))
     return routine.plan.estimated_cycles();
   auto context = std::make_unique<llvm::LLVMContext>();
   std::unique_ptr<llvm::Module> module =

@@ -127,8 +127,8 @@ Trace::Trace(std::unique_ptr<llvm::LLVMContext> context, std::unique_ptr<llvm::M
   auto cycles = block_cycles.begin();
   for (llvm::Function& function : *module) {
     if (function.isDeclaration()) continue;
-    // A phase's own function reads only the tables of addresses, which are really there.
-    if (function.hasLocalLinkage()) instrumenter.replace_accesses(function);
+    // The tables of addresses are really there.
+    if (!function.hasFnAttribute(kOnlyDirects)) instrumenter.replace_accesses(function);
     for (llvm::BasicBlock& block : function) instrumenter.report_cycles(block, *cycles++);
     remove_arithmetic(function);
     function.setAttributes({});
@@ -156,9 +156,10 @@ uint64_t Trace::address_of(int64_t slot) {
 void Trace::play(int64_t phase, int64_t tasks) {
   char* const no_base = nullptr;
   auto* const scratch = reinterpret_cast<char*>(address_of(-1));  // NOLINT(*-no-int-to-ptr)
+  runtime::Bookmark bookmark;
   or_bug(jit_->lookup(phase_symbol(phase)))
       .toPtr<runtime::KernelFunction>()(&no_base, operands_.data(), scratch, 0,
-                                        static_cast<int32_t>(tasks));
+                                        static_cast<int32_t>(tasks), &bookmark);
 }
 
 }  // namespace nncc

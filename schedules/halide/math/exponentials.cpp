@@ -66,6 +66,22 @@ Expr sigmoid(const Expr& x) {
   return one / (one + power * polynomial(rest, exp_series(format, 1)));
 }
 
+Expr sigmoid_of_sum(const Expr& x) {
+  const Format format(x);
+  // exp(-x) = 2^(n + 8 * rest). Counting in eighths keeps both polynomials below 1, so nothing
+  // overflows until the power itself is infinite.
+  constexpr double kUnit = 8 * ln2;
+  const Expr bounded = at_most(at_least(x, -(format.bias + 1) * ln2), -kNegligible);
+  const Expr shift = format.real((1.5 * format.first_whole() + format.bias) / 8);
+  const Expr shifted = bounded * format.real(-1 / kUnit) + shift;
+  const Expr rest = bounded * format.real(-1 / kUnit) + (shift - shifted);
+  // Pade's quotient of degree 3, which shares the sigmoid's division.
+  const Expr even = rest * rest + format.real(10 / (kUnit * kUnit));
+  const Expr odd = rest * (even * format.real(kUnit / 12) + format.real(50 / (12 * kUnit)));
+  const Expr below = even - odd;
+  return below / (power_of_two(format, format.bits(shifted)) * (even + odd) + below);
+}
+
 Expr softplus(const Expr& x) {
   const Expr small = exp_of_negative(negate(abs(x)));
   return at_least(x, 0) + log_ratio(small / (small + Format(x).real(2)), 1.0 / 3);

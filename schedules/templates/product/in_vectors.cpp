@@ -201,7 +201,8 @@ TiledProduct as_tiled(const VectorProduct& product) {
       .weight_bytes = Split::typical_extent(tiling.panels.tiles()) *
                       tiling.panel_bytes().typical() / (product.widens_panels ? 2 : 1),
       .result_bytes = product.workload.result.span_bytes().typical(),
-      .can_prefetch = shape.is_right_packed && !product.widens_panels};
+      .can_prefetch = shape.is_right_packed && !product.widens_panels,
+      .strips = product.workload.strips};
 }
 
 /// A tile that converts its weights as it loads them does so for its few rows only.
@@ -232,6 +233,9 @@ Phase multiplying_phase(const VectorProduct& product) {
         {{[product](Nest& nest) { product.widen_panel(nest); }}, product.blocks.panels.factor()});
   }
   phase.loops.back().steps.emplace_back(product);
+  if (!product.blocks.has_panels_outside)
+    phase.sweep = product.contraction.sweep(product.workload, product.block_rows(),
+                                            product.blocks.panels.tiles());
   return phase;
 }
 
@@ -245,6 +249,7 @@ Plan plan_in_vectors(const ProductOperands& operands, const Dim& all_rows, const
   if (widens_rows) {
     shape.left = DType::Float32;
     shape.left_step = 1;
+    shape.row_pitch = shape.reduction().typical() * byte_size(shape.left);
     shape.has_even_rows = shape.reduction().is_constant();
   }
   if (widens_panels) shape.right = DType::Float32;
@@ -270,6 +275,7 @@ Plan plan_in_vectors(const ProductOperands& operands, const Dim& all_rows, const
     plan.phases.push_back({shape.batches * tiling.panels.tiles(),
                            {{{[product](Nest& nest) { product.pack_panel(nest); }}}},
                            2 * typical(tiling.packed_bytes()) / cpu.l3_bytes_per_cycle});
+    plan.phases.back().prepares_weights = true;
   }
   const double cycles = product_cycles(tiling) + widening_cycles(product, cpu) +
                         epilogue_cycles(product.workload, cpu);

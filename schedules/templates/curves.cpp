@@ -1,8 +1,7 @@
-#include "schedules/curves.h"
+#include "schedules/templates/curves.h"
 
 #include <unordered_map>
 
-#include "schedules/halide/nest.h"
 #include "schedules/lookups.h"
 #include "schedules/parts/costs.h"
 #include "schedules/templates/declarations.h"
@@ -66,19 +65,22 @@ Plan plan_by_default(const Workload& workload, const CpuModel& cpu) {
   return plan_generic(workload, cpu, defaults);
 }
 
-/// Appends the phases of `part`, whose steps find some regions elsewhere.
+/// Appends the phases of `part`, whose steps find some regions elsewhere. The table comes first in
+/// the temporary, before all that those have there.
 void append(Plan& plan, const std::vector<Phase>& part, const std::map<Region, Region>& places) {
-  for (Phase phase : part) {
-    for (StepLoop& loop : phase.loops) {
-      for (Step& step : loop.steps) {
-        step = [inner = step, places](Nest& nest) {
-          for (const auto& [region, actual] : places) nest.redirect(region, actual);
-          inner(nest);
-        };
-      }
-    }
-    plan.phases.push_back(std::move(phase));
+  for (const Phase& phase : part) {
+    plan.phases.emplace_back(phase).relocate([places](Region region) {
+      if (places.contains(region)) return places.at(region);
+      if (region.base == Region::Base::Temporary) region.byte_offset += kTableEntries;
+      return region;
+    });
   }
+}
+
+bool loads_first_operand(const te::Expr& root) {
+  return std::ranges::any_of(te::post_order(root), [](const te::Expr& node) {
+    return node->is_load() && node->source == te::operand(0);
+  });
 }
 
 bool uses_reduction(const te::Expr& root) {
@@ -99,34 +101,37 @@ Plan plan_with_table(const Workload& workload, const CpuModel& cpu,
   const double trip_cycles = 2 * static_cast<double>(cpu.vector_bytes) / cpu.l2_bytes_per_cycle;
   if (!curve || saved_cycles(*curve, cpu) < 2 * trip_cycles) return plan_rest(workload);
 
-  // The rest reads the table as one more operand, and after that the bytes that the anchor makes.
+  // The rest reads the table as one more operand, and the bytes that an anchor makes as its first.
   const int64_t table = std::ssize(workload.operands);
   const Layout entries = Layout::dense(curve->to->dtype, {kTableEntries});
   const bool has_head = workload.anchor.has_value();
-  const bool is_in_place = is_byte(workload.result.dtype);
+  const bool is_in_place = is_byte(workload.result.dtype) && workload.strips == 0;
   Layout bytes = is_in_place ? workload.result : Layout::dense(DType::UInt8, workload.result.sizes);
   bytes.dtype = curve->from->dtype;
-  const te::Expr byte = has_head
-                            ? te::load(te::operand(table + 1), bytes.dtype, te::axes(bytes.rank()))
-                            : curve->from;
+  const te::Expr byte =
+      has_head ? te::load(te::operand(0), bytes.dtype, te::axes(bytes.rank())) : curve->from;
   const te::Expr entry = te::load(te::operand(table), entries.dtype,
                                   {te::cast(DType::Index, te::cast(DType::UInt8, byte))});
   Workload tail = pointwise(workload, workload.result,
                             replaced(value, {{curve->to.get(), entry}, {curve->from.get(), byte}}));
-  tail.operands.insert(tail.operands.end(), {{entries}, {bytes}});
-  if (has_head && (uses_reduction(tail.computation.result().value) || !uses_reduction(curve->from)))
-    return plan_rest(workload);
+  tail.operands.push_back({entries});
+  if (has_head) {
+    tail.operands[0] = {bytes};
+    const te::Expr beside_byte = replaced(value, {{curve->from.get(), te::axis(0)}});
+    if (uses_reduction(beside_byte) || loads_first_operand(beside_byte) ||
+        !uses_reduction(curve->from))
+      return plan_rest(workload);
+  }
 
   Workload head = workload;
   head.result = bytes;
   head.computation.stages[0].value = curve->from;
   Plan plan = plan_rest(has_head ? head : tail);
   const std::vector<Phase> own = std::exchange(plan.phases, {});
-  const Region table_region = Region::temporary(round_up(plan.temporary_bytes, kCacheLine));
+  plan.temporary_bytes = kTableEntries + round_up(plan.temporary_bytes, kCacheLine);
   const Region bytes_region =
-      is_in_place ? Region::result() : Region::temporary(table_region.byte_offset + kTableEntries);
-  plan.temporary_bytes = table_region.byte_offset + kTableEntries +
-                         (has_head && !is_in_place ? bytes.type().bytes() : 0);
+      is_in_place ? Region::result() : Region::temporary(plan.temporary_bytes);
+  if (has_head && !is_in_place) plan.temporary_bytes += bytes.type().bytes();
   plan.writes_once = plan.writes_once && !has_head;
 
   const te::Expr each = te::cast(bytes.dtype, te::cast(DType::Int32, te::axis(0)));
@@ -134,11 +139,14 @@ Plan plan_with_table(const Workload& workload, const CpuModel& cpu,
          plan_by_default(
              pointwise(workload, entries, replaced(curve->to, {{curve->from.get(), each}})), cpu)
              .phases,
-         {{Region::result(), table_region}});
-  if (has_head) append(plan, own, {{Region::result(), bytes_region}});
-  append(
-      plan, has_head ? plan_by_default(tail, cpu).phases : own,
-      {{Region::of_operand(table), table_region}, {Region::of_operand(table + 1), bytes_region}});
+         {{Region::result(), Region::temporary()}});
+  plan.phases[0].prepares_weights = true;
+  std::map<Region, Region> places = {{Region::of_operand(table), Region::temporary()}};
+  if (has_head) {
+    append(plan, own, {{Region::result(), bytes_region}});
+    places[Region::of_operand(0)] = bytes_region;
+  }
+  append(plan, has_head ? plan_by_default(tail, cpu).phases : own, places);
   return plan;
 }
 

@@ -8,7 +8,7 @@
 #include "schedules/halide/emitter.h"
 #include "schedules/halide/scalar.h"
 #include "schedules/parts/tile_sum.h"
-#include "schedules/templates/winograd.h"
+#include "schedules/templates/winograd/convolution.h"
 
 namespace nncc {
 namespace {
@@ -53,12 +53,12 @@ std::map<int64_t, double> watched_points(const Winograd& winograd, const Winogra
 /// Mean squares of a pixel, in which each channel counts as much as its weights do.
 class Watch {
  public:
-  Watch(Nest& nest, const Winograd& winograd, Expr group, Expr block)
-      : nest_(nest), winograd_(winograd), group_(std::move(group)), block_(std::move(block)) {}
+  Watch(Nest& nest, const Winograd& winograd, Winograd::Position at)
+      : nest_(nest), winograd_(winograd), at_(std::move(at)) {}
 
   /// Of the whole tile, by lane.
   Tile of_tile() const {
-    const int64_t phases = winograd_.y.phases() * winograd_.x.phases();
+    const int64_t phases = winograd_.phases();
     const RDom r = make_loops({Range::upto(vectors_.tiles()), Range::upto(phases)});
     const auto rows = watched_points(winograd_, winograd_.y);
     const auto columns = watched_points(winograd_, winograd_.x);
@@ -67,9 +67,8 @@ class Watch {
       for (const auto& [j, column_gain] : columns) {
         const Expr value = nest_.load_as(
             Halide::Float(32), winograd_.input_region(), winograd_.transformed_type(),
-            winograd_.input_row(group_, block_, row_) +
-                number((i * winograd_.x.points() + j) * winograd_.input_point_stride()) +
-                r[1] * number(winograd_.channels()) + channel(r[0]));
+            winograd_.input_vector(at_, row_, number(i * winograd_.x.points() + j), r[1],
+                                   tile_start(vectors_, r[0])) + lane_);
         Expr& squares = by_gain[row_gain * column_gain];
         squares = squares.defined() ? squares + value * value : value * value;
       }
@@ -88,29 +87,35 @@ class Watch {
 
   /// The least of any probe.
   Tile of_smallest_probe() const {
+    const Planes& planes = winograd_.planes;
     Probes y{winograd_.y};
     Probes x{winograd_.x};
     for (Probes* probes : {&x, &y}) {
       while (probes->outputs > 1 &&
-             y.length() * x.length() * winograd_.channels() < kLeastProbeElements)
+             planes.kernel * y.length() * x.length() * winograd_.channels() < kLeastProbeElements)
         --probes->outputs;
     }
     const Var across("across"), down("down");
     const RDom r = make_loops(
-        {Range::upto(vectors_.tiles()), Range::upto(x.length()), Range::upto(y.length())});
+        {Range::upto(vectors_.tiles()), Range::upto(x.length()), Range::upto(y.length()), Range::upto(planes.kernel)});
     const Layout& input = winograd_.workload.operands[0].layout;
-    const Exprs tile = winograd_.tile_coordinates(row_);
-    const Exprs at = {tile[0], y.pixel(tile[1], down, r[2]), x.pixel(tile[2], across, r[1]),
-                      group_ * number(winograd_.channels()) + channel(r[0])};
-    const Expr value = nest_.load_as(Halide::Float(32), Region::of_operand(0), input.dtype,
-                                     offset_of(at, input.strides));
+    const Exprs tile = winograd_.tile_coordinates(at_, row_);
+    const Expr plane = planes.under(tile[0], r[3]);
+    const Expr nearest_plane = clamp(plane, 0, number(planes.input_size - 1));
+    const Exprs at = planes.in_input(tile[0], nearest_plane,
+                                     {y.pixel(tile[1], down, r[2]), x.pixel(tile[2], across, r[1]),
+                                      at_.group * number(winograd_.channels()) + channel(r[0])});
+    const Expr value = select(plane == nearest_plane,
+                              nest_.load_as(Halide::Float(32), Region::of_operand(0), input.dtype,
+                                            offset_of(at, input.strides)),
+                              0.0F);
     Tile probe("probe", {lanes()}, {across, down, row_});
     probe.define(0.0F);
     probe.update(r, probe.own() + value * value * importance(r[0]));
 
     const RDom each = make_loops({Range::upto(x.count()), Range::upto(y.count())});
     const Expr mean = sum_of_lanes(probe, {each[0], each[1], row_}) *
-                      (1 / static_cast<float>(y.length() * x.length()));
+                      (1 / static_cast<float>(planes.kernel * y.length() * x.length()));
     Tile smallest("smallest", {}, {row_});
     smallest.define(std::numeric_limits<float>::infinity());
     smallest.update(each, select(mean < smallest.own(), mean, smallest.own()));
@@ -130,15 +135,16 @@ class Watch {
   Tile::Axis lanes() const { return {lane_, vectors_.factor(), Tile::Loop::Vectorized}; }
   Expr channel(const Expr& vector) const { return tile_start(vectors_, vector) + lane_; }
   Expr importance(const Expr& vector) const {
+    const int64_t start = winograd_.weights == WinogradWeights::Stored
+                              ? winograd_.transformed_packing().importances_start()
+                              : winograd_.original_packing().importances_start();
     return nest_.load(Region::of_operand(1), DType::Float32,
-                      number(winograd_.packing().importances_start() / byte_size(DType::Float32)) +
-                          group_ * number(winograd_.channels()) + channel(vector));
+                      number(start / byte_size(DType::Float32)) + at_.group * number(winograd_.channels()) + channel(vector));
   }
 
   Nest& nest_;
   const Winograd& winograd_;
-  Expr group_;
-  Expr block_;
+  Winograd::Position at_;
   Split vectors_ =
       Split::of(winograd_.channels(), nest_.cpu().lanes(DType::Float32), Tail::Overlap);
   Var lane_{"lane"}, row_{"row"};
@@ -146,9 +152,8 @@ class Watch {
 
 }  // namespace
 
-void mark_rough_winograd_tiles(Nest& nest, const Winograd& winograd, const Expr& group,
-                               const Expr& block, const Range& rows) {
-  const Watch watch(nest, winograd, group, block);
+void mark_rough_winograd_tiles(Nest& nest, const Winograd& winograd, const Winograd::Position& at, const Range& rows) {
+  const Watch watch(nest, winograd, at);
   Tile whole = watch.of_tile();
   Tile smallest = watch.of_smallest_probe();
   const RDom r = make_loops({Range::upto(1), rows});
@@ -156,7 +161,7 @@ void mark_rough_winograd_tiles(Nest& nest, const Winograd& winograd, const Expr&
   // Halide's <= holds for a NaN, and its < does not.
   const Expr is_smooth = size <= smallest.at({}, {r[1]}) * (kRoughRatio * kRoughRatio) &&
                          size < std::numeric_limits<float>::infinity();
-  nest.store(r, 0, winograd.input_region(), winograd.mark_of(group, block, r[1]),
+  nest.store(r, 0, winograd.input_region(), winograd.mark_of(at, r[1]),
              cast(Halide::Int(static_cast<int>(8 * winograd.word_bytes())), !is_smooth));
   nest.compute_in_registers(whole, r[1]);
   nest.compute_in_registers(smallest, r[1]);
@@ -167,25 +172,24 @@ void convolve_rough_winograd_tiles(Nest& nest, const Winograd& winograd) {
   const WinogradAxis& x = winograd.x;
   const WinogradOutputs outputs(nest, winograd, /*are_rough=*/true);
   const Halide::Type type = arithmetic_type(winograd.tiling.shape.sum, nest.cpu());
-  const Layout& weights = winograd.workload.operands[1].layout;
+  const Ints kernel = {winograd.planes.kernel, y.kernel, x.kernel};
 
   const Var lane("lane"), j("j"), i("i"), vector("vector"), row("row");
   const Exprs output = outputs.coordinates({lane, j, i, vector, row});
   TileSum sums(
       {{lane, winograd.tiling.vectors.factor(), Tile::Loop::Vectorized}, {j, x.tiles.factor()}},
       {i, vector, row}, Halide::Internal::make_zero(type),
-      y.kernel * x.kernel * winograd.channels(), kProductBlocking);
-  sums.add({winograd.channels(), x.kernel, y.kernel}, [&](Tile& tile, const Terms& terms) {
+      product(kernel) * winograd.channels(), kProductBlocking);
+  sums.add({winograd.channels(), kernel[2], kernel[1], kernel[0]}, [&](Tile& tile, const Terms& terms) {
     const Exprs tap = terms.coordinates();
     const Expr at_y = output[1] * number(y.stride) - number(y.pad_before) + tap[2];
     const Expr at_x = output[2] * number(x.stride) - number(x.pad_before) + tap[1];
+    const Expr& group = outputs.task.group;
     const Expr element = winograd.load_padded(
-        nest, {output[0], at_y, at_x, outputs.task.group * number(winograd.channels()) + tap[0]},
-        type);
+        nest, output[0], tap[3], {at_y, at_x, group * number(winograd.channels()) + tap[0]}, type);
     const Expr weight =
-        nest.load_as(type, Region::of_operand(1), weights.dtype,
-                     number(winograd.packing().originals_start() / byte_size(weights.dtype)) +
-                         offset_of({tap[2], tap[1], tap[0], output[3]}, weights.strides));
+        winograd.original_weight(nest, type, group, flat_index({tap[3], tap[2], tap[1]}, kernel),
+                                 tap[0], outputs.first_vector + vector, lane);
     tile.update(terms.loops, tile.own() + element * weight);
   });
   const RDom& r = outputs.loops;

@@ -10,7 +10,8 @@
 #include "schedules/halide/short_floats.h"
 #include "schedules/parts/product_nest.h"
 #include "schedules/parts/zero_point.h"
-#include "schedules/templates/winograd.h"
+#include "schedules/templates/winograd/convolution.h"
+#include "schedules/templates/winograd/scaled_sum.h"
 
 namespace nncc {
 namespace {
@@ -19,36 +20,12 @@ using Halide::RDom;
 using Halide::Var;
 using Data = std::function<Expr(int)>;
 
-Expr times(const Expr& x, double factor) {
-  if (x.type().is_float()) return x * Halide::Internal::make_const(x.type(), factor);
-  ensure(factor == std::trunc(factor), "an integer transform has a fraction");
-  const Expr magnitude = Halide::Internal::make_const(x.type(), std::abs(factor));
-  return factor < 0 ? Halide::Internal::make_zero(x.type()) - x * magnitude : x * magnitude;
-}
-
-/// A sum of multiples, kept as `scale * value` so that equal sums at other scales share their code.
-struct ScaledSum {
-  double scale = 0;
-  Expr value;
-
-  void add(double coefficient, const Expr& term) {
-    if (coefficient == 0) return;
-    if (!value.defined()) {
-      *this = {coefficient, term};
-    } else if (std::abs(coefficient) == std::abs(scale)) {
-      value = coefficient == scale ? value + term : value - term;
-    } else {
-      value = value + times(term, coefficient / scale);
-    }
-  }
-};
-
 /// Sums terms, starting from one with coefficient 1 if there is any, to save a multiplication.
 Expr sum_of(std::vector<ScaledSum> terms) {
   std::ranges::stable_partition(terms, [](const ScaledSum& term) { return term.scale == 1; });
   ScaledSum total;
   for (const ScaledSum& term : terms) total.add(term.scale, term.value);
-  return total.scale == 1 ? total.value : times(total.value, total.scale);
+  return total.total();
 }
 
 /// Row `which` of the input transform. The rows of points p and -p share their even and odd parts.
@@ -96,14 +73,18 @@ Split chunks_of(int64_t vectors, const Winograd& winograd, int64_t lanes) {
 
 }  // namespace
 
-Expr Winograd::load_padded(Nest& nest, const Exprs& at, Halide::Type type) const {
+Expr Winograd::load_padded(Nest& nest, const Expr& picture, const Expr& plane_tap,
+                           const Exprs& within, Halide::Type type) const {
   // Padding is read from the nearest pixel and masked off, which needs no branches.
   const Layout& input = workload.operands[0].layout;
-  const Exprs nearest = {at[0], clamp(at[1], 0, number(y.input_size - 1)),
-                         clamp(at[2], 0, number(x.input_size - 1)), at[3]};
-  const Expr mask = Halide::cast<int>(nearest[1] != at[1] || nearest[2] != at[2]) - 1;
+  const Expr plane = planes.under(picture, plane_tap);
+  const Expr nearest_plane = clamp(plane, 0, number(planes.input_size - 1));
+  const Exprs nearest = {clamp(within[0], 0, number(y.input_size - 1)),
+                         clamp(within[1], 0, number(x.input_size - 1)), within[2]};
+  const Expr mask = Halide::cast<int>(nearest[0] != within[0] || nearest[1] != within[1] || nearest_plane != plane) - 1;
   const Expr element =
-      nest.load(Region::of_operand(0), input.dtype, offset_of(nearest, input.strides));
+      nest.load(Region::of_operand(0), input.dtype,
+                offset_of(planes.in_input(picture, nearest_plane, nearest), input.strides));
   if (is_integer())
     return convert_integer(nest, input.dtype, DType::Int16, element) & Halide::cast<int16_t>(mask);
   const Halide::Type bits = Halide::Int(element.type().bits());
@@ -119,11 +100,14 @@ WinogradOutputs::WinogradOutputs(Nest& nest, const Winograd& winograd, bool are_
   const int64_t group_vectors = winograd.group_width() / vectors.factor();
   first_vector = task.panel_group * number(group_vectors);
   const Range own_vectors = {0, min(number(group_vectors), number(vectors.tiles()) - first_vector)};
+  Range tiles = winograd.rows_of(task.block);
+  if (winograd.chunk_count() > 1)
+    tiles.end = select(task.chunk == number(winograd.chunk_count() - 1), tiles.end, tiles.begin);
   loops = make_loops({Range::upto(vectors.factor()), Range::upto(columns.factor()),
-                      Range::upto(rows.factor()), own_vectors, winograd.rows_of(task.block)});
+                      Range::upto(rows.factor()), own_vectors, tiles});
   if (!winograd.is_integer()) {
     const Expr mark = nest.load(winograd.input_region(), signed_integer_of(winograd.word_bytes()),
-                                winograd.mark_of(task.group, task.block, loops[4]));
+                                winograd.mark_of(task, loops[4]));
     loops.where(are_rough ? mark > 0 : mark <= 0);
   }
   const Exprs at = coordinates(variables_of(loops));
@@ -135,7 +119,7 @@ WinogradOutputs::WinogradOutputs(Nest& nest, const Winograd& winograd, bool are_
 
 Exprs WinogradOutputs::coordinates(const Exprs& point) const {
   const Split& vectors = winograd.tiling.vectors;
-  const Exprs tile = winograd.tile_coordinates(point[4]);
+  const Exprs tile = winograd.tile_coordinates(task, point[4]);
   return {tile[0], tile[1] * number(winograd.y.tiles.factor()) + point[2],
           tile[2] * number(winograd.x.tiles.factor()) + point[1],
           task.group * number(vectors.extent()) + tile_start(vectors, first_vector + point[3]) +
@@ -143,11 +127,13 @@ Exprs WinogradOutputs::coordinates(const Exprs& point) const {
 }
 
 void WinogradOutputs::store(Nest& nest, const Expr& sum) const {
-  Emitter(nest, winograd.workload).store(loops, 1, coordinates(variables_of(loops)), sum);
+  const Exprs at = coordinates(variables_of(loops));
+  Emitter(nest, winograd.workload)
+      .store(loops, 1, winograd.planes.in_result(at[0], {at[1], at[2], at[3]}), sum);
 }
 
-void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& group,
-                              const Expr& block, const Range& rows) {
+void transform_winograd_input(Nest& nest, const Winograd& winograd, const Winograd::Position& at,
+                              const Range& rows) {
   const WinogradAxis& y = winograd.y;
   const WinogradAxis& x = winograd.x;
   const Split vectors =
@@ -160,7 +146,7 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
     const auto channel = [&](const Expr& of_chunk, const Expr& of_vector, const Expr& of_lane) {
       return tile_start(vectors, of_chunk * number(chunks.factor()) + of_vector) + of_lane;
     };
-    const Exprs tile = winograd.tile_coordinates(row);
+    const Exprs tile = winograd.tile_coordinates(at, row);
     const auto position = [](const WinogradAxis& axis, const Expr& of_tile, const Expr& point,
                              const Expr& of_phase) {
       return (of_tile * number(axis.tiles.factor()) + point) * number(axis.stride) +
@@ -168,10 +154,10 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
     };
     const auto pixel = [&](int point) {
       return winograd.load_padded(
-          nest,
-          {tile[0], position(y, tile[1], point, phase / number(x.phases())),
+          nest, tile[0], phase / number(y.phases() * x.phases()),
+          {position(y, tile[1], point, phase / number(x.phases()) % number(y.phases())),
            position(x, tile[2], j, phase % number(x.phases())),
-           group * number(winograd.channels()) + channel(chunk, vector, lane)},
+           at.group * number(winograd.channels()) + channel(chunk, vector, lane)},
           arithmetic_type(winograd.transformed_type(), nest.cpu()));
     };
     Tile columns("columns",
@@ -184,15 +170,12 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Expr& 
 
     const RDom r = make_loops({Range::upto(vectors.factor()), Range::upto(x.points()),
                                Range::upto(piece.size()), Range::upto(y.points()),
-                               Range::of_piece(piece), Range::upto(y.phases() * x.phases()), rows});
+                               Range::of_piece(piece), Range::upto(winograd.phases()), rows});
     const Expr value = input_transform(winograd.matrices_of(x).input, r[1], [&](int point) -> Expr {
       return columns.at({r[0], r[3], r[2], point}, {r[4], r[5], r[6]});
     });
     nest.store(r, 1, winograd.input_region(),
-               (winograd.input_row(group, block, r[6]) +
-                (r[3] * number(x.points()) + r[1]) * number(winograd.input_point_stride())) *
-                       number(winograd.elements_per_word()) +
-                   r[5] * number(winograd.channels()) + channel(r[4], r[2], r[0]),
+               winograd.input_vector(at, r[6], r[3] * number(x.points()) + r[1], r[5], channel(r[4], r[2], 0)) + r[0],
                value);
     nest.compute_on_stack(columns, r[4]);
   }
@@ -203,28 +186,41 @@ void multiply_winograd_points(Nest& nest, const Winograd& winograd) {
   const ProductTiling& tiling = winograd.tiling;
   const Range panels = Range::of_tile(winograd.blocks.panels, at.panel_group);
   ProductAccess access{.left_region = winograd.input_region(),
-                       .right_region = Region::of_operand(1)};
+                       .right_region = winograd.weight_region()};
   access.left_start = [&](const Expr& point, const TileRow& row, const Exprs&) {
-    return point * number(winograd.input_point_stride()) +
-           winograd.input_row(at.group, at.block, row.index());
+    return (at.chunk * number(winograd.points()) + point) * number(winograd.input_point_stride()) +
+           winograd.input_row(at, row.index());
   };
   access.panel_start = [&](const Expr& point, const Expr& panel) {
-    const Expr first =
-        (at.group * number(tiling.panels.tiles()) + panels.begin) * number(winograd.points());
-    return (first + point * (panels.end - panels.begin) + panel - panels.begin) *
-           number(tiling.panel_elements());
+    return winograd.panel_start(at, point, panel);
   };
   access.prefetch_tiles = winograd.blocks.prefetches ? winograd.blocks.tiles.factor() : 0;
   // Vectors are stored side by side, so that an overlapping last one needs no care here.
+  const auto position = [&](const Expr& point, const Expr& row, const Expr& panel, const Expr& within) {
+    return point * number(winograd.product_point_stride()) +
+           (row - winograd.first_row(at.block)) * number(winograd.group_width()) +
+           (panel - panels.begin) * number(tiling.panel_width()) + within;
+  };
+  // The chunks of a long sum, or of one in float16, are its blocks.
+  const bool has_chunks = winograd.chunk_count() > 1;
+  const bool has_blocks = has_chunks && !winograd.is_integer() && (tiling.shape.sum == DType::Float16 ||
+                          kProductBlocking.is_long(winograd.chunk_count() * tiling.shape.depth));
+  if (has_chunks && !has_blocks) {
+    access.resumed_sum = [&](const Expr& point, const TileRow& row, const Expr& panel, const Expr& within) {
+      return nest.load(Winograd::product_region(), tiling.shape.sum, position(point, row.index(), panel, within));
+    };
+  }
   access.store = [&](const Halide::RDom& loops, const Expr& point, const TileRow& row, const Expr&,
                      const Expr& sum) {
-    const Expr column = (loops[4] - panels.begin) * number(tiling.panel_width()) +
-                        loops[1] * number(tiling.vectors.factor()) + loops[0];
-    nest.store(loops, 2, Winograd::product_region(),
-               point * number(winograd.product_point_stride()) +
-                   (row.index() - winograd.first_row(at.block)) * number(winograd.group_width()) +
-                   column,
-               sum);
+    const Expr own = position(point, row.index(), loops[4], loops[1] * number(tiling.vectors.factor()) + loops[0]);
+    Expr total = sum;
+    if (has_blocks) total += nest.load_as(sum.type(), Winograd::product_region(), tiling.shape.sum, own);
+    if (winograd.weights == WinogradWeights::ByTask) {
+      const Expr in_block = point * number(winograd.block_rows()) + row.first - winograd.first_row(at.block);
+      total = after(prefetch_winograd_weights(nest, winograd, at, loops[4], in_block * number(tiling.panels.factor()),
+                                              row.within * number(tiling.panels.factor()) + loops[1]), total);
+    }
+    nest.store(loops, 2, Winograd::product_region(), own, total);
   };
   add_product(nest, tiling, access, Range::upto(winograd.points()), panels,
               Range::of_tile(winograd.blocks.tiles, at.block));

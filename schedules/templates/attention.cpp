@@ -173,7 +173,7 @@ int64_t best_height(const Workload& workload, int64_t queries, int64_t height,
 
 }  // namespace
 
-Plan plan_chain(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
+Plan plan_attention(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const Dim& queries = workload.links[0].result.sizes.end()[-2];
   // Each strip reads all keys and values again, so it is about as tall as half of L2 allows.
   const int64_t height = std::clamp<int64_t>(

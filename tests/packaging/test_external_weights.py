@@ -155,7 +155,7 @@ def test_weights_beyond_2_gib(nncc):
 
 
 def test_weights_that_fit_only_untransformed_are_packed_that_way(nncc):
-    """Winograd's transform makes the filters several times as large, and the table fills the rest."""
+    """Winograd's transform enlarges the filters several times, and the table fills the rest."""
     body = " ".join(
         f"w{i} = ConstantOfShape<value = float[1] {{{(i + 1) * 1e-3 * np.pi}}}>(n)"
         f"  x{i + 1} = Conv<pads = [1, 1, 1, 1]>(x{i}, w{i})"

@@ -76,6 +76,13 @@ double by_task_cycles(const Winograd& winograd, const CpuModel& cpu) {
                              cpu);
 }
 
+/// Of those cycles. A core with pipes to spare runs more of them beside the products, and none does
+/// so for a strided kernel, whose transform has to pick its taps.
+double exposed_share(const Winograd& winograd, const CpuModel& cpu) {
+  if (winograd.y.stride * winograd.x.stride > 1) return 1;
+  return cpu.fmas_per_cycle > 1 && !cpu.computes_in_halves() ? 0.65 : 0.8;
+}
+
 }  // namespace
 
 TiledProduct Winograd::as_tiled() const {
@@ -132,9 +139,7 @@ double winograd_later_cycles(const Winograd& winograd, const CpuModel& cpu) {
   double products =
       typical(winograd.groups * winograd.courses * winograd.chunk_count()) * product_cycles(tiling);
   if (winograd.weights == WinogradWeights::ByTask) {
-    // A core with several pipes does some of that beside the products.
-    products += by_task_cycles(winograd, cpu) *
-                (cpu.fmas_per_cycle > 1 && !cpu.computes_in_halves() ? 0.65 : 0.8);
+    products += by_task_cycles(winograd, cpu) * exposed_share(winograd, cpu);
   }
   // Stored weights come as one stream, which a large machine's memory is slower at than at several.
   const bool is_slow = winograd.weights == WinogradWeights::Stored && !cpu.has_small_last_cache();

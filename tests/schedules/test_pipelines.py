@@ -5,7 +5,15 @@ import json
 import numpy as np
 import pytest
 
-from harness import ARM, assert_agrees_with_onnx_runtime, make_model, noise, onnx_runtime
+from harness import (
+    ARM,
+    assert_agrees_with_onnx_runtime,
+    assert_matches,
+    make_model,
+    noise,
+    onnx_runtime,
+)
+from platforms import PLATFORMS
 
 CHANNELS = 64
 MIDDLES = {
@@ -67,6 +75,39 @@ def test_a_pipeline_takes_every_size_of_a_range(nncc):
     assert pipelines(inspect(nncc, model, *flags))
     for height, width in [(1, 1), (400, 3), (2, 400), (131, 77)]:
         assert_agrees_with_onnx_runtime(nncc, model, {"x": noise(1, 4, height, width)}, *flags)
+
+
+def test_a_pipeline_takes_an_empty_batch(nncc):
+    model = make_model(BLOCK, {"x": ["n", 4, 90, 90]}, WEIGHTS)
+    assert pipelines(inspect(nncc, model, "--dim=n=0..6"))
+    for count in (0, 3):
+        assert_agrees_with_onnx_runtime(nncc, model, {"x": noise(count, 4, 90, 90)}, "--dim=n=0..6")
+
+
+@pytest.mark.parametrize("name", ["aarch64", "armv7", "mingw"])
+def test_a_pipeline_runs_in_a_library_for_another_platform(nncc, name):
+    x = noise(1, 4, 120, 120)
+    model = make_model(BLOCK, {"x": x}, WEIGHTS)
+    kernels = nncc.build(model, *PLATFORMS[name].flags)["kernels"]
+    assert any(kernel["schedule"].startswith("pipeline") for kernel in kernels)
+    (expected,) = onnx_runtime(model).run(None, {"x": x})
+    assert_matches(PLATFORMS[name].compute(nncc, x, expected), expected)
+
+
+@pytest.mark.parametrize("triple", ["arm64-apple-ios", "x86_64-apple-macos", "x86_64-windows-msvc"])
+def test_a_pipeline_needs_nothing_from_the_system(nncc, triple):
+    """nncc links a shared library itself, and so would find a missing symbol."""
+    model = make_model(BLOCK, {"x": [1, 4, 400, 400]}, WEIGHTS)
+    kernels = nncc.build(model, f"-mtriple={triple}", "--emit=shared")["kernels"]
+    assert any(kernel["schedule"].startswith("pipeline") for kernel in kernels)
+
+
+def test_measured_trials_of_a_pipeline_give_its_results(nncc):
+    model = nncc.save(make_model(BLOCK, {"x": [1, 4, 150, 150]}, WEIGHTS))
+    result = json.loads(nncc("tune", model, "--trials=6", "--threads=2", "--json").stdout)
+    assert result["failures"] == 0
+    records = map(json.loads, (nncc.folder / "nncc-tuning.jsonl").read_text().splitlines())
+    assert sum(record["schedule"]["template"] == "pipeline" for record in records) > 3
 
 
 def test_results_do_not_depend_on_the_threads(nncc):

@@ -65,10 +65,11 @@ class Watch {
     std::map<double, Expr> by_gain;
     for (const auto& [i, row_gain] : rows) {
       for (const auto& [j, column_gain] : columns) {
-        const Expr value = nest_.load_as(
-            Halide::Float(32), winograd_.input_region(), winograd_.transformed_type(),
-            winograd_.input_vector(at_, row_, number(i * winograd_.x.points() + j), r[1],
-                                   tile_start(vectors_, r[0])) + lane_);
+        const Expr value =
+            nest_.load_as(Halide::Float(32), winograd_.input_region(), winograd_.transformed_type(),
+                          winograd_.input_vector(at_, row_, number(i * winograd_.x.points() + j),
+                                                 r[1], tile_start(vectors_, r[0])) +
+                              lane_);
         Expr& squares = by_gain[row_gain * column_gain];
         squares = squares.defined() ? squares + value * value : value * value;
       }
@@ -96,8 +97,8 @@ class Watch {
         --probes->outputs;
     }
     const Var across("across"), down("down");
-    const RDom r = make_loops(
-        {Range::upto(vectors_.tiles()), Range::upto(x.length()), Range::upto(y.length()), Range::upto(planes.kernel)});
+    const RDom r = make_loops({Range::upto(vectors_.tiles()), Range::upto(x.length()),
+                               Range::upto(y.length()), Range::upto(planes.kernel)});
     const Layout& input = winograd_.workload.operands[0].layout;
     const Exprs tile = winograd_.tile_coordinates(at_, row_);
     const Expr plane = planes.under(tile[0], r[3]);
@@ -139,7 +140,8 @@ class Watch {
                               ? winograd_.transformed_packing().importances_start()
                               : winograd_.original_packing().importances_start();
     return nest_.load(Region::of_operand(1), DType::Float32,
-                      number(start / byte_size(DType::Float32)) + at_.group * number(winograd_.channels()) + channel(vector));
+                      number(start / byte_size(DType::Float32)) +
+                          at_.group * number(winograd_.channels()) + channel(vector));
   }
 
   Nest& nest_;
@@ -152,7 +154,8 @@ class Watch {
 
 }  // namespace
 
-void mark_rough_winograd_tiles(Nest& nest, const Winograd& winograd, const Winograd::Position& at, const Range& rows) {
+void mark_rough_winograd_tiles(Nest& nest, const Winograd& winograd, const Winograd::Position& at,
+                               const Range& rows) {
   const Watch watch(nest, winograd, at);
   Tile whole = watch.of_tile();
   Tile smallest = watch.of_smallest_probe();
@@ -178,9 +181,10 @@ void convolve_rough_winograd_tiles(Nest& nest, const Winograd& winograd) {
   const Exprs output = outputs.coordinates({lane, j, i, vector, row});
   TileSum sums(
       {{lane, winograd.tiling.vectors.factor(), Tile::Loop::Vectorized}, {j, x.tiles.factor()}},
-      {i, vector, row}, Halide::Internal::make_zero(type),
-      product(kernel) * winograd.channels(), kProductBlocking);
-  sums.add({winograd.channels(), kernel[2], kernel[1], kernel[0]}, [&](Tile& tile, const Terms& terms) {
+      {i, vector, row}, Halide::Internal::make_zero(type), product(kernel) * winograd.channels(),
+      kProductBlocking);
+  sums.add({winograd.channels(), kernel[2], kernel[1], kernel[0]}, [&](Tile& tile,
+                                                                       const Terms& terms) {
     const Exprs tap = terms.coordinates();
     const Expr at_y = output[1] * number(y.stride) - number(y.pad_before) + tap[2];
     const Expr at_x = output[2] * number(x.stride) - number(x.pad_before) + tap[1];

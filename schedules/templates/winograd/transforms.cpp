@@ -81,7 +81,9 @@ Expr Winograd::load_padded(Nest& nest, const Expr& picture, const Expr& plane_ta
   const Expr nearest_plane = clamp(plane, 0, number(planes.input_size - 1));
   const Exprs nearest = {clamp(within[0], 0, number(y.input_size - 1)),
                          clamp(within[1], 0, number(x.input_size - 1)), within[2]};
-  const Expr mask = Halide::cast<int>(nearest[0] != within[0] || nearest[1] != within[1] || nearest_plane != plane) - 1;
+  const Expr mask = Halide::cast<int>(nearest[0] != within[0] || nearest[1] != within[1] ||
+                                      nearest_plane != plane) -
+                    1;
   const Expr element =
       nest.load(Region::of_operand(0), input.dtype,
                 offset_of(planes.in_input(picture, nearest_plane, nearest), input.strides));
@@ -175,7 +177,9 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Winogr
       return columns.at({r[0], r[3], r[2], point}, {r[4], r[5], r[6]});
     });
     nest.store(r, 1, winograd.input_region(),
-               winograd.input_vector(at, r[6], r[3] * number(x.points()) + r[1], r[5], channel(r[4], r[2], 0)) + r[0],
+               winograd.input_vector(at, r[6], r[3] * number(x.points()) + r[1], r[5],
+                                     channel(r[4], r[2], 0)) +
+                   r[0],
                value);
     nest.compute_on_stack(columns, r[4]);
   }
@@ -196,29 +200,38 @@ void multiply_winograd_points(Nest& nest, const Winograd& winograd) {
   };
   access.prefetch_tiles = winograd.blocks.prefetches ? winograd.blocks.tiles.factor() : 0;
   // Vectors are stored side by side, so that an overlapping last one needs no care here.
-  const auto position = [&](const Expr& point, const Expr& row, const Expr& panel, const Expr& within) {
+  const auto position = [&](const Expr& point, const Expr& row, const Expr& panel,
+                            const Expr& within) {
     return point * number(winograd.product_point_stride()) +
            (row - winograd.first_row(at.block)) * number(winograd.group_width()) +
            (panel - panels.begin) * number(tiling.panel_width()) + within;
   };
   // The chunks of a long sum, or of one in float16, are its blocks.
   const bool has_chunks = winograd.chunk_count() > 1;
-  const bool has_blocks = has_chunks && !winograd.is_integer() && (tiling.shape.sum == DType::Float16 ||
-                          kProductBlocking.is_long(winograd.chunk_count() * tiling.shape.depth));
+  const bool has_blocks = has_chunks && !winograd.is_integer() &&
+                          (tiling.shape.sum == DType::Float16 ||
+                           kProductBlocking.is_long(winograd.chunk_count() * tiling.shape.depth));
   if (has_chunks && !has_blocks) {
-    access.resumed_sum = [&](const Expr& point, const TileRow& row, const Expr& panel, const Expr& within) {
-      return nest.load(Winograd::product_region(), tiling.shape.sum, position(point, row.index(), panel, within));
+    access.resumed_sum = [&](const Expr& point, const TileRow& row, const Expr& panel,
+                             const Expr& within) {
+      return nest.load(Winograd::product_region(), tiling.shape.sum,
+                       position(point, row.index(), panel, within));
     };
   }
   access.store = [&](const Halide::RDom& loops, const Expr& point, const TileRow& row, const Expr&,
                      const Expr& sum) {
-    const Expr own = position(point, row.index(), loops[4], loops[1] * number(tiling.vectors.factor()) + loops[0]);
+    const Expr own = position(point, row.index(), loops[4],
+                              loops[1] * number(tiling.vectors.factor()) + loops[0]);
     Expr total = sum;
-    if (has_blocks) total += nest.load_as(sum.type(), Winograd::product_region(), tiling.shape.sum, own);
+    if (has_blocks)
+      total += nest.load_as(sum.type(), Winograd::product_region(), tiling.shape.sum, own);
     if (winograd.weights == WinogradWeights::ByTask) {
-      const Expr in_block = point * number(winograd.block_rows()) + row.first - winograd.first_row(at.block);
-      total = after(prefetch_winograd_weights(nest, winograd, at, loops[4], in_block * number(tiling.panels.factor()),
-                                              row.within * number(tiling.panels.factor()) + loops[1]), total);
+      const Expr in_block =
+          point * number(winograd.block_rows()) + row.first - winograd.first_row(at.block);
+      total = after(prefetch_winograd_weights(
+                        nest, winograd, at, loops[4], in_block * number(tiling.panels.factor()),
+                        row.within * number(tiling.panels.factor()) + loops[1]),
+                    total);
     }
     nest.store(loops, 2, Winograd::product_region(), own, total);
   };

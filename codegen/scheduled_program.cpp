@@ -101,7 +101,7 @@ void assign_addresses(ScheduledProgram& scheduled, const Ties& ties) {
                  {{runtime::kArenaBase, scheduled.arena.temporary_offsets[i]}}};
     for (int64_t operand = 0; operand < std::ssize(kernel.operands); ++operand) {
       const bool is_tied = operand == TiedTable::kOperand && ties.contains(i);
-      locations.push_back(is_tied ? book.operand_location(ties.at(i).product, Tie::kOperand)
+      locations.push_back(is_tied ? book.operand_location(ties.at(i).product, ties.at(i).operand)
                                   : book.operand_location(i, operand));
     }
   }

@@ -3,6 +3,7 @@ add_library(nncc_compiler STATIC
   fusion/groups.cpp
   fusion/needs_kernel.cpp
   ir/builder.cpp
+  ir/builder/least_sizes.cpp
   ir/builder/simplify.cpp
   ir/builder/size_folding.cpp
   ir/evaluate.cpp
@@ -15,6 +16,7 @@ add_library(nncc_compiler STATIC
   ir/text_parser.cpp
   ir/text_printer.cpp
   irregular/irregular.cpp
+  ops/blocks.cpp
   ops/control.cpp
   ops/conv.cpp
   ops/elementwise.cpp
@@ -37,6 +39,7 @@ add_library(nncc_compiler STATIC
   passes/fold_scales.cpp
   passes/hoist_input_products.cpp
   passes/hoist_pointwise.cpp
+  passes/keep_blocks.cpp
   passes/keep_short_weights.cpp
   passes/merge_projections.cpp
   passes/narrow_floats.cpp
@@ -47,6 +50,10 @@ add_library(nncc_compiler STATIC
   passes/recipes.cpp
   passes/recognize_normalizations.cpp
   passes/rewriter.cpp
+  passes/run_along_time.cpp
+  passes/scale_queries.cpp
+  passes/share_keys.cpp
+  passes/short_caches.cpp
   passes/sink_transposes.cpp
   passes/take_pixels.cpp
   precision/choice.cpp
@@ -60,8 +67,10 @@ add_library(nncc_compiler STATIC
   program/memory_plan.cpp
   program/program.cpp
   program/program_builder.cpp
+  program/state_updates.cpp
   program/view.cpp
   program/workload.cpp
+  quantization/blocks.cpp
   quantization/fixed_point.cpp
   quantization/float_arithmetic.cpp
   quantization/knowledge.cpp

@@ -14,6 +14,7 @@
 #include "driver/dumps.h"
 #include "driver/progress.h"
 #include "driver/tuning_logs.h"
+#include "schedules/machine/multiply_units.h"
 #include "schedules/program_plans.h"
 #include "schedules/size_classes.h"
 #include "support/text.h"
@@ -40,7 +41,7 @@ void dump(const ScheduledProgram& scheduled, const CompileSettings& settings) {
                 [&](CodeForm form) { return generate(scheduled, settings, form); });
 }
 
-void report_narrow_weights(const PassReport& report, DType dtype) {
+void report_narrow_weights(const PassReport& report, WeightType type) {
   const int64_t before = report.before.constant_bytes();
   const int64_t after = report.after.constant_bytes();
   if (before == after) {
@@ -48,7 +49,7 @@ void report_narrow_weights(const PassReport& report, DType dtype) {
         "warning: --weight-type changes nothing: it is for large lookup tables, and products with "
         "few rows");
   } else {
-    spdlog::info("note: with {} where it saves time, {} of weights become {}", name_of(dtype),
+    spdlog::info("note: with {} where it saves time, {} of weights become {}", name_of(type),
                  format_bytes(before), format_bytes(after));
   }
 }
@@ -61,6 +62,8 @@ PassTarget common_target(const CompileSettings& settings) {
     common.cached_bytes = std::min(common.cached_bytes, cpu.cached_bytes);
     common.computes_in_halves |= cpu.computes_in_halves();
     common.converts_halves &= cpu.converts_halves;
+    common.prefers_seven_bits |=
+        &block_unit(cpu, INT8_MAX, false) != &block_unit(cpu, UINT8_MAX, false);
     const double per_vector = std::max(cpu.conversion_cycles, 1 / cpu.fmas_per_cycle);
     common.conversion_cycles = std::max(
         common.conversion_cycles, per_vector / static_cast<double>(cpu.lanes(DType::Float32)));
@@ -92,7 +95,7 @@ Optimized optimize_graph(Graph imported, const CompileSettings& settings) {
   }
   const PassObserver dump_graph = observer_of_passes(settings.dumps);
   const auto observe = [&](const PassReport& report) {
-    if (report.pass == kWeightTypePass && settings.weight_type != DType::Float32)
+    if (report.pass == kWeightTypePass && settings.weight_type != WeightType::Float32)
       report_narrow_weights(report, settings.weight_type);
     dump_graph(report);
   };
@@ -184,7 +187,9 @@ class LibraryPlanner {
       logged_as.push_back(setting_for(target, settings_.logs, history_));
     plans_ = in_context(settings_.title, [&] {
       return ProgramPlans(fitted_, models, goal, [&](const Workload& workload, size_t cpu) {
-        return select_plan(history_, logged_as[cpu], workload, models[cpu]);
+        Plan plan = select_plan(history_, logged_as[cpu], workload, models[cpu]);
+        if (goal == Goal::Size) return plan;
+        return with_packing_for_all_sizes(std::move(plan), workload, models[cpu]);
       });
     });
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codegen/kernels/cache.h"
+#include "compiler/passes/settings.h"
 #include "packaging/library.h"
 #include "schedules/fit_program.h"
 #include "schedules/templates.h"
@@ -48,7 +49,7 @@ struct CompileSettings {
   /// The CPUs of each library.
   std::vector<std::vector<Target>> platforms;
   Goal goal = Goal::Speed;
-  DType weight_type = DType::Float32;
+  WeightType weight_type = WeightType::Float32;
   DType precision = DType::Float32;
   std::optional<Calibration> calibration;
   WeightsHome weights = WeightsHome::Embedded;

@@ -77,6 +77,14 @@ void take_open_sizes(const std::string& name, const Picture& photo, const Option
   }
 }
 
+/// A mask of zeros would leave a model nothing to work on, and some refuse it.
+Tensor made_up_input(const op::Input& input, uint32_t seed) {
+  if (is_float(input.type.dtype) || !input.name.ends_with("attention_mask"))
+    return random_tensor(input.type, seed);
+  const Ints sizes = typical_sizes(input.type.shape);
+  return Tensor::of_reals(input.type.dtype, sizes, std::vector(product(sizes), 1.0));
+}
+
 }  // namespace
 
 FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
@@ -99,9 +107,13 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
                                         options.takes_bgr, feeds);
     if (!note.empty()) spdlog::info("{}", note);
   }
+  for (const op::Input& input : model.graph.inputs()) {
+    if (input.name == op::Random::kState && options.seed != 0)
+      feeds.emplace(input.name, Tensor::list({static_cast<int64_t>(options.seed), 0}));
+  }
   if (options.feeds.empty() && without_feed == WithoutFeed::UseRandomData) {
     for (const op::Input& input : model.graph.inputs())
-      model.inputs.push_back(random_tensor(input.type, model.inputs.size()));
+      model.inputs.push_back(made_up_input(input, model.inputs.size()));
   } else {
     model.inputs = take_inputs(model.graph, feeds);
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/passes/settings.h"
 #include "compiler/types/compare.h"
 #include "devices/device.h"
 #include "driver/compile_settings.h"
@@ -39,7 +40,7 @@ struct Options {
   std::string devices_flags;
   Goal goal = Goal::Speed;
   /// For the weights of layers that wait for memory.
-  DType weight_type = DType::Float32;
+  WeightType weight_type = WeightType::Float32;
   DType precision = DType::Float32;
   /// Sample inputs, and the error that they may show.
   Path calibration;
@@ -67,6 +68,7 @@ struct Options {
   /// The model takes a photo's channels as blue, green, red.
   bool takes_bgr = false;
   Path labels;
+  uint64_t seed = 0;
   Path save;
   Path expect;
   Tolerance tolerance;

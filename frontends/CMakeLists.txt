@@ -31,8 +31,11 @@ add_library(nncc_frontends STATIC
   compose/attention.cpp
   compose/branches.cpp
   compose/einsum.cpp
+  compose/fourier.cpp
+  compose/least_value.cpp
   compose/loop.cpp
   compose/math.cpp
+  compose/random.cpp
   compose/recurrence.cpp
   compose/resampling.cpp
   compose/sampling.cpp
@@ -46,6 +49,7 @@ add_library(nncc_frontends STATIC
   declared.cpp
   file_format.cpp
   model.cpp
+  narrow_integers.cpp
   onnx/functions.cpp
   onnx/node.cpp
   onnx/onnx.cpp
@@ -56,15 +60,19 @@ add_library(nncc_frontends STATIC
   onnx/operators/constants.cpp
   onnx/operators/control.cpp
   onnx/operators/convolution.cpp
+  onnx/operators/group_query_attention.cpp
   onnx/operators/indexing.cpp
   onnx/operators/losses.cpp
   onnx/operators/microsoft.cpp
+  onnx/operators/microsoft_attention.cpp
+  onnx/operators/microsoft_blocks.cpp
   onnx/operators/microsoft_quantization.cpp
   onnx/operators/movement.cpp
   onnx/operators/normalization.cpp
   onnx/operators/pooling.cpp
   onnx/operators/products.cpp
   onnx/operators/quantization.cpp
+  onnx/operators/random.cpp
   onnx/operators/recurrent.cpp
   onnx/operators/reductions.cpp
   onnx/operators/resize.cpp
@@ -77,6 +85,8 @@ add_library(nncc_frontends STATIC
   onnx/windows.cpp
   states.cpp
   tensorflow/blockwise.cpp
+  tensorflow/complex.cpp
+  tensorflow/complex_bits.cpp
   tensorflow/encoding.cpp
   tensorflow/evaluation.cpp
   tensorflow/formats/checkpoint.cpp
@@ -110,11 +120,13 @@ add_library(nncc_frontends STATIC
   tensorflow/operators/normalization.cpp
   tensorflow/operators/products.cpp
   tensorflow/operators/quantization.cpp
+  tensorflow/operators/random.cpp
   tensorflow/operators/recurrent.cpp
   tensorflow/operators/reductions.cpp
   tensorflow/operators/resize.cpp
   tensorflow/operators/scatters.cpp
   tensorflow/operators/search.cpp
+  tensorflow/operators/signals.cpp
   tensorflow/operators/windows.cpp
   tensorflow/pipelines.cpp
   tensorflow/quantized.cpp

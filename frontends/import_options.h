@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/ir/builder.h"
 #include "compiler/passes/pipeline.h"
 
 namespace nncc {
@@ -28,8 +29,10 @@ struct ImportOptions {
   std::string title;
   std::map<std::string, std::vector<SizeRange>> shapes;
   std::map<std::string, SizeRange> dims;
-  /// By node: the most iterations of a loop, or the largest size where the data decide it.
-  std::map<std::string, int64_t> limits;
+  /// By node: bounds on the iterations of a loop, or on a size that the data decide.
+  std::map<std::string, Limit> limits;
+  /// If not null, it learns the nodes that lack one.
+  std::set<std::string>* missed_limits = nullptr;
   /// Outputs, and the inputs that they become in the next run. A '*' in both stands for any text.
   std::vector<std::pair<std::string, std::string>> states;
   /// The types of data that will be fed. They size the inputs that `shapes` does not.

@@ -85,7 +85,9 @@ Graph import_content(std::string content, const Path& folder, const ImportOption
 /// By the names that the graph has for them.
 PixelInputs pixel_inputs_of(const Graph& graph, const ImportOptions& options) {
   std::vector<std::string> names;
-  for (const op::Input& input : graph.inputs()) names.push_back(input.name);
+  for (const op::Input& input : graph.inputs()) {
+    if (!graph.is_state(input)) names.push_back(input.name);
+  }
   PixelInputs pixels{{}, options.mean, options.deviation};
   for (const auto& [name, format] : options.images) {
     const auto found = std::ranges::find(names, without_port_zero(name), without_port_zero);
@@ -121,6 +123,7 @@ Graph import_model(const Path& path, const ImportOptions& options) {
   const Budget budget(size_of_model(content, options));
   return in_context(title_of(path, options), [&] {
     Graph graph = import_content(std::move(content), file.parent_path(), options);
+    graph = connect_random_state(graph);
     connect_states(graph, options);
     const PassSettings settings{pixel_inputs_of(graph, options)};
     return finish_import(std::move(graph), settings, options.observe_pass);

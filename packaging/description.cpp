@@ -12,6 +12,16 @@ namespace {
 
 using Constants = std::vector<llvm::Constant*>;
 
+/// With every shape that it can have between two runs.
+Port room_of(const State& state) {
+  Port port{state.input.name, state.input.type};
+  for (size_t axis = 0; axis < state.room.size(); ++axis) {
+    Dim& size = port.type.shape[axis];
+    if (!size.is_constant()) size = Formula::of({"size", size.lowest(), state.room[axis]});
+  }
+  return port;
+}
+
 /// Writes the structs of runtime/description.h and runtime/interface.h, field by field.
 class Tables {
  public:
@@ -28,12 +38,17 @@ class Tables {
                     least.cpu, fmt::join(least.features, ", "));
     const bool is_external = library_.has_external_weights();
     const auto [bases, sizes] = library_.table_lengths();
+    std::vector<Port> states;
+    for (const State& state : library_.first().program.states) states.push_back(room_of(state));
+    const auto random = std::ranges::find(states, op::Random::kState, &Port::name);
     return llvm::ConstantStruct::getAnon(
         context_,
         {network_info(), is_external ? text(weights_header(library_)) : embedded_weights(),
          word(is_external ? runtime::kWeightsHeaderBytes + library_.first().weights_bytes : 0),
          variants(), word(std::ssize(library_.variants)), word(bases), word(sizes),
-         word(library_.arena_bytes()), word(library_.scratch_bytes()), text(missing_cpu)});
+         word(library_.arena_bytes()), word(library_.scratch_bytes()), text(missing_cpu),
+         port_infos(states), word(std::ssize(states)),
+         word(random != states.end() ? random - states.begin() : -1)});
   }
 
  private:
@@ -103,12 +118,15 @@ class Tables {
       const ScheduledProgram& scheduled = variant.scheduled;
       const Target target = scheduled.required_target();
       const Instructions instructions = make_instructions(scheduled);
+      Constants state_offsets;
+      for (const auto& [start, initial] : scheduled.states)
+        state_offsets.push_back(word(start.offset));
       fields.insert(
           fields.end(),
           {text(target.title()), calls(scheduled, instructions, routines), word(scheduled.calls),
            instruction_table(instructions), word(instructions.end_of_reset),
            word(instructions.end_of_sizing), word(std::ssize(instructions.list)),
-           word(target.is_for_in_order_cores() ? 1 : 0)});
+           row(state_offsets), word(target.is_for_in_order_cores() ? 1 : 0)});
       for (const uint64_t bits : target.required_cpu_bits)
         fields.push_back(word(static_cast<int64_t>(bits)));
       routines += std::ssize(scheduled.routines);

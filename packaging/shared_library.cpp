@@ -88,8 +88,9 @@ exports:
 
 /// Each follows the library's name and an underscore.
 Words public_functions(const Library& library) {
-  Words functions = {"cpu",           "create", "destroy",     "error",        "info",
-                     "output_shapes", "reset",  "run_tensors", "status_string"};
+  Words functions = {"cpu",           "create",      "destroy",     "error",         "info",
+                     "output_shapes", "reset",       "run_tensors", "status_string", "state_info",
+                     "read_state",    "write_state", "cut_state",   "reorder_state"};
   if (library.takes_pointers()) functions.emplace_back("run");
   return functions;
 }

@@ -20,7 +20,7 @@
 namespace nncc {
 namespace {
 
-constexpr std::string_view kMagic = "nncc weights 3\n";
+constexpr std::string_view kMagic = "nncc weights 4\n";
 
 /// The caller quantizes by these scales, which are in the library's tables and in no kernel.
 std::string describe_ports(const std::vector<Port>& ports) {

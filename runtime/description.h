@@ -126,6 +126,8 @@ struct Variant {
   intptr_t end_of_reset;
   intptr_t end_of_sizing;
   intptr_t end_of_run;
+  /// Where each state starts in the arena.
+  const intptr_t* state_offsets;
   intptr_t is_for_in_order_cores;
   uintptr_t required_cpu_bits[kCpuWords];
 };
@@ -149,6 +151,11 @@ struct Description {
   intptr_t arena_bytes;
   intptr_t scratch_bytes;
   const char* missing_cpu_message;
+  /// A pointer to an nncc_tensor_info for each. A state has the strides of the shape in that.
+  const void* states;
+  intptr_t state_count;
+  /// The state that starts with the seed, or -1.
+  intptr_t random_state;
 };
 
 /// A workspace holds, from its first cache line on: the context, the sizes, the base addresses, the

@@ -125,9 +125,11 @@ typedef struct nncc_model_options {
   size_t weights_bytes;
   /* If not 0, creating a context does not read all of the weights to see if they are damaged. */
   int32_t skip_weights_checksum;
+  /* Of a model that draws random numbers. Each run draws others, and a reset starts them anew. */
+  uint64_t seed;
 } nncc_model_options;
 
-#define NNCC_MODEL_OPTIONS_INIT {sizeof(nncc_model_options), 0, -1, NULL, NULL, NULL, NULL, 0, 0}
+#define NNCC_MODEL_OPTIONS_INIT {sizeof(nncc_model_options), 0, -1, NULL, NULL, NULL, NULL, 0, 0, 0}
 
 /* options may be NULL. On failure *context is NULL. */
 NNCC_MUST_CHECK nncc_status nncc_model_create(const nncc_model_options *options,
@@ -146,7 +148,22 @@ NNCC_MUST_CHECK nncc_status nncc_model_output_shapes(nncc_model_context *context
 /* Puts the state that the model keeps between runs back to its start. */
 void nncc_model_reset(nncc_model_context *context);
 
-/* What was wrong with the context's last run, in detail; "" if nothing was. */
+/* Describes state number index, and is NULL past the last. Its shape is the most that it holds. */
+const nncc_tensor_info *nncc_model_state_info(int32_t index);
+/* Sets the dtype, rank and shape of tensor to the state's. Unless its data is NULL, it also copies
+ * the state there, and then needs a capacity or a shape that is large enough, as an output does. */
+NNCC_MUST_CHECK nncc_status nncc_model_read_state(nncc_model_context *context, int32_t index,
+    nncc_tensor *tensor);
+NNCC_MUST_CHECK nncc_status nncc_model_write_state(nncc_model_context *context, int32_t index,
+    const nncc_tensor *tensor);
+/* Keeps the first size entries of an axis. Nothing is copied. */
+NNCC_MUST_CHECK nncc_status nncc_model_cut_state(nncc_model_context *context, int32_t index,
+    int32_t axis, int64_t size);
+/* Makes entry i of an axis what entry order[i] was, for count entries. They may repeat. */
+NNCC_MUST_CHECK nncc_status nncc_model_reorder_state(nncc_model_context *context, int32_t index,
+    int32_t axis, const int64_t *order, size_t count);
+
+/* What was wrong with the context's last call, in detail; "" if nothing was. */
 const char *nncc_model_error(const nncc_model_context *context);
 const char *nncc_model_status_string(nncc_status status);
 const nncc_network_info *nncc_model_info(void);

@@ -5,12 +5,14 @@
 #include "runtime/checksum.h"
 #include "runtime/interpreter.h"
 #include "runtime/private.h"
+#include "runtime/states.h"
 #include "runtime/variants.h"
 
 using namespace nncc::runtime;
 
 struct nncc_model_context : Interpreter {
   int32_t helpers = 0;
+  uint64_t seed = 0;
   /// Null if the caller supplied the workspace.
   char* mapping = nullptr;
   size_t mapping_bytes = 0;
@@ -50,7 +52,9 @@ const char* find_weights(const nncc_model_options& options) {
     if (file[i] != model().weights[i]) return nullptr;
   }
   const char* const weights = file + kWeightsHeaderBytes;
-  if (options.size >= sizeof(options) && options.skip_weights_checksum != 0) return weights;
+  if (options.size > offsetof(nncc_model_options, skip_weights_checksum) &&
+      options.skip_weights_checksum != 0)
+    return weights;
   Checksum checksum;
   checksum.add(weights, options.weights_bytes - kWeightsHeaderBytes);
   return checksum.value() == Checksum::word_at(file + kWeightsChecksumOffset) ? weights : nullptr;
@@ -152,6 +156,24 @@ nncc_status run_program(nncc_model_context& context) {
   return context.run(context.variant->end_of_reset, context.variant->end_of_run);
 }
 
+char* start_of_state(const nncc_model_context& context, intptr_t index) {
+  return context.executor.bases[kArenaBase] + context.variant->state_offsets[index];
+}
+
+template <typename Action>
+nncc_status with_state(nncc_model_context* context, int32_t index, const Action& action) {
+  if (context == nullptr) return NNCC_ERROR_ARGUMENT;
+  const nncc_tensor_info* const state = nncc_model_state_info(index);
+  Message& error = context->error.truncate(0);
+  if (state == nullptr) {
+    error << "there is no state " << int64_t{index} << ", but " << int64_t{model().state_count}
+          << " of them";
+    return NNCC_ERROR_ARGUMENT;
+  }
+  return action(StateAccess(*state, start_of_state(*context, index),
+                            row_of(context->executor.bases, port_count(info()) + index), error));
+}
+
 }  // namespace
 
 nncc_status nncc_model_create(const nncc_model_options* options, nncc_model_context** context) {
@@ -176,6 +198,8 @@ nncc_status nncc_model_create(const nncc_model_options* options, nncc_model_cont
   created->executor.bases[kWeightsBase] = const_cast<char*>(weights);
   created->executor.parallel_for = options->parallel_for;
   created->executor.users_pool = options->pool;
+  if (options->size >= offsetof(nncc_model_options, seed) + sizeof(options->seed))
+    created->seed = options->seed;
   nncc_model_reset(created);
   if (options->parallel_for == nullptr && threads > 1 &&
       !start_helpers(*created, options->spin_microseconds)) {
@@ -225,7 +249,42 @@ nncc_status nncc_model_output_shapes(nncc_model_context* context, const nncc_ten
 }
 
 void nncc_model_reset(nncc_model_context* context) {
-  if (context != nullptr) context->run(0, context->variant->end_of_reset);
+  if (context == nullptr) return;
+  context->run(0, context->variant->end_of_reset);
+  if (model().random_state >= 0)
+    __builtin_memcpy_inline(start_of_state(*context, model().random_state), &context->seed,
+                            sizeof(uint64_t));
+}
+
+const nncc_tensor_info* nncc_model_state_info(int32_t index) {
+  if (index < 0 || index >= model().state_count) return nullptr;
+  return static_cast<const nncc_tensor_info* const*>(model().states)[index];
+}
+
+nncc_status nncc_model_read_state(nncc_model_context* context, int32_t index, nncc_tensor* tensor) {
+  return with_state(context, index, [&](const StateAccess& state) {
+    return tensor != nullptr ? state.read(*tensor) : NNCC_ERROR_ARGUMENT;
+  });
+}
+
+nncc_status nncc_model_write_state(nncc_model_context* context, int32_t index,
+                                   const nncc_tensor* tensor) {
+  return with_state(context, index, [&](const StateAccess& state) {
+    return tensor != nullptr ? state.write(*tensor) : NNCC_ERROR_ARGUMENT;
+  });
+}
+
+nncc_status nncc_model_cut_state(nncc_model_context* context, int32_t index, int32_t axis,
+                                 int64_t size) {
+  return with_state(context, index,
+                    [&](const StateAccess& state) { return state.cut(axis, size); });
+}
+
+nncc_status nncc_model_reorder_state(nncc_model_context* context, int32_t index, int32_t axis,
+                                     const int64_t* order, size_t count) {
+  return with_state(context, index, [&](const StateAccess& state) {
+    return state.reorder(axis, order, static_cast<int64_t>(count));
+  });
 }
 
 const char* nncc_model_error(const nncc_model_context* context) {

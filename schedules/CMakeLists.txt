@@ -27,6 +27,7 @@ add_library(nncc_schedules STATIC
   packings/winograd.cpp
   packings/winograd_matrices.cpp
   parts/bias.cpp
+  parts/block_weights.cpp
   parts/blocks.cpp
   parts/contraction.cpp
   parts/costs.cpp
@@ -47,8 +48,11 @@ add_library(nncc_schedules STATIC
   templates/attention.cpp
   templates/attention/parts.cpp
   templates/block_matmul.cpp
+  templates/blocks/rounded_input.cpp
   templates/chunked_product.cpp
   templates/curves.cpp
+  templates/dot_blocks.cpp
+  templates/dot_rows.cpp
   templates/generic.cpp
   templates/generic_nest.cpp
   templates/irregular.cpp

@@ -53,7 +53,8 @@ constexpr std::string_view kIrregular = "irregular";
 /// The product template goes by the name of each family of multiply units.
 void add_products(std::vector<Template>& all) {
   for (const MultiplyUnit& unit : multiply_units()) {
-    if (unit.family == kFloatFamily || std::ranges::count(all, unit.family, &Template::name) > 0)
+    if (unit.family == kFloatFamily || unit.family == kBlockFamily ||
+        std::ranges::count(all, unit.family, &Template::name) > 0)
       continue;
     all.push_back({unit.family, 1, unit.widened_weights.has_value(),
                    std::bind_front(product_applies, unit.family),
@@ -77,6 +78,8 @@ std::vector<Template> list_templates() {
   add_products(all);
   const Template others[] = {
       {"block_matmul", 1, false, block_matmul_applies, plan_block_matmul},
+      {kBlockFamily, 1, false, dot_blocks_applies, plan_dot_blocks},
+      {"dot_rows", 1, false, dot_rows_applies, plan_dot_rows},
       {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
       {"pool", 1, false, pool_applies, plan_sliding_window},
       {"pixels", 1, false, pixels_applies, plan_pixels, true},

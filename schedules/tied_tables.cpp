@@ -52,15 +52,12 @@ Ties find_tied_tables(const Program& program,
   const auto find_tie = [&](const Tensor& table) -> std::optional<Tie> {
     for (int64_t i = 0; i < std::ssize(program.kernels); ++i) {
       const Kernel& kernel = program.kernels[i];
-      if (std::ssize(kernel.operands) <= Tie::kOperand) continue;
-      const Tensor& weights = constant_of(program, kernel, Tie::kOperand);
-      if (weights.count() != table.count()) continue;
-      const auto& packings = plan_of(kernel.workload).packings;
-      const auto* panels = packings.contains(Tie::kOperand)
-                               ? std::get_if<packing::Panels>(&packings.at(Tie::kOperand))
-                               : nullptr;
-      if (panels != nullptr && is_transpose(table, weights, panels->source))
-        return Tie{i, {table.sizes()[1], panels->source.words.depth, panels->order}};
+      for (const auto& [operand, packing] : plan_of(kernel.workload).packings) {
+        const auto* panels = std::get_if<packing::Panels>(&packing);
+        if (panels != nullptr &&
+            is_transpose(table, constant_of(program, kernel, operand), panels->source))
+          return Tie{i, operand, {table.sizes()[1], panels->source.words.depth, panels->order}};
+      }
     }
     return std::nullopt;
   };

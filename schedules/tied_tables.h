@@ -11,11 +11,9 @@
 namespace nncc {
 
 struct Tie {
-  /// The product has the table as this operand.
-  static constexpr int64_t kOperand = 1;
-
-  /// The product's kernel.
+  /// The product's kernel, and which of its operands the table is.
   int64_t product = 0;
+  int64_t operand = 1;
   TiedTable table;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/builder/least_sizes.h"
 #include "compiler/ir/builder/simplify.h"
 #include "compiler/ir/builder/size_folding.h"
 #include "compiler/ir/liveness.h"
@@ -42,7 +43,17 @@ Value Builder::add(Op op, Values inputs) {
   const bool is_leaf =
       std::holds_alternative<op::Input>(op) || std::holds_alternative<op::Constant>(op);
   require(!is_leaf || inputs.empty(), "{} takes no operands", name_of(op));
+  if (!inputs.empty() && std::ranges::any_of(graph_[inputs[0]].type.shape, &Dim::depends_on_data)) {
+    for (const auto& [axis, least] : least_sizes(op, graph_.types_of(inputs)))
+      inputs[0] = expect_at_least(inputs[0], axis, least);
+  }
   TensorType type = infer_type(op, graph_.types_of(inputs));
+  if (const auto* forest = std::get_if<op::Forest>(&op)) {
+    const std::optional<Tensor> trees = constant_value(inputs[1]);
+    const std::optional<Tensor> nodes = constant_value(inputs[2]);
+    require(trees && nodes, "the tables of trees must be constant");
+    forest->check_tables(shape(inputs[0])[1].value(), *trees, *nodes, sizes(inputs[3])[0]);
+  }
   Node node{std::move(op), std::move(inputs), std::move(type)};
   if (const auto* choose = node.as<op::Choose>(); choose != nullptr && choose->when.is_constant())
     return node.inputs[choose->when == 1 ? 0 : 1];
@@ -181,13 +192,14 @@ Formula Builder::condition(Value value) {
   return measure(value, 0, 1, "a bool is neither 0 nor 1" + in_source());
 }
 
-std::optional<int64_t> Builder::limit() {
+std::optional<Limit> Builder::limit() {
   if (sources_.empty() || !limits_.contains(sources_[0])) return std::nullopt;
   used_limits_.insert(sources_[0]);
   return limits_.at(sources_[0]);
 }
 
 std::string Builder::limit_flag() const {
+  if (missed_limits_ != nullptr && !sources_.empty()) missed_limits_->insert(sources_[0]);
   return "--limit " + shell_word((sources_.empty() ? "NODE" : sources_[0]) + "=N");
 }
 
@@ -204,6 +216,14 @@ Value Builder::expect(Value x, const Shape& shape) {
                     "give that size one value, or export the model with it left open");
   }
   return result;
+}
+
+Value Builder::expect_at_least(Value x, int64_t axis, int64_t least) {
+  Shape wanted = shape(x);
+  Dim& size = wanted.at(axis);
+  if (!size.depends_on_data() || size.lowest() >= least || size.highest() < least) return x;
+  size = max(size, least);
+  return add(op::Expect{wanted}, {x});
 }
 
 void Builder::reconcile(Values& operands, const Ints& axes) {
@@ -351,6 +371,15 @@ Value Builder::matmul(Value left, Value right) {
   if (left_is_vector) squeezed.erase(squeezed.end() - 2);
   if (right_is_vector) squeezed.pop_back();
   return reshape(result, squeezed);
+}
+
+Value Builder::random(const Shape& shape, uint32_t seed) {
+  Formulas names = {draws_++, static_cast<int32_t>(seed)};
+  names.insert(names.end(), iterations_.begin(), iterations_.end());
+  const Value state = input(std::string(op::Random::kState), op::Random::state_type());
+  return reshape(add(op::Random{element_count(shape)},
+                     {state, integers(DType::Int32, {std::ssize(names)}, names)}),
+                 shape);
 }
 
 }  // namespace nncc

@@ -16,6 +16,12 @@ inline bool is_small_constant(const Tensor& constant) {
   return constant.type().bytes() <= kMostBytes;
 }
 
+/// Bounds that the user has given on a size that the data decide, or on a loop's iterations.
+struct Limit {
+  int64_t lowest = 0;
+  int64_t highest = 0;
+};
+
 /// The only way in which graphs are made. It infers types, folds constants, drops operators that
 /// change nothing and reuses equal nodes, so the value returned need not be a new node.
 /// Invalid operands are a UserError.
@@ -73,15 +79,20 @@ class Builder {
   Formula measure(Value value, int64_t lowest, int64_t highest, const std::string& message);
   /// 1 if a tensor of one element is not 0.
   Formula condition(Value value);
-  /// Bounds that the user has given on sizes and iterations, by the name of a node.
-  void set_limits(std::map<std::string, int64_t> limits) { limits_ = std::move(limits); }
+  /// By the name of a node. `missed` learns each name whose flag is asked for, and may be null.
+  void set_limits(std::map<std::string, Limit> limits, std::set<std::string>* missed = nullptr) {
+    limits_ = std::move(limits);
+    missed_limits_ = missed;
+  }
   /// That of the current source, if it has one.
-  std::optional<int64_t> limit();
+  std::optional<Limit> limit();
   /// The flag that would give it one.
   std::string limit_flag() const;
 
   /// Where sizes must be equal and their formulas are not, what follows checks that at run time.
   Value expect(Value x, const Shape& shape);
+  /// Where the data decide a size that may be below `least`, a run checks that it is not.
+  Value expect_at_least(Value x, int64_t axis, int64_t least);
   /// Broadcasts as NumPy does.
   Value pointwise(Op op, Values operands);
   Value apply(ScalarOp op, Values operands) {
@@ -117,6 +128,12 @@ class Builder {
   /// As numpy.matmul: vectors and broadcast batches included.
   Value matmul(Value left, Value right);
 
+  /// Int32 with 24 random bits: others at each call, and in each run and iteration. `seed` is the
+  /// model's own.
+  Value random(const Shape& shape, uint32_t seed);
+  /// Those of the loops whose bodies are being built.
+  Formulas& iterations() { return iterations_; }
+
  private:
   Value intern(Node node);
   Value empty_value(const TensorType& type);
@@ -127,10 +144,13 @@ class Builder {
   std::vector<std::string> sources_;
   std::unordered_map<std::string, Value> known_;
   Formula guard_ = 1;
+  Formulas iterations_;
   int64_t symbols_ = 0;
+  int32_t draws_ = 0;
   std::map<std::tuple<Value, int64_t, int64_t>, Formula> measured_;
-  std::map<std::string, int64_t> limits_;
+  std::map<std::string, Limit> limits_;
   std::set<std::string> used_limits_;
+  std::set<std::string>* missed_limits_ = nullptr;
 };
 
 }  // namespace nncc

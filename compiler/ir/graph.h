@@ -39,6 +39,9 @@ struct Output {
   std::optional<Quantization> quantization;
   /// If it is state: the input that it becomes in the next run. The caller then sees neither.
   std::optional<std::string> feeds;
+  /// If its numbers stand for the names of classes, or its last axis runs through classes. They are
+  /// not in the text form either.
+  std::vector<std::string> labels;
 };
 
 /// A rank-0 bool that must be true, or the run fails with `message`.

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "compiler/ops/blocks.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/conv.h"
 #include "compiler/ops/elementwise.h"
@@ -22,14 +23,14 @@ namespace nncc {
 /// Every operator of the graph IR. Each has its name in the text form (`kName`), its attributes
 /// (`fields`), its type rule (`infer`) and, if it ever needs a kernel, its definition
 /// (`lower`, or `job` if it is irregular).
-using Op =
-    std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape, op::Transpose,
-                 op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::Reduce, op::Conv,
-                 op::TransposedConv, op::MatMul, op::Pool, op::Softmax, op::Lrn, op::Resize,
-                 op::TopK, op::Scatter, op::FromPixels, op::Normalize, op::BitCast, op::Quantize,
-                 op::Dequantize, op::Rescale, op::BlockMatMul, op::Expect, op::Sizes, op::Measure,
-                 op::Choose, op::Loop, op::Carried, op::EndLoop, op::LoopResult, op::NonZero,
-                 op::Sort, op::Suppress, op::Narrow, op::Widen>;
+using Op = std::variant<op::Input, op::Constant, op::Elementwise, op::Cast, op::Reshape,
+                        op::Transpose, op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather,
+                        op::Reduce, op::Conv, op::TransposedConv, op::MatMul, op::Pool, op::Softmax,
+                        op::Lrn, op::Resize, op::TopK, op::Scatter, op::FromPixels, op::Normalize,
+                        op::BitCast, op::Quantize, op::Dequantize, op::Rescale, op::BlockMatMul,
+                        op::Expect, op::Sizes, op::Measure, op::Choose, op::Loop, op::Carried,
+                        op::EndLoop, op::LoopResult, op::NonZero, op::Sort, op::Suppress,
+                        op::Narrow, op::Widen, op::Random, op::Fourier, op::Forest>;
 
 /// For an elementwise operator, the name of its scalar operation.
 std::string_view name_of(const Op& op);

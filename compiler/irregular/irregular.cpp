@@ -1,4 +1,7 @@
 #include "compiler/irregular/call.h"
+#include "compiler/irregular/forest.h"
+#include "compiler/irregular/fourier.h"
+#include "compiler/irregular/random.h"
 #include "compiler/irregular/scatter.h"
 #include "compiler/irregular/selection.h"
 #include "compiler/irregular/sorting.h"
@@ -36,6 +39,16 @@ void run(const Call& call, const Extents& extents, void* const* memory, intptr_t
                       static_cast<const float*>(memory[2]) + task * columns, columns, count,
                       thresholds[0], thresholds[1], scratch, positions + task * count);
     }
+    case Algorithm::Fourier:
+      return call.element == Element::Float32 ? transform<float>(call, extents, memory, task)
+                                              : transform<double>(call, extents, memory, task);
+    case Algorithm::Random:
+      return draw(extents, static_cast<const Words*>(memory[2]),
+                  static_cast<const uint32_t*>(memory[3]), task, positions);
+    case Algorithm::Forest:
+      return call.element == Element::Float32
+                 ? Forest<float, uint32_t>(call.update, extents, memory).run(task)
+                 : Forest<double, uint64_t>(call.update, extents, memory).run(task);
   }
 }
 

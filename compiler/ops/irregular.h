@@ -4,6 +4,7 @@
 
 #include "compiler/irregular/call.h"
 #include "compiler/types/requirement.h"
+#include "compiler/types/tensor.h"
 #include "compiler/types/tensor_type.h"
 
 namespace nncc::irregular {
@@ -85,6 +86,53 @@ struct Suppress {
   static void fields(auto& self, auto&& visit) { visit("count", self.count); }
   TensorType infer(TensorTypes inputs) const;
   irregular::Job job(TensorTypes inputs) const;
+};
+
+/// The discrete Fourier transform of each row. Operands, of float32 or float64: [rows, length, 1]
+/// of real numbers or [rows, length, 2] of complex ones, and the roots exp(-2 pi i k / length) as
+/// [length, 2]. Gives the first `count` frequencies, as [rows, count, 2]. Its time grows with the
+/// sum of the length's prime factors.
+struct Fourier {
+  static constexpr std::string_view kName = "fourier";
+  int64_t count = 1;
+
+  static void fields(auto& self, auto&& visit) { visit("count", self.count); }
+  TensorType infer(TensorTypes inputs) const;
+  irregular::Job job(TensorTypes inputs) const;
+};
+
+/// A vector of int32, each with 24 random bits: a hash of its position and of the operands. Those
+/// are the state, and a vector of int32 that tells this draw from the others of a run.
+struct Random {
+  static constexpr std::string_view kName = "random";
+  /// It has the seed, and the runs so far.
+  static constexpr std::string_view kState = "nncc.random";
+  static TensorType state_type() { return {DType::Int64, {2}}; }
+  Dim count = 1;
+
+  static void fields(auto& self, auto&& visit) { visit("count", self.count); }
+  TensorType infer(TensorTypes inputs) const;
+  irregular::Job job(TensorTypes inputs) const;
+};
+
+/// Takes each row of a matrix of float32 or float64 through decision trees, and combines the values
+/// of the leaves that it reaches into [rows, targets]. The other operands are the tables of
+/// irregular/forest.h: the trees as int32 [trees, 4], the nodes as unsigned integers [nodes, 4],
+/// and a vector of values.
+struct Forest {
+  static constexpr std::string_view kName = "forest";
+  int64_t targets = 1;
+  irregular::Update update = irregular::Update::Add;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("targets", self.targets);
+    visit("update", self.update);
+  }
+  TensorType infer(TensorTypes inputs) const;
+  irregular::Job job(TensorTypes inputs) const;
+  /// Throws a UserError unless the walk of any row stays within the tables, and ends.
+  void check_tables(int64_t features, const Tensor& trees, const Tensor& nodes,
+                    int64_t values) const;
 };
 
 }  // namespace nncc::op

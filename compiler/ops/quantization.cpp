@@ -87,36 +87,4 @@ te::Computation Rescale::lower(TensorTypes inputs, const TensorType& result) con
   return te::single_stage({result.shape, te::apply(ScalarOp::ShiftRight, {nudged, shift})});
 }
 
-TensorType BlockMatMul::infer(TensorTypes inputs) const {
-  check_operand_count(inputs, 4);
-  for (const TensorType& input : inputs) require(input.rank() == 2, "expected matrices");
-  check_same_dtype(inputs[0], {DType::Float32});
-  check_same_dtype(inputs[1], {DType::UInt8});
-  check_same_dtype(inputs[2], {DType::Float32});
-  const Ints codes = inputs[1].sizes();
-  const Ints scales = inputs[2].sizes();
-  require(inputs[0].shape[1] == codes[0] && inputs[3] == inputs[2] && scales[1] == codes[1] &&
-              scales[0] > 0 && codes[0] % (2 * scales[0]) == 0 && bits >= 1 && bits <= 8,
-          "cannot multiply {} by codes {} of {} bits with scales {}", to_string(inputs[0]), codes,
-          bits, scales);
-  return {DType::Float32, {inputs[0].shape[0], codes[1]}};
-}
-
-te::Computation BlockMatMul::lower(TensorTypes inputs, const TensorType& result) const {
-  const int64_t blocks = inputs[2].sizes()[0];
-  const int64_t block = inputs[1].sizes()[0] / blocks;
-  const te::Expr k = te::axis(2) * block + te::axis(3);
-  const auto of_block = [](int64_t operand) {
-    return te::load(te::operand(operand), DType::Float32, {te::axis(2), te::axis(1)});
-  };
-  const te::Expr code =
-      te::apply(ScalarOp::And, {te::load(te::operand(1), DType::UInt8, {k, te::axis(1)}),
-                                te::integer_literal(DType::UInt8, (int64_t{1} << bits) - 1)});
-  const te::Expr term = te::load(te::operand(0), DType::Float32, {te::axis(0), k}) *
-                        (te::cast(DType::Float32, code) * of_block(2) + of_block(3));
-  return te::single_stage({result.shape,
-                           te::reduced(result.dtype),
-                           {{ScalarOp::Add, to_shape({blocks, block}), term}}});
-}
-
 }  // namespace nncc::op

@@ -5,7 +5,7 @@
 #include "compiler/te/computation.h"
 #include "compiler/types/tensor_type.h"
 
-/// The first three are pointwise, and their operands broadcast as Elementwise's do.
+/// These are pointwise, and their operands broadcast as Elementwise's do.
 namespace nncc::op {
 
 /// Where a value goes that lies midway between two integers.
@@ -49,18 +49,6 @@ struct Rescale {
   Rounding rounding = Rounding::Away;
 
   static void fields(auto& self, auto&& visit) { visit("rounding", self.rounding); }
-  TensorType infer(TensorTypes inputs) const;
-  te::Computation lower(TensorTypes inputs, const TensorType& result) const;
-};
-
-/// Float32 [rows, depth] times weights of `code * scale + offset`. The uint8 codes [depth, columns]
-/// have `bits` bits. Each block of the depth has its own scales and offsets, both [blocks,
-/// columns].
-struct BlockMatMul {
-  static constexpr std::string_view kName = "block_matmul";
-  int64_t bits = 4;
-
-  static void fields(auto& self, auto&& visit) { visit("bits", self.bits); }
   TensorType infer(TensorTypes inputs) const;
   te::Computation lower(TensorTypes inputs, const TensorType& result) const;
 };

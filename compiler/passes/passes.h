@@ -12,6 +12,27 @@ namespace nncc {
 /// is no image.
 Graph take_pixels(const Graph& graph, const PassSettings& settings);
 
+/// Has products and lookups read weights that are quantized in blocks as they are, and not as the
+/// floats that they stand for.
+Graph keep_blocks(const Graph& graph);
+
+/// Where float16 state is extended in float32, as importers have it, extends it in float16. So it
+/// can grow in place, and its new part is rounded before it is read, as the model says.
+Graph append_to_short_caches(const Graph& graph);
+/// Has matmuls read such state as it is stored.
+Graph read_short_caches(const Graph& graph);
+
+/// Moves a scale from the keys of a cache to the queries, since scaling the cache would copy it.
+Graph scale_queries(const Graph& graph);
+
+/// Where several heads of an attention have the same keys and values, stacks their queries as the
+/// rows of one head. Keys and values are then neither copied nor read again for each.
+Graph share_keys(const Graph& graph);
+
+/// Where a chain of convolutions along one axis has huge tensors, runs it in a loop over
+/// overlapping pieces of that axis. Its memory then hardly grows with the length.
+Graph run_along_time(const Graph& graph, const PassSettings& settings);
+
 /// Turns a spelled-out layer or RMS normalization over the last axis into Normalize.
 Graph recognize_normalizations(const Graph& graph);
 
@@ -55,12 +76,17 @@ Graph hoist_input_products(const Graph& graph);
 Graph merge_projections(const Graph& graph);
 
 /// Stores as float16, or as int8 with scales, the float32 weights of lookup tables and of products
-/// with few rows. This changes the results.
+/// with few rows. For int4, and for int8 with that precision, it quantizes all of them in blocks.
+/// This changes the results.
 Graph narrow_weights(const Graph& graph, const PassSettings& settings);
 
 /// For a precision of float16: stores and computes in it wherever that pays and is safe. This
 /// changes the results.
 Graph narrow_floats(const Graph& graph, const PassSettings& settings);
+
+/// For a precision of int8: has products with weights in blocks round their inputs. Throws a
+/// UserError if that is all that the precision can do, and there are none.
+Graph round_block_inputs(const Graph& graph, const PassSettings& settings);
 
 /// For a precision of int8: makes the changes that calibration finds. This changes the results.
 Graph quantize_layers(const Graph& graph, const PassSettings& settings);

@@ -23,16 +23,26 @@ Graph plain(const Graph& graph, const PassSettings& /*settings*/) {
   return kRun(graph);
 }
 
+/// Products in blocks take matrices, so reshapes have come between them and what follows.
+Graph hoist_into_blocks(const Graph& graph, const PassSettings& settings) {
+  return settings.weight_type == WeightType::Float32 ? graph : hoist_pointwise(graph);
+}
+
 using enum Stage;
 
 constexpr Pass kPasses[] = {
+    // Before the weights become floats.
+    {Import, "keep_blocks", plain<keep_blocks>},
     // It decides how results are rounded, and needs each operator as the model has it.
     {Import, "lower_quantization", plain<lower_quantization>},
     {Import, "take_pixels", take_pixels},
+    {Import, "append_to_short_caches", plain<append_to_short_caches>},
 
     // While the axes are as the exporter had them.
     {Canonical, "recognize_normalizations", plain<recognize_normalizations>},
     {Canonical, "drop_empty_masks", plain<drop_empty_masks>},
+    {Canonical, "scale_queries", plain<scale_queries>},
+    {Canonical, "share_keys", plain<share_keys>},
     // Before anything comes between a slice and its product.
     {Canonical, "hoist_input_products", plain<hoist_input_products>},
     // Early, because the folds below look for direct neighbours.
@@ -41,6 +51,8 @@ constexpr Pass kPasses[] = {
     {Canonical, "crop_idle_taps", plain<crop_idle_taps>},
     // Before the decomposition puts data movement between a convolution and its scales.
     {Canonical, "fold_scales", fold_scales},
+    // While a transposed convolution is one node.
+    {Canonical, "run_along_time", run_along_time},
     {Canonical, "decompose_transposed_convs", plain<decompose_transposed_convs>},
     {Canonical, "bring_windows_to_2d", plain<bring_windows_to_2d>},
     // Late, to cross the reshapes that the passes above have added.
@@ -50,9 +62,12 @@ constexpr Pass kPasses[] = {
     {Canonical, "merge_projections", plain<merge_projections>},
 
     {Precision, kWeightTypePass, narrow_weights},
+    {Precision, "hoist_into_blocks", hoist_into_blocks},
+    {Precision, "round_block_inputs", round_block_inputs},
     {Precision, "quantize_layers", quantize_layers},
     {Precision, "narrow_floats", narrow_floats},
     {Precision, "keep_short_weights", plain<keep_short_weights>},
+    {Precision, "read_short_caches", plain<read_short_caches>},
 };
 
 Graph run_stages(Stage first, Stage last, Graph graph, const PassSettings& settings,

@@ -12,6 +12,8 @@ struct PassTarget {
   bool computes_in_halves = false;
   /// Every CPU has instructions between float16 and float32, which notice an overflow.
   bool converts_halves = false;
+  /// Some CPU multiplies bytes faster if one of the two has only seven bits.
+  bool prefers_seven_bits = false;
   /// To convert one element, and to move one byte to or from memory.
   double conversion_cycles = 0;
   double memory_cycles = 0;

@@ -98,6 +98,16 @@ void Destinations::pass_on(Value value) {
     if (result->index < attributes.carried) return;
     offer(end.inputs[attributes.operand_of(result->index)], stack_row(value),
           inside(regions_.place_of(node.inputs[0]), {end.inputs[0]}));
+  } else if (view && node.as<op::Expect>() != nullptr) {
+    // It is written before its sizes are checked, and only state has room for any that they can be.
+    const Shape& sizes = graph_[node.inputs[0]].type.shape;
+    if (program_.buffers[view->buffer].home == Buffer::Home::State &&
+        std::ranges::equal(sizes, node.type.shape, std::less_equal(), &Dim::highest,
+                           &Dim::highest) &&
+        view->byte_offset == 0)
+      offer(node.inputs[0],
+            View{view->buffer, 0, Layout::strided(node.type.dtype, sizes, view->layout.strides)},
+            place);
   } else if (view && node.as<op::Reshape>() != nullptr) {
     offer(node.inputs[0], view->reshaped(graph_[node.inputs[0]].type.shape), place);
   } else if (const auto* transpose = node.as<op::Transpose>(); view && transpose != nullptr) {

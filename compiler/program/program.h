@@ -42,12 +42,15 @@ struct Port {
   std::optional<Quantization> quantization;
   /// Of an image, whose rows the caller may pad.
   std::optional<op::PixelFormat> pixel_format;
+  std::vector<std::string> labels;
 };
 
 /// An input and an output of the graph that stay in the context, in one buffer.
 struct State {
   /// With the sizes of the input. Its strides leave room for the largest sizes, so it can grow.
   View view;
+  /// Those largest sizes.
+  Ints room;
   /// The sizes that a run leaves it with.
   Shape next_sizes;
   op::Input input;

@@ -6,6 +6,7 @@
 #include "compiler/program/chains.h"
 #include "compiler/program/destinations.h"
 #include "compiler/program/in_place.h"
+#include "compiler/program/state_updates.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -26,22 +27,6 @@ bool wants_dense_copy(const Node& anchor, Value operand, const Layout& layout) {
                                anchor.as<op::Pool>() != nullptr || anchor.as<op::Lrn>() != nullptr;
   return sweeps_channels && layout.rank() > 0 && layout.sizes.back().is_constant() &&
          layout.sizes.back().value() >= 8 && layout.strides.back().highest() > 1;
-}
-
-/// Whether `next` is `state` with more appended on one axis, as a key-value cache is.
-bool extends(const Graph& graph, Value next, Value state) {
-  Ints order = iota(0, graph[next].type.rank());
-  const auto look_through_transpose = [&] {
-    if (const auto* transpose = graph[next].as<op::Transpose>()) {
-      order = permuted(transpose->order, order);
-      next = graph[next].inputs[0];
-    }
-  };
-  look_through_transpose();
-  if (graph[next].as<op::Concat>() == nullptr) return false;
-  next = graph[next].inputs[0];
-  look_through_transpose();
-  return next == state && std::ranges::is_sorted(order);
 }
 
 /// The graph has let larger tensors pass that might be the scores of an attention.
@@ -92,7 +77,8 @@ class ProgramBuilder {
     in_context("output " + in_quotes(output.name), [&] { check_limits(type); });
     const View view = program_.add_buffer(
         type, {.home = Buffer::Home::Output, .port = std::ssize(program_.outputs)});
-    program_.outputs.push_back({output.name, type, output.quantization});
+    program_.outputs.push_back(
+        {output.name, type, output.quantization, std::nullopt, output.labels});
     destinations_.offer(output.value, view, {});
     return view;
   }
@@ -117,9 +103,9 @@ class ProgramBuilder {
     const auto corner = [&](const Shape& sizes) {
       return whole.sliced(Formulas(sizes.size(), 0), Ints(sizes.size(), 1), sizes);
     };
-    program_.states.push_back({views_[old.id] = corner(input->type.shape), next_sizes, *input,
-                               input - inputs.begin(), &output - graph_.outputs.data()});
-    if (extends(graph_, output.value, old))
+    program_.states.push_back({views_[old.id] = corner(input->type.shape), room.sizes(), next_sizes,
+                               *input, input - inputs.begin(), &output - graph_.outputs.data()});
+    if (can_update_in_place(graph_, uses_, regions_, output.value, old))
       destinations_.offer(output.value, corner(next_sizes), {});
     return corner(next_sizes);
   }

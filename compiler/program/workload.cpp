@@ -91,9 +91,10 @@ double count_operations(const Workload& workload) {
   double total = te::count_operations(workload.computation);
   // What brings an operand to its value is no part of a product's work.
   if (workload.is_integer_product() || workload.anchor_as<op::BlockMatMul>() != nullptr) {
-    const double terms =
-        static_cast<double>(element_count(workload.computation.result().extents()).typical());
-    total -= terms * (workload.is_integer_product() ? 1 : 3);
+    te::Stage stage = workload.computation.result();
+    te::Expr& term = stage.reduction.value().term;
+    term = te::reduced(term->dtype) * te::reduced(term->dtype);
+    total = te::count_operations(te::single_stage(stage));
   }
   for (const Workload& link : workload.links) total += count_operations(link);
   return total;

@@ -42,16 +42,20 @@ std::vector<double> median_kernel_times(ModelRunner& runner, size_t kernels, int
   return medians;
 }
 
-void print_profile(const ScheduledProgram& scheduled, const std::vector<double>& medians) {
+void print_profile(const ScheduledProgram& scheduled, const std::vector<double>& medians,
+                   bool has_typical_sizes) {
   const std::vector<Kernel>& kernels = scheduled.program.kernels;
   const double total = std::accumulate(medians.begin(), medians.end(), 0.0);
 
   Rows rows = {{"#", "ms", "%", "GFLOP/s", "kernel", "template", "nodes"}};
   for (int64_t i = 0; i < std::ssize(kernels); ++i) {
     const double operations = count_operations(kernels[i].workload);
+    // Operations are counted at the typical sizes.
+    const bool has_rate =
+        medians[i] > 0 && (has_typical_sizes || symbols_of(kernels[i].workload).empty());
     rows.push_back({std::to_string(i), fmt::format("{:.3f}", medians[i] * 1e3),
                     fmt::format("{:.1f}", 100 * medians[i] / total),
-                    fmt::format("{:.1f}", operations / medians[i] / 1e9),
+                    has_rate ? fmt::format("{:.1f}", operations / medians[i] / 1e9) : "-",
                     summarize(kernels[i].workload), scheduled.plan_of(i).template_name,
                     format_sources(kernels[i].sources)});
   }
@@ -90,7 +94,7 @@ ExitStatus bench_command(const Options& options) {
     const ScheduledProgram& scheduled = compilation.scheduled;
     const std::vector<double> medians = median_kernel_times(
         runner, scheduled.kernels.size(), runs_within(kMeasuredSeconds, warm, least, 1000));
-    if (options.profile) print_profile(scheduled, medians);
+    if (options.profile) print_profile(scheduled, medians, options.feeds.empty());
     if (!options.report.empty()) {
       write_report(options.report, {{.title = options.title(),
                                      .scheduled = scheduled,

@@ -65,14 +65,11 @@ void convert_model_flags(const RawFlags& raw, Options& options) {
 }
 
 void convert_precision_flags(const RawFlags& raw, Options& options) {
-  options.weight_type = dtype_named(raw.weight_type).value_or(DType::Float32);
+  const std::span types = names_of(WeightType());
+  options.weight_type =
+      static_cast<WeightType>(std::ranges::find(types, raw.weight_type) - types.begin());
   options.precision = dtype_named(raw.precision).value_or(DType::Float32);
   if (!raw.max_error.empty()) options.max_error = parse_tolerance("--max-error", raw.max_error);
-  if (options.calibration.empty() && options.precision == DType::Int8) {
-    throw UsageError(
-        "--precision=int8 needs sample inputs, to find the ranges of the model's values",
-        "--calibration FOLDER, with about 100 pictures, or .npy or .npz files");
-  }
   if (options.calibration.empty()) return;
   if (options.precision == DType::Float32)
     throw UsageError("--calibration changes nothing in float32",

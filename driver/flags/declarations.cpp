@@ -36,7 +36,7 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   add_repeatable(app, "--dim", raw.dims, "NAME=N",
                  "A named dimension's size, or its range LOW..HIGH[:TYPICAL]");
   add_repeatable(app, "--limit", raw.limits, "NODE=N",
-                 "The most iterations of a loop, or the largest size that the data decide");
+                 "The most iterations of a loop or size that the data decide, or LOW..HIGH");
   add_repeatable(app, "--state", raw.states, "OUTPUT=INPUT",
                  "Keep an output in the context, as this input of the next run");
   add_repeatable(app, "--input", options.import.inputs, "NAME",
@@ -120,7 +120,7 @@ void add_target_flags(CLI::App& app, Options& options, RawFlags& raw) {
              app.add_option("--precision", raw.precision,
                             "The narrowest type that layers may get (default: float32)"));
   allow_only(
-      {"float32", "float16", "int8"},
+      {"float32", "float16", "int8", "int4"},
       app.add_option("--weight-type", raw.weight_type,
                      "Smaller weights for layers that wait for memory; verify shows the error"));
   allow_only({"embedded", "external"},
@@ -173,6 +173,8 @@ void add_run_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_option("--save", options.save,
                  "Write the outputs to a .npz file, or the only one to a .npy, .png or .jpg")
       ->type_name("FILE");
+  app.add_option("--seed", options.seed, "Of a model that draws random numbers (default: 0)")
+      ->type_name("N");
   app.add_option("--labels", options.labels, "The names of the classes, one on each line")
       ->type_name("FILE");
   add_model_flags(app, options, raw);

@@ -102,7 +102,10 @@ void parse_limit(const std::string& text, ImportOptions& options) {
   constexpr std::string_view kExample = "NODE=100";
   const auto [name, value] = name_and_value(text);
   if (name.empty()) reject("--limit", text, "expected NODE=N", kExample);
-  if (!options.limits.emplace(name, parse_count("--limit", text, value, kExample)).second)
+  const SizeRange range = parse_size("--limit", text, value, kExample);
+  if (range.typical) reject("--limit", text, "a limit has no typical size", kExample);
+  const bool has_least = value.find("..") != std::string::npos;
+  if (!options.limits.emplace(name, Limit{has_least ? range.lowest : 0, range.highest}).second)
     reject("--limit", text, "that node has a limit already", kExample);
 }
 

@@ -15,16 +15,16 @@ double allowed_for_precision(DType precision) {
   return precision == DType::Float16 ? 0.03 : 0.25;
 }
 
-double allowed_error(DType weight_type) {
-  if (weight_type == DType::Float32) return 0;
-  return weight_type == DType::Float16 ? 0.01 : 0.1;
+double allowed_error(WeightType weight_type) {
+  constexpr std::array kShares = {0.0, 0.01, 0.1, 0.5};
+  return kShares.at(static_cast<size_t>(weight_type));
 }
 
 }  // namespace
 
 std::vector<OutputVerdict> judge_outputs(const Graph& imported, std::span<const Tensor> inputs,
                                          std::span<const Tensor> outputs,
-                                         const Tolerance& tolerance, DType weight_type,
+                                         const Tolerance& tolerance, WeightType weight_type,
                                          DType precision) {
   const std::vector<Tensor> exact = evaluate_outputs(imported, inputs);
   std::vector<OutputVerdict> verdicts;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "compiler/ir/graph.h"
+#include "compiler/passes/settings.h"
 #include "compiler/types/compare.h"
 
 namespace nncc {
@@ -20,7 +21,7 @@ struct OutputVerdict {
 /// by what follows if roundings to integers are tipped by errors within the floats' tolerance.
 std::vector<OutputVerdict> judge_outputs(const Graph& imported, std::span<const Tensor> inputs,
                                          std::span<const Tensor> outputs,
-                                         const Tolerance& tolerance, DType weight_type,
+                                         const Tolerance& tolerance, WeightType weight_type,
                                          DType precision = DType::Float32);
 
 }  // namespace nncc

@@ -23,6 +23,11 @@ bool can_tip(const Graph& graph, const Node& node) {
          !(is_exact(graph, node.inputs[0]) && is_exact(graph, node.inputs[1]));
 }
 
+bool rounds_its_input(const Node& node) {
+  const auto* product = node.as<op::BlockMatMul>();
+  return product != nullptr && product->rounds_input;
+}
+
 Value nudged_rounding(Builder& builder, const Node& node, Values operands, double share) {
   const DType dtype = node.type.dtype;
   const Value steps = builder.scalar(
@@ -72,11 +77,18 @@ Tensor evaluate_nudged(const Graph& graph, const std::set<Value>& group, Value r
 }  // namespace
 
 bool has_roundings_that_can_tip(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) { return can_tip(graph, node); });
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return can_tip(graph, node) || rounds_its_input(node);
+  });
 }
 
 Graph with_nudged_roundings(const Graph& graph, double share) {
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {
+    // Its roundings are its own, so it shows what they can do by leaving them out.
+    if (rounds_its_input(graph[old])) {
+      return rewriter.builder().add(op::BlockMatMul{graph[old].as<op::BlockMatMul>()->bits},
+                                    rewriter.mapped_inputs(old));
+    }
     if (!can_tip(graph, graph[old])) return std::nullopt;
     return nudged_rounding(rewriter.builder(), graph[old], rewriter.mapped_inputs(old), share);
   });

@@ -39,6 +39,20 @@ struct Iteration {
   Values stacked;
 };
 
+/// Random numbers that are drawn while it lives depend on the iteration, and so stay in its loop.
+class WithinIteration {
+ public:
+  WithinIteration(Builder& builder, const Formula& number) : builder_(builder) {
+    builder.iterations().push_back(number);
+  }
+  WithinIteration(const WithinIteration&) = delete;
+  WithinIteration& operator=(const WithinIteration&) = delete;
+  ~WithinIteration() { builder_.iterations().pop_back(); }
+
+ private:
+  Builder& builder_;
+};
+
 class LoopMaker {
  public:
   LoopMaker(Builder& builder, const Loop& loop)
@@ -87,6 +101,7 @@ class LoopMaker {
 
   void run_body(Iteration& iteration, bool asks) {
     const Guard is_entered(builder_, less(0, count_));
+    const WithinIteration within(builder_, iteration.number);
     if (asks) iteration.when = condition_of(iteration);
     const Guard goes_on(builder_, iteration.when);
     const Values results = loop_.body(iteration.number, model_part(iteration.incoming));
@@ -197,7 +212,7 @@ class LoopMaker {
                       builder_.limit_flag() + ", for at most N iterations");
     }
     // One iteration more shows that the bound was passed.
-    bound_ = std::min(limit_.value_or(kEndless), endless_ - 1);
+    bound_ = std::min(limit_ ? limit_->highest : kEndless, endless_ - 1);
     count_ = most ? min(max(*most, 0), bound_ + 1) : Formula(bound_ + 1);
   }
 
@@ -296,10 +311,13 @@ class LoopMaker {
     const auto result = [&](int64_t index, const TensorType& type) {
       return builder_.add(op::LoopResult{index, type}, {end});
     };
-    const Dim done = iteration.when == 1
-                         ? count_
-                         : builder_.measure(result(counter, {DType::Int32}), 0, count_.highest(),
-                                            "a loop has miscounted" + builder_.in_source());
+    const int64_t least = limit_ ? std::min(limit_->lowest, count_.highest()) : 0;
+    const Dim done =
+        iteration.when == 1
+            ? count_
+            : builder_.measure(result(counter, {DType::Int32}), least, count_.highest(),
+                               fmt::format("a loop{} ends after fewer iterations than --limit says",
+                                           builder_.in_source()));
     const auto stack = [&](size_t index) {
       TensorType type = builder_.type(iteration.stacked[index]);
       for (const Dim& size : type.shape)
@@ -340,7 +358,7 @@ class LoopMaker {
   const Loop& loop_;
   /// Those after this many were made by a try that is given up.
   size_t checks_;
-  std::optional<int64_t> limit_;
+  std::optional<Limit> limit_;
   std::vector<Variable> variables_;
   bool has_stacks_ = false;
   /// Lower where tensors grow, so that they stay within what nncc can index.

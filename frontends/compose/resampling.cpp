@@ -53,8 +53,9 @@ Value resample(Builder& builder, Value x, std::span<const Samples> axes) {
   op::Resize resize;
   Values operands = {x};
   for (const Samples& samples : axes) {
-    const Dim size = builder.shape(x)[samples.axis];
-    if (changes_nothing(builder, samples, size)) continue;
+    if (changes_nothing(builder, samples, builder.shape(x)[samples.axis])) continue;
+    operands[0] = builder.expect_at_least(operands[0], samples.axis, 1);
+    const Dim size = builder.shape(operands[0])[samples.axis];
     require(size.lowest() > 0, "cannot resize an empty axis");
     resize.axes.push_back(samples.axis);
     std::ranges::copy(make_tables(builder, samples, size, builder.dtype(x)),

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "compiler/types/requirement.h"
+#include "frontends/compose/least_value.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/compose/term.h"
@@ -62,11 +63,16 @@ Formulas clamped_integers(Builder& builder, Value x, int64_t lowest, int64_t hig
 }
 
 Dim measure_count(Builder& builder, Value count, int64_t highest) {
-  const int64_t bound = std::min(highest, builder.limit().value_or(highest));
+  const Limit given = builder.limit().value_or(Limit{0, highest});
+  const int64_t most = std::min(highest, given.highest);
+  const auto least = static_cast<int64_t>(
+      std::min(std::max(least_value(builder, count), static_cast<double>(given.lowest)),
+               static_cast<double>(most)));
   return builder.measure(
-      count, 0, bound,
-      fmt::format("a size{} is {}, and must be from 0 to {}{}", builder.in_source(),
-                  Requirement::kLeft, bound, bound < highest ? ", which --limit sets" : ""));
+      count, least, most,
+      fmt::format("a size{} is {}, and must be from {} to {}{}", builder.in_source(),
+                  Requirement::kLeft, least, most,
+                  most < highest || given.lowest > 0 ? ", which --limit sets" : ""));
 }
 
 std::optional<Value> range(Builder& builder, Value start, Value end, Value step) {

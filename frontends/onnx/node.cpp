@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/compose/sizes.h"
 #include "frontends/messages.h"
@@ -38,6 +39,17 @@ Values OnnxNode::all_inputs() {
   return values;
 }
 
+Value OnnxNode::plus_input(Value x, size_t index) {
+  const std::optional<Value> addend = optional_input(index);
+  return addend ? builder_.apply(ScalarOp::Add, {x, *addend}) : x;
+}
+
+Value OnnxNode::rows_of(size_t index, Value rows) {
+  const Value table = input(index);
+  const Dim size = builder_.shape(table)[normalize_axis(0, builder_.rank(table))];
+  return builder_.gather(table, compose::not_negative(builder_, rows, size), 0);
+}
+
 Tensor OnnxNode::constant_input(size_t index) {
   Tensor value = weights_input(index);
   Budget::spend_on_list(value.count());
@@ -70,6 +82,25 @@ UserError OnnxNode::unbounded(size_t index) const {
                                in_quotes(name)),
                    fmt::format("--bind {}, or {} for sizes up to N",
                                shell_word(name + "=values.npy"), builder_.limit_flag()));
+}
+
+void OnnxNode::set_narrow_types(std::vector<std::optional<NarrowInteger>> of_inputs) {
+  narrow_types_ = std::move(of_inputs);
+  narrow_result_ = narrow_type(0);
+}
+
+std::optional<NarrowInteger> OnnxNode::narrow_type(size_t index) const {
+  return index < narrow_types_.size() ? narrow_types_[index] : std::nullopt;
+}
+
+DType OnnxNode::result_of_type(int64_t data_type) {
+  narrow_result_ = decode_narrow_type(data_type);
+  return decode_dtype(data_type);
+}
+
+DType OnnxNode::result_like(size_t index) {
+  narrow_result_ = narrow_type(index);
+  return builder_.dtype(input(index));
 }
 
 Formulas OnnxNode::sizes_input(size_t index) {
@@ -171,6 +202,7 @@ std::optional<T> OnnxNode::attribute(std::string_view name) {
     if (found->type() == Proto::SPARSE_TENSOR)
       return take_tensor(*found->mutable_sparse_tensor(), folder_);
     expect(Proto::TENSOR);
+    narrow_result_ = decode_narrow_type(found->t().data_type());
     return take_tensor(*found->mutable_t(), folder_);
   }
 }

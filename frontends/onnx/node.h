@@ -3,6 +3,7 @@
 #include <set>
 
 #include "frontends/importer.h"
+#include "frontends/narrow_integers.h"
 #include "support/files.h"
 
 namespace onnx {
@@ -28,6 +29,10 @@ class OnnxNode : public AttributeReader<OnnxNode> {
   /// Empty if the input is absent or named "".
   std::optional<Value> optional_input(size_t index);
   Values all_inputs();
+  /// `x` plus an optional input.
+  Value plus_input(Value x, size_t index);
+  /// Of the table that is the input `index`. None counts from the end.
+  Value rows_of(size_t index, Value rows);
   /// An input that decides a shape, and so has to be known at compile time.
   Tensor constant_input(size_t index);
   /// The same at any size.
@@ -51,6 +56,14 @@ class OnnxNode : public AttributeReader<OnnxNode> {
   Value narrowed_like(size_t index, Value value) {
     return builder_.cast(value, builder_.dtype(input(index)));
   }
+
+  /// Integers of less than a byte are held as bytes, and these keep track of what they stand for.
+  /// A result is like the first input, unless one of the last two says what it is.
+  void set_narrow_types(std::vector<std::optional<NarrowInteger>> of_inputs);
+  std::optional<NarrowInteger> narrow_type(size_t index) const;
+  const std::optional<NarrowInteger>& narrow_result() const { return narrow_result_; }
+  DType result_of_type(int64_t data_type);
+  DType result_like(size_t index);
 
   /// Has `import` read this node's attributes, and other inputs.
   Values import_with(Values (*import)(OnnxNode&), std::vector<std::optional<Value>> inputs);
@@ -80,6 +93,8 @@ class OnnxNode : public AttributeReader<OnnxNode> {
 
   onnx::NodeProto& proto_;
   std::vector<std::optional<Value>> inputs_;
+  std::vector<std::optional<NarrowInteger>> narrow_types_;
+  std::optional<NarrowInteger> narrow_result_;
   Builder& builder_;
   int64_t opset_;
   Path folder_;

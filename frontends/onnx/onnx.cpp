@@ -130,7 +130,7 @@ class Importer {
     check_operators(graph_, subgraph);
     opset_ = checked_opset(model_);
 
-    builder_.set_limits(options_.limits);
+    builder_.set_limits(options_.limits, options_.missed_limits);
     add_inputs(subgraph);
     add_constants(subgraph);
     add_nodes(graph_, subgraph);
@@ -254,8 +254,17 @@ class Importer {
     return results;
   }
 
+  void note_type(const std::string& name, const std::optional<NarrowInteger>& type) {
+    narrow_types_.erase(name);
+    if (type) narrow_types_[name] = type;
+  }
+
   void add_nodes(onnx::GraphProto& graph, const Subgraph& subgraph) {
     check_fields_are_known(graph, "a graph");
+    for (const auto& input : graph.input())
+      note_type(input.name(), decode_narrow_type(input.type().tensor_type().elem_type()));
+    for (const auto& weight : graph.initializer())
+      note_type(weight.name(), decode_narrow_type(weight.data_type()));
     for (const int index : subgraph.nodes) add_node(*graph.mutable_node(index));
     for (const auto& [declared, value] : declared_values(graph))
       check_element_type(declared, builder_.dtype(value));
@@ -311,8 +320,15 @@ class Importer {
     check_domain_version(model_, proto);
     OnnxNode node(proto, inputs, builder_, checked_opset(opset_of_function(proto).value_or(opset_)),
                   folder_, std::bind_front(&Importer::add_inner_graph, this));
+    std::vector<std::optional<NarrowInteger>> narrow_types;
+    for (const std::string& input : proto.input())
+      narrow_types.push_back(narrow_types_.contains(input) ? narrow_types_[input] : std::nullopt);
+    node.set_narrow_types(std::move(narrow_types));
     Values results = known.import(node);
     node.check_all_read();
+    for (int i = 0; i < std::min<int64_t>(proto.output_size(), std::ssize(results)); ++i)
+      note_type(proto.output(i),
+                is_byte(builder_.dtype(results[i])) ? node.narrow_result() : std::nullopt);
     for (Value& result : results)
       result = short_type ? short_floats_.narrow(builder_, result, *short_type) : result;
     return results;
@@ -342,6 +358,7 @@ class Importer {
   Builder builder_;
   /// 16-bit floats are rounded only where the model casts them or gives them out.
   compose::ShortFloats short_floats_;
+  std::map<std::string, std::optional<NarrowInteger>> narrow_types_;
   /// The model's graph, and then those of the branches and loops that are being imported.
   std::vector<Scope> scopes_ = {Scope()};
 };

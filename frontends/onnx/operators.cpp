@@ -21,6 +21,7 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Resizing", resize_operators()},
           {"Sampling", sampling_operators()},
           {"Signals", signal_operators()},
+          {"Random numbers", random_operators()},
           {"Losses", loss_operators()},
           {"Quantization", quantization_operators()},
           {"Constants and shapes", constant_operators()},
@@ -28,6 +29,8 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Recurrent layers", recurrent_operators()},
           {"Searching", search_operators()},
           {kMicrosoft, microsoft_operators()},
+          {"com.microsoft, attention", microsoft_attention_operators()},
+          {"com.microsoft, weights in blocks", microsoft_block_operators()},
           {"com.microsoft, quantized", microsoft_quantization_operators()}};
 }
 

@@ -31,6 +31,8 @@ std::span<const Operator> control_operators();
 std::span<const Operator> convolution_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> loss_operators();
+std::span<const Operator> microsoft_attention_operators();
+std::span<const Operator> microsoft_block_operators();
 std::span<const Operator> microsoft_operators();
 std::span<const Operator> microsoft_quantization_operators();
 std::span<const Operator> movement_operators();
@@ -38,6 +40,7 @@ std::span<const Operator> normalization_operators();
 std::span<const Operator> pooling_operators();
 std::span<const Operator> product_operators();
 std::span<const Operator> quantization_operators();
+std::span<const Operator> random_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
@@ -50,6 +53,12 @@ std::vector<OperatorGroup<Operator>> operator_groups();
 /// The pooling of QLinearAveragePool, on channels-last floats. Unlike AveragePool it heeds
 /// `ceil_mode` with VALID too, and `count_include_pad` divides by the whole window everywhere.
 Value average_as_onnx_runtime(OnnxNode& node, Value x);
+
+/// com.microsoft's Attention, with the queries, keys and values side by side as its first input.
+Values attend_to_projections(OnnxNode& node);
+Values group_query_attention(OnnxNode& node);
+/// An LSTM with weights of 8 bits, which quantizes what it multiplies by them.
+Values quantized_lstm(OnnxNode& node);
 
 inline bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 

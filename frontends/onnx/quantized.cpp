@@ -1,4 +1,6 @@
 #include "frontends/onnx/quantized.h"
+#include "frontends/compose/selection.h"
+#include "frontends/compose/shapes.h"
 
 namespace nncc::onnx_import {
 
@@ -17,6 +19,25 @@ Value along_axis(Builder& builder, Value parameter, Value x, int64_t axis) {
           to_string(builder.shape(x)));
   shape[axis] = own[0];
   return builder.reshape(parameter, shape);
+}
+
+std::pair<Value, Encoding> split_into_blocks(Builder& builder, Value x, const Encoding& encoding,
+                                             int64_t axis, int64_t block) {
+  axis = normalize_axis(axis, builder.rank(x));
+  Shape sizes = builder.shape(x);
+  const Dim size = std::exchange(sizes[axis], ceil_div(sizes[axis].value(), block));
+  const bool are_whole = size % block == 0;
+  const auto spread = [&](Value parameter) {
+    if (element_count(builder.shape(parameter)) == 1) return parameter;
+    require(builder.shape(parameter) == sizes, "blocks of {} need scales of shape {}, and have {}",
+            block, sizes, builder.shape(parameter));
+    if (are_whole) return compose::insert_axes(builder, parameter, {axis + 1});
+    const Value position = compose::positions(builder, size, 0, 1, DType::Int64);
+    return builder.gather(parameter, builder.apply(Divide, position, Formula(block)), axis);
+  };
+  const Encoding for_each = Encoding::of(builder, spread(encoding.scale), spread(encoding.zero));
+  sizes.insert(sizes.begin() + axis + 1, block);
+  return {are_whole ? builder.reshape(x, sizes) : x, for_each};
 }
 
 Stored read_stored(OnnxNode& node, size_t index, std::optional<size_t> scale, size_t zero,
@@ -81,6 +102,12 @@ Value integer_matmul(Builder& builder, Stored left, Stored right) {
   if (left_is_vector) shape.erase(shape.end() - 2);
   if (right_is_vector) shape.pop_back();
   return builder.reshape(result, shape);
+}
+
+Value scaled_matmul(Builder& builder, const Stored& left, const Stored& right) {
+  const Value sums = builder.cast(integer_matmul(builder, left, right), DType::Float32);
+  return builder.apply(
+      Multiply, {sums, builder.apply(Multiply, {left.encoding.scale, right.encoding.scale})});
 }
 
 }  // namespace nncc::onnx_import

@@ -22,7 +22,9 @@ std::optional<DType> find_dtype(int64_t data_type) {
       {Proto::UINT16, DType::UInt16},     {Proto::UINT32, DType::UInt32},
       {Proto::UINT64, DType::UInt64},     {Proto::FLOAT16, DType::Float16},
       {Proto::BFLOAT16, DType::BFloat16}, {Proto::FLOAT, DType::Float32},
-      {Proto::DOUBLE, DType::Float64}};
+      {Proto::DOUBLE, DType::Float64},    {Proto::INT4, DType::Int8},
+      {Proto::UINT4, DType::UInt8},       {Proto::INT2, DType::Int8},
+      {Proto::UINT2, DType::UInt8}};
   const auto found = kTypes.find(data_type);
   return found != kTypes.end() ? std::optional(found->second) : std::nullopt;
 }
@@ -94,6 +96,14 @@ DType decode_dtype(int64_t data_type) {
   return *dtype;
 }
 
+std::optional<NarrowInteger> decode_narrow_type(int64_t data_type) {
+  static const std::map<int64_t, std::string_view> kNames = {{Proto::INT4, "int4"},
+                                                             {Proto::UINT4, "uint4"},
+                                                             {Proto::INT2, "int2"},
+                                                             {Proto::UINT2, "uint2"}};
+  return kNames.contains(data_type) ? narrow_integer_named(kNames.at(data_type)) : std::nullopt;
+}
+
 Tensor take_tensor(Proto& proto, const Path& folder) {
   const Ints sizes(proto.dims().begin(), proto.dims().end());
   const TensorType type{decode_dtype(proto.data_type()), to_shape(sizes)};
@@ -102,10 +112,17 @@ Tensor take_tensor(Proto& proto, const Path& folder) {
   require(!proto.has_segment() ||
               (proto.segment().begin() == 0 && proto.segment().end() == product(sizes)),
           "a tensor that is stored in segments is not supported");
-  if (proto.data_location() == Proto::EXTERNAL)
-    return {type.dtype, sizes, external_data(proto, folder, type.bytes())};
-  if (!proto.raw_data().empty()) return {type.dtype, sizes, std::move(*proto.mutable_raw_data())};
-  return {type.dtype, sizes, typed_data(proto, type.dtype)};
+  const std::optional<NarrowInteger> narrow = decode_narrow_type(proto.data_type());
+  std::string bytes;
+  if (proto.data_location() == Proto::EXTERNAL) {
+    bytes = external_data(proto, folder,
+                          narrow ? ceil_div(type.bytes() * narrow->bits, 8) : type.bytes());
+  } else {
+    bytes = proto.raw_data().empty() ? typed_data(proto, type.dtype)
+                                     : std::move(*proto.mutable_raw_data());
+  }
+  return {type.dtype, sizes,
+          narrow ? unpack_integers(bytes, product(sizes), *narrow) : std::move(bytes)};
 }
 
 Tensor take_tensor(onnx::SparseTensorProto& proto, const Path& folder) {

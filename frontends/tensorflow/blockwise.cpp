@@ -1,5 +1,6 @@
 #include "frontends/tensorflow/blockwise.h"
 
+#include "compiler/quantization/blocks.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/tensorflow/operators.h"
 
@@ -50,6 +51,19 @@ Value dequantize(const Term& codes, const Ints& block, const Parameters& paramet
       .value;
 }
 
+/// Empty unless it is a matrix whose rows are whole blocks.
+std::optional<quantization::BlockMatrix> matrix_of(Builder& builder, Value codes,
+                                                   const Blocks& blocks) {
+  const Ints sizes = builder.sizes(codes);
+  const auto [scales, zeros] = parameters_of(builder, codes, blocks);
+  if (sizes.size() != 2 || product(sizes) == 0 || !is_byte(builder.dtype(codes)) ||
+      blocks.block[0] != 1 || blocks.block[1] % op::BlockMatMul::kBlockUnit != 0 ||
+      sizes[1] % blocks.block[1] != 0)
+    return std::nullopt;
+  return quantization::BlockMatrix::of_integers(builder, builder.constant_value(codes).value(),
+                                                scales.value, zeros.value);
+}
+
 std::optional<Value> look_up(Node& node, const Blocks& blocks) {
   Builder& builder = node.builder();
   const Value table = node.input(1);
@@ -57,6 +71,10 @@ std::optional<Value> look_up(Node& node, const Blocks& blocks) {
   const auto [scales, zeros] = parameters_of(builder, table, blocks);
   if (blocks.block.empty() || blocks.block[0] != 1 || builder.rank(indices) != 1)
     return std::nullopt;
+  if (const auto matrix = matrix_of(builder, table, blocks)) {
+    const Dim rows = builder.shape(table)[0];
+    return look_up_rows(builder, *matrix, builder.wrap_indices(node.indices_input(0, rows), rows));
+  }
   const auto rows_of = [&](const Term& x) {
     if (builder.rank(x.value) == 0) return x;
     return Term{&builder, node.import_with(import_node, {indices, x.value})[0]};
@@ -64,30 +82,16 @@ std::optional<Value> look_up(Node& node, const Blocks& blocks) {
   return dequantize(rows_of({&builder, table}), blocks.block, {rows_of(scales), rows_of(zeros)});
 }
 
-std::optional<Value> multiply(Node& node, const Blocks& blocks, const std::string& type_name) {
-  constexpr int64_t kLeastBlock = 16;
+std::optional<Value> multiply(Node& node, const Blocks& blocks) {
   Builder& builder = node.builder();
-  const Term codes{&builder, node.input(1)};
-  const Ints sizes = builder.sizes(codes.value);
-  const auto [scales, zeros] = parameters_of(builder, codes.value, blocks);
-  if (sizes.size() != 2 || product(sizes) == 0 || !is_byte(codes.dtype()) || blocks.block[0] != 1 ||
-      blocks.block[1] % kLeastBlock != 0 || sizes[1] % blocks.block[1] != 0)
-    return std::nullopt;
-  const NarrowInteger type =
-      narrow_integer_named(type_name).value_or(NarrowInteger{8, lowest_integer(codes.dtype())});
-  const auto lowest = static_cast<double>(type.lowest);
-  const auto by_column = [&](const Term& x) { return builder.transpose(x.value, {1, 0}); };
+  const std::optional<quantization::BlockMatrix> matrix = matrix_of(builder, node.input(1), blocks);
+  if (!matrix) return std::nullopt;
+  const Ints sizes = builder.sizes(node.input(1));
   return connect_fully(node, sizes[1], [&](Value x) {
-    Shape shape = builder.shape(x);
+    const Shape shape = builder.shape(x);
     require(!shape.empty() && shape.back() == sizes[1], "shape {} does not fit weights of shape {}",
             shape, sizes);
-    shape.back() = sizes[0];
-    const Value sums =
-        builder.add(op::BlockMatMul{type.bits},
-                    {compose::reshape_inferring(builder, x, {-1, sizes[1]}),
-                     by_column(codes.cast(DType::UInt8) + -lowest), by_column(scales),
-                     by_column((scales.of(lowest) - zeros) * scales)});
-    return builder.reshape(sums, shape);
+    return multiply_by_rows(builder, x, *matrix, false);
   });
 }
 
@@ -101,7 +105,7 @@ std::optional<Value> import_on_blocks(Node& node, const SourceNode& weights) {
   if (node.op() == "EMBEDDING_LOOKUP") return look_up(node, weights.blocks());
   if (node.op() != "FULLY_CONNECTED" || node.builder().dtype(node.input(0)) != DType::Float32)
     return std::nullopt;
-  const std::optional<Value> sums = multiply(node, weights.blocks(), weights.results[0].type_name);
+  const std::optional<Value> sums = multiply(node, weights.blocks());
   return sums ? std::optional(apply_fused_activation(node, *sums)) : std::nullopt;
 }
 

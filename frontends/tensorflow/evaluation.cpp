@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "frontends/compose/branches.h"
+#include "frontends/tensorflow/complex.h"
 #include "frontends/tensorflow/obstacles.h"
 #include "frontends/tensorflow/operators.h"
 #include "frontends/tensorflow/pipelines.h"
@@ -58,6 +59,7 @@ void check_result_types(const SourceNode& node, const Values& results, const Bui
     DeclaredTensor declared = node.results[i];
     if (declared.name.empty()) declared.name = node.name;
     if (narrow_integer_named(declared.type_name)) declared.dtype = DType::Int8;
+    if (declared.type_name == "complex64") declared.dtype = DType::UInt64;
     check_element_type(declared, builder.dtype(results[i]));
   }
 }
@@ -181,7 +183,7 @@ Values Evaluation::import(const SourceNode& node, Builder& builder, std::optiona
   for (const std::optional<Edge>& edge : node.inputs) {
     inputs.emplace_back();
     if (!edge) continue;
-    const bool is_random = !cuts_.contains(*edge) && outcomes_[edge->node].bounds;
+    const bool is_random = random && !cuts_.contains(*edge) && outcomes_[edge->node].bounds;
     inputs.back() = is_random ? random : value_of(*edge);
   }
   const std::optional<DType> short_type =
@@ -190,8 +192,13 @@ Values Evaluation::import(const SourceNode& node, Builder& builder, std::optiona
             [&](const Function& function, const Values& arguments) {
               return import_call(function, arguments, builder, traces_.dropped_checks);
             });
-  Values results = network_.is_lite ? import_lite_node(network_, node, view, std::move(inputs))
-                                    : import_node(view);
+  Values results;
+  if (has_complex_numbers(network_, node)) {
+    results = import_on_complex_numbers(view);
+  } else {
+    results = network_.is_lite ? import_lite_node(network_, node, view, std::move(inputs))
+                               : import_node(view);
+  }
   view.check_all_read();
   for (Value& result : results)
     result = short_type ? traces_.short_floats.narrow(builder, result, *short_type) : result;
@@ -280,7 +287,7 @@ void Evaluation::evaluate_bounds(const SourceNode& node, Outcome& outcome, Build
   if (!low || !high) return;
   if (low->bytes() == high->bytes()) {
     outcome.values = {bounds.low};
-    outcome.error = nullptr;
+    outcome.is_settled = true;
   } else {
     outcome.bounds = bounds;
   }
@@ -294,11 +301,9 @@ void Evaluation::evaluate(const SourceNode& node, Outcome& outcome, Builder& bui
   }
   if (node.op == "Assert") return evaluate_assertion(node, outcome, builder);
   outcome.error = hides_its_inputs(node) ? nullptr : error_of(node);
-  if (node.op == "RandomUniform" && !outcome.error) {
-    outcome.error = std::make_shared<UserError>(
-        fmt::format("node {} draws random numbers", in_quotes(node.name)));
-  }
-  if (outcome.error) return evaluate_bounds(node, outcome, builder);
+  if (outcome.error) return;
+  evaluate_bounds(node, outcome, builder);
+  if (outcome.is_settled) return;
   require(node.obstacle.empty(), "{}", node.obstacle);
   if (node.value) {
     outcome.values = {builder.constant(node.value())};
@@ -357,9 +362,7 @@ std::vector<Edge> Evaluation::needed() const {
     if (cuts_.contains(edge) || hides_its_inputs(node)) continue;
     for (const Edge input : present_inputs(node)) {
       // Bounds that have met need nothing of what was random.
-      const bool is_settled =
-          !outcome.error && !outcome.values.empty() && outcomes_[input.node].bounds;
-      if (!is_settled) pending.push_back(input);
+      if (!outcome.is_settled || !outcomes_[input.node].bounds) pending.push_back(input);
     }
     // A branch may be tied to its condition by control edges alone.
     for (const int64_t before : node.after) {

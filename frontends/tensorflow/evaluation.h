@@ -33,7 +33,7 @@ class Evaluation {
   /// A condition that is known only at run time, and what it must be for a node to run.
   using Guards = std::map<Value, bool>;
 
-  /// Random numbers have no value, but what is computed from them may: a dropout that keeps all.
+  /// Of random numbers. What is computed from them may be constant, as a dropout that keeps all.
   struct Bounds {
     Value low;
     Value high;
@@ -50,6 +50,8 @@ class Evaluation {
     bool may_be_skipped = false;
     Values values;
     std::optional<Bounds> bounds;
+    /// Its bounds have met.
+    bool is_settled = false;
     std::shared_ptr<const UserError> error;
   };
 
@@ -64,7 +66,7 @@ class Evaluation {
   void evaluate_merge(const SourceNode& node, Outcome& outcome, Builder& builder) const;
   void evaluate_assertion(const SourceNode& node, const Outcome& outcome, Builder& builder);
   void evaluate_bounds(const SourceNode& node, Outcome& outcome, Builder& builder);
-  /// `random` stands in for the one input that has only bounds.
+  /// `random` stands in for the one input that has bounds.
   Values import(const SourceNode& node, Builder& builder, std::optional<Value> random = {});
 
   const Network& network_;

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "frontends/tensor_names.h"
+#include "frontends/tensorflow/complex.h"
+#include "frontends/tensorflow/complex_bits.h"
 #include "frontends/tensorflow/evaluation.h"
 #include "frontends/tensorflow/obstacles.h"
 #include "frontends/tensorflow/pipelines.h"
@@ -113,7 +115,7 @@ class Importer {
 
   Graph run() && {
     Builder builder;
-    builder.set_limits(options_.limits);
+    builder.set_limits(options_.limits, options_.missed_limits);
     Evaluation::Cuts values = cuts(builder);
     try {
       const std::vector<TensorType> types = size_inputs();
@@ -133,8 +135,14 @@ class Importer {
     evaluation.run(builder);
     check_for_obstacles(network_, evaluation.computed(), evaluation.assignments());
     for (const Endpoint& output : outputs_) {
-      const Value value = evaluation.value_of(output.edge);
-      check_element_type(output.declared, builder.dtype(value));
+      Value value = evaluation.value_of(output.edge);
+      if (builder.dtype(value) == DType::UInt64 &&
+          (output.declared.type_name == "complex64" ||
+           has_complex_numbers(network_, network_[network_.origin_of(output.edge)]))) {
+        value = unpack_complex(builder, value).joined();
+      } else {
+        check_element_type(output.declared, builder.dtype(value));
+      }
       builder.output({.name = output.declared.name,
                       .value = value,
                       .quantization = quantization_of(output.declared)});

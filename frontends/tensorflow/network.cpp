@@ -34,13 +34,6 @@ Edge Network::origin_of(Edge edge) const {
   return edge;
 }
 
-std::optional<NarrowInteger> narrow_integer_named(std::string_view type_name) {
-  if (type_name == "int2") return NarrowInteger{2, -2};
-  if (type_name == "int4") return NarrowInteger{4, -8};
-  if (type_name == "uint4") return NarrowInteger{4, 0};
-  return std::nullopt;
-}
-
 bool is_placeholder(const SourceNode& node) {
   return node.op == "Placeholder" || node.op == "PlaceholderV2";
 }

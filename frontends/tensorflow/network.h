@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "frontends/declared.h"
+#include "frontends/narrow_integers.h"
 
 /// GraphDefs, SavedModels and TFLite files are all read into one form, since their operators are
 /// mostly the same ones under different names.
@@ -28,16 +29,6 @@ using Attribute =
 struct Network;
 
 inline constexpr const char* kDefaultSignature = "serving_default";
-
-/// One of TFLite's integers of less than a byte. nncc holds them as int8.
-struct NarrowInteger {
-  int64_t bits = 4;
-  int64_t lowest = 0;
-
-  int64_t highest() const { return lowest + (int64_t{1} << bits) - 1; }
-};
-
-std::optional<NarrowInteger> narrow_integer_named(std::string_view type_name);
 
 /// A scale, and maybe a zero point, for each block of a constant, in the order of its elements.
 struct Blocks {

@@ -60,7 +60,8 @@ std::string explain(const Counts& operators) {
   if (has({"Cudnn"})) return ". Export its recurrent layers for a CPU";
   if (has({"Quant", "quant"}))
     return ". Of quantized models, nncc compiles TFLite's and those with FakeQuant";
-  if (has({"Random"})) return ". If that is dropout, --bind the input that switches it off";
+  if (has({"StatelessRandom"}))
+    return ". If that is dropout, --bind the input that switches it off";
   return "";
 }
 

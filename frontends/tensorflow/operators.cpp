@@ -32,6 +32,8 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Scatters and segments", scatter_operators()},
           {"Blocks of pixels", block_operators()},
           {"Resampling", resize_operators()},
+          {"Signals and complex numbers", signal_operators()},
+          {"Random numbers", random_operators()},
           {"Quantization", quantization_operators()},
           {"Constants and shapes", constant_operators()},
           {"Control flow", control_operators()},

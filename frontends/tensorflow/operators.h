@@ -29,11 +29,13 @@ std::span<const Operator> movement_operators();
 std::span<const Operator> normalization_operators();
 std::span<const Operator> product_operators();
 std::span<const Operator> quantization_operators();
+std::span<const Operator> random_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> scatter_operators();
 std::span<const Operator> search_operators();
+std::span<const Operator> signal_operators();
 std::span<const Operator> window_operators();
 
 std::vector<OperatorGroup<Operator>> operator_groups();

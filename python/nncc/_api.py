@@ -65,8 +65,13 @@ def build(
         return _build_into(Path(output_dir).absolute(), arguments)
 
 
-def compile(model: Any, example_inputs: Any = None, **flags: Unpack[Flags]) -> "Model":
-    """Builds the model and loads it into this process, to be called with arrays."""
+def compile(
+    model: Any, example_inputs: Any = None, *, seed: int = 0, **flags: Unpack[Flags]
+) -> "Model":
+    """Builds the model and loads it into this process, to be called with arrays.
+
+    `seed` is for a model that draws random numbers.
+    """
     # It needs NumPy, which the command starts faster without.
     from ._model import Model
 
@@ -75,7 +80,7 @@ def compile(model: Any, example_inputs: Any = None, **flags: Unpack[Flags]) -> "
         tempfile.TemporaryDirectory(prefix="nncc-") as folder,
         _command("build", [model], example_inputs, flags, name="net", emit="shared") as arguments,
     ):
-        return Model(_build_into(Path(folder), arguments), flags.get("threads", 0))
+        return Model(_build_into(Path(folder), arguments), flags.get("threads", 0), seed)
 
 
 def inspect(

@@ -21,7 +21,7 @@ class Flags(TypedDict, total=False):
     mattr: str | Sequence[str]
     optimize: Literal["speed", "size"]
     weights: Literal["embedded", "external"]
-    weight_type: Literal["float32", "float16", "int8"]
+    weight_type: Literal["float32", "float16", "int8", "int4"]
     precision: Literal["float32", "float16", "int8"]
     # Each sample is an array, or a sequence or a mapping of them.
     calibration: PathLike | Iterable[Any]
@@ -29,7 +29,7 @@ class Flags(TypedDict, total=False):
     threads: int
     shape: Sequence[Size] | Mapping[str, Sequence[Size]]
     dim: Mapping[str, Size]
-    limit: Mapping[str, int]
+    limit: Mapping[str, Size]
     state: Mapping[str, str]
     inputs: str | Sequence[str]
     outputs: str | Sequence[str]

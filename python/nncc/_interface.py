@@ -43,6 +43,7 @@ class Options(ctypes.Structure):
         ("weights", c_void_p),
         ("weights_bytes", c_size_t),
         ("skip_weights_checksum", c_int32),
+        ("seed", c_uint64),
     )
 
 
@@ -62,6 +63,8 @@ class SharedLibrary:
         self.create, self.destroy = code.net_create, code.net_destroy
         self.run, self.error = code.net_run_tensors, code.net_error
         self.output_shapes, self.reset = code.net_output_shapes, code.net_reset
+        self.read_state, self.write_state = code.net_read_state, code.net_write_state
+        self.cut_state, self.reorder_state = code.net_cut_state, code.net_reorder_state
         self.status_string = code.net_status_string
         self.destroy.restype = self.reset.restype = None
         self.error.restype = self.status_string.restype = c_char_p
@@ -72,7 +75,7 @@ class SharedLibrary:
             self.weights = np.frombuffer(mapping, np.uint8)
 
 
-def _tensors(ports: Sequence[Any]) -> "ctypes.Array[Tensor]":
+def tensors_like(ports: Sequence[Any]) -> "ctypes.Array[Tensor]":
     tensors = (Tensor * len(ports))()
     for tensor, port in zip(tensors, ports, strict=True):
         tensor.dtype, tensor.rank = DTYPE_CODES[port.dtype.name], len(port.shape)
@@ -89,9 +92,14 @@ class Context:
     """Serves one call at a time. `inputs` and `outputs` lack only their data and open sizes."""
 
     def __init__(
-        self, library: SharedLibrary, threads: int, inputs: Sequence[Any], outputs: Sequence[Any]
+        self,
+        library: SharedLibrary,
+        threads: int,
+        seed: int,
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
     ) -> None:
-        options, handle = Options(ctypes.sizeof(Options), threads, -1), c_void_p()
+        options, handle = Options(ctypes.sizeof(Options), threads, -1, seed=seed), c_void_p()
         if library.weights is not None:
             options.weights, options.weights_bytes = (
                 library.weights.ctypes.data,
@@ -103,7 +111,7 @@ class Context:
             raise Error(library.status_string(status).decode())
         # A daemon thread may still be in a call when the interpreter exits.
         weakref.finalize(self, _destroy, library, handle).atexit = False
-        given, results = _tensors(inputs), _tensors(outputs)
+        given, results = tensors_like(inputs), tensors_like(outputs)
         self.inputs, self.outputs = list(given), list(results)
         self._library = library
         self._arguments = (handle, given, c_size_t(len(given)), results, c_size_t(len(results)))
@@ -118,6 +126,23 @@ class Context:
 
     def reset(self) -> None:
         self._library.reset(self._arguments[0])
+
+    def read_state(self, index: int, tensor: Tensor) -> None:
+        self._call(self._library.read_state, index, ctypes.byref(tensor))
+
+    def write_state(self, index: int, tensor: Tensor) -> None:
+        self._call(self._library.write_state, index, ctypes.byref(tensor))
+
+    def cut_state(self, index: int, axis: int, size: int) -> None:
+        self._call(self._library.cut_state, index, axis, c_int64(size))
+
+    def reorder_state(self, index: int, axis: int, order: Sequence[int]) -> None:
+        entries = (c_int64 * len(order))(*order)
+        self._call(self._library.reorder_state, index, axis, entries, c_size_t(len(order)))
+
+    def _call(self, function: Any, *arguments: Any) -> None:
+        if function(self._arguments[0], *arguments):
+            raise self._error()
 
     def _error(self) -> Error:
         return Error(self._library.error(self._arguments[0]).decode(errors="replace"))

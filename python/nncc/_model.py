@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ._interface import Context, SharedLibrary, Tensor
 from ._results import Library
+from ._state import State
 
 Array = NDArray[Any]
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
@@ -130,15 +131,17 @@ class Model:
     A model with state has one, and calls of it take turns.
     """
 
-    def __init__(self, built: Library, threads: int) -> None:
+    def __init__(self, built: Library, threads: int, seed: int) -> None:
         self.manifest = built.manifest
         self.inputs = _describe(built.manifest["inputs"])
         self.outputs = _describe(built.manifest["outputs"])
         self._library = SharedLibrary(built.library, built.weights)
-        self._threads = threads
+        self._threads, self._seed = threads, seed
         self._is_open = any(port.least_shape != port.shape for port in self.inputs + self.outputs)
         self._turns = threading.Lock() if built.manifest["states"] else None
         self._idle = [self._new_context()]
+        states = _describe(built.manifest["states"])
+        self.state = State(self._idle[0], states, self._turns or threading.Lock())
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{port.name}: {port}" for port in self.inputs)
@@ -176,7 +179,7 @@ class Model:
                 self._idle[0].reset()
 
     def _new_context(self) -> Context:
-        return Context(self._library, self._threads, self.inputs, self.outputs)
+        return Context(self._library, self._threads, self._seed, self.inputs, self.outputs)
 
     def _in_order(self, given: Sequence[Any], named: dict[str, Any]) -> tuple[Any, ...]:
         names = [port.name for port in self.inputs]

@@ -18,6 +18,7 @@ using Halide::UInt;
 constexpr std::string_view kDotPrefix = "nncc_dot";
 constexpr std::string_view kMultiplyHigh = "nncc_multiply_high";
 constexpr std::string_view kSwapLanes = "nncc_swap_lanes";
+constexpr std::string_view kPartners = "nncc_partners";
 constexpr std::string_view kLowByte = "nncc_low_byte";
 constexpr std::string_view kMaximum = "nncc_maximum";
 constexpr std::string_view kMinimum = "nncc_minimum";
@@ -50,6 +51,20 @@ Expr with_swapped_lanes(const Expr& x, const Expr& bits) {
   for (int lane = 0; lane < x.type().lanes(); ++lane)
     picks.push_back(lane ^ static_cast<int>(hi::as_const_int(bits).value()));
   return hi::Shuffle::make({x}, picks);
+}
+
+/// Lanes whose numbers differ in `bit` are partners. This gives one of each pair of `a` and of `b`.
+/// Within four lanes it takes the shuffles of a pairwise add, which all CPUs have.
+Expr partners_of(const Expr& a, const Expr& b, int bit, int which) {
+  const int lanes = a.type().lanes();
+  const int quad = std::min(lanes, 4);
+  std::vector<int> picks;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const int within = 2 * (lane % quad) + which;
+    picks.push_back(bit < quad ? lane - lane % quad + within % quad + within / quad * lanes
+                               : (lane & ~bit) + which * bit + ((lane & bit) != 0 ? lanes : 0));
+  }
+  return hi::Shuffle::make({a, b}, picks);
 }
 
 /// `args` are those of rarely().
@@ -122,6 +137,12 @@ class ExpandPlaceholders : public hi::IRMutator {
 
   Expr visit(const hi::Call* call) override {
     if (call->name == kSwapLanes) return with_swapped_lanes(mutate(call->args[0]), call->args[1]);
+    if (call->name == kPartners) {
+      const auto known = [&](size_t i) {
+        return static_cast<int>(hi::as_const_int(call->args[i]).value());
+      };
+      return partners_of(mutate(call->args[0]), mutate(call->args[1]), known(2), known(3));
+    }
     if (call->name == kLowByte) {
       return hi::Shuffle::make_slice(parts_of(mutate(call->args[0]), call->type.element_of()), 0, 4,
                                      call->type.lanes());
@@ -138,9 +159,11 @@ class ExpandPlaceholders : public hi::IRMutator {
     if (call->name == kMaximum) return hi::Max::make(args[0], args[1]);
     if (call->name == kMinimum) return hi::Min::make(args[0], args[1]);
     if (is_rare) return branch_to_call(call->name.substr(kRarelyPrefix.size()), args);
-    if (call->name != kMultiplyHigh)
-      return multiply_units()[std::stoul(call->name.substr(kDotPrefix.size()))].emit(
-          args[0], std::span(args).subspan(1, args.size() - 2), args.back());
+    if (call->name != kMultiplyHigh) {
+      const MultiplyUnit& unit = multiply_units()[std::stoul(call->name.substr(kDotPrefix.size()))];
+      const std::span left = std::span(args).subspan(1, args.size() - 2);
+      return (left.empty() ? unit.add_partial : unit.emit)(args[0], left, args.back());
+    }
     if (!cpu_.multiplies_even_lanes || lanes % 2 != 0)
       return rounding_mul_shift_right(args[0], args[1], 31);
     const std::string name = hi::unique_name("factor");
@@ -170,6 +193,21 @@ Expr multiply_high(const Expr& a, const Expr& b) {
 
 Expr swap_lanes(const Expr& x, const Expr& bits) {
   return hi::Call::make(x.type(), std::string(kSwapLanes), {x, bits}, hi::Call::PureExtern);
+}
+
+Expr combine_lanes(std::vector<Expr> vectors,
+                   const std::function<Expr(const Expr&, const Expr&)>& combine) {
+  for (int bit = 1; vectors.size() > 1; bit *= 2) {
+    for (size_t i = 0; i < vectors.size(); i += 2) {
+      const auto partners = [&](int which) {
+        return hi::Call::make(vectors[i].type(), std::string(kPartners),
+                              {vectors[i], vectors[i + 1], bit, which}, hi::Call::PureExtern);
+      };
+      vectors[i / 2] = combine(partners(0), partners(1));
+    }
+    vectors.resize(vectors.size() / 2);
+  }
+  return hi::common_subexpression_elimination(vectors[0]);
 }
 
 Expr low_byte(Halide::Type type, const Expr& word) {

@@ -9,6 +9,7 @@
 namespace nncc {
 
 /// One lane of what the emitter of `unit`, which is a row of the table, makes of whole vectors.
+/// With no `left`, it is what adds its partial sums.
 Halide::Expr add_dot(const MultiplyUnit& unit, const Halide::Expr& sum,
                      const std::vector<Halide::Expr>& left, const Halide::Expr& right);
 
@@ -18,6 +19,13 @@ Halide::Expr multiply_high(const Halide::Expr& a, const Halide::Expr& b);
 /// Lane i of a vector becomes its lane i ^ `bits`, which must be a constant once loops are
 /// unrolled.
 Halide::Expr swap_lanes(const Halide::Expr& x, const Halide::Expr& bits);
+
+/// Lane i of the result combines all lanes of vector i, of which there is one for each lane.
+/// That number is a power of two.
+Halide::Expr combine_lanes(
+    std::vector<Halide::Expr> vectors,
+    const std::function<Halide::Expr(const Halide::Expr&, const Halide::Expr&)>& combine =
+        std::plus());
 
 /// A cast of an int32 that Halide cannot turn into a saturating one.
 Halide::Expr low_byte(Halide::Type type, const Halide::Expr& word);

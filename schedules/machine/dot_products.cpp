@@ -90,6 +90,54 @@ Expr symmetric_quads(const Expr& sums, Rows left, const Expr& right) {
   return sums + add_neighbours(widened(products(0) + products(1)), 2);
 }
 
+Expr code_quads(const Expr& sums, Rows left, const Expr& right) {
+  return sums + add_neighbours(widened(unsigned_products(right, left[0])), 4);
+}
+
+Expr widened_code_quads(const Expr& sums, Rows left, const Expr& right) {
+  const Expr input = parts_of(left[0], Int(16));
+  const Expr codes = parts_of(right, UInt(16));
+  const auto as_signed = [&](const Expr& x) { return reinterpret(input.type(), x); };
+  const Expr low_input = as_signed(parts_of(left[0], UInt(16)) << 8) >> 8;
+  return sums + pair_products(low_input, as_signed(codes & UINT8_MAX)) +
+         pair_products(input >> 8, as_signed(codes >> 8));
+}
+
+Expr short_code_quads(const Expr& sums, Rows left, const Expr& right) {
+  return small_quads(sums, std::array{right}, left[0]);
+}
+
+Expr quads_by_signs(const Expr& sums, Rows left, const Expr& right) {
+  const Expr input = parts_of(left[0], Int(8));
+  const Expr weights = parts_of(right, Int(8));
+  const int lanes = input.type().lanes();
+  const Expr turned =
+      lanes == 16 || lanes == 32
+          ? call_intrinsic(lanes == 16 ? "x86.ssse3.psign.b.128" : "x86.avx2.psign.b",
+                           {input, weights})
+          : select(weights < 0, -input, input);
+  return small_quads(sums, std::array{Halide::abs(weights)}, turned);
+}
+
+Expr nibbles_into_pairs(const Expr& partial, Rows left, const Expr& right) {
+  const Expr pairs =
+      add_neighbours(unsigned_products(right, left[0]), 2, hi::VectorReduce::SaturatingAdd);
+  return parts_of(parts_of(partial, Int(16)) + pairs, Int(32));
+}
+
+Expr nibbles_into_quads(const Expr& partial, Rows left, const Expr& right) {
+  return parts_of(parts_of(partial, Int(16)) + signed_products(left[0], right), Int(64));
+}
+
+Expr add_pairs(const Expr& sums, Rows, const Expr& partial) {
+  const Expr halves = parts_of(partial, Int(16));
+  return sums + pair_products(halves, hi::make_one(halves.type()));
+}
+
+Expr add_quads(const Expr& sums, Rows, const Expr& partial) {
+  return sums + add_neighbours(widened(add_neighbours(parts_of(partial, Int(16)), 2)), 2);
+}
+
 Expr signed_octets(const Expr& sums, Rows left, const Expr& right) {
   constexpr int kColumns = 2;
   const Expr rows = hi::Shuffle::make_concat({lanes_of(left[0], 0, 1), lanes_of(left[1], 0, 1)});

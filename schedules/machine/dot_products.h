@@ -23,6 +23,23 @@ Expr small_quads(const Expr& sums, Rows left, const Expr& right);
 Expr signed_quads(const Expr& sums, Rows left, const Expr& right);
 Expr symmetric_quads(const Expr& sums, Rows left, const Expr& right);
 
+/// Four int8 by four uint8. The second widens them to int16 first.
+Expr code_quads(const Expr& sums, Rows left, const Expr& right);
+Expr widened_code_quads(const Expr& sums, Rows left, const Expr& right);
+
+/// The same for codes below 128, whose pairs of products fit an int16.
+Expr short_code_quads(const Expr& sums, Rows left, const Expr& right);
+
+/// Four int8, of which none is -128, by four int8. The weights hand their signs to the others.
+Expr quads_by_signs(const Expr& sums, Rows left, const Expr& right);
+
+/// Four int8 by codes below 16, into partial sums of int16: two in each lane of an int32, or four
+/// in an int64. The last two then add those of a lane to its sum.
+Expr nibbles_into_pairs(const Expr& partial, Rows left, const Expr& right);
+Expr nibbles_into_quads(const Expr& partial, Rows left, const Expr& right);
+Expr add_pairs(const Expr& sums, Rows left, const Expr& partial);
+Expr add_quads(const Expr& sums, Rows left, const Expr& partial);
+
 /// For one that gives a vector like its first operand, and that Halide has no pattern for.
 Expr call_intrinsic(std::string_view name, const std::vector<Expr>& operands);
 /// `count` lanes from `first` on. The last lane stands in for those that `x` lacks.

@@ -66,6 +66,19 @@ constexpr MultiplyUnit amx(std::string_view instruction, DType left,
           .emit = in_vectors};
 }
 
+/// Codes of eight bits that have to be int8 lose 128.
+constexpr MultiplyUnit for_blocks(MultiplyUnit unit, DType codes, int64_t largest = UINT8_MAX) {
+  unit.family = kBlockFamily;
+  unit.left = Int8;
+  unit.weights = codes;
+  unit.weight_magnitude = largest;
+  unit.sum = Int32;
+  unit.shape.depth = 4 * unit.shape.rows;
+  return unit;
+}
+
+constexpr int64_t kLargestNibble = 15;
+
 constexpr MultiplyUnit kUnits[] = {
     {.instruction = "fmla of halves by element",
      .family = kFloatFamily,
@@ -184,6 +197,53 @@ constexpr MultiplyUnit kUnits[] = {
      .left = Int16,
      .sum = Int32,
      .costs = sequence(0.5)},
+
+    for_blocks(
+        {.instruction = "vpdpbusd", .needs = {"x86_64", "avx512vnni"}, .emit = dot::code_quads},
+        UInt8),
+    for_blocks({.instruction = "pmaddubsw, paddw",
+                .needs = {"x86_64", "sse4.1"},
+                .costs = sequence(0.9, 3),
+                .emit = dot::nibbles_into_pairs,
+                .add_partial = dot::add_pairs},
+               UInt8, kLargestNibble),
+    for_blocks({.instruction = "pmaddubsw, pmaddwd",
+                .needs = {"x86_64", "sse4.1"},
+                .costs = sequence(0.5, 3),
+                .emit = dot::short_code_quads},
+               UInt8, INT8_MAX),
+    for_blocks({.instruction = "psignb, pmaddubsw",
+                .needs = {"x86_64", "sse4.1"},
+                .costs = sequence(0.35, 4),
+                .emit = dot::quads_by_signs},
+               Int8),
+    for_blocks({.instruction = "pmaddwd twice",
+                .needs = {"x86_64"},
+                .costs = sequence(0.35, 4),
+                .emit = dot::widened_code_quads},
+               UInt8),
+    for_blocks({.instruction = "smmla",
+                .needs = {"aarch64"},
+                .own_feature = "i8mm",
+                .shape = {.rows = 2},
+                .picked_words = 2,
+                .emit = dot::signed_octets},
+               Int8),
+    for_blocks({.instruction = "sdot by element",
+                .needs = {"aarch64", "dotprod"},
+                .picked_words = 4,
+                .emit = dot::signed_quads},
+               Int8),
+    for_blocks({.instruction = "smlal, smlal2",
+                .costs = on_integer_pipes(sequence(0.5)),
+                .emit = dot::nibbles_into_quads,
+                .add_partial = dot::add_quads,
+                .partial = Int64},
+               Int8, kLargestNibble),
+    for_blocks({.instruction = "smull, saddlp, addp",
+                .costs = on_integer_pipes(sequence(0.35, 6)),
+                .emit = dot::signed_quads},
+               Int8),
 };
 
 const MultiplyUnit* first_of(const CpuModel& cpu,
@@ -199,6 +259,13 @@ bool MultiplyUnit::runs_on(const CpuModel& cpu) const {
   const auto has = [&](std::string_view feature) { return feature.empty() || cpu.has(feature); };
   return std::ranges::all_of(needs, has) && has(own_feature) &&
          (shape.columns == 0 || shape.columns == cpu.lanes(sum));
+}
+
+const MultiplyUnit& block_unit(const CpuModel& cpu, int64_t largest, bool may_take_two_rows) {
+  return *std::ranges::find_if(kUnits, [&](const MultiplyUnit& unit) {
+    return unit.family == kBlockFamily && unit.runs_on(cpu) && unit.weight_magnitude >= largest &&
+           (unit.shape.rows == 1 || may_take_two_rows);
+  });
 }
 
 std::span<const MultiplyUnit> multiply_units() { return kUnits; }

@@ -81,6 +81,10 @@ struct MultiplyUnit {
   Costs costs;
   /// Null if a plain multiply and add of each lane will do.
   Emitter emit = nullptr;
+  /// If set, `emit` adds to partial sums of int16, which fill lanes of the type `partial` and have
+  /// room for eight words. This takes them as `right`, with no `left`, and adds them to `sums`.
+  Emitter add_partial = nullptr;
+  DType partial = DType::Int32;
 
   /// How many elements make a word.
   int64_t word_depth() const {
@@ -91,6 +95,12 @@ struct MultiplyUnit {
 
 /// That of the templates "matmul" and "direct_conv".
 constexpr std::string_view kFloatFamily = "floats";
+/// For weights that are codes in blocks, and so never negative, against an input of int8.
+constexpr std::string_view kBlockFamily = "dot_blocks";
+
+/// The best of that family for codes up to `largest`. Some take two rows, and need their words put
+/// together first.
+const MultiplyUnit& block_unit(const CpuModel& cpu, int64_t largest, bool may_take_two_rows);
 
 /// Of the rows of a family that suit a CPU and a product, the first is the fastest.
 std::span<const MultiplyUnit> multiply_units();

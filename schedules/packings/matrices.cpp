@@ -30,16 +30,21 @@ Tensor Words::of(const Tensor& weights) const {
   const Ints sizes = sizes_of(weights.sizes());
   const int64_t rows = weights.sizes().end()[-2];
   const int64_t columns = sizes.back();
-  const Ints values = weights.integers();
-  Ints parts(product(sizes) * depth, 0);
-  for (int64_t row = 0; row < weights.count() / columns; ++row) {
-    const int64_t k = row % rows;
-    const int64_t word_row = row / rows * sizes.end()[-2] + k / depth;
-    for (int64_t column = 0; column < columns; ++column)
-      parts[(word_row * columns + column) * depth + k % depth] = values[row * columns + column];
-  }
-  return {word(), sizes,
-          std::string(Tensor::of_integers(part, {std::ssize(parts)}, parts).bytes())};
+  const Tensor parts = weights.dtype() == part
+                           ? weights
+                           : Tensor::of_integers(part, weights.sizes(), weights.integers());
+  std::string bytes(product(sizes) * byte_size(word()), '\0');
+  with_storage_type(part, [&]<typename T>(std::type_identity<T>) {
+    const std::span<const T> values = parts.elements<T>();
+    T* const target = reinterpret_cast<T*>(bytes.data());
+    for (int64_t row = 0; row < weights.count() / columns; ++row) {
+      const int64_t k = row % rows;
+      const int64_t word_row = row / rows * sizes.end()[-2] + k / depth;
+      for (int64_t column = 0; column < columns; ++column)
+        target[(word_row * columns + column) * depth + k % depth] = values[row * columns + column];
+    }
+  });
+  return {word(), sizes, std::move(bytes)};
 }
 
 Matrices Matrices::plain(DType dtype, int64_t rows, int64_t columns) {

@@ -10,8 +10,8 @@ namespace nncc {
 
 /// The order in which a kernel reads a constant operand. It is plain data, so equal packings of one
 /// constant are known to have equal bytes.
-using Packing = std::variant<packing::Panels, packing::Tiles, packing::AlongDepth, packing::Codes,
-                             packing::Window, packing::Winograd, packing::WinogradOriginals>;
+using Packing = std::variant<packing::Panels, packing::Tiles, packing::AlongDepth, packing::Window,
+                             packing::Winograd, packing::WinogradOriginals>;
 
 inline int64_t packed_bytes(const Packing& packing) {
   return std::visit([](const auto& kind) { return kind.bytes(); }, packing);

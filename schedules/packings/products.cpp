@@ -73,20 +73,4 @@ std::string AlongDepth::pack(const Tensor& weights) const {
   return {reinterpret_cast<const char*>(packed.data()), packed.size() * sizeof(float)};
 }
 
-int64_t Codes::bytes() const { return order.elements(); }
-
-std::string Codes::pack(const Tensor& weights) const {
-  const std::span<const uint8_t> single = weights.elements<uint8_t>();
-  std::string shared(order.rows * order.columns, '\0');
-  auto* const rows = reinterpret_cast<uint8_t*>(shared.data());
-  for (int64_t k = 0; k < order.rows * codes_per_byte; ++k) {
-    const int64_t shift = k % codes_per_byte * 8 / codes_per_byte;
-    for (int64_t column = 0; column < order.columns; ++column)
-      rows[k / codes_per_byte * order.columns + column] +=
-          single[k * order.columns + column] % (1U << bits) << shift;
-  }
-  return Panels{Matrices::plain(DType::UInt8, order.rows, order.columns), order}.pack(
-      {DType::UInt8, {order.rows, order.columns}, std::move(shared)});
-}
-
 }  // namespace nncc::packing

@@ -38,15 +38,4 @@ struct AlongDepth {
   auto operator<=>(const AlongDepth&) const = default;
 };
 
-/// One matrix of codes in panels, whose rows hold several of its rows in each byte.
-struct Codes {
-  int64_t bits = 4;
-  int64_t codes_per_byte = 2;
-  PanelOrder order;
-
-  int64_t bytes() const;
-  std::string pack(const Tensor& weights) const;
-  auto operator<=>(const Codes&) const = default;
-};
-
 }  // namespace nncc::packing

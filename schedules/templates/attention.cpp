@@ -1,6 +1,9 @@
 // Attention. A task takes a strip of the queries of one head through one block of keys after
 // another, so the scores stay in the cache however many keys there are. Each part of that work is
 // planned by its own template.
+//
+// A few queries make few tasks. There each block but the last is a task of its own, and the task of
+// the last block first merges what those have given.
 
 #include <algorithm>
 #include <ranges>
@@ -19,6 +22,8 @@ using namespace attention;
 constexpr int64_t kTallestStrip = 96;
 /// Whole panels of any usual width.
 constexpr int64_t kKeysUnit = 48;
+/// Of a block that is a task of its own.
+constexpr int64_t kSharedKeys = 8 * kKeysUnit;
 
 /// Where the regions of one part are, for a task and a round of the kernel.
 struct PartPlaces {
@@ -38,11 +43,26 @@ struct PartPlaces {
   int64_t temporary_offset = 0;
   int64_t temporary_elements = 0;
   int64_t blocks_per_head = 1;
+  /// The task tells the block, and not the strip.
+  bool is_task_a_block = false;
+  /// At the start of the temporary, each such block has room for all that it gives.
+  int64_t given_rows = 0;
+  int64_t given_columns = 0;
+  int64_t given_blocks = 0;
+
+  int64_t given_elements() const {
+    return round_up(given_rows * (2 + given_columns), kCacheLine / byte_size(DType::Float32));
+  }
 
   Nest::Place place_of(const Home& home, const Expr& task, const Expr& own_block) const {
     if (const auto* own = std::get_if<InScratch>(&home)) {
       const auto [offset, pitch] = kept.at(own->what);
       return {Region::scratch(offset), (own_block + (own->is_earlier ? 0 : 1)) % 2 * number(pitch)};
+    }
+    if (const auto* given = std::get_if<OfBlock>(&home)) {
+      const Expr slot = task / divisor(tasks_per_head) * number(given_blocks) + own_block;
+      const int64_t index = static_cast<int64_t>(given->what) - static_cast<int64_t>(Kept::Largest);
+      return {Region::temporary(), slot * number(given_elements()) + number(index * given_rows)};
     }
     const auto& [layout, operand, heads, query_stride, key_stride] = std::get<InKernel>(home);
     std::vector<LoopAxis> loops;
@@ -60,8 +80,10 @@ struct PartPlaces {
   void enter(Nest& nest) const {
     const Expr task = nest.task();
     const Expr round = block ? 0 : nest.round() / divisor(part_tasks);
-    const Expr own_block = block ? number(*block) : round;
-    const Expr slot = task / divisor(tasks_per_head) * number(blocks_per_head) + round;
+    Expr own_block = block ? number(*block) : round;
+    if (is_task_a_block) own_block = task % divisor(tasks_per_head);
+    const Expr slot =
+        task / divisor(tasks_per_head) * number(blocks_per_head) + (block ? 0 : own_block);
     std::map<Region, Nest::Place> places = {
         {Region::result(), place_of(part.result, task, own_block)},
         {Region::temporary(),
@@ -88,6 +110,11 @@ StepLoop loop_over(const Phase& phase, PartPlaces places, const Dim& tasks_per_h
   return loop;
 }
 
+bool shares_blocks(const Workload& workload, const CpuModel& cpu) {
+  return dot_rows_applies(workload.links[0], cpu) && has_running_softmax(workload) &&
+         workload.links[0].result.sizes.back().highest() > kSharedKeys;
+}
+
 class AttentionPlanner {
  public:
   AttentionPlanner(const Workload& workload, const Split& strips, const Split& blocks,
@@ -106,18 +133,24 @@ class AttentionPlanner {
         carries ? Dim(max(min(blocks_.extent() - before * places_.block_keys, blocks_.factor()),
                           std::min<int64_t>(blocks_.extent().lowest(), 1)))
                 : blocks_.extent();
-    const std::vector<Part> last = parts_of(workload_, {queries, last_keys, true, carries});
+    const bool are_few = dot_rows_applies(workload_.links[0], cpu_);
+    const std::vector<Part> last =
+        parts_of(workload_, {queries, last_keys, true, carries, are_few});
     if (carries) {
       const std::vector<Part> earlier =
-          parts_of(workload_, {queries, max(places_.block_keys, 1), false, true});
+          parts_of(workload_, {queries, max(places_.block_keys, 1), false, true, are_few});
       lay_out_scratch(earlier);
+      const bool shares = shares_blocks(workload_, cpu_) && places_.strips.tiles() == 1;
+      if (shares) share_out(earlier, before);
       add_block(starting_parts(workload_, queries), 1, 0, "");
-      add_block(earlier, before, std::nullopt, "");
+      add_block(shares ? merging_parts(workload_, queries) : earlier, before, std::nullopt, "");
     } else {
       lay_out_scratch(last);
     }
     add_block(last, 1, before, carries ? "last_" : "");
-    if (plan_.temporary_bytes > 0) plan_.phases.push_back(packing_);
+    for (const Phase& phase : {packing_, shared_}) {
+      if (!phase.loops.empty()) plan_.phases.push_back(phase);
+    }
     plan_.phases.push_back(strips_);
     return std::move(plan_);
   }
@@ -144,6 +177,8 @@ class AttentionPlanner {
       return plan_generic(part.workload, cpu_, defaults);
     const std::string_view name =
         std::holds_alternative<InKernel>(part.operands[0]) ? "scores" : "values";
+    if (dot_rows_applies(part.workload, cpu_) && places_.strips.tiles() == 1)
+      return plan_scores_of_few_rows(part.workload, part.fetches_values, cpu_);
     Chooser own([&](const Choice& choice) {
       return chooser_.choose(fmt::format("{}{}_{}", prefix, name, choice.name), choice.options,
                              choice.preferred);
@@ -151,12 +186,27 @@ class AttentionPlanner {
     return plan_matmul_strip(part.workload, places_.strips.extent(), cpu_, own);
   }
 
+  void share_out(std::vector<Part> parts, const Dim& count) {
+    const Dim queries = places_.strips.even_size();
+    places_.given_rows = queries.highest();
+    places_.given_columns = workload_.result.sizes.back().highest();
+    places_.given_blocks = count.highest();
+    plan_.temporary_bytes =
+        heads_.highest() * count.highest() * places_.given_elements() * byte_size(DType::Float32);
+    const std::vector<Part> first = starting_parts(workload_, queries);
+    parts.insert(parts.begin(), first.begin(), first.end());
+    std::ranges::move(handing_parts(workload_, queries), std::back_inserter(parts));
+    shared_.tasks = heads_ * count;
+    add_block(parts, count, std::nullopt, "", /*as_tasks=*/true);
+  }
+
   /// Has each task run `parts` `count` times: for the blocks from the first on, or else for
-  /// `block`.
+  /// `block`. Or there are `count` times as many tasks.
   void add_block(const std::vector<Part>& parts, const Dim& count, const std::optional<Dim>& block,
-                 std::string_view prefix) {
+                 std::string_view prefix, bool as_tasks = false) {
+    Phase& phase = as_tasks ? shared_ : strips_;
     StepLoop packing{.rounds = count};
-    StepLoop working{.rounds = count};
+    StepLoop working{.rounds = as_tasks ? 1 : count};
     for (const Part& part : parts) {
       const Plan own = plan_part(part, prefix);
       PartPlaces places = places_;
@@ -169,16 +219,17 @@ class AttentionPlanner {
         packing.inner.push_back(loop_over(own.phases.front(), places, 1));
         packing_.estimated_cycles += own.phases.front().estimated_cycles * typical(heads_ * count);
       }
-      working.inner.push_back(loop_over(own.phases.back(), places, places_.strips.tiles()));
-      strips_.estimated_cycles +=
-          own.phases.back().estimated_cycles * typical(strips_.tasks * count);
+      places.is_task_a_block = as_tasks;
+      working.inner.push_back(
+          loop_over(own.phases.back(), places, as_tasks ? count : places_.strips.tiles()));
+      phase.estimated_cycles += own.phases.back().estimated_cycles * typical(strips_.tasks * count);
       plan_.temporary_bytes +=
           round_up(heads_.highest() * count.highest() * own.temporary_bytes, kCacheLine);
       plan_.scratch_bytes =
           std::max(plan_.scratch_bytes, places.scratch_offset + own.scratch_bytes);
     }
     if (!packing.inner.empty()) packing_.loops.push_back(std::move(packing));
-    strips_.loops.push_back(std::move(working));
+    phase.loops.push_back(std::move(working));
   }
 
   const Workload& workload_;
@@ -190,12 +241,14 @@ class AttentionPlanner {
   Dim heads_ =
       element_count(workload_.links[0].result.sizes, 0, workload_.links[0].result.rank() - 2);
   Phase packing_{heads_};
+  Phase shared_;
   Phase strips_;
 };
 
 /// The scores of the tallest strip should stay in L2, beside the keys and values that pass.
 Split choose_blocks_of_keys(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
   const Dim& keys = workload.links[0].result.sizes.back();
+  if (shares_blocks(workload, cpu)) return Split::of(keys, kSharedKeys);
   const int64_t fitting =
       round_up(cpu.l2_bytes / 3 / (kTallestStrip * byte_size(DType::Float32)), kKeysUnit);
   // A second block doubles the code, so a range is granted more.
@@ -231,6 +284,9 @@ Plan plan_attention(const Workload& workload, const CpuModel& cpu, Chooser& choo
   const Dim& queries = workload.links[0].result.sizes.end()[-2];
   // Each strip reads all keys and values again, so it is about as tall as half of L2 allows.
   const int64_t row_bytes = Split::typical_extent(blocks.even_size()) * byte_size(DType::Float32);
+  if (dot_rows_applies(workload.links[0], cpu))
+    return AttentionPlanner(workload, Split::of(queries, queries.highest()), blocks, cpu, chooser)
+        .plan();
   const int64_t height = std::clamp<int64_t>(cpu.l2_bytes / 2 / row_bytes, 12, kTallestStrip);
   const int64_t preferred = queries.is_constant() && queries.value() > height
                                 ? best_height(workload, queries.value(), height, blocks, cpu)

@@ -2,6 +2,8 @@
 // many tiles would each do that again, a panel at a time in scratch.
 
 #include "schedules/halide/emitter.h"
+#include "schedules/halide/placeholders.h"
+#include "schedules/parts/block_weights.h"
 #include "schedules/parts/costs.h"
 #include "schedules/parts/product_nest.h"
 #include "schedules/templates/declarations.h"
@@ -14,36 +16,28 @@ struct BlockProduct {
   Workload workload;
   ProductTiling tiling;
   Split tile_blocks;
-  int64_t bits = 4;
+  BlockWeights weights;
   bool unpacks_first = false;
 
-  /// Neighbours along the depth share a byte.
-  int64_t codes_per_byte() const { return tiling.steps.factor(); }
-  int64_t panel_bytes() const { return tiling.panel_elements().value() / codes_per_byte(); }
-
+  /// A step is one word.
   Expr weight(Nest& nest, const RightElement& at) const {
-    const Dim steps = tiling.steps.tiles();
-    const Expr byte =
-        nest.load(Region::of_operand(1), DType::UInt8,
-                  at.panel * number(panel_bytes()) +
-                      (at.taps[0] * number(steps) + at.step) * number(tiling.panel_width()) +
-                      at.within_panel);
-    const Expr code = (Halide::cast<int>(byte) >> (at.unrolled * number(8 / codes_per_byte()))) &
-                      number((int64_t{1} << bits) - 1);
-    const auto of_block = [&](int64_t operand) {
-      return nest.load(
-          Region::of_operand(operand), DType::Float32,
-          (at.panel * number(tiling.shape.taps[0]) + at.taps[0]) * number(tiling.panel_width()) +
-              at.within_panel);
-    };
-    return Halide::cast<float>(code) * of_block(2) + of_block(3);
+    const int64_t bits = weights.product.bits;
+    const Expr word = weights.word(
+        nest, at.panel, at.taps[0] * number(tiling.steps.tiles()) + at.step, at.within_panel);
+    const Expr code = Halide::cast<int>(
+        (word >>
+         Halide::cast<uint32_t>(at.unrolled * number(8 / weights.product.codes_per_byte()))) &
+        ((1 << bits) - 1));
+    const Expr scale = weights.scale(nest, at.panel, at.taps[0], at.within_panel);
+    const Expr offset = -weights.zero(nest, at.panel, at.taps[0], at.within_panel) * scale;
+    return Halide::cast<float>(code) * scale + rounded(offset);
   }
 
   Expr panel_of(const Nest& nest) const { return nest.task() % number(tiling.panels.tiles()); }
 
   Expr place_in_scratch(const RightElement& at) const {
     const Expr row =
-        (at.taps[0] * number(tiling.steps.tiles()) + at.step) * number(codes_per_byte()) +
+        (at.taps[0] * number(tiling.steps.tiles()) + at.step) * number(weights.word_codes()) +
         at.unrolled;
     return row * number(tiling.panel_width()) + at.within_panel;
   }
@@ -51,7 +45,7 @@ struct BlockProduct {
   void unpack_panel(Nest& nest) const {
     const int64_t lanes = tiling.vectors.factor();
     const Halide::RDom r = make_loops(
-        {Range::upto(lanes), Range::upto(tiling.panels.factor()), Range::upto(codes_per_byte()),
+        {Range::upto(lanes), Range::upto(tiling.panels.factor()), Range::upto(weights.word_codes()),
          Range::upto(tiling.steps.tiles()), Range::upto(tiling.shape.taps[0])});
     const RightElement at{panel_of(nest), r[1] * number(lanes) + r[0], {r[4]}, r[3], r[2]};
     nest.store(r, 2, Region::scratch(), place_in_scratch(at), weight(nest, at));
@@ -74,20 +68,12 @@ struct BlockProduct {
     add_product(nest, tiling, access, Range::upto(1), Range::only(panel_of(nest)),
                 Range::of_tile(tile_blocks, nest.task() / number(tiling.panels.tiles())));
   }
-
-  /// Of a matrix with the columns of the weights.
-  packing::PanelOrder order_for(int64_t rows) const {
-    packing::PanelOrder order = tiling.panel_order();
-    order.rows = rows;
-    return order;
-  }
 };
 
 }  // namespace
 
 bool block_matmul_applies(const Workload& workload, const CpuModel&) {
-  return workload.anchor_as<op::BlockMatMul>() != nullptr &&
-         std::ranges::all_of(std::span(workload.operands).subspan(1, 3), &Operand::is_constant);
+  return BlockWeights::are_in(workload) && !BlockWeights::of(workload).product.rounds_input;
 }
 
 Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& chooser) {
@@ -99,7 +85,7 @@ Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& c
                      .depth = left.sizes[1] / blocks,
                      .left_step = left.strides[1],
                      .is_right_packed = false};
-  BlockProduct product{workload, {}, {}, workload.anchor_as<op::BlockMatMul>()->bits};
+  BlockProduct product{workload, {}, {}, BlockWeights::of(workload)};
   constexpr int64_t kRowsThatPayForUnpacking = 5;
   product.unpacks_first =
       chooser.flag("unpack_first", shape.rows.typical() >= kRowsThatPayForUnpacking);
@@ -109,7 +95,8 @@ Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& c
           ? 4
           : std::clamp<int64_t>((cpu.registers - 4) / (shape.rows.typical() + 2), 1, 4);
   product.tiling = choose_tiles(shape, Multiplier::of_floats(cpu), chooser);
-  product.tiling.steps = Split::of(shape.depth, product.bits <= 4 ? 2 : 1);
+  product.tiling.steps = Split::of(shape.depth, product.weights.word_codes());
+  product.weights.order = product.tiling.panel_order();
   const ProductTiling& tiling = product.tiling;
   const Dim tiles = tiling.tiles.tiles();
   const int64_t tile_bytes =
@@ -117,7 +104,7 @@ Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& c
   product.tile_blocks = chooser.split(
       "row_block", tiles, {}, Split::balanced(tiles, 4 * cpu.l2_bytes / tile_bytes).factor());
 
-  const int64_t code_bytes = tiling.panels.tiles().value() * product.panel_bytes();
+  const int64_t code_bytes = product.weights.codes.type().bytes();
   const double unpacking = typical((product.unpacks_first ? product.tile_blocks.tiles() : tiles) *
                                    shape.reduction() * tiling.vectors.tiles());
   const double cycles = product_cycles(tiling) + unpacking + epilogue_cycles(workload, cpu);
@@ -130,12 +117,7 @@ Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& c
                                      product};
     plan.scratch_bytes = tiling.panel_bytes().value();
   }
-  plan.packings[1] =
-      packing::Codes{product.bits, product.codes_per_byte(),
-                     product.order_for(shape.reduction().value() / product.codes_per_byte())};
-  plan.packings[2] = plan.packings[3] =
-      packing::Panels{packing::Matrices::plain(DType::Float32, blocks, shape.columns.value()),
-                      product.order_for(blocks)};
+  plan.packings = product.weights.packings();
   return plan;
 }
 

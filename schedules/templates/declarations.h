@@ -30,6 +30,15 @@ Plan plan_lean_winograd(const Workload& workload, const CpuModel& cpu, Chooser& 
 bool block_matmul_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_block_matmul(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
+bool dot_blocks_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_dot_blocks(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
+bool dot_rows_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_dot_rows(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+/// The same for one head. Memory is faster in two streams, so it can fetch the values beside the
+/// keys. They are then one more operand, which is dense.
+Plan plan_scores_of_few_rows(const Workload& workload, bool fetches_values, const CpuModel& cpu);
+
 bool depthwise_applies(const Workload& workload, const CpuModel& cpu);
 bool sliding_conv_applies(const Workload& workload, const CpuModel& cpu);
 bool pool_applies(const Workload& workload, const CpuModel& cpu);

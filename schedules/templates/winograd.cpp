@@ -11,14 +11,26 @@ namespace {
 constexpr int64_t kMostParts = 3;
 constexpr int64_t kShortestPart = 3;
 
+int64_t dilation_of(const Workload& workload, int64_t axis) {
+  return workload.anchor_as<op::Conv>()->window.dilations.end()[axis - 2];
+}
+
+bool is_dilated(const Workload& workload) {
+  return dilation_of(workload, 0) > 1 || dilation_of(workload, 1) > 1;
+}
+
+/// Of a picture, or of one of its combs.
+Dim extent_of(const Workload& workload, int64_t axis) {
+  return ceil_div(workload.result.sizes.end()[axis - 3], dilation_of(workload, axis));
+}
+
 /// A convolution, and the type that its weights are transformed to.
 struct Problem : Workload {
   DType weight_type = DType::Float32;
   bool sums_in_halves = false;
   WinogradWeights weights = WinogradWeights::Stored;
 
-  /// Of a picture.
-  const Dim& extent(int64_t axis) const { return result.sizes.end()[axis - 3]; }
+  Dim extent(int64_t axis) const { return extent_of(*this, axis); }
   /// Stored weights are laid out for one size of tile.
   Affects tile_affects() const {
     return weights == WinogradWeights::Stored ? Affects::Packing : Affects::CodeOnly;
@@ -44,13 +56,14 @@ std::vector<DType> weight_types(const Workload& workload, const CpuModel& cpu) {
 /// The kernel is cut into parts of at most `part` taps.
 WinogradAxis describe_axis(const Workload& workload, int64_t axis, int64_t tile, int64_t part) {
   const op::Window window = last_two_axes(workload.anchor_as<op::Conv>()->window);
-  const Split tiles = Split::of(workload.result.sizes.end()[axis - 3], tile);
+  const Split tiles = Split::of(extent_of(workload, axis), tile);
   WinogradAxis described{
       {window.strides[axis], workload.operands[1].layout.sizes.end()[axis - 4].value(),
        tiles.factor()},
       workload.operands[0].layout.sizes.end()[axis - 3],
       window.pads_before[axis],
-      tiles};
+      tiles,
+      window.dilations[axis]};
   described.parts = ceil_div(described.taps(), part);
   return described;
 }
@@ -123,8 +136,8 @@ Winograd with_tile(const Problem& workload, int64_t height, int64_t width, int64
   const MultiplyUnit& unit =
       winograd.is_integer() ? short_unit(cpu) : float_unit(cpu, term_type(workload));
   winograd.chunks = choose_chunks(winograd, unit, cpu, chooser);
-  const Dim tile_rows = winograd.pictures() * winograd.y.tiles.tiles();
-  const Dim across = winograd.x.tiles.tiles();
+  const Dim tile_rows = winograd.pictures() * winograd.y.all_tiles();
+  const Dim across = winograd.x.all_tiles();
   constexpr int64_t kLeastCourse = 16;
   const bool has_courses = workload.strips > 0 && across.typical() >= kLeastCourse;
   if (has_courses) winograd.courses = tile_rows;
@@ -301,7 +314,8 @@ Plan plan_of(const Winograd& winograd, const CpuModel& cpu) {
          {{per_input}, {product_steps(winograd), panel_groups * winograd.chunk_count()}},
          input_cycles + later_cycles});
     plan.scratch_bytes += input_bytes;
-    if (winograd.groups == 1) plan.phases.back().sweep = winograd.sweep();
+    if (winograd.groups == 1 && !is_dilated(winograd.workload))
+      plan.phases.back().sweep = winograd.sweep();
   }
   if (winograd.padded) plan.temporary_bytes += winograd.padded->type().bytes();
   plan.writes_once = winograd.tiling.vectors.tail() == Tail::None;
@@ -335,8 +349,8 @@ bool winograd_applies(const Workload& workload, const CpuModel& cpu) {
   const bool is_channels_last = !workload.pixels && workload.operands[0].layout.strides.back() == 1;
   // The bound keeps the transformed weights within 32-bit indices.
   constexpr int64_t kMostGrowth = kLargestWinogradTile * kLargestWinogradTile;
-  return window.dilations == Ints{1, 1} && is_constant && !is_hand_made && taps > 1 &&
-         taps <= kMostParts * problem.most_taps() &&
+  return (!is_dilated(workload) || window.strides == Ints{1, 1}) && is_constant && !is_hand_made &&
+         taps > 1 && taps <= kMostParts * problem.most_taps() &&
          (is_channels_last || reads_padded_copy(workload)) &&
          weights.count().highest() < kMaxElements / kMostGrowth;
 }

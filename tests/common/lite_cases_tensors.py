@@ -185,3 +185,6 @@ SEARCHES = [
     Op("UNIQUE", REPEATS, kind="Unique", unread_type=TYPES["int64"], results=[np.int32, np.int64]),
     Op("WHERE", TRUTHS, **LONG),
 ]
+
+SPECTRUM = Op("RFFT2D", CUBE, [2, 8], results=[np.complex64])
+SIGNALS = [Op(name, SPECTRUM) for name in ("COMPLEX_ABS", "IMAG", "REAL")]

@@ -14,6 +14,7 @@ TYPES = {
     "uint8": 3,
     "int64": 4,
     "int16": 7,
+    "complex64": 8,
     "int8": 9,
     "bool": 6,
     "int4": 17,

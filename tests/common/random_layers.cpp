@@ -149,7 +149,7 @@ Layer winograd_conv(Random& random) {
   const int64_t groups = random.pick({1, 1, 1, 2});
   const Sliding sliding =
       random_sliding(random, random.pick({1, 2, 2, 2, 3}), groups * awkward_channels(random),
-                     {1, 2, 3, 3, 3, 5, 7}, false);
+                     {1, 2, 3, 3, 3, 5, 7}, random.one_in(3));
   return conv_layer(random, sliding, groups, groups * awkward_channels(random), false);
 }
 

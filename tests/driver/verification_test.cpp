@@ -29,7 +29,7 @@ Graph rounded_layers(double factor) {
   return std::move(builder).finish();
 }
 
-OutputVerdict verdict_on(double factor, DType weight_type = DType::Float32) {
+OutputVerdict verdict_on(double factor, WeightType weight_type = WeightType::Float32) {
   const std::vector<Tensor> inputs = {random_tensor(square(), 0)};
   const std::vector<Tensor> outputs = evaluate_outputs(rounded_layers(factor), inputs);
   return judge_outputs(rounded_layers(1), inputs, outputs, {}, weight_type)[0];
@@ -44,8 +44,8 @@ TEST(Verification, PassesRoundingsThatTheErrorOfFloatsTips) {
 TEST(Verification, FailsAWrongScaleAmongRoundings) {
   for (const double factor : {0.0, -1.0, 0.8, 1.2})
     EXPECT_FALSE(verdict_on(factor).agrees()) << factor;
-  EXPECT_FALSE(verdict_on(1.2, DType::Float16).agrees());
-  EXPECT_FALSE(verdict_on(1.5, DType::Int8).agrees());
+  EXPECT_FALSE(verdict_on(1.2, WeightType::Float16).agrees());
+  EXPECT_FALSE(verdict_on(1.5, WeightType::Int8).agrees());
 }
 
 TEST(Verification, ForgivesAKernelOnlyStepsNearATie) {

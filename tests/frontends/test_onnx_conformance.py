@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
 
+import random_cases
 from harness import ROOT
 
 DOCUMENTED = set(
@@ -20,7 +21,6 @@ DOCUMENTED = set(
 # A case must pass, unless it is refused for one of these operators or limits.
 EXCLUDED = {
     "packed codes of a few bits": "DequantizePacked Pack Unpack",
-    "randomness": "Bernoulli RandomUniformLike",
     "text, pictures and optional values": "ImageDecoder OptionalGetElement OptionalHasElement "
     "TfIdfVectorizer",
 }
@@ -84,6 +84,7 @@ def reason_for_refusal(message):
 
 def test_every_documented_operator_has_a_case():
     tested = {node.op_type for case in CASES for node in case.model.graph.node}
+    tested |= {body.split()[2].split("<")[0].split("(")[0] for body in random_cases.ONNX}
     assert DOCUMENTED - tested == {"SimplifiedLayerNormalization"}
 
 
@@ -104,7 +105,11 @@ def test_node(nncc, case, request):
             # NumPy saves them as raw pairs of bytes. ONNX's own runner allows the same two ulp.
             got, wanted = got.view(wanted.dtype).astype("f"), wanted.astype("f")
             rtol = max(rtol, 2**-6)
-        if wanted.dtype.kind == "f":
+        if "bernoulli" in case.name:
+            # It expects the numbers of NumPy's generator.
+            assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+            assert set(got.tolist()) <= {0, 1}
+        elif wanted.dtype.kind == "f":
             np.testing.assert_allclose(got, wanted, rtol, max(case.atol, 1e-6), strict=True)
         else:
             np.testing.assert_array_equal(got, wanted, strict=True)

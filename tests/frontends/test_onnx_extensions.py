@@ -45,6 +45,12 @@ WEIGHTS = {
     # Of 7 bits, since ONNX Runtime's sums of pairs saturate on some CPUs.
     "w8": RANDOM.integers(-64, 64, (16, 48), np.int8),
     "w4": RANDOM.integers(0, 256, (48, 1, 8), np.uint8),
+    "gates": RANDOM.integers(-64, 64, (1, 16, 48), np.int8),
+    "recurrent": RANDOM.integers(-64, 64, (1, 12, 48), np.int8),
+    "one_step": floats([0.007]),
+    "one_zero": np.zeros(1, np.int8),
+    "table": RANDOM.integers(0, 256, (7, 16), np.uint8),
+    "table_steps": noise(7, 2),
 }
 INPUTS = {
     "x": X,
@@ -61,6 +67,7 @@ INPUTS = {
     "codes": RANDOM.integers(0, 256, (2, 3, 5, 6), np.uint8),
     "others": RANDOM.integers(0, 256, (2, 3, 5, 6), np.uint8),
     "rows": RANDOM.integers(0, 256, (5, 16), np.uint8),
+    "tokens": RANDOM.integers(0, 256, (2, 5, 16), np.uint8),
     "chosen": noise(2, 3, 5, 6) > 0,
 }
 CALLS = [
@@ -87,6 +94,10 @@ CALLS = [
 QUANTIZED_CALLS = [
     "y = DequantizeLinear(codes, step, zero)",
     "y = DynamicQuantizeMatMul(x, w8, steps, zero8, c)",
+    "y, y2 = DynamicQuantizeLSTM<hidden_size = 12>"
+    "(x, gates, recurrent, , , , , , one_step, one_zero, one_step, one_zero)",
+    "y = GatherBlockQuantized<block_size = 16>(table, places, table_steps)",
+    "y = QAttention<num_heads = 4>(tokens, w8, c, step, steps, mask, zero, zero8)",
     "y = MatMulIntegerToFloat(rows, w8, step, steps, zero, zero8, c)",
     "y = MatMulNBits<K = 16, N = 48, bits = 4, block_size = 16>(x, w4, steps)",
     "y = QGemm<alpha = 0.7>(rows, step, zero, w8, steps, zero8, , wide_step, other_zero)",
@@ -125,7 +136,8 @@ def test_every_documented_operator_of_onnx_runtime_has_a_case():
     rows = documented_operators("ONNX")
     documented = set().union(*(rows[kind] for kind in rows if kind.startswith("com.microsoft")))
     tested = {model_of(call)[0].graph.node[0].op_type for call in CALLS + QUANTIZED_CALLS}
-    assert documented - tested == set()
+    # That one has tests of its own.
+    assert documented - tested == {"GroupQueryAttention"}
 
 
 def test_rms_normalization_as_onnx_runtime_names_it(nncc):

@@ -6,6 +6,8 @@ import graph_cases_arithmetic as arithmetic
 import graph_cases_control as control
 import graph_cases_layers as layers
 import graph_cases_movement as movement
+import graph_cases_signals as signals
+import random_cases
 from checkpoints import save_folder
 from graph_cases import Graph
 from harness import documented_operators
@@ -27,6 +29,7 @@ GROUPS = {
     "blocks": movement.BLOCKS,
     "constants": movement.CONSTANTS,
     "searches": movement.SEARCHES,
+    "signals": signals.SIGNALS,
     "loops": control.LOOPS,
     "lists": control.LISTS,
     "arrays": control.ARRAYS,
@@ -54,4 +57,5 @@ def test_operators_on_variables(nncc):
 def test_every_documented_operator_has_a_case():
     graphs = map(Graph, [*GROUPS.values(), control.VARIABLES])
     tested = {name for graph in graphs for name in graph.operators}
+    tested |= {op.name for op, _ in random_cases.TENSORFLOW}
     assert set().union(*documented_operators("TensorFlow").values()) - tested == set()

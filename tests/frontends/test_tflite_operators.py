@@ -5,6 +5,7 @@ from ai_edge_litert.interpreter import OpResolverType
 
 import lite_cases_layers as layers
 import lite_cases_tensors as tensors
+import random_cases
 from harness import documented_operators
 from lite_cases import Subgraph
 from lite_models import run_in_litert
@@ -20,6 +21,7 @@ GROUPS = {
     "blocks": tensors.BLOCKS,
     "constants": tensors.CONSTANTS,
     "searches": tensors.SEARCHES,
+    "signals": tensors.SIGNALS,
     "windows": layers.WINDOWS,
     "products": layers.PRODUCTS,
     "normalizations": layers.NORMALIZATIONS,
@@ -63,4 +65,5 @@ def test_mediapipes_operator(api, nncc):
 def test_every_documented_operator_has_a_case():
     models = map(Subgraph, [*GROUPS.values(), [layers.MEDIAPIPE]])
     tested = {name for model in models for name, _ in model.operators}
+    tested |= {op.name for op, _ in random_cases.TFLITE}
     assert set().union(*documented_operators("TFLite").values()) - tested == set()

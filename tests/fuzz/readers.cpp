@@ -49,7 +49,7 @@ Graph import_with_limits(const Path& path, ImportOptions options) {
       const size_t start = hint.find(kFlag);
       if (start == std::string::npos || attempt == 2) throw;
       const std::string rest = hint.substr(start + kFlag.size());
-      options.limits[rest.substr(0, rest.find("=N"))] = 8;
+      options.limits[rest.substr(0, rest.find("=N"))] = {0, 8};
     }
   }
 }

@@ -50,6 +50,23 @@ static nncc_status run(int64_t count, size_t room) {
 
 static float cached_rows(void) { return ((float*)outputs[0].data)[6]; }
 
+static void change_the_state(void) {
+  net_reset(context);
+  CHECK(strcmp(net_state_info(0)->name, "past") == 0 && net_state_info(1) == NULL);
+  nncc_tensor saved = rows(3);
+  ((float*)saved.data)[6] = 10;
+  CHECK(net_write_state(context, 0, &saved) == NNCC_OK);
+  const int64_t order[] = {0, 2, 0, 1};
+  CHECK(net_reorder_state(context, 0, 0, order, 4) == NNCC_OK);
+  CHECK(net_read_state(context, 0, &saved) == NNCC_ERROR_SHAPE);
+  CHECK(net_cut_state(context, 0, 0, 5) == NNCC_ERROR_SHAPE);
+  CHECK(net_cut_state(context, 1, 0, 3) == NNCC_ERROR_ARGUMENT);
+  CHECK(net_cut_state(context, 0, 0, 3) == NNCC_OK);
+  CHECK(net_read_state(context, 0, &saved) == NNCC_OK);
+  CHECK(saved.shape[0] == 3 && ((float*)saved.data)[2 * kColumns + 6] == 10);
+  CHECK(run(1, 2) == NNCC_OK && cached_rows() == 22);
+}
+
 int main(void) {
   CHECK(net_create(NULL, &context) == NNCC_OK);
   const nncc_tensor_info* info = net_info()->inputs[0];
@@ -79,6 +96,7 @@ int main(void) {
 
   CHECK(run(4, 7) == NNCC_ERROR_SHAPE);
   CHECK(strstr(net_error(context), "needs 32 bytes, and has room for 28") != NULL);
+  change_the_state();
   net_destroy(context);
   puts("done");
   return 0;

@@ -97,3 +97,70 @@ def test_state_that_does_not_fit_is_refused(nncc):
     assert "cannot become input 'x'" in nncc.refuses(model, "--state=z=x")
     assert "the inputs are 'x'" in nncc.refuses(model, "--state=y=w")
     assert "the outputs are 'y'" in nncc.refuses(model, "--state=w=x")
+
+
+def remembering(api):
+    model = make_model(
+        "present = Concat<axis = 1>(past, x)  y = ReduceSum<keepdims = 0>(present, second)",
+        {"x": [3, "n", 700], "past": [3, "seen", 700]},
+        {"second": [1]},
+        ["y", "present"],
+    )
+    return api.compile(model, dim={"n": "1..5", "seen": "0..9"}, state={"present": "past"})
+
+
+def test_state_is_read_written_cut_and_reordered(api):
+    compiled, first, more = remembering(api), noise(3, 5, 700), noise(3, 2, 700, seed=1)
+
+    def assert_holds(expected):
+        np.testing.assert_array_equal(compiled.state["past"], expected)
+        assert_matches(compiled(more), expected.sum(1) + more.sum(1))
+
+    assert compiled.state["past"].shape == (3, 0, 700)
+    compiled(first)
+    saved = dict(compiled.state)
+    assert_holds(first)
+    compiled.state.cut(3, axis=1)
+    assert_holds(first[:, :3])
+    compiled.state.update(saved)
+    compiled.state.reorder([2, 0, 0])
+    assert_holds(first[[2, 0, 0]])
+    compiled.state["past"] = first
+    compiled.state.reorder([4, 1], axis=-2)
+    assert_holds(first[:, [4, 1]])
+
+
+def test_a_wrong_change_leaves_the_state_as_it_was(api):
+    compiled, first = remembering(api), noise(3, 5, 700)
+    compiled(first)
+    for change in (
+        lambda state: state.cut(6, axis=1),
+        lambda state: state.cut(2, axis=0),
+        lambda state: state.reorder([0, 1, 3]),
+        lambda state: state.reorder([0, 1, -1]),
+        lambda state: state.update({"past": noise(3, 99, 700)}),
+        lambda state: state.update({"past": first.astype(float)}),
+    ):
+        with pytest.raises((ValueError, TypeError, api.Error), match="'past'"):
+            change(compiled.state)
+        np.testing.assert_array_equal(compiled.state["past"], first)
+
+
+def test_a_branch_that_gives_nothing_keeps_the_state(api):
+    """As the merged decoders of Optimum do with the keys of their cross-attention."""
+    model = make_model(
+        """y, present = If<
+            then_branch = later () => (a, b) { a = MatMul(x, past)  b = Identity(nothing) },
+            else_branch = first () => (c, d) { d = Neg(memory)  c = MatMul(x, d) }>(has_cache)""",
+        {"x": [1, 1, 4], "memory": [1, 4, 6], "past": [1, 4, 6], "has_cache": np.array([True])},
+        {"nothing": np.zeros((0, 1, 6), np.float32)},
+        ["y", "present"],
+    )
+    compiled, x, memory = (
+        api.compile(model, state={"present": "past"}),
+        noise(1, 1, 4),
+        noise(1, 4, 6),
+    )
+    assert_matches(compiled(x, memory, np.array([False])), x @ -memory)
+    for _ in range(2):
+        assert_matches(compiled(x, 0 * memory, np.array([True])), x @ -memory)

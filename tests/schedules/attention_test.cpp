@@ -103,6 +103,26 @@ TEST_P(Attention, MatchesTheEvaluatorInBlocksOfKeys) {
   }
 }
 
+TEST(FewQueries, ShareOutTheBlocksOfALongCache) {
+  Random random;
+  for (const After after : {After::Nothing, After::ZeroForNan}) {
+    const Machine machine{"native", resolve_target({.cpu = "native"}), false};
+    const CpuModel& cpu = machine.target.model;
+    const Graph graph = attention(9, Dim::named("m", 0, 1200), 20, 16, after);
+    const Program program = make_program(optimize(graph));
+    RandomPlans plans{random, cpu,
+                      [&](const Workload& each) { return find_template("attention", each, cpu); },
+                      true};
+    for (const int64_t keys : {0, 5, 384, 385, 1200}) {
+      const Tensor inputs[] = {random.tensor({kHeads, 9, 20}), random.tensor({kHeads, keys, 20}),
+                               random.tensor({kHeads, keys, 16}), mask_of(9, keys)};
+      EXPECT_TRUE(is_close(run_compiled(program, inputs, machine, std::ref(plans))[0],
+                           evaluate_outputs(graph, inputs)[0], 1e-5))
+          << keys << " keys";
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(
     , Attention,
     ::testing::Values(Case{"plain", "native"}, Case{"guarded", "native", After::ZeroForNan},

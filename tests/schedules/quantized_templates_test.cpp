@@ -57,17 +57,24 @@ class QuantizedLayer {
     return finish(builder_.matmul(feed(random_.tensor({awkward_size(random_), depth})), weights));
   }
 
-  Layer block_matmul() && {
-    const int64_t bits = random_.pick({2, 4, 4, 8});
-    const int64_t blocks = random_.between(1, 3);
-    const int64_t depth = blocks * random_.pick({2, 16, 32});
+  Layer block_matmul(bool rounds_input) && {
+    const op::BlockMatMul product{random_.pick({2, 4, 4, 7, 8}), rounds_input};
+    const int64_t blocks = random_.pick({1, 2, 3, 11});
+    const int64_t depth = blocks * random_.pick({16, 32, 32, 64});
     const int64_t columns = awkward_channels(random_);
-    return finish(builder_.add(op::BlockMatMul{bits},
-                               {feed(random_.tensor({awkward_size(random_), depth})),
-                                builder_.constant(integers(random_, DType::UInt8, {depth, columns},
-                                                           0, (int64_t{1} << bits) - 1)),
-                                builder_.constant(random_.tensor({blocks, columns})),
-                                builder_.constant(random_.tensor({blocks, columns}))}));
+    const Ints zeros = random_.one_in(2) ? Ints{1, 1} : Ints{blocks, columns};
+    const DType scales =
+        std::array{DType::Float32, DType::Float16, DType::BFloat16}.at(random_.between(0, 2));
+    return finish(builder_.add(
+        product,
+        {feed(random_.tensor({awkward_size(random_), depth})),
+         builder_.constant(integers(random_, DType::UInt8,
+                                    {depth / product.codes_per_byte(), columns}, 0,
+                                    product.bits == 7 ? INT8_MAX : UINT8_MAX)),
+         builder_.cast(builder_.constant(random_.tensor({blocks, columns})), scales),
+         builder_.constant(random_.one_in(3) ? random_.tensor(zeros)
+                                             : integers(random_, DType::UInt8, zeros, 0,
+                                                        (int64_t{1} << product.bits) - 1))}));
   }
 
  private:
@@ -170,14 +177,17 @@ std::vector<std::tuple<LayerKind, Machine>> pairings() {
       {"narrow_matmul", "matmul",
        [](Random& random) { return QuantizedLayer(random).narrow_matmul(); }},
       {"block_matmul", "block_matmul",
-       [](Random& random) { return QuantizedLayer(random).block_matmul(); }}};
+       [](Random& random) { return QuantizedLayer(random).block_matmul(false); }},
+      {"dot_blocks", "dot_blocks",
+       [](Random& random) { return QuantizedLayer(random).block_matmul(true); }}};
   std::vector<std::tuple<LayerKind, Machine>> all;
   for (const Machine& machine : integer_machines()) {
     const CpuModel& cpu = machine.target.model;
     std::vector<LayerKind> kinds = everywhere;
     std::set<std::string> names;
     for (const MultiplyUnit& unit : multiply_units()) {
-      if (is_integer(unit.sum) && unit.runs_on(cpu)) names.emplace(unit.family);
+      if (is_integer(unit.sum) && unit.family != kBlockFamily && unit.runs_on(cpu))
+        names.emplace(unit.family);
     }
     names.insert({"winograd", "lean_winograd"});
     if (pair_unit(cpu) != nullptr) names.insert("generic");

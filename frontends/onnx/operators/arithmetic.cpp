@@ -2,7 +2,6 @@
 
 #include "frontends/compose/math.h"
 #include "frontends/onnx/operators.h"
-#include "frontends/onnx/tensors.h"
 
 namespace nncc::onnx_import {
 namespace {
@@ -55,19 +54,30 @@ Values invert_bits(OnnxNode& node) {
 }
 
 Values bit_cast(OnnxNode& node) {
-  return {
-      node.builder().add(op::BitCast{decode_dtype(node.required<int64_t>("to"))}, {node.input(0)})};
+  const DType to = node.result_of_type(node.required<int64_t>("to"));
+  require(!node.narrow_type(0) && !node.narrow_result(),
+          "the bits of types of less than a byte are not supported");
+  return {node.builder().add(op::BitCast{to}, {node.input(0)})};
 }
 
 Value cast_to(OnnxNode& node, DType dtype) {
   // Both concern only 8-bit floats.
   node.ignore("saturate");
   node.ignore("round_mode");
-  return node.builder().cast(node.input(0), dtype);
+  Builder& builder = node.builder();
+  const std::optional<NarrowInteger> narrow = node.narrow_result();
+  if (!narrow) return builder.cast(node.input(0), dtype);
+  // The higher bits are dropped.
+  const Value code =
+      builder.apply(Subtract, builder.cast(node.input(0), DType::Int32), Formula(narrow->lowest));
+  const Value kept = builder.apply(And, code, Formula(narrow->highest() - narrow->lowest));
+  return builder.cast(builder.apply(Add, kept, Formula(narrow->lowest)), dtype);
 }
 
-Values cast(OnnxNode& node) { return {cast_to(node, decode_dtype(node.required<int64_t>("to")))}; }
-Values cast_like(OnnxNode& node) { return {cast_to(node, node.builder().dtype(node.input(1)))}; }
+Values cast(OnnxNode& node) {
+  return {cast_to(node, node.result_of_type(node.required<int64_t>("to")))};
+}
+Values cast_like(OnnxNode& node) { return {cast_to(node, node.result_like(1))}; }
 
 constexpr Operator kOperators[] = {
     {"Abs", direct<Abs>},

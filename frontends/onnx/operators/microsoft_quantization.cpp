@@ -84,9 +84,7 @@ Values gemm(OnnxNode& node) {
 
 Values scaled_product(OnnxNode& node, const Stored& left, const Stored& right, size_t bias_index) {
   Builder& builder = node.builder();
-  const Value sums = builder.cast(integer_matmul(builder, left, right), DType::Float32);
-  const Value y = builder.apply(
-      Multiply, {sums, builder.apply(Multiply, {left.encoding.scale, right.encoding.scale})});
+  const Value y = scaled_matmul(builder, left, right);
   const std::optional<Value> bias = node.optional_input(bias_index);
   return {bias ? builder.apply(Add, {y, *bias}) : y};
 }
@@ -100,76 +98,20 @@ Values matmul_to_float(OnnxNode& node) {
   return scaled_product(node, read_stored(node, 0, 2, 4, -2), read_stored(node, 1, 3, 5), 6);
 }
 
-/// From [columns, bytes] with the first code in the lowest bits, to [count, columns].
-Tensor unpack_codes(const Tensor& packed, int64_t columns, int64_t count, int64_t bits) {
-  const int64_t row_bytes = packed.count() / columns;
-  const std::span<const uint8_t> bytes = packed.elements<uint8_t>();
-  std::string codes(count * columns, '\0');
-  for (int64_t column = 0; column < columns; ++column) {
-    for (int64_t i = 0; i < count; ++i) {
-      const unsigned byte = bytes[column * row_bytes + i * bits / 8];
-      codes[i * columns + column] = static_cast<char>((byte >> (i * bits % 8)) % (1U << bits));
-    }
-  }
-  return {DType::UInt8, {count, columns}, std::move(codes)};
-}
-
-Value unpack(Builder& builder, const Tensor& packed, int64_t columns, int64_t count, int64_t bits) {
-  const int64_t row_bytes = ceil_div(checked_multiply(count, bits), 8);
-  require(packed.dtype() == DType::UInt8 && packed.count() == checked_multiply(columns, row_bytes),
-          "expected {} bytes for each of {} columns, and got {}", row_bytes, columns,
-          to_string(packed.type()));
-  return builder.constant(Tensor::computed({DType::UInt8, {count, columns}}, [=] {
-    return unpack_codes(packed, columns, count, bits);
-  }));
-}
-
-Values matmul_n_bits(OnnxNode& node) {
-  Builder& builder = node.builder();
-  const auto depth = node.required<int64_t>("K");
-  const auto columns = node.required<int64_t>("N");
-  const auto block = node.required<int64_t>("block_size");
-  const int64_t bits = node.integer("bits", 4);
-  node.ignore("accuracy_level");
-  require(node.integer("weight_prepacked", 0) == 0,
-          "weights that are packed for a GPU are not supported");
-  require(!node.optional_input(4), "g_idx is not supported");
-  require((bits == 2 || bits == 4 || bits == 8) && block >= 16 && block % 16 == 0 && depth > 0 &&
-              columns > 0,
-          "{} by {} weights of {} bits in blocks of {} are not supported", depth, columns, bits,
-          block);
-  const int64_t blocks = ceil_div(depth, block);
-  const auto by_block = [&](Value x) {
-    return builder.transpose(builder.reshape(x, {columns, blocks}), {1, 0});
-  };
-  const Value scales = by_block(node.input(2));
-  Value zeros = builder.scalar(scales, static_cast<double>(int64_t{1} << (bits - 1)));
-  if (const std::optional<Value> given = node.optional_input(3)) {
-    zeros = is_float(builder.dtype(*given))
-                ? by_block(*given)
-                : builder.cast(unpack(builder, node.weights_input(3), columns, blocks, bits),
-                               DType::Float32);
-  }
-  const int64_t padded = checked_multiply(blocks, block);
-  const Value rows = compose::reshape_inferring(builder, node.input(0), {-1, depth});
-  Value y = builder.add(op::BlockMatMul{bits},
-                        {builder.pad(rows, {0, 0}, {0, padded - depth}),
-                         unpack(builder, node.weights_input(1), columns, padded, bits), scales,
-                         builder.apply(Negate, {builder.apply(Multiply, {zeros, scales})})});
-  if (const std::optional<Value> bias = node.optional_input(5)) y = builder.apply(Add, {y, *bias});
-  Shape shape = builder.shape(node.input(0));
-  require(!shape.empty() && shape.back() == depth, "K is {}, but the input has shape {}", depth,
-          to_string(shape));
-  shape.back() = columns;
-  return {builder.reshape(y, shape)};
+Values attention(OnnxNode& node) {
+  const Value all =
+      scaled_product(node, read_stored(node, 0, 3, 6), read_stored(node, 1, 4, 7), 2)[0];
+  return node.import_with(attend_to_projections, {all, std::nullopt, std::nullopt,
+                                                  node.optional_input(5), node.optional_input(8)});
 }
 
 constexpr Operator kOperators[] = {
     {"DequantizeLinear",
      [](OnnxNode& node) { return find_operator("", "DequantizeLinear")->import(node); }, kOwnTypes},
+    {"DynamicQuantizeLSTM", quantized_lstm},
     {"DynamicQuantizeMatMul", dynamic_matmul},
     {"MatMulIntegerToFloat", matmul_to_float, 2},
-    {"MatMulNBits", matmul_n_bits},
+    {"QAttention", attention, 2},
     {"QGemm", gemm},
     {"QLinearAdd", quantized_binary<Add>},
     {"QLinearAveragePool", average_pool},

@@ -1,4 +1,3 @@
-#include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/quantized.h"
@@ -10,50 +9,49 @@ namespace {
 using quantization::Encoding;
 using quantization::Stored;
 
-/// The encoding of `x` in QuantizeLinear and DequantizeLinear: for all of it, an axis, or blocks.
-Encoding read_encoding(OnnxNode& node, Value x, DType dtype) {
+/// Of QuantizeLinear and DequantizeLinear: their operand, and its encoding for all of it, an axis,
+/// or blocks. Whole blocks get an axis of their own.
+std::pair<Value, Encoding> read_encoded(OnnxNode& node, Value x, DType dtype) {
   Builder& builder = node.builder();
   const int64_t axis = node.integer("axis", 1);
   const int64_t block = node.integer("block_size", 0);
-  const auto spread = [&](Value parameter) {
-    if (block <= 0 || element_count(builder.shape(parameter)) == 1)
-      return along_axis(builder, parameter, x, axis);
-    const int64_t blocked = normalize_axis(axis, builder.rank(x));
-    Ints sizes = builder.sizes(x);
-    const Value block_of = builder.apply(
-        ScalarOp::Divide, compose::positions(builder, sizes[blocked], 0, 1, DType::Int64),
-        Formula(block));
-    sizes[blocked] = ceil_div(sizes[blocked], block);
-    require(builder.sizes(parameter) == sizes, "blocks of {} need scales of shape {}, and have {}",
-            block, sizes, builder.sizes(parameter));
-    return builder.gather(parameter, block_of, blocked);
-  };
+  const Value scale = builder.cast(node.input(1), DType::Float32);
   const Value zero = node.optional_input(2).value_or(builder.constant(Tensor::scalar(dtype, 0)));
-  return Encoding::of(builder, spread(builder.cast(node.input(1), DType::Float32)), spread(zero));
+  if (block > 0 && element_count(builder.shape(scale)) != 1)
+    return split_into_blocks(builder, x, {scale, zero}, axis, block);
+  return {x, Encoding::of(builder, along_axis(builder, scale, x, axis),
+                          along_axis(builder, zero, x, axis))};
 }
 
 Values quantize_linear(OnnxNode& node) {
   Builder& builder = node.builder();
   node.ignore("saturate");
-  const Value x = builder.cast(node.input(0), DType::Float32);
-  const DType dtype =
-      node.integer("output_dtype", 0) != 0 ? node.dtype("output_dtype", {}) : DType::UInt8;
-  Encoding encoding = read_encoding(node, x, dtype);
+  const int64_t stated = node.integer("output_dtype", 0);
+  DType dtype = stated != 0 ? node.result_of_type(stated) : DType::UInt8;
+  if (node.optional_input(2)) dtype = node.result_like(2);
   // As everywhere, 16-bit floats are computed as float32.
-  if (node.integer("precision", 0) == 0 || node.dtype("precision", {}) != DType::Float64)
-    return {quantization::quantize(builder, x, encoding, op::Rounding::Even)};
-  encoding.scale = builder.cast(encoding.scale, DType::Float64);
-  return {quantization::quantize(builder, builder.cast(node.input(0), DType::Float64), encoding,
-                                 op::Rounding::Even)};
+  const bool is_wide =
+      node.integer("precision", 0) != 0 && node.dtype("precision", {}) == DType::Float64;
+  const DType real = is_wide ? DType::Float64 : DType::Float32;
+  auto [x, encoding] = read_encoded(node, builder.cast(node.input(0), real), dtype);
+  encoding.scale = builder.cast(encoding.scale, real);
+  Value y = builder.reshape(quantization::quantize(builder, x, encoding, op::Rounding::Even),
+                            builder.shape(node.input(0)));
+  if (const std::optional<NarrowInteger> narrow = node.narrow_result()) {
+    y = builder.apply(ScalarOp::Min, builder.apply(ScalarOp::Max, y, Formula(narrow->lowest)),
+                      Formula(narrow->highest()));
+  }
+  return {y};
 }
 
 Values dequantize_linear(OnnxNode& node) {
   Builder& builder = node.builder();
-  const Value x = node.input(0);
   const DType dtype = node.integer("output_dtype", 0) != 0 ? node.dtype("output_dtype", {})
                                                            : builder.dtype(node.input(1));
-  return {builder.cast(
-      quantization::dequantize(builder, {x, read_encoding(node, x, builder.dtype(x))}), dtype)};
+  const auto [x, encoding] = read_encoded(node, node.input(0), builder.dtype(node.input(0)));
+  return {builder.cast(builder.reshape(quantization::dequantize(builder, {x, encoding}),
+                                       builder.shape(node.input(0))),
+                       dtype)};
 }
 
 Values dynamic_quantize_linear(OnnxNode& node) {

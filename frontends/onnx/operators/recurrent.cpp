@@ -5,6 +5,7 @@
 #include "frontends/compose/shapes.h"
 #include "frontends/compose/term.h"
 #include "frontends/onnx/operators.h"
+#include "frontends/onnx/quantized.h"
 
 namespace nncc::onnx_import {
 namespace {
@@ -75,6 +76,7 @@ class ActivationReader {
 struct Direction {
   OnnxNode& node;
   int64_t index = 0;
+  bool is_quantized = false;
   std::vector<Activation> activations;
   /// [units, gates * units].
   Value recurrent_weights;
@@ -86,8 +88,22 @@ struct Direction {
   Value own(Value x) const {
     return compose::row_of(node.builder(), x, normalize_axis(0, node.builder().rank(x)), index);
   }
+  /// The input `weights`, as the right matrix of a product.
+  Value matrix(size_t weights) const {
+    const Value given = own(node.input(weights));
+    return is_quantized ? given : compose::swap_last_axes(node.builder(), given);
+  }
+  Value multiply(Value x, size_t weights) const {
+    Builder& builder = node.builder();
+    if (!is_quantized) return builder.matmul(x, matrix(weights));
+    const size_t scale = weights == 1 ? 8 : 10;
+    return scaled_matmul(
+        builder, quantize_dynamically(builder, x),
+        {matrix(weights),
+         quantization::Encoding::of(builder, own(node.input(scale)), own(node.input(scale + 1)))});
+  }
   Value sum_with_product(Value step, Value state) const {
-    return (term(node.builder().matmul(state, recurrent_weights)) + term(step)).value;
+    return (term(multiply(state, 2)) + term(step)).value;
   }
   /// Of a gate, after the node's clip.
   Activation gate(size_t number) const {
@@ -170,7 +186,7 @@ Values gru_step(const Direction& direction, Value products, const Values& state)
 Values run_direction(Direction& direction, const CellKind& kind, Value x, bool is_reversed) {
   OnnxNode& node = direction.node;
   Builder& builder = node.builder();
-  direction.recurrent_weights = compose::swap_last_axes(builder, direction.own(node.input(2)));
+  direction.recurrent_weights = direction.matrix(2);
   const Shape shape = builder.shape(direction.recurrent_weights);
   const Dim& units = shape[0];
   require(shape == Shape{units, kind.gates * units} &&
@@ -185,8 +201,7 @@ Values run_direction(Direction& direction, const CellKind& kind, Value x, bool i
   direction.input_bias = biases[0];
   direction.recurrent_bias = biases[1];
 
-  const Value products =
-      builder.matmul(x, compose::swap_last_axes(builder, direction.own(node.input(1))));
+  const Value products = direction.multiply(x, 1);
   compose::Recurrence recurrence{builder.apply(Add, {products, kind.bias(direction)}),
                                  {},
                                  node.optional_input(4),
@@ -203,7 +218,7 @@ Values run_direction(Direction& direction, const CellKind& kind, Value x, bool i
   });
 }
 
-Values layer(OnnxNode& node, const CellKind& kind) {
+Values layer(OnnxNode& node, const CellKind& kind, bool is_quantized = false) {
   Builder& builder = node.builder();
   const bool has_batch_first = node.flag("layout");
   require(builder.rank(node.input(0)) == 3, "expected an input of rank 3, and got shape {}",
@@ -219,7 +234,7 @@ Values layer(OnnxNode& node, const CellKind& kind) {
   // Y, and then the states.
   std::vector<Values> parts(1 + kind.states);
   for (size_t index = 0; index < directions; ++index) {
-    Direction direction{node, static_cast<int64_t>(index)};
+    Direction direction{node, static_cast<int64_t>(index), is_quantized};
     for (size_t i = 0; i < each; ++i)
       direction.activations.push_back(
           reader.read(names.empty() ? kind.activations[i] : names[index * each + i]));
@@ -239,13 +254,14 @@ Values layer(OnnxNode& node, const CellKind& kind) {
 
 Values rnn(OnnxNode& node) { return layer(node, {1, 1, {"Tanh"}, both_biases, rnn_step}); }
 Values gru(OnnxNode& node) { return layer(node, {3, 1, {"Sigmoid", "Tanh"}, gru_bias, gru_step}); }
-Values lstm(OnnxNode& node) {
-  return layer(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, both_biases, lstm_step});
-}
+CellKind lstm_cell() { return {4, 2, {"Sigmoid", "Tanh", "Tanh"}, both_biases, lstm_step}; }
+Values lstm(OnnxNode& node) { return layer(node, lstm_cell()); }
 
 constexpr Operator kOperators[] = {{"GRU", gru}, {"LSTM", lstm}, {"RNN", rnn}};
 
 }  // namespace
+
+Values quantized_lstm(OnnxNode& node) { return layer(node, lstm_cell(), true); }
 
 std::span<const Operator> recurrent_operators() { return kOperators; }
 

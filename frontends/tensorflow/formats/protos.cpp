@@ -38,7 +38,9 @@ std::pair<std::string_view, int64_t> listed_values(const proto::Tensor& tensor, 
     case DType::Int64:
       return {bytes_of(tensor.int64_val()), 8};
     case DType::UInt64:
-      return {bytes_of(tensor.uint64_val()), 8};
+      return {tensor.dtype() == proto::DT_COMPLEX64 ? bytes_of(tensor.scomplex_val())
+                                                    : bytes_of(tensor.uint64_val()),
+              8};
     case DType::UInt32:
       return {bytes_of(tensor.uint32_val()), 4};
     case DType::Bool:
@@ -104,7 +106,9 @@ DeclaredTensor decode_declaration(int type, const proto::Shape* shape) {
 }
 
 Tensor decode_tensor(const proto::Tensor& tensor) {
-  const DType dtype = decode_dtype(tensor.dtype());
+  // Complex numbers are held as their bits.
+  const DType dtype =
+      tensor.dtype() == proto::DT_COMPLEX64 ? DType::UInt64 : decode_dtype(tensor.dtype());
   check_fields_are_known(tensor, "its tensor");
   require(tensor.version_number() == 0 && !tensor.tensor_shape().unknown_rank(),
           "its tensor is stored in a form that nncc does not know");
@@ -115,7 +119,7 @@ Tensor decode_tensor(const proto::Tensor& tensor) {
   if (!tensor.tensor_content().empty()) return {dtype, sizes, tensor.tensor_content()};
   const auto [values, stored_width] = listed_values(tensor, dtype);
   std::string listed;
-  for (size_t at = 0; at < values.size(); at += stored_width)
+  for (size_t at = 0; at + stored_width <= values.size(); at += stored_width)
     listed += values.substr(at, byte_size(dtype));
   return fill_up({dtype, to_shape(sizes)}, std::move(listed));
 }

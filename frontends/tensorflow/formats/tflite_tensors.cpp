@@ -109,17 +109,6 @@ std::optional<Quantization> quantization_of(const lite::Tensor& tensor) {
   return quantization;
 }
 
-/// Several to a byte, the first in its lowest bits.
-std::string unpack(std::string_view data, int64_t count, NarrowInteger type) {
-  require(std::ssize(data) == ceil_div(count * type.bits, 8), "its data has the wrong length");
-  std::string bytes;
-  for (int64_t bit = 0; bit < count * type.bits; bit += type.bits) {
-    const int64_t code = (static_cast<uint8_t>(data[bit / 8]) >> (bit % 8)) % (1 << type.bits);
-    bytes += static_cast<char>(code <= type.highest() ? code : code - (1 << type.bits));
-  }
-  return bytes;
-}
-
 }  // namespace
 
 std::optional<BlockLayout> block_layout_of(const lite::Tensor& tensor) {
@@ -177,14 +166,16 @@ Tensor initial_state(const lite::Tensor& tensor) {
 }
 
 Tensor decode_lite_tensor(const lite::Tensor& tensor, std::string_view data) {
-  const DeclaredTensor declared = declare_lite_tensor(tensor);
+  DeclaredTensor declared = declare_lite_tensor(tensor);
+  // Complex numbers are held as their bits.
+  if (declared.type_name == "complex64") declared.dtype = DType::UInt64;
   const Ints sizes = to_ints(tensor.shape());
   // Many tensors may name the same buffer.
   Budget::spend_on_constant(std::ssize(data));
   if (const auto narrow = narrow_integer_named(declared.type_name);
       narrow && tensor.sparsity() == nullptr) {
     check_limits({DType::Int8, to_shape(sizes)});
-    return {DType::Int8, sizes, unpack(data, product(sizes), *narrow)};
+    return {DType::Int8, sizes, unpack_integers(data, product(sizes), *narrow)};
   }
   if (!declared.dtype) fail("the type {} is not supported", declared.type_name);
   check_limits({*declared.dtype, to_shape(sizes)});

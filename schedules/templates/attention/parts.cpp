@@ -58,14 +58,14 @@ class PartBuilder {
   }
 
   /// As float32. Its column is the part's own, or else that of the reduction.
-  te::Expr read(InScratch home, DType dtype, const Dim& columns, bool is_reduced = false) {
+  te::Expr read(const Home& home, DType dtype, const Dim& columns, bool is_reduced = false) {
     te::Exprs at = te::axes(rank_);
     if (is_reduced) at.back() = te::axis(rank_);
     const Layout layout = Layout::dense(dtype, matrix(rows_, columns));
     return te::cast(kFloat, te::load_broadcast(add_operand(layout, home), dtype, layout.sizes, at));
   }
   te::Expr read_one(Kept what, bool is_earlier = false) {
-    return read({what, is_earlier}, kFloat, 1);
+    return read(InScratch{what, is_earlier}, kFloat, 1);
   }
 
   te::Source add_operand(const Layout& layout, Home home) {
@@ -83,7 +83,7 @@ class PartBuilder {
     part_.workload.computation = te::single_stage({layout.sizes, value, std::move(reduction)});
     return std::move(part_);
   }
-  Part keep(InScratch home, const Dim& columns, const te::Expr& value,
+  Part keep(const Home& home, const Dim& columns, const te::Expr& value,
             std::optional<te::Reduction> reduction = std::nullopt) {
     return finish(home, Layout::dense(value->dtype, matrix(rows_, columns)), value,
                   std::move(reduction));
@@ -107,6 +107,31 @@ class BlockParts {
     if (!scales_output()) parts.push_back(weights());
     parts.push_back(output());
     return parts;
+  }
+
+  std::vector<Part> merging() const {
+    const auto of_block = [](PartBuilder& part, Kept what, const Dim& columns = 1) {
+      return part.read(OfBlock{what}, kFloat, columns);
+    };
+    const auto added = [&](PartBuilder& part) {
+      const te::Expr sum = of_block(part, Kept::Sum);
+      return sum * power_below_largest(part, of_block(part, Kept::Largest));
+    };
+    PartBuilder largest = for_softmax();
+    const te::Expr before = largest.read_one(Kept::Largest, true);
+    const te::Expr most = te::max(before, of_block(largest, Kept::Largest));
+    PartBuilder sum = for_softmax();
+    const te::Expr carried_sum = sum.read_one(Kept::Carried);
+    const te::Expr total = carried_sum + added(sum);
+    PartBuilder output = for_softmax();
+    const Dim& columns = links_[2].result.sizes.back();
+    const te::Expr inverse = inverse_of_sum(output);
+    const te::Expr earlier = earlier_share(output, inverse, columns);
+    const te::Expr share = guarded(added(output) * inverse);
+    const te::Expr mean = earlier + of_block(output, Kept::Output, columns) * share;
+    return {largest.keep(InScratch{Kept::Largest}, 1, most), carried(),
+            sum.keep(InScratch{Kept::Sum}, 1, total),
+            output.keep(InScratch{Kept::Output}, columns, mean)};
   }
 
  private:
@@ -159,7 +184,14 @@ class BlockParts {
     for (int64_t i = 0; i < std::ssize(link.operands); ++i)
       add_operand(part, 0, i, i == 0 ? Keys::Nowhere : Keys::InColumns);
     const te::Stage& stage = link.computation.result();
-    return part.keep({Kept::Scores}, block_.keys, stage.value, stage.reduction);
+    const Layout& values = links_[2].operands[1].layout;
+    const bool can_fetch = block_.has_few_queries && values.sizes.back().is_constant() &&
+                           values.strides.back() == 1 &&
+                           values.strides.end()[-2] == values.sizes.back();
+    if (can_fetch) add_operand(part, 2, 1, Keys::InRows);
+    Part scores = part.keep(InScratch{Kept::Scores}, block_.keys, stage.value, stage.reduction);
+    scores.fetches_values = can_fetch;
+    return scores;
   }
 
   /// A NaN spoils its row through the sum.
@@ -167,11 +199,11 @@ class BlockParts {
     PartBuilder part = for_softmax();
     const te::Reduction of_row{ScalarOp::Max,
                                {block_.keys},
-                               part.read({Kept::Scores}, score_type(), block_.keys, true),
+                               part.read(InScratch{Kept::Scores}, score_type(), block_.keys, true),
                                /*keeps_nan=*/false};
     te::Expr value = te::reduced(kFloat);
     if (block_.carries) value = te::max(value, part.read_one(Kept::Largest, true));
-    return part.keep({Kept::Largest}, 1, value, of_row);
+    return part.keep(InScratch{Kept::Largest}, 1, value, of_row);
   }
 
   static te::Expr power_below_largest(PartBuilder& part, const te::Expr& x) {
@@ -188,7 +220,7 @@ class BlockParts {
     PartBuilder part = for_softmax();
     // They finish the product of the scores, and need be no more exact than that.
     part.workload().anchor = links_[0].anchor;
-    const te::Expr score = part.read({Kept::Scores}, score_type(), block_.keys);
+    const te::Expr score = part.read(InScratch{Kept::Scores}, score_type(), block_.keys);
     return part.keep(powers_home(), block_.keys, power_below_largest(part, score));
   }
 
@@ -196,7 +228,7 @@ class BlockParts {
     PartBuilder part = for_softmax();
     const te::Expr sum = part.read_one(Kept::Sum, true);
     const te::Expr before = part.read_one(Kept::Largest, true);
-    return part.keep({Kept::Carried}, 1, sum * power_below_largest(part, before));
+    return part.keep(InScratch{Kept::Carried}, 1, sum * power_below_largest(part, before));
   }
 
   Part sum() const {
@@ -205,7 +237,7 @@ class BlockParts {
         ScalarOp::Add, {block_.keys}, part.read(powers_home(), kFloat, block_.keys, true)};
     te::Expr value = te::reduced(kFloat);
     if (block_.carries) value = value + part.read_one(Kept::Carried);
-    return part.keep({Kept::Sum}, 1, value, of_row);
+    return part.keep(InScratch{Kept::Sum}, 1, value, of_row);
   }
 
   /// A row that is wholly masked is NaN, but a later block may still have a key for it. Without any
@@ -234,6 +266,17 @@ class BlockParts {
                      te::rewrite(link.computation.result().value, replace));
   }
 
+  te::Expr guarded(const te::Expr& share) const {
+    return epilogue_ == Epilogue::ZeroForNan ? te::select(is_nan(share), real(0), share) : share;
+  }
+
+  /// What the earlier blocks add to the output.
+  te::Expr earlier_share(PartBuilder& part, const te::Expr& inverse, const Dim& columns) const {
+    const te::Expr share = guarded(part.read_one(Kept::Carried) * inverse);
+    const te::Expr earlier = part.read(InScratch{Kept::Output, true}, kFloat, columns);
+    return te::apply(ScalarOp::MultiplyLoosely, {earlier, share});
+  }
+
   /// Of all keys so far.
   te::Expr mean_of_values(PartBuilder& part, const Dim& columns) const {
     te::Expr mean = te::cast(kFloat, te::reduced(term_type(links_[2])));
@@ -241,10 +284,7 @@ class BlockParts {
     const te::Expr inverse = inverse_of_sum(part);
     if (scales_output()) mean = mean * inverse;
     if (!block_.carries) return mean;
-    te::Expr share = part.read_one(Kept::Carried) * inverse;
-    if (epilogue_ == Epilogue::ZeroForNan) share = te::select(is_nan(share), real(0), share);
-    const te::Expr earlier = part.read({Kept::Output, true}, kFloat, columns);
-    return mean + te::apply(ScalarOp::MultiplyLoosely, {earlier, share});
+    return mean + earlier_share(part, inverse, columns);
   }
 
   Part output() const {
@@ -261,7 +301,7 @@ class BlockParts {
     reduction.extents = {block_.keys};
     const Dim& columns = link.result.sizes.back();
     const te::Expr mean = mean_of_values(part, columns);
-    if (!block_.is_last) return part.keep({Kept::Output}, columns, mean, reduction);
+    if (!block_.is_last) return part.keep(InScratch{Kept::Output}, columns, mean, reduction);
 
     const auto replace = [&](const te::Expr& node) -> std::optional<te::Expr> {
       if (node->kind != te::Kind::Reduced) return std::nullopt;
@@ -284,7 +324,7 @@ bool has_running_softmax(const Workload& attention) {
 
 std::vector<Part> starting_parts(const Workload& attention, const Dim& queries) {
   const auto filled = [&](Kept what, const Dim& columns, double value) {
-    return PartBuilder(2, queries).keep({what, /*is_earlier=*/true}, columns, real(value));
+    return PartBuilder(2, queries).keep(InScratch{what, /*is_earlier=*/true}, columns, real(value));
   };
   // Below a finite number, the powers of masked scores are 0 and not NaN.
   return {filled(Kept::Largest, 1, std::numeric_limits<float>::lowest()), filled(Kept::Sum, 1, 0),
@@ -293,6 +333,20 @@ std::vector<Part> starting_parts(const Workload& attention, const Dim& queries) 
 
 std::vector<Part> parts_of(const Workload& attention, const Block& block) {
   return BlockParts(attention, block).all();
+}
+
+std::vector<Part> handing_parts(const Workload& attention, const Dim& queries) {
+  const auto copied = [&](Kept what, const Dim& columns) {
+    PartBuilder part(2, queries);
+    const te::Expr value = part.read(InScratch{what}, kFloat, columns);
+    return part.keep(OfBlock{what}, columns, value);
+  };
+  return {copied(Kept::Largest, 1), copied(Kept::Sum, 1),
+          copied(Kept::Output, attention.result.sizes.back())};
+}
+
+std::vector<Part> merging_parts(const Workload& attention, const Dim& queries) {
+  return BlockParts(attention, {queries, 1, false, true}).merging();
 }
 
 }  // namespace nncc::attention

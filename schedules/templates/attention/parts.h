@@ -29,6 +29,11 @@ struct InScratch {
   bool is_earlier = false;
 };
 
+/// What one block alone gives, where the blocks are shared out among threads.
+struct OfBlock {
+  Kept what = Kept::Largest;
+};
+
 /// One of the kernel's own tensors.
 struct InKernel {
   Layout layout;
@@ -41,12 +46,14 @@ struct InKernel {
   Dim key_stride = 0;
 };
 
-using Home = std::variant<InScratch, InKernel>;
+using Home = std::variant<InScratch, InKernel, OfBlock>;
 
 struct Part {
   Workload workload;
   std::vector<Home> operands;
   Home result;
+  /// Its last operand is the block's values, which it can bring into the cache.
+  bool fetches_values = false;
 };
 
 struct Block {
@@ -55,6 +62,7 @@ struct Block {
   bool is_last = true;
   /// False if it is the only one.
   bool carries = false;
+  bool has_few_queries = false;
 };
 
 /// Whether what is fused after the softmax gives the same on a block as on a whole row.
@@ -63,5 +71,9 @@ bool has_running_softmax(const Workload& attention);
 /// Those that come before the first of several blocks.
 std::vector<Part> starting_parts(const Workload& attention, const Dim& queries);
 std::vector<Part> parts_of(const Workload& attention, const Block& block);
+/// For blocks that are shared out: those that store what one has given, and those that add that to
+/// the blocks before it.
+std::vector<Part> handing_parts(const Workload& attention, const Dim& queries);
+std::vector<Part> merging_parts(const Workload& attention, const Dim& queries);
 
 }  // namespace nncc::attention

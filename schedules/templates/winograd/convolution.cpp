@@ -30,6 +30,16 @@ Reach reach_into_result(const WinogradAxis& axis) {
 
 }  // namespace
 
+Expr WinogradAxis::position(const Expr& tile, const Expr& output) const {
+  if (dilation == 1) return tile * number(tiles.factor()) + output;
+  const Expr combs = number(dilation);
+  return (tile / combs * number(tiles.factor()) + output) * combs + tile % combs;
+}
+
+Expr WinogradAxis::under(const Expr& position, const Expr& tap) const {
+  return position * number(stride) + tap * number(dilation) - number(pad_before);
+}
+
 WinogradMatrices Winograd::matrices_of(const WinogradAxis& axis) const {
   WinogradMatrices matrices = axis.matrices(weight_type());
   if (weights != WinogradWeights::ByTask || weight_type() != DType::Float32) return matrices;
@@ -175,8 +185,7 @@ Winograd::Position Winograd::position_of(const Nest& nest) const {
 
 Exprs Winograd::tile_coordinates(const Position& at, const Expr& row) const {
   Exprs coordinates = {0, 0, row};
-  const std::array<LoopAxis, 3> loops = {
-      {{0, pictures()}, {1, y.tiles.tiles()}, {2, x.tiles.tiles()}}};
+  const std::array<LoopAxis, 3> loops = {{{0, pictures()}, {1, y.all_tiles()}, {2, x.all_tiles()}}};
   if (courses == 1) {
     unflatten(row, loops, coordinates);
   } else {

@@ -10,8 +10,17 @@ namespace nncc {
 struct WinogradAxis : WinogradFilter {
   Dim input_size = 1;
   int64_t pad_before = 0;
-  /// The result's positions into tiles of `outputs`.
+  /// Of one comb of the result's positions, into tiles of `outputs`.
   Split tiles;
+  /// Positions that are this far apart form a *comb*, which is a convolution of its own with no
+  /// dilation. The tiles of the combs take turns. There is then no stride.
+  int64_t dilation = 1;
+
+  Dim all_tiles() const { return tiles.tiles() * dilation; }
+  /// In the result, of an output of a tile.
+  Expr position(const Expr& tile, const Expr& output) const;
+  /// In the input, of a tap of the window at a position.
+  Expr under(const Expr& position, const Expr& tap) const;
 };
 
 /// When the weights are transformed.

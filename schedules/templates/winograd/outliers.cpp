@@ -32,9 +32,11 @@ struct Probes {
   /// A window that has padding in its probe has the nearest pixel too.
   Expr pixel(const Expr& tile, const Expr& probe, const Expr& within) const {
     const Expr last_output = min((probe + 1) * number(outputs), number(axis.tiles.factor())) - 1;
-    return clamp((tile * number(axis.tiles.factor()) + last_output) * number(axis.stride) -
-                     number(axis.pad_before) + within,
-                 0, number(axis.input_size - 1));
+    const Expr last = number(axis.input_size - 1);
+    Expr own = axis.under(axis.position(tile, last_output), within);
+    if (const Expr combs = number(axis.dilation); axis.dilation > 1)
+      own = min(max(own, own % combs), last - (last - own) % combs);
+    return clamp(own, 0, last);
   }
 };
 
@@ -215,8 +217,8 @@ void convolve_rough_winograd_tiles(Nest& nest, const Winograd& winograd) {
   sums.add({winograd.channels(), kernel[2], kernel[1], kernel[0]}, [&](Tile& tile,
                                                                        const Terms& terms) {
     const Exprs tap = terms.coordinates();
-    const Expr at_y = output[1] * number(y.stride) - number(y.pad_before) + tap[2];
-    const Expr at_x = output[2] * number(x.stride) - number(x.pad_before) + tap[1];
+    const Expr at_y = y.under(output[1], tap[2]);
+    const Expr at_x = x.under(output[2], tap[1]);
     const Expr& group = outputs.task.group;
     const Expr element = winograd.load_padded(
         nest, output[0], tap[3], {at_y, at_x, group * number(winograd.channels()) + tap[0]}, type);

@@ -119,17 +119,20 @@ WinogradOutputs::WinogradOutputs(Nest& nest, const Winograd& winograd, bool are_
     loops.where(are_rough ? mark < 0 : mark >= 0);
   }
   const Exprs at = coordinates(variables_of(loops));
-  if (rows.tail() != Tail::None) loops.where(at[1] < number(rows.extent()));
-  if (columns.tail() != Tail::None)
+  const Dim* const sizes = &winograd.workload.result.sizes.end()[-3];
+  if (sizes[0] % (rows.factor() * winograd.y.dilation) != 0) loops.where(at[1] < number(sizes[0]));
+  if (winograd.x.dilation > 1) {
+    loops.where(at[2] < number(sizes[1]));
+  } else if (columns.tail() != Tail::None) {
     loops.where(loops[1] < number(std::max<int64_t>(columns.rest().lowest(), 1)) ||
                 at[2] < number(columns.extent()));
+  }
 }
 
 Exprs WinogradOutputs::coordinates(const Exprs& point) const {
   const Split& vectors = winograd.tiling.vectors;
   const Exprs tile = winograd.tile_coordinates(task, point[4]);
-  return {tile[0], tile[1] * number(winograd.y.tiles.factor()) + point[2],
-          tile[2] * number(winograd.x.tiles.factor()) + point[1],
+  return {tile[0], winograd.y.position(tile[1], point[2]), winograd.x.position(tile[2], point[1]),
           task.group * number(vectors.extent()) + tile_start(vectors, first_vector + point[3]) +
               point[0]};
 }
@@ -158,8 +161,7 @@ void transform_winograd_input(Nest& nest, const Winograd& winograd, const Winogr
     const Exprs tile = winograd.tile_coordinates(at, row);
     const auto position = [](const WinogradAxis& axis, const Expr& of_tile, const Expr& point,
                              const Expr& of_phase) {
-      return (of_tile * number(axis.tiles.factor()) + point) * number(axis.stride) +
-             axis.start_of(of_phase) - number(axis.pad_before);
+      return axis.under(axis.position(of_tile, point), axis.start_of(of_phase));
     };
     const Expr first = phase * number(joined);
     const auto pixel = [&](int point) {

@@ -51,12 +51,14 @@ def check(what: str, got: Any, expected: Any, tolerance: float) -> None:
         sys.exit("the result is wrong")
 
 
-def reading_of(size: int, threads: int) -> Callable[[], object]:
-    """Only reads that many bytes, as fast as PyTorch adds them up."""
+def seconds_to_read(size: int, threads: int) -> float:
+    """That many bytes, by the faster of a sum and a product, which reads several streams."""
     torch = importlib.import_module("torch")
     torch.set_num_threads(threads)
-    read: Callable[[], object] = torch.ones(size // 4).sum
-    return read
+    matrix = torch.ones(size // 4 // 2**16, 2**16)
+    ways = (matrix.sum, partial(torch.mv, matrix, matrix[0]))
+    time.sleep(0.2)
+    return min(statistics.median(seconds(way) for _ in range(ANSWER)) for way in ways)
 
 
 def conversation(step: Step) -> list[float]:
@@ -100,10 +102,9 @@ def chat(threads: int, folder: Path) -> None:
     tokens = example.AutoTokenizer.from_pretrained(folder).encode(TEXT)
     check("scores", own()(tokens), peer()(tokens), 0.1)
     weights = decoder.model.manifest["weights_bytes"]
-    read = reading_of(weights, threads)
     rounds, readings = [], []
     for _ in range(ROUNDS):
-        readings.append(statistics.median(seconds(read) for _ in range(ANSWER)))
+        readings.append(seconds_to_read(weights, threads))
         rounds.append([conversation(own()), conversation(peer())])
     times = np.array(rounds)
     for i, what in enumerate(("prompt", "decoding", f"decoding at {LONG} tokens")):

@@ -29,6 +29,7 @@ add_library(nncc_driver STATIC
   dumps.cpp
   exports.cpp
   feeds.cpp
+  wording.cpp
   flags/conversion.cpp
   flags/declarations.cpp
   flags/help.cpp

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "driver/command_line.h"
+#include "driver/wording.h"
 #include "support/workers.h"
 
 namespace {
@@ -15,7 +16,7 @@ using nncc::ExitStatus;
 ExitStatus report(const nncc::UserError& error, ExitStatus status) {
   // So that the error comes last where both streams go to one file.
   std::fflush(stdout);
-  spdlog::error("error: {}", error.what());
+  spdlog::error("error: {}", nncc::without_own_names(error.what()));
   if (!error.hint().empty()) spdlog::error("  try: {}", error.hint());
   return status;
 }

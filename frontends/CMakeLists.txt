@@ -32,10 +32,13 @@ add_library(nncc_frontends STATIC
   compose/branches.cpp
   compose/einsum.cpp
   compose/fourier.cpp
-  compose/least_value.cpp
+  compose/value_range.cpp
   compose/loop.cpp
   compose/math.cpp
   compose/random.cpp
+  compose/forest.cpp
+  compose/lookup.cpp
+  compose/small_floats.cpp
   compose/recurrence.cpp
   compose/resampling.cpp
   compose/sampling.cpp
@@ -66,6 +69,15 @@ add_library(nncc_frontends STATIC
   onnx/operators/microsoft.cpp
   onnx/operators/microsoft_attention.cpp
   onnx/operators/microsoft_blocks.cpp
+  onnx/meaning.cpp
+  onnx/old_opsets.cpp
+  onnx/scores.cpp
+  onnx/unsupported.cpp
+  onnx/operators/experimental.cpp
+  onnx/operators/ml_features.cpp
+  onnx/operators/ml_linear.cpp
+  onnx/operators/ml_trees.cpp
+  onnx/operators/sequences.cpp
   onnx/operators/microsoft_quantization.cpp
   onnx/operators/movement.cpp
   onnx/operators/normalization.cpp
@@ -127,6 +139,7 @@ add_library(nncc_frontends STATIC
   tensorflow/operators/scatters.cpp
   tensorflow/operators/search.cpp
   tensorflow/operators/signals.cpp
+  tensorflow/operators/categories.cpp
   tensorflow/operators/windows.cpp
   tensorflow/pipelines.cpp
   tensorflow/quantized.cpp

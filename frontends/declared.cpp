@@ -159,30 +159,55 @@ void assume_batch_of_one(DeclaredTensor& input, NamedSizes& named) {
   if (!name.empty()) named[name] = 1;
 }
 
-TensorType resolved_type(const DeclaredTensor& input, const Ints& example) {
-  const DType dtype = dtype_of(input);
-  const auto shape_flag = [&](const Ints& sizes) {
-    return "--shape " + shell_word(fmt::format("{}={}", input.name, fmt::join(sizes, "x")));
-  };
-  if (!input.shape) {
-    throw UserError(fmt::format("input {} has no shape in the file", in_quotes(input.name)),
-                    shape_flag(example));
-  }
-  Shape shape;
-  std::vector<std::string> missing;
+std::string range_text(const Dim& size) {
+  return size.is_constant() ? size.to_string()
+                            : fmt::format("{}..{}", size.lowest(), size.highest());
+}
+
+/// A range for what looks like a text or a sound, and else the side of a picture.
+std::string likely_size(const DeclaredTensor& input, const std::string& name) {
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
+  if (has("past")) return "0..512";
+  if (has("total")) return "1..1024";
+  if (has("sample")) return "16000..160000";
+  const bool is_picture =
+      input.shape.value().size() >= 4 && !has("seq") && !has("length") && !has("time");
+  if (has("channel")) return "3";
+  return is_picture ? "224" : "1..512";
+}
+
+/// Says what is missing in all of them.
+void check_sizes_are_known(const std::vector<DeclaredTensor>& inputs, const Ints& example) {
+  std::string problem;
   std::vector<std::string> flags;
-  for (const DeclaredSize& size : *input.shape) {
-    shape.push_back(size.value.value_or(shape.empty() ? 1 : 224));
-    if (size.value || std::ranges::count(missing, size.name) > 0) continue;
-    missing.push_back(size.name);
-    flags.push_back("--dim " + shell_word(fmt::format("{}={}", size.name, shape.back())));
+  std::set<std::string> named;
+  for (const DeclaredTensor& input : inputs) {
+    dtype_of(input);
+    if (has_fixed_sizes(input)) continue;
+    std::vector<std::string> sizes;
+    std::vector<std::string> missing;
+    for (const DeclaredSize& size : input.shape.value_or(Sizes())) {
+      const std::string guess =
+          sizes.empty() && input.shape.value().size() > 1 ? "1" : likely_size(input, size.name);
+      sizes.push_back(size.value ? range_text(*size.value) : guess);
+      if (size.value || std::ranges::count(missing, size.name) > 0) continue;
+      missing.push_back(size.name);
+      if (!size.name.empty() && named.insert(size.name).second)
+        flags.push_back("--dim " + shell_word(size.name + "=" + guess));
+    }
+    const bool all_named = input.shape && std::ranges::count(missing, "") == 0;
+    if (!all_named) {
+      const std::string shape = input.shape ? fmt::format("{}", fmt::join(sizes, "x"))
+                                            : fmt::format("{}", fmt::join(example, "x"));
+      flags.push_back("--shape " + shell_word(input.name + "=" + shape));
+    }
+    if (!problem.empty()) continue;
+    problem = !input.shape ? fmt::format("input {} has no shape in the file", in_quotes(input.name))
+                           : fmt::format("input {} has shape {}, and nncc needs sizes for {}",
+                                         in_quotes(input.name), shape_text(input),
+                                         all_named ? list_names(missing) : "all of its axes");
   }
-  if (missing.empty()) return {dtype, shape};
-  const bool all_named = std::ranges::count(missing, "") == 0;
-  throw UserError(
-      fmt::format("input {} has shape {}, and nncc needs sizes for {}", in_quotes(input.name),
-                  shape_text(input), all_named ? list_names(missing) : "all of its axes"),
-      all_named ? fmt::format("{}", fmt::join(flags, " ")) : shape_flag(highest_sizes(shape)));
+  if (!problem.empty()) throw UserError(problem, fmt::format("{}", fmt::join(flags, " ")));
 }
 
 }  // namespace
@@ -208,7 +233,9 @@ std::string shape_text(const DeclaredTensor& tensor) {
   std::vector<std::string> parts;
   for (const DeclaredSize& size : *tensor.shape) {
     const std::string unknown = size.name.empty() ? "?" : printable(size.name);
-    parts.push_back(size.value ? size.value->to_string() : unknown);
+    parts.push_back(size.value ? (size.value->depends_on_data() ? range_text(*size.value)
+                                                                : size.value->to_string())
+                               : unknown);
   }
   return fmt::format("[{}]", fmt::join(parts, ", "));
 }
@@ -262,10 +289,12 @@ std::vector<TensorType> resolve_input_types(const std::vector<DeclaredTensor>& i
     apply_named_sizes(input, named);
     assume_batch_of_one(input, named);
   }
+  for (DeclaredTensor& input : sized) apply_named_sizes(input, named);
+  check_sizes_are_known(sized, example);
   std::vector<TensorType> types;
-  for (DeclaredTensor& input : sized) {
-    apply_named_sizes(input, named);
-    types.push_back(resolved_type(input, example));
+  for (const DeclaredTensor& input : sized) {
+    TensorType& type = types.emplace_back(dtype_of(input));
+    for (const DeclaredSize& size : input.shape.value()) type.shape.push_back(size.value.value());
     in_context("input " + in_quotes(input.name), [&] { check_limits(types.back()); });
   }
   return types;

@@ -40,7 +40,9 @@ constexpr Signature kSignatures[] = {
     {0, "version https://git-lfs", "a Git LFS pointer, not the model itself", "git lfs pull"},
     {4, "ORTM", "a model in ONNX Runtime's own format",
      "give nncc the .onnx file that it was made from"},
-    {0, "GGUF", "a GGUF file, which nncc does not read", kFromSource},
+    {0, "GGUF", "a GGUF file, which nncc does not read",
+     "convert its Hugging Face model with `python -m onnxruntime_genai.models.builder -p int4 -e "
+     "cpu`"},
     {0, "\x93NUMPY", "a NumPy array, not a model", "give the model first, and data with --feed"},
     {0, kZipStart, "a ZIP archive", kUnpack},
     {0, "\x1f\x8b", "a gzip archive", kUnpack},

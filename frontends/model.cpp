@@ -1,5 +1,7 @@
 #include "frontends/model.h"
 
+#include <spdlog/spdlog.h>
+
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
 #include "frontends/file_format.h"
@@ -23,17 +25,36 @@ std::optional<Path> saved_model_in(const Path& folder) {
   return std::nullopt;
 }
 
+/// A model in it, or the command that makes one.
+std::string hint_for_folder(const Path& folder) {
+  std::error_code ignored;
+  // TensorFlow Serving keeps each version in a folder of its own.
+  Path newest;
+  std::set<std::pair<size_t, Path>> files;
+  for (const Path& place : {folder, folder / "onnx"}) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(place, ignored)) {
+      const Path& path = entry.path();
+      if (saved_model_in(path)) newest = std::max(newest, path);
+      // Longer names are those of variants, such as quantized ones.
+      if (path.extension() == ".onnx" || path.extension() == ".tflite")
+        files.emplace(path.filename().string().size(), path);
+    }
+  }
+  if (!newest.empty() || !files.empty())
+    return shell_word((newest.empty() ? files.begin()->second : newest).string());
+  if (!fs::exists(folder / "config.json", ignored)) return "give nncc the model's file";
+  return fmt::format(
+      "optimum-cli export onnx --model {} --task feature-extraction exported, or with the model's "
+      "own task",
+      shell_word(folder.string()));
+}
+
 Path file_of(const Path& path) {
   std::error_code ignored;
   if (!fs::is_directory(path, ignored)) return path;
   if (const std::optional<Path> file = saved_model_in(path)) return *file;
-  // TensorFlow Serving keeps each version in a folder of its own.
-  Path newest;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path, ignored)) {
-    if (saved_model_in(entry.path())) newest = std::max(newest, entry.path());
-  }
   throw UserError(in_quotes(path.string()) + " is a folder, and not a SavedModel's",
-                  newest.empty() ? "give nncc the model's file" : shell_word(newest.string()));
+                  hint_for_folder(path));
 }
 
 tensorflow::Network read_network(FileFormat format, std::string content, const Path& folder,
@@ -98,6 +119,79 @@ PixelInputs pixel_inputs_of(const Graph& graph, const ImportOptions& options) {
   return pixels;
 }
 
+Graph import_file(std::string content, const Path& file, const ImportOptions& options) {
+  const Budget budget(size_of_model(content, options));
+  Graph graph = import_content(std::move(content), file.parent_path(), options);
+  graph = connect_random_state(graph);
+  connect_states(graph, options);
+  const PassSettings settings{pixel_inputs_of(graph, options)};
+  return finish_import(std::move(graph), settings, options.observe_pass);
+}
+
+/// While it lives, notes and warnings are not shown.
+class Silence {
+ public:
+  Silence() { spdlog::set_level(spdlog::level::err); }
+  Silence(const Silence&) = delete;
+  Silence& operator=(const Silence&) = delete;
+  ~Silence() { spdlog::set_level(level_); }
+
+ private:
+  spdlog::level::level_enum level_ = spdlog::get_level();
+};
+
+struct Attempt {
+  std::optional<Graph> graph;
+  std::optional<UserError> error;
+  /// The node whose limit the error asks for.
+  std::optional<std::string> unlimited;
+};
+
+Attempt try_import(std::string content, const Path& file, ImportOptions options) {
+  std::set<std::string> missed;
+  options.missed_limits = &missed;
+  try {
+    return {import_file(std::move(content), file, options)};
+  } catch (const UsageError&) {
+    throw;
+  } catch (const UserError& error) {
+    const auto asked = std::ranges::find_if(missed, [&](const std::string& node) {
+      return error.hint().find("--limit " + shell_word(node + "=N")) != std::string::npos &&
+             !options.limits.contains(node);
+    });
+    return {std::nullopt, error, asked != missed.end() ? std::optional(*asked) : std::nullopt};
+  }
+}
+
+/// Goes on with guessed limits, to name all that are missing at once.
+UserError ask_for_limits(const Path& file, const ImportOptions& given, const Attempt& first) {
+  constexpr size_t kMostLimits = 32;
+  const Silence silence;
+  std::vector<std::string> flags;
+  for (const int64_t guess : {1000, 100}) {
+    ImportOptions options = given;
+    options.observe_pass = nullptr;
+    flags.clear();
+    Attempt attempt = first;
+    for (; attempt.unlimited && flags.size() < kMostLimits;
+         attempt = try_import(read_file(file), file, options)) {
+      options.limits[*attempt.unlimited] = {0, guess};
+      flags.push_back("--limit " + shell_word(fmt::format("{}={}", *attempt.unlimited, guess)));
+    }
+    if (attempt.graph) break;
+  }
+  const UserError& error = first.error.value();
+  const std::string binding = error.hint().starts_with("--bind")
+                                  ? error.hint().substr(0, error.hint().rfind(", or --limit"))
+                                  : "";
+  return UserError(
+      fmt::format("{}. {}, and a run beyond a limit returns an error status{}", error.what(),
+                  flags.size() == 1 ? "It needs a limit"
+                                    : fmt::format("{} nodes need limits", flags.size()),
+                  binding.empty() ? "" : ". Or make that value a constant: " + binding),
+      fmt::format("{}", fmt::join(flags, " ")));
+}
+
 }  // namespace
 
 std::string title_of(const Path& path, const ImportOptions& options) {
@@ -120,13 +214,10 @@ ModelSummary summarize_model(const Path& path, const ImportOptions& options) {
 Graph import_model(const Path& path, const ImportOptions& options) {
   const Path file = file_of(path);
   std::string content = read_file(file);
-  const Budget budget(size_of_model(content, options));
   return in_context(title_of(path, options), [&] {
-    Graph graph = import_content(std::move(content), file.parent_path(), options);
-    graph = connect_random_state(graph);
-    connect_states(graph, options);
-    const PassSettings settings{pixel_inputs_of(graph, options)};
-    return finish_import(std::move(graph), settings, options.observe_pass);
+    Attempt attempt = try_import(std::move(content), file, options);
+    if (attempt.graph) return *std::move(attempt.graph);
+    throw attempt.unlimited ? ask_for_limits(file, options, attempt) : attempt.error.value();
   });
 }
 

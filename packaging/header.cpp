@@ -15,21 +15,29 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
   return text;
 }
 
+std::string label_macros(const Parameter& parameter) {
+  std::vector<std::string> literals;
+  for (const std::string& label : parameter.port.labels) literals.push_back(string_literal(label));
+  if (literals.empty()) return "";
+  return fmt::format("#define {0}_LABEL_COUNT {1}\n#define {0}_LABELS {{{2}}}\n", parameter.macro,
+                     literals.size(), fmt::join(literals, ", \\\n    "));
+}
+
 std::string tensor_macros(const Parameter& parameter) {
   const TensorType& type = parameter.port.type;
   const TensorType largest{type.dtype, to_shape(highest_sizes(type.shape))};
-  return fmt::format(R"(#define {0}_NAME {1}
+  return fmt::format(
+      R"(#define {0}_NAME {1}
 #define {0}_DTYPE NNCC_{2}
 #define {0}_RANK {3}
 #define {0}_SHAPE {{{4}}}
 #define {0}_ELEMENTS {5}
 #define {0}_BYTES {6}
-
+{7}
 )",
-                     parameter.macro, string_literal(parameter.port.name),
-                     upper_case(name_of(type.dtype)), type.rank(),
-                     fmt::join(type.rank() == 0 ? Ints{0} : highest_sizes(type.shape), ", "),
-                     largest.bytes() / byte_size(type.dtype), largest.bytes());
+      parameter.macro, string_literal(parameter.port.name), upper_case(name_of(type.dtype)),
+      type.rank(), fmt::join(type.rank() == 0 ? Ints{0} : highest_sizes(type.shape), ", "),
+      largest.bytes() / byte_size(type.dtype), largest.bytes(), label_macros(parameter));
 }
 
 std::string run_declaration(const std::vector<Parameter>& parameters, const std::string& name) {

@@ -19,6 +19,7 @@ Json describe_ports(const std::vector<Port>& ports) {
       described = {{"scales", quantization->scales}, {"zero_points", quantization->zero_points}};
       if (quantization->axis) described["axis"] = *quantization->axis;
     }
+    if (!port.labels.empty()) list.back()["labels"] = port.labels;
     if (port.pixel_format) list.back()["pixel_format"] = name_of(*port.pixel_format);
   }
   return list;

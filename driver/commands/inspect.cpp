@@ -5,6 +5,7 @@
 #include "driver/report/report.h"
 #include "driver/report/structure.h"
 #include "driver/table.h"
+#include "driver/wording.h"
 #include "frontends/model.h"
 #include "packaging/manifest.h"
 #include "support/text.h"
@@ -48,7 +49,7 @@ Inspection inspect(const Options& options) {
     inspection.scheduled = std::move(compilation.scheduled);
     inspection.quantization = std::move(compilation.quantization);
   } catch (const UserError& error) {
-    inspection.obstacle = error;
+    inspection.obstacle = UserError(without_own_names(error.what()), error.hint());
   }
   return inspection;
 }

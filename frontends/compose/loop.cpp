@@ -66,6 +66,7 @@ class LoopMaker {
     const Formula count = loop_.count.value_or(kEndless);
     if (first.when == 0 || count == 0 || (count == 1 && first.when == 1))
       return without_loop(first, first.when == 1 && count == 1);
+    is_entered_ = first.when == 1;
     has_stacks_ = !first.stacked.empty();
     revise(first);
     for (;;) {
@@ -195,9 +196,30 @@ class LoopMaker {
     return true;
   }
 
+  /// For a body that computes whether the loop goes on, and carries that over.
+  TripCount trips_by_next_condition(Iteration probe) {
+    const std::vector<std::string> sources = builder_.sources();
+    try {
+      run_body(probe, false);
+      TripCount trips = count_trips(
+          condition_of({.number = probe.number + 1, .incoming = probe.next}), probe.symbol);
+      if (trips.most) trips.most = max(*trips.most, 0) + 1;
+      trips.is_exact &= is_entered_;
+      return trips;
+    } catch (const UserError&) {
+      // Without a bound, its sizes may be beyond what nncc allows.
+      builder_.set_sources(sources);
+      return {};
+    }
+  }
+
   void choose_count() {
     const Iteration probe = begin(endless_);
-    const TripCount trips = count_trips(condition_of(probe), probe.symbol);
+    const bool grows = has_stacks_ || std::ranges::any_of(variables_, [](const Variable& some) {
+                         return some.growth > 0;
+                       });
+    TripCount trips = count_trips(condition_of(probe), probe.symbol);
+    if (grows && !trips.most && !loop_.count && !limit_) trips = trips_by_next_condition(probe);
     std::optional<Formula> most;
     for (const std::optional<Formula>& bound : {loop_.count, trips.most}) {
       if (bound && bound->highest() < endless_) most = most ? min(*most, *bound) : *bound;
@@ -205,9 +227,7 @@ class LoopMaker {
     require(!loop_.count || loop_.count->highest() < endless_, "it has too many iterations: {}",
             loop_.count.value_or(0));
     is_exact_ = trips.is_exact && most && (!trips.most || trips.most->highest() < endless_);
-    const bool grows =
-        std::ranges::any_of(variables_, [](const Variable& some) { return some.growth > 0; });
-    if (!most && !limit_ && (has_stacks_ || grows)) {
+    if (!most && !limit_ && grows) {
       throw UserError("the data decide how often it runs, and its results grow with that",
                       builder_.limit_flag() + ", for at most N iterations");
     }
@@ -360,6 +380,7 @@ class LoopMaker {
   size_t checks_;
   std::optional<Limit> limit_;
   std::vector<Variable> variables_;
+  bool is_entered_ = false;
   bool has_stacks_ = false;
   /// Lower where tensors grow, so that they stay within what nncc can index.
   int64_t endless_ = kEndless;

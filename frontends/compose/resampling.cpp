@@ -1,6 +1,7 @@
 #include "frontends/compose/resampling.h"
 
 #include <cmath>
+#include <numbers>
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 
@@ -9,20 +10,52 @@ namespace {
 
 using enum ScalarOp;
 
-Term filter_weight(const Resampling& resampling, const Term& offset) {
-  const Term x = offset.apply(Abs) / resampling.stretch;
-  if (resampling.filter != Filter::Cubic) return (x.of(1) - x).apply(Max, x.of(0));
-  // Keys' cubic convolution kernel.
+/// Before it is stretched.
+double radius_of(Filter filter) {
+  constexpr std::array kRadii = {0.0, 1.0, 2.0, 1.0, 3.0, 5.0, 1.0, 1.0, 1.5, 2.0};
+  return kRadii.at(static_cast<size_t>(filter));
+}
+
+/// `x` is a distance within the radius.
+Term shape_of(const Resampling& resampling, const Term& x) {
+  const double radius = radius_of(resampling.filter);
   const double a = resampling.cubic_coefficient;
-  const Term near = (x * (a + 2) - (a + 3)) * x * x + 1;
-  const Term far = (((x - 5) * x + 8) * x - 4) * a;
-  return x.of(1).below(x).picks(x.below(2).picks(far, x.of(0)), near);
+  switch (resampling.filter) {
+    case Filter::Linear:
+      return x.of(1) - x;
+    case Filter::Cubic:
+      return x.of(1).below(x).picks((((x - 5) * x + 8) * x - 4) * a,
+                                    (x * (a + 2) - (a + 3)) * x * x + 1);
+    case Filter::Mitchell:
+      return x.below(1).picks((x * (7.0 / 6) - 2) * x * x + 8.0 / 9,
+                              ((x * (-7.0 / 18) + 2) * x - 10.0 / 3) * x + 16.0 / 9);
+    case Filter::Box:
+      return x.equals(0.5).picks(x, x.below(0.5).cast(x.dtype()));
+    case Filter::Gaussian:
+      return (x * x * -2).apply(Exp);
+    default: {
+      const Term angle = x * std::numbers::pi;
+      return x.below(1e-3).picks(
+          x.of(1), angle.apply(Sin) * (angle / radius).apply(Sin) * radius / (angle * angle));
+    }
+  }
+}
+
+Term filter_weight(const Samples& samples, const Term& offset) {
+  const Resampling& resampling = samples.resampling;
+  const Term stretch =
+      samples.stretch ? samples.stretch->cast(offset.dtype()) : offset.of(resampling.stretch);
+  if (resampling.filter == Filter::Area)
+    return ((offset + 0.5).apply(Min, stretch / 2) - (offset - 0.5).apply(Max, -stretch / 2))
+        .apply(Max, offset.of(0));
+  const Term x = offset.apply(Abs) / stretch;
+  return x.below(radius_of(resampling.filter)).picks(shape_of(resampling, x), x.of(0));
 }
 
 /// The two operands of op::Resize for one axis.
 Values make_tables(Builder& builder, const Samples& samples, const Dim& size, DType dtype) {
   const Resampling& resampling = samples.resampling;
-  const double radius = (resampling.filter == Filter::Cubic ? 2 : 1) * resampling.stretch;
+  const double radius = radius_of(resampling.filter) * resampling.stretch;
   const int64_t taps = resampling.filter == Filter::Nearest
                            ? 1
                            : 2 * saturate_to_integer(std::ceil(radius), DType::Int32);
@@ -34,7 +67,7 @@ Values make_tables(Builder& builder, const Samples& samples, const Dim& size, DT
   const Value places = inside.cast(DType::Int32).value;
   if (taps == 1) return {places, places};
 
-  Term weight = filter_weight(resampling, position - centre);
+  Term weight = filter_weight(samples, position - centre);
   if (resampling.exclude_outside) weight = inside.equals(position).picks(weight, tap.of(0));
   const Term total{&builder, builder.reduce(Add, weight.value, {1})};
   return {places, total.equals(0).picks(total, weight / total).cast(dtype).value};
@@ -42,7 +75,8 @@ Values make_tables(Builder& builder, const Samples& samples, const Dim& size, DT
 
 bool changes_nothing(Builder& builder, const Samples& samples, const Dim& size) {
   const std::optional<Tensor> centres = builder.constant_value(samples.centres.value);
-  return centres && size == centres->count() &&
+  return samples.resampling.filter <= Filter::Area && samples.resampling.stretch == 1 && centres &&
+         size == centres->count() &&
          std::ranges::equal(centres->reals(), iota(0, centres->count()), {}, {},
                             [](int64_t position) { return static_cast<double>(position); });
 }

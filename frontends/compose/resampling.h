@@ -5,7 +5,20 @@
 /// Resizing. Its tables are part of the graph, and fold into constants where the sizes are fixed.
 namespace nncc::compose {
 
-enum class Filter : uint8_t { Nearest, Linear, Cubic };
+/// Area takes the share of a pixel that a result covers. Those after it also blur where nothing is
+/// resized.
+enum class Filter : uint8_t {
+  Nearest,
+  Linear,
+  Cubic,
+  Lanczos1,
+  Lanczos3,
+  Lanczos5,
+  Box,
+  Area,
+  Gaussian,
+  Mitchell
+};
 
 struct Resampling {
   Filter filter = Filter::Nearest;
@@ -23,6 +36,9 @@ struct Samples {
   /// A vector of floats: where each result lies on the input. For the nearest filter the caller has
   /// rounded them, since frameworks disagree on how.
   Term centres;
+  /// A scalar, where the sizes of a run decide the stretch. That of the resampling is then the
+  /// most.
+  std::optional<Term> stretch;
 };
 
 /// Leaves out the axes on which it is known that nothing changes.

@@ -73,12 +73,14 @@ Value scatter_elements(Builder& builder, Value data, Value indices, Value update
 
 Value overwrite_block(Builder& builder, Value data, Value block, Value starts) {
   using enum ScalarOp;
-  const Ints sizes = builder.sizes(data);
-  const Ints lengths = builder.sizes(block);
-  require(builder.sizes(starts) == Ints{std::ssize(sizes)} &&
-              std::ranges::equal(lengths, sizes, std::less_equal()),
+  const Shape sizes = builder.shape(data);
+  const Shape lengths = builder.shape(block);
+  require(builder.shape(starts) == Shape{std::ssize(sizes)} && lengths.size() == sizes.size(),
           "a block of shape {} with starts of shape {} does not fit into shape {}", lengths,
-          builder.sizes(starts), sizes);
+          builder.shape(starts), sizes);
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    builder.check(less(lengths[axis], sizes[axis] + 1),
+                  "a block does not fit into its tensor" + builder.in_source());
   if (lengths == sizes) return block;
   // The last axes, which the block fills, move as whole rows.
   int64_t depth = std::ssize(sizes);
@@ -86,15 +88,13 @@ Value overwrite_block(Builder& builder, Value data, Value block, Value starts) {
   Value rows = builder.constant(Tensor::scalar(DType::Int32, 0));
   for (int64_t axis = 0; axis < depth; ++axis) {
     const Value start = builder.apply(Min, builder.apply(Max, builder.slice(starts, 0, axis, 1), 0),
-                                      static_cast<double>(sizes[axis] - lengths[axis]));
+                                      sizes[axis] - lengths[axis]);
     const Value coordinate = builder.apply(
         Add, {builder.cast(start, DType::Int32), positions(builder, lengths[axis], axis, depth)});
-    rows = builder.apply(
-        Add, {builder.apply(Multiply, rows, static_cast<double>(sizes[axis])), coordinate});
+    rows = builder.apply(Add, {builder.apply(Multiply, rows, sizes[axis]), coordinate});
   }
   const Value flat = merge_leading_axes(builder, data, depth);
-  return builder.reshape(scatter_rows(builder, flat, rows, block, Update::Replace),
-                         to_shape(sizes));
+  return builder.reshape(scatter_rows(builder, flat, rows, block, Update::Replace), sizes);
 }
 
 }  // namespace nncc::compose

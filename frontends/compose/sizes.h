@@ -6,7 +6,7 @@
 namespace nncc::compose {
 
 /// The elements of a small tensor. Those that the data decide must lie within the node's limit,
-/// and without a limit the result is empty if there are any.
+/// or else within bounds that the graph gives them. The result is empty if there are neither.
 std::optional<Formulas> sizes_in(Builder& builder, Value x);
 /// The same, where those that the data decide are moved into a range, and so need no limit.
 Formulas clamped_integers(Builder& builder, Value x, int64_t lowest, int64_t highest);

@@ -1,4 +1,8 @@
 #include "frontends/compose/windows.h"
+#include "frontends/compose/math.h"
+#include "frontends/compose/selection.h"
+#include "frontends/compose/shapes.h"
+#include "frontends/compose/term.h"
 
 #include <limits>
 
@@ -58,6 +62,75 @@ Value pool(Builder& builder, op::Pool pool, Same same, Value x) {
   plane.front() = plane.back() = 1;
   const Value shares = builder.add(pool, {pad(builder.broadcast(builder.scalar(x, 1), plane))});
   return builder.apply(ScalarOp::Divide, {result, shares});
+}
+
+WindowTaps WindowTaps::of(const op::Window& window, const Ints& kernel, Same same,
+                          const TensorType& input) {
+  window.check(input, kernel);
+  WindowTaps taps{window, kernel, {input.shape.begin() + 1, input.shape.end() - 1}};
+  if (same == Same::No) {
+    const Shape slid = window.slide(input, kernel, 1);
+    taps.places.assign(slid.begin() + 1, slid.end() - 1);
+    taps.pads_before.assign(window.pads_before.begin(), window.pads_before.end());
+    return taps;
+  }
+  for (int64_t axis = 0; axis < window.rank(); ++axis) {
+    taps.places.emplace_back(ceil_div(taps.image[axis], window.strides[axis]));
+    taps.pads_before.push_back((same_padding(window, axis, taps.image[axis], kernel[axis]) +
+                                (same == Same::OddFirst ? 1 : 0)) /
+                               2);
+  }
+  return taps;
+}
+
+Value WindowTaps::coordinates(Builder& builder, int64_t axis) const {
+  const auto along = [&](const Shape& sizes, int64_t step) {
+    const Value own = builder.apply(
+        ScalarOp::Multiply, positions(builder, sizes[axis], axis, window.rank()), Formula(step));
+    return Term{&builder, builder.reshape(builder.broadcast(own, sizes), {element_count(sizes)})};
+  };
+  const Term taps{&builder,
+                  insert_axes(builder, along(to_shape(kernel), window.dilations[axis]).value, {1})};
+  return (taps - taps.of(pads_before[axis]) + along(places, window.strides[axis])).value;
+}
+
+Value WindowTaps::pixels(Builder& builder) const {
+  Term number{&builder, builder.constant(Tensor::scalar(DType::Int32, 0))};
+  for (int64_t axis = 0; axis < window.rank(); ++axis) {
+    const Term own{&builder, coordinates(builder, axis)};
+    const Term is_inside = own.of(-1)
+                               .below(own.apply(ScalarOp::Min, number))
+                               .apply(ScalarOp::And, own.below(own.of(image[axis])));
+    number = is_inside.picks(number * own.of(image[axis]) + own, own.of(-1));
+  }
+  return number.value;
+}
+
+Value patches(Builder& builder, const WindowTaps& taps, Value x, Value fill) {
+  const Shape shape = builder.shape(x);
+  const Value pixels =
+      builder.pad(builder.reshape(x, {shape[0], element_count(taps.image), shape.back()}),
+                  {0, 1, 0}, {0, 0, 0}, op::PadMode::Constant, fill);
+  return builder.add(
+      op::Gather{1},
+      {pixels, builder.apply(ScalarOp::Add, builder.transpose(taps.pixels(builder), {1, 0}), 1)});
+}
+
+Value pixels_of_maxima(Builder& builder, const WindowTaps& taps, Value x, Value maxima) {
+  using enum ScalarOp;
+  const Shape shape = builder.shape(x);
+  const Term pixels{&builder, insert_axes(builder, taps.pixels(builder), {-1})};
+  const Term values{
+      &builder,
+      builder.add(op::Gather{1},
+                  {builder.reshape(x, {shape[0], element_count(taps.image), shape.back()}),
+                   taps.pixels(builder)})};
+  const Term largest{
+      &builder, builder.reshape(maxima, {shape[0], 1, element_count(taps.places), shape.back()})};
+  const Term is_largest = values.equals(largest).apply(Or, values.equals(values).apply(Not));
+  const Term found =
+      is_largest.apply(And, pixels.of(-1).below(pixels)).picks(pixels, pixels.of(INT32_MAX));
+  return builder.reshape(builder.reduce(Min, found.value, {1}), builder.shape(maxima));
 }
 
 }  // namespace nncc::compose

@@ -14,12 +14,14 @@
 namespace nncc::onnx_import {
 
 OnnxNode::OnnxNode(onnx::NodeProto& proto, std::vector<std::optional<Value>> inputs,
-                   Builder& builder, int64_t opset, Path folder, GraphImporter import_graph)
+                   Builder& builder, int64_t opset, Path folder, Labels& labels,
+                   GraphImporter import_graph)
     : proto_(proto),
       inputs_(std::move(inputs)),
       builder_(builder),
       opset_(opset),
       folder_(std::move(folder)),
+      labels_(labels),
       import_graph_(std::move(import_graph)) {}
 
 std::optional<Value> OnnxNode::optional_input(size_t index) {
@@ -84,22 +86,20 @@ UserError OnnxNode::unbounded(size_t index) const {
                                shell_word(name + "=values.npy"), builder_.limit_flag()));
 }
 
-void OnnxNode::set_narrow_types(std::vector<std::optional<NarrowInteger>> of_inputs) {
-  narrow_types_ = std::move(of_inputs);
-  narrow_result_ = narrow_type(0);
-}
-
-std::optional<NarrowInteger> OnnxNode::narrow_type(size_t index) const {
-  return index < narrow_types_.size() ? narrow_types_[index] : std::nullopt;
+void OnnxNode::set_meanings(std::vector<Meaning> of_inputs) {
+  meanings_ = std::move(of_inputs);
+  const Meaning first = meaning_of(0);
+  result_meaning_ = {first.narrow, first.small_float, first.is_text};
 }
 
 DType OnnxNode::result_of_type(int64_t data_type) {
-  narrow_result_ = decode_narrow_type(data_type);
-  return decode_dtype(data_type);
+  result_meaning_ = Meaning::of_type(data_type);
+  if (result_meaning_.is_text) return DType::Int64;
+  return result_meaning_.small_float ? DType::Float32 : decode_dtype(data_type);
 }
 
 DType OnnxNode::result_like(size_t index) {
-  narrow_result_ = narrow_type(index);
+  result_meaning_ = meaning_of(index);
   return builder_.dtype(input(index));
 }
 
@@ -146,7 +146,7 @@ Values OnnxNode::import_graph(std::string_view name, const Values& arguments) {
 
 Values OnnxNode::import_with(Values (*import)(OnnxNode&),
                              std::vector<std::optional<Value>> inputs) {
-  OnnxNode inner(proto_, std::move(inputs), builder_, opset_, folder_, import_graph_);
+  OnnxNode inner(proto_, std::move(inputs), builder_, opset_, folder_, labels_, import_graph_);
   Values results = import(inner);
   read_attributes_.merge(inner.read_attributes_);
   return results;
@@ -202,8 +202,8 @@ std::optional<T> OnnxNode::attribute(std::string_view name) {
     if (found->type() == Proto::SPARSE_TENSOR)
       return take_tensor(*found->mutable_sparse_tensor(), folder_);
     expect(Proto::TENSOR);
-    narrow_result_ = decode_narrow_type(found->t().data_type());
-    return take_tensor(*found->mutable_t(), folder_);
+    result_meaning_ = Meaning::of_type(found->t().data_type());
+    return take_tensor(*found->mutable_t(), folder_, labels_);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "frontends/importer.h"
-#include "frontends/narrow_integers.h"
+#include "frontends/onnx/meaning.h"
 #include "support/files.h"
 
 namespace onnx {
@@ -20,7 +20,7 @@ class OnnxNode : public AttributeReader<OnnxNode> {
   using GraphImporter = std::function<Values(onnx::GraphProto&, const Values& arguments)>;
 
   OnnxNode(onnx::NodeProto& proto, std::vector<std::optional<Value>> inputs, Builder& builder,
-           int64_t opset, Path folder, GraphImporter import_graph);
+           int64_t opset, Path folder, Labels& labels, GraphImporter import_graph);
 
   Builder& builder() const { return builder_; }
   int64_t opset() const { return opset_; }
@@ -57,13 +57,21 @@ class OnnxNode : public AttributeReader<OnnxNode> {
     return builder_.cast(value, builder_.dtype(input(index)));
   }
 
-  /// Integers of less than a byte are held as bytes, and these keep track of what they stand for.
-  /// A result is like the first input, unless one of the last two says what it is.
-  void set_narrow_types(std::vector<std::optional<NarrowInteger>> of_inputs);
-  std::optional<NarrowInteger> narrow_type(size_t index) const;
-  const std::optional<NarrowInteger>& narrow_result() const { return narrow_result_; }
+  /// The elements of a result are like those of the first input, unless the importer says
+  /// otherwise.
+  void set_meanings(std::vector<Meaning> of_inputs);
+  Meaning meaning_of(size_t index) const {
+    return index < meanings_.size() ? meanings_[index] : Meaning();
+  }
+  std::optional<NarrowInteger> narrow_type(size_t index) const { return meaning_of(index).narrow; }
+  Meaning& result_meaning() { return result_meaning_; }
+  /// These two set it, and give the type in which the result is held.
   DType result_of_type(int64_t data_type);
   DType result_like(size_t index);
+  /// A vector of numbers that stand for these.
+  Tensor strings(const std::vector<std::string>& strings) {
+    return labels_.numbers_of(strings, {std::ssize(strings)});
+  }
 
   /// Has `import` read this node's attributes, and other inputs.
   Values import_with(Values (*import)(OnnxNode&), std::vector<std::optional<Value>> inputs);
@@ -93,11 +101,12 @@ class OnnxNode : public AttributeReader<OnnxNode> {
 
   onnx::NodeProto& proto_;
   std::vector<std::optional<Value>> inputs_;
-  std::vector<std::optional<NarrowInteger>> narrow_types_;
-  std::optional<NarrowInteger> narrow_result_;
+  std::vector<Meaning> meanings_;
+  Meaning result_meaning_;
   Builder& builder_;
   int64_t opset_;
   Path folder_;
+  Labels& labels_;
   GraphImporter import_graph_;
   std::set<size_t> read_inputs_;
   std::set<std::string> read_attributes_;

@@ -9,10 +9,12 @@
 #include "frontends/compose/short_floats.h"
 #include "frontends/messages.h"
 #include "frontends/onnx/functions.h"
+#include "frontends/onnx/old_opsets.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/subgraph.h"
 #include "frontends/onnx/tensors.h"
+#include "frontends/onnx/unsupported.h"
 #include "frontends/tensor_names.h"
 #include "support/budget.h"
 #include "support/text.h"
@@ -44,7 +46,10 @@ std::optional<int64_t> standard_opset(const onnx::ModelProto& model) {
   for (const auto& opset : model.opset_import()) {
     if (is_standard(opset.domain())) return opset.version();
   }
-  return std::nullopt;
+  // A model of only such operators need not name it.
+  const bool is_classical = std::ranges::count(model.opset_import(), kMachineLearning,
+                                               &onnx::OperatorSetIdProto::domain) > 0;
+  return is_classical ? std::optional(kFirstModernOpset) : std::nullopt;
 }
 
 int64_t checked_opset(int64_t opset) {
@@ -68,13 +73,13 @@ int64_t checked_opset(const onnx::ModelProto& model) {
   return checked_opset(*opset);
 }
 
-/// Nodes of other domains than the standard one are in their first version, or are refused.
 void check_domain_version(const onnx::ModelProto& model, const onnx::NodeProto& node) {
   if (is_standard(node.domain())) return;
   for (const auto& opset : model.opset_import()) {
-    require(opset.domain() != node.domain() || opset.version() == 1,
-            "the model uses version {} of {}, and nncc knows version 1", opset.version(),
-            node.domain());
+    const int64_t newest = node.domain() == kMachineLearning ? kNewestMachineLearning : 1;
+    require(opset.domain() != node.domain() || opset.version() <= newest,
+            "the model uses version {} of {}, and nncc knows up to version {}", opset.version(),
+            node.domain(), newest);
   }
 }
 
@@ -82,19 +87,28 @@ const Operator* operator_of(const onnx::NodeProto& node) {
   return find_operator(node.domain(), node.op_type());
 }
 
-std::string qualified_name(const onnx::NodeProto& node) {
-  return printable(
-      fmt::format("{}.{}", is_standard(node.domain()) ? "ai.onnx" : node.domain(), node.op_type()));
+/// Those that only move strings, or name classes by them.
+bool takes_strings(const onnx::NodeProto& node) {
+  static const std::set<std::string> kOperators = {"ArrayFeatureExtractor",
+                                                   "Cast",
+                                                   "CategoryMapper",
+                                                   "Concat",
+                                                   "Flatten",
+                                                   "Gather",
+                                                   "Identity",
+                                                   "LabelEncoder",
+                                                   "Reshape",
+                                                   "Slice",
+                                                   "Squeeze",
+                                                   "Transpose",
+                                                   "Unsqueeze"};
+  return kOperators.contains(node.op_type());
 }
 
-void check_operators(const onnx::GraphProto& graph, const Subgraph& subgraph) {
-  std::map<std::string, int64_t> unsupported;
-  for (const int index : subgraph.nodes) {
-    if (operator_of(graph.node(index)) == nullptr) ++unsupported[qualified_name(graph.node(index))];
-  }
-  if (unsupported.empty()) return;
-  throw UserError(fmt::format("unsupported operators: {}", list_node_counts(unsupported)),
-                  "compile the rest by cutting the graph with --input NAME and --output NAME");
+/// The others get a sequence as one tensor, and no optional that is absent.
+bool takes_containers(const onnx::NodeProto& node) {
+  return node.op_type().find("Sequence") != std::string::npos ||
+         node.op_type().starts_with("Optional");
 }
 
 /// The inputs that a caller supplies. Before IR version 4, weights were listed among them.
@@ -127,7 +141,7 @@ class Importer {
     std::set<std::string> cuts(options_.inputs.begin(), options_.inputs.end());
     for (const auto& [name, value] : options_.bindings) cuts.insert(name);
     const Subgraph subgraph = find_subgraph(graph_, outputs, cuts);
-    check_operators(graph_, subgraph);
+    check_operators(graph_, subgraph, outputs);
     opset_ = checked_opset(model_);
 
     builder_.set_limits(options_.limits, options_.missed_limits);
@@ -135,7 +149,7 @@ class Importer {
     add_constants(subgraph);
     add_nodes(graph_, subgraph);
     check_shapes(outputs);
-    for (const std::string& name : outputs) builder_.output(name, value_of(name));
+    for (const std::string& name : outputs) add_output(name);
     return std::move(builder_).finish();
   }
 
@@ -193,28 +207,62 @@ class Importer {
     }
     const std::vector<TensorType> types = resolve_input_types(inputs, options_);
     for (size_t i = 0; i < inputs.size(); ++i)
-      scopes_.back()[inputs[i].name] = builder_.input(inputs[i].name, types[i]);
+      scopes_.back()[inputs[i].name] =
+          decoded(inputs[i].name, builder_.input(inputs[i].name, types[i]));
+  }
+
+  std::optional<compose::SmallFloat> declared_small_float(const std::string& name) const {
+    for (const auto* list : {&graph_.input(), &graph_.value_info(), &graph_.output()}) {
+      const auto found = std::ranges::find(*list, name, &onnx::ValueInfoProto::name);
+      if (found != list->end())
+        return Meaning::of_type(found->type().tensor_type().elem_type()).small_float;
+    }
+    return std::nullopt;
+  }
+
+  /// Callers pass the bits of small floats.
+  Value decoded(const std::string& name, Value given) {
+    const std::optional<compose::SmallFloat> small = declared_small_float(name);
+    return small ? decode(builder_, given, *small) : given;
+  }
+
+  void add_output(const std::string& name) {
+    const Meaning meaning = meaning_of(name);
+    Output output{name, in_context("output " + in_quotes(name), [&] { return tensor_of(name); })};
+    if (const std::optional<compose::SmallFloat> small = declared_small_float(name))
+      output.value = encode(builder_, output.value, *small);
+    output.labels = meaning.is_text ? labels_.all() : meaning.columns;
+    if (meaning.is_text) {
+      spdlog::info(
+          "note: output {} has numbers in place of strings. The header and the manifest list their "
+          "labels: {}",
+          in_quotes(name), list_names(output.labels, 3));
+    } else if (!meaning.columns.empty()) {
+      spdlog::info("note: output {} is a matrix in place of maps, with a column for each of {}",
+                   in_quotes(name), list_names(output.labels, 3));
+    }
+    builder_.output(std::move(output));
   }
 
   void add_constants(const Subgraph& subgraph) {
     for (const auto& [name, value] : options_.bindings) {
       const DeclaredTensor declared =
           find_declaration(name).value_or(DeclaredTensor{name, value.dtype()});
-      scopes_.back()[name] = builder_.constant(fit_binding(declared, value));
+      scopes_.back()[name] = decoded(name, builder_.constant(fit_binding(declared, value)));
     }
     add_weights(graph_, subgraph);
   }
 
   void add_weights(onnx::GraphProto& graph, const Subgraph& subgraph) {
     Scope& values = scopes_.back();
-    const auto add = [&](const std::string& name, auto& proto) {
+    const auto add = [&](const std::string& name, auto& proto, auto&... labels) {
       if (!subgraph.leaves.contains(name) || values.contains(name)) return;
-      values[name] = builder_.constant(
-          in_context("weight " + in_quotes(name), [&] { return take_tensor(proto, folder_); }));
+      values[name] = builder_.constant(in_context(
+          "weight " + in_quotes(name), [&] { return take_tensor(proto, folder_, labels...); }));
     };
     // Of two with one name, ONNX Runtime takes the later.
     for (auto& initializer : std::views::reverse(*graph.mutable_initializer()))
-      add(initializer.name(), initializer);
+      add(initializer.name(), initializer, labels_);
     for (auto& sparse : *graph.mutable_sparse_initializer()) add(sparse.values().name(), sparse);
   }
 
@@ -225,12 +273,25 @@ class Importer {
     fail("{} is neither an input, a weight nor the output of a node", in_quotes(name));
   }
 
+  Meaning meaning_of(const std::string& name) const {
+    return meanings_.contains(name) ? meanings_.at(name) : Meaning();
+  }
+
+  /// For what knows nothing of sequences and optional values.
+  Value tensor_of(const std::string& name) {
+    const Meaning meaning = meaning_of(name);
+    require(!meaning.is_absent,
+            "the optional {} has no value, and a run cannot decide whether it has one",
+            in_quotes(name));
+    return meaning.items ? stack_items(builder_, *meaning.items) : value_of(name);
+  }
+
   /// The graph of a branch or a loop sees the values around it, and its own are forgotten after it.
   Values add_inner_graph(onnx::GraphProto& graph, const Values& arguments) {
     Names outputs;
     for (const auto& output : graph.output()) outputs.push_back(output.name());
     const Subgraph subgraph = find_subgraph(graph, outputs, {});
-    check_operators(graph, subgraph);
+    check_operators(graph, subgraph, {});
     check_nesting(static_cast<int>(scopes_.size()));
     scopes_.emplace_back();
     const Names sources = builder_.sources();
@@ -248,23 +309,21 @@ class Importer {
     add_weights(graph, subgraph);
     add_nodes(graph, subgraph);
     Values results;
-    for (const std::string& name : outputs) results.push_back(value_of(name));
+    for (const std::string& name : outputs) {
+      require(!meaning_of(name).is_text, "strings cannot leave a branch or a loop");
+      results.push_back(tensor_of(name));
+    }
     scopes_.pop_back();
     builder_.set_sources(sources);
     return results;
   }
 
-  void note_type(const std::string& name, const std::optional<NarrowInteger>& type) {
-    narrow_types_.erase(name);
-    if (type) narrow_types_[name] = type;
-  }
-
   void add_nodes(onnx::GraphProto& graph, const Subgraph& subgraph) {
     check_fields_are_known(graph, "a graph");
     for (const auto& input : graph.input())
-      note_type(input.name(), decode_narrow_type(input.type().tensor_type().elem_type()));
+      meanings_[input.name()] = Meaning::of_type(input.type().tensor_type().elem_type());
     for (const auto& weight : graph.initializer())
-      note_type(weight.name(), decode_narrow_type(weight.data_type()));
+      meanings_[weight.name()] = Meaning::of_type(weight.data_type());
     for (const int index : subgraph.nodes) add_node(*graph.mutable_node(index));
     for (const auto& [declared, value] : declared_values(graph))
       check_element_type(declared, builder_.dtype(value));
@@ -280,9 +339,15 @@ class Importer {
     for (const auto* list : {&graph.value_info(), &graph.output()}) {
       for (const auto& info : *list) {
         const auto found = scopes_.back().find(info.name());
-        if (found != scopes_.back().end() && results.contains(info.name()) &&
-            info.type().value_case() != onnx::TypeProto::VALUE_NOT_SET)
-          values.emplace_back(decode_declaration(info), found->second);
+        if (found == scopes_.back().end() || !results.contains(info.name()) ||
+            !info.type().has_tensor_type())
+          continue;
+        DeclaredTensor& declared =
+            values.emplace_back(decode_declaration(info), found->second).first;
+        if (Meaning::of_type(info.type().tensor_type().elem_type()).small_float)
+          declared.dtype = DType::Float32;
+        if (declared.type_name == "STRING" && meaning_of(info.name()).is_text)
+          declared.dtype = DType::Int64;
       }
     }
     return values;
@@ -307,28 +372,37 @@ class Importer {
 
   Values import_node(onnx::NodeProto& proto) {
     const Operator& known = *operator_of(proto);
+    if (proto.op_type() == "Identity" && proto.input_size() == 1 && proto.output_size() == 1) {
+      const Meaning meaning = meaning_of(proto.input(0));
+      if (meaning.items || meaning.is_absent || !meaning.columns.empty()) {
+        meanings_[proto.output(0)] = meaning;
+        return {value_of(proto.input(0))};
+      }
+    }
     std::vector<std::optional<Value>> inputs;
     std::optional<DType> short_type;
     for (const std::string& input : proto.input()) {
       std::optional<Value>& value = inputs.emplace_back();
       if (input.empty()) continue;
-      value = value_of(input);
+      require(!meaning_of(input).is_text || takes_strings(proto),
+              "it cannot take strings, which nncc has only as labels");
+      value = takes_containers(proto) ? value_of(input) : tensor_of(input);
       if (std::ssize(inputs) == known.results_like + 1 && is_short_float(builder_.dtype(*value)))
         short_type = builder_.dtype(*value);
       if (known.results_like != kOwnTypes) value = short_floats_.widen(builder_, *value);
     }
     check_domain_version(model_, proto);
-    OnnxNode node(proto, inputs, builder_, checked_opset(opset_of_function(proto).value_or(opset_)),
-                  folder_, std::bind_front(&Importer::add_inner_graph, this));
-    std::vector<std::optional<NarrowInteger>> narrow_types;
-    for (const std::string& input : proto.input())
-      narrow_types.push_back(narrow_types_.contains(input) ? narrow_types_[input] : std::nullopt);
-    node.set_narrow_types(std::move(narrow_types));
+    const int64_t opset = checked_opset(opset_of_function(proto).value_or(opset_));
+    if (is_standard(proto.domain())) upgrade_old_node(proto, opset, inputs, builder_);
+    OnnxNode node(proto, inputs, builder_, std::max(opset, kFirstModernOpset), folder_, labels_,
+                  std::bind_front(&Importer::add_inner_graph, this));
+    std::vector<Meaning> meanings;
+    for (const std::string& input : proto.input()) meanings.push_back(meaning_of(input));
+    node.set_meanings(std::move(meanings));
     Values results = known.import(node);
     node.check_all_read();
     for (int i = 0; i < std::min<int64_t>(proto.output_size(), std::ssize(results)); ++i)
-      note_type(proto.output(i),
-                is_byte(builder_.dtype(results[i])) ? node.narrow_result() : std::nullopt);
+      meanings_[proto.output(i)] = node.result_meaning().for_result(builder_.dtype(results[i]));
     for (Value& result : results)
       result = short_type ? short_floats_.narrow(builder_, result, *short_type) : result;
     return results;
@@ -358,7 +432,8 @@ class Importer {
   Builder builder_;
   /// 16-bit floats are rounded only where the model casts them or gives them out.
   compose::ShortFloats short_floats_;
-  std::map<std::string, std::optional<NarrowInteger>> narrow_types_;
+  std::map<std::string, Meaning> meanings_;
+  Labels labels_;
   /// The model's graph, and then those of the branches and loops that are being imported.
   std::vector<Scope> scopes_ = {Scope()};
 };

@@ -28,6 +28,11 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Control flow", control_operators()},
           {"Recurrent layers", recurrent_operators()},
           {"Searching", search_operators()},
+          {"Sequences and optional values", sequence_operators()},
+          {"Experimental, before opset 10", experimental_operators()},
+          {"ai.onnx.ml, trees", ml_tree_operators()},
+          {"ai.onnx.ml, linear models and SVMs", ml_linear_operators()},
+          {"ai.onnx.ml, features and labels", ml_feature_operators()},
           {kMicrosoft, microsoft_operators()},
           {"com.microsoft, attention", microsoft_attention_operators()},
           {"com.microsoft, weights in blocks", microsoft_block_operators()},
@@ -35,9 +40,10 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
 }
 
 const Operator* find_operator(std::string_view domain, std::string_view name) {
-  if (!is_standard(domain) && domain != kMicrosoft) return nullptr;
   for (const auto& group : operator_groups()) {
-    if (group.kind.starts_with(kMicrosoft) != (domain == kMicrosoft)) continue;
+    const std::string_view own = group.kind.substr(0, group.kind.find(','));
+    if (own == kMicrosoft || own == kMachineLearning ? own != domain : !is_standard(domain))
+      continue;
     for (const Operator& candidate : group.operators) {
       if (candidate.name == name) return &candidate;
     }

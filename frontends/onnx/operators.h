@@ -7,8 +7,11 @@
 namespace nncc::onnx_import {
 
 /// The opsets of the standard domain whose operators nncc knows.
-constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kOldestOpset = 1;
 constexpr int64_t kNewestOpset = 29;
+
+constexpr std::string_view kMachineLearning = "ai.onnx.ml";
+constexpr int64_t kNewestMachineLearning = 5;
 
 /// For an operator that is given float16 and bfloat16 as they are.
 constexpr int kOwnTypes = -1;
@@ -29,12 +32,16 @@ std::span<const Operator> attention_operators();
 std::span<const Operator> constant_operators();
 std::span<const Operator> control_operators();
 std::span<const Operator> convolution_operators();
+std::span<const Operator> experimental_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> loss_operators();
 std::span<const Operator> microsoft_attention_operators();
 std::span<const Operator> microsoft_block_operators();
 std::span<const Operator> microsoft_operators();
 std::span<const Operator> microsoft_quantization_operators();
+std::span<const Operator> ml_feature_operators();
+std::span<const Operator> ml_linear_operators();
+std::span<const Operator> ml_tree_operators();
 std::span<const Operator> movement_operators();
 std::span<const Operator> normalization_operators();
 std::span<const Operator> pooling_operators();
@@ -46,6 +53,7 @@ std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> sampling_operators();
 std::span<const Operator> search_operators();
+std::span<const Operator> sequence_operators();
 std::span<const Operator> signal_operators();
 
 std::vector<OperatorGroup<Operator>> operator_groups();

@@ -6,6 +6,7 @@
 #include "frontends/messages.h"
 #include "frontends/onnx/onnx-ml.pb.h"
 #include "frontends/weights.h"
+#include "support/budget.h"
 #include "support/text.h"
 
 namespace nncc::onnx_import {
@@ -25,6 +26,8 @@ std::optional<DType> find_dtype(int64_t data_type) {
       {Proto::DOUBLE, DType::Float64},    {Proto::INT4, DType::Int8},
       {Proto::UINT4, DType::UInt8},       {Proto::INT2, DType::Int8},
       {Proto::UINT2, DType::UInt8}};
+  // This is how they are stored, and passed.
+  if (Meaning::of_type(data_type).small_float) return DType::UInt8;
   const auto found = kTypes.find(data_type);
   return found != kTypes.end() ? std::optional(found->second) : std::nullopt;
 }
@@ -96,14 +99,6 @@ DType decode_dtype(int64_t data_type) {
   return *dtype;
 }
 
-std::optional<NarrowInteger> decode_narrow_type(int64_t data_type) {
-  static const std::map<int64_t, std::string_view> kNames = {{Proto::INT4, "int4"},
-                                                             {Proto::UINT4, "uint4"},
-                                                             {Proto::INT2, "int2"},
-                                                             {Proto::UINT2, "uint2"}};
-  return kNames.contains(data_type) ? narrow_integer_named(kNames.at(data_type)) : std::nullopt;
-}
-
 Tensor take_tensor(Proto& proto, const Path& folder) {
   const Ints sizes(proto.dims().begin(), proto.dims().end());
   const TensorType type{decode_dtype(proto.data_type()), to_shape(sizes)};
@@ -112,7 +107,10 @@ Tensor take_tensor(Proto& proto, const Path& folder) {
   require(!proto.has_segment() ||
               (proto.segment().begin() == 0 && proto.segment().end() == product(sizes)),
           "a tensor that is stored in segments is not supported");
-  const std::optional<NarrowInteger> narrow = decode_narrow_type(proto.data_type());
+  const Meaning meaning = Meaning::of_type(proto.data_type());
+  std::optional<NarrowInteger> narrow = meaning.narrow;
+  if (meaning.small_float && meaning.small_float->bits() < 8)
+    narrow = {meaning.small_float->bits(), 0};
   std::string bytes;
   if (proto.data_location() == Proto::EXTERNAL) {
     bytes = external_data(proto, folder,
@@ -121,8 +119,21 @@ Tensor take_tensor(Proto& proto, const Path& folder) {
     bytes = proto.raw_data().empty() ? typed_data(proto, type.dtype)
                                      : std::move(*proto.mutable_raw_data());
   }
-  return {type.dtype, sizes,
-          narrow ? unpack_integers(bytes, product(sizes), *narrow) : std::move(bytes)};
+  Tensor stored(type.dtype, sizes,
+                narrow ? unpack_integers(bytes, product(sizes), *narrow) : std::move(bytes));
+  if (!meaning.small_float) return stored;
+  Budget::spend_on_constant(stored.count() * byte_size(DType::Float32));
+  const std::vector<float> table = meaning.small_float->values();
+  std::vector<float> values;
+  for (const uint8_t code : stored.elements<uint8_t>()) values.push_back(table[code]);
+  return Tensor::of_floats(sizes, values);
+}
+
+Tensor take_tensor(Proto& proto, const Path& folder, Labels& labels) {
+  if (proto.data_type() != Proto::STRING) return take_tensor(proto, folder);
+  const Ints sizes(proto.dims().begin(), proto.dims().end());
+  check_limits({DType::Int64, to_shape(sizes)});
+  return labels.numbers_of({proto.string_data().begin(), proto.string_data().end()}, sizes);
 }
 
 Tensor take_tensor(onnx::SparseTensorProto& proto, const Path& folder) {
@@ -150,11 +161,12 @@ Tensor take_tensor(onnx::SparseTensorProto& proto, const Path& folder) {
 }
 
 DeclaredTensor decode_declaration(const onnx::ValueInfoProto& proto) {
-  if (!proto.type().has_tensor_type()) {
-    return {.name = proto.name(),
-            .type_name = proto.has_type() ? "sequence, map or optional" : "unknown"};
+  const onnx::TypeProto& given =
+      proto.type().has_optional_type() ? proto.type().optional_type().elem_type() : proto.type();
+  if (!given.has_tensor_type()) {
+    return {.name = proto.name(), .type_name = proto.has_type() ? "sequence or map" : "unknown"};
   }
-  const auto& type = proto.type().tensor_type();
+  const auto& type = given.tensor_type();
   DeclaredTensor tensor{proto.name(), find_dtype(type.elem_type()), type_name(type.elem_type())};
   if (!type.has_shape()) return tensor;
   std::vector<DeclaredSize> shape;

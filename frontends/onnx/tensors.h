@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontends/declared.h"
-#include "frontends/narrow_integers.h"
+#include "frontends/onnx/meaning.h"
 #include "support/files.h"
 
 namespace onnx {
@@ -14,8 +14,6 @@ namespace nncc::onnx_import {
 
 /// For a TensorProto.DataType. Throws a UserError for one that nncc lacks.
 DType decode_dtype(int64_t data_type);
-/// Of a type that decode_dtype has made a byte.
-std::optional<NarrowInteger> decode_narrow_type(int64_t data_type);
 
 /// These take the data out of the message, so that a model's weights are in memory only once.
 Tensor take_tensor(onnx::TensorProto& proto, const Path& folder);
@@ -23,5 +21,8 @@ Tensor take_tensor(onnx::SparseTensorProto& proto, const Path& folder);
 
 DeclaredTensor decode_declaration(const onnx::ValueInfoProto& proto);
 DeclaredTensor decode_declaration(const onnx::TensorProto& proto);
+
+/// The same, where strings become their numbers.
+Tensor take_tensor(onnx::TensorProto& proto, const Path& folder, Labels& labels);
 
 }  // namespace nncc::onnx_import

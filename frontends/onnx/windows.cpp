@@ -47,21 +47,4 @@ Ints read_kernel(OnnxNode& node, const Ints& weights) {
   return kernel;
 }
 
-Tensor tap_positions(const op::Window& window, const Ints& kernel, const Ints& places,
-                     int64_t axis) {
-  const Ints sizes = {product(kernel), product(places)};
-  return Tensor::computed({DType::Int32, to_shape(sizes)}, [=] {
-    const int64_t tap_stride = dense_strides(kernel)[axis];
-    const int64_t place_stride = dense_strides(places)[axis];
-    Ints positions;
-    for (int64_t tap = 0; tap < sizes[0]; ++tap) {
-      const int64_t first =
-          tap / tap_stride % kernel[axis] * window.dilations[axis] - window.pads_before[axis];
-      for (int64_t place = 0; place < sizes[1]; ++place)
-        positions.push_back(first + place / place_stride % places[axis] * window.strides[axis]);
-    }
-    return Tensor::of_integers(DType::Int32, sizes, positions);
-  });
-}
-
 }  // namespace nncc::onnx_import

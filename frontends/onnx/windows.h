@@ -18,8 +18,4 @@ struct SlidingWindow {
 SlidingWindow read_sliding_window(OnnxNode& node, const TensorType& input, const Ints& kernel);
 Ints read_kernel(OnnxNode& node, const Ints& weights);
 
-/// int32 [taps, places]: where on `axis` of the input each tap is, at each place of the window.
-Tensor tap_positions(const op::Window& window, const Ints& kernel, const Ints& places,
-                     int64_t axis);
-
 }  // namespace nncc::onnx_import

@@ -57,6 +57,8 @@ bool is_monotonic(const SourceNode& node) {
 void check_result_types(const SourceNode& node, const Values& results, const Builder& builder) {
   for (size_t i = 0; i < std::min(results.size(), node.results.size()); ++i) {
     DeclaredTensor declared = node.results[i];
+    // Lists and tables are held as tensors.
+    if (declared.type_name == "variant" || declared.type_name == "resource") continue;
     if (declared.name.empty()) declared.name = node.name;
     if (narrow_integer_named(declared.type_name)) declared.dtype = DType::Int8;
     if (declared.type_name == "complex64") declared.dtype = DType::UInt64;
@@ -178,7 +180,8 @@ std::shared_ptr<const UserError> Evaluation::error_of(const SourceNode& node) co
 }
 
 Values Evaluation::import(const SourceNode& node, Builder& builder, std::optional<Value> random) {
-  require(operators_of(network_.is_lite).contains(node.op), "it is not supported");
+  const bool is_lite = network_.is_lite && !node.is_flex;
+  require(operators_of(is_lite).contains(node.op), "it is not supported");
   std::vector<std::optional<Value>> inputs;
   for (const std::optional<Edge>& edge : node.inputs) {
     inputs.emplace_back();
@@ -188,7 +191,7 @@ Values Evaluation::import(const SourceNode& node, Builder& builder, std::optiona
   }
   const std::optional<DType> short_type =
       widen_short_floats(node, inputs, builder, traces_.short_floats);
-  Node view(node, network_.is_lite, inputs, builder, traces_,
+  Node view(node, is_lite, inputs, builder, traces_,
             [&](const Function& function, const Values& arguments) {
               return import_call(function, arguments, builder, traces_.dropped_checks);
             });
@@ -196,8 +199,8 @@ Values Evaluation::import(const SourceNode& node, Builder& builder, std::optiona
   if (has_complex_numbers(network_, node)) {
     results = import_on_complex_numbers(view);
   } else {
-    results = network_.is_lite ? import_lite_node(network_, node, view, std::move(inputs))
-                               : import_node(view);
+    results =
+        is_lite ? import_lite_node(network_, node, view, std::move(inputs)) : import_node(view);
   }
   view.check_all_read();
   for (Value& result : results)

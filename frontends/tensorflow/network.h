@@ -64,6 +64,8 @@ struct SourceNode {
   std::vector<Function> functions;
   /// Why it cannot be compiled, whatever its operator.
   std::string obstacle;
+  /// An operator of TensorFlow in a TFLite file.
+  bool is_flex = false;
   /// Made by nncc, as a function was inlined.
   bool is_synthetic = false;
   bool is_in_function = false;

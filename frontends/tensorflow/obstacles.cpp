@@ -1,6 +1,7 @@
 #include "frontends/tensorflow/obstacles.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "frontends/tensorflow/operators.h"
 #include "frontends/tensorflow/pipelines.h"
@@ -30,21 +31,35 @@ void check_frozen(const Network& network, const std::vector<Edge>& needed) {
       "give nncc a SavedModel");
 }
 
-/// The tensors nearest to the outputs that come from what is lacking.
+/// They start the graph at the tensors nearest to the outputs that come from what is lacking. If
+/// that would leave nothing to compute, they end it before such a node.
 std::string cutting_flags(const Network& network, const std::vector<Edge>& needed) {
-  constexpr size_t kMostFlags = 4;
   std::set<int64_t> is_behind;
-  std::vector<std::string> flags;
+  std::set<int64_t> is_computed_on;
+  std::set<std::string> starts;
+  bool can_start = true;
   for (const Edge edge : needed) {
     const bool is_hidden = is_behind.contains(edge.node);
-    if (!is_hidden && !is_lacking(network, edge)) continue;
+    const bool is_cut = is_hidden || is_lacking(network, edge);
     for (const std::optional<Edge>& input : network[edge].inputs) {
-      if (input) is_behind.insert(input->node);
+      if (input && is_cut) is_behind.insert(input->node);
+      if (input && !is_cut &&
+          (network[edge].op != "Identity" || is_computed_on.contains(edge.node)))
+        is_computed_on.insert(input->node);
     }
-    if (!is_hidden && flags.size() < kMostFlags)
-      flags.push_back("--input " + shell_word(network.name_of(edge)));
+    if (!is_cut || is_hidden) continue;
+    starts.insert("--input " + shell_word(network.name_of(edge)));
+    can_start &= is_computed_on.contains(edge.node);
   }
-  return fmt::format("{}", fmt::join(flags, " "));
+  if (can_start) return fmt::format("{}", fmt::join(starts, " "));
+  for (const Edge edge : std::views::reverse(needed)) {
+    if (!is_lacking(network, edge)) continue;
+    for (const std::optional<Edge>& input : network[edge].inputs) {
+      if (input && !network[network.origin_of(*input)].inputs.empty())
+        return "--output " + shell_word(network.name_of(*input));
+    }
+  }
+  return "";
 }
 
 /// What the operators stand for, where their names do not say.
@@ -80,7 +95,7 @@ void check_stateless(const Network& network, const std::vector<Edge>& needed,
 
 bool is_supported(const SourceNode& node, bool is_lite) {
   return node.value || is_placeholder(node) || is_variable(node) || is_switch(node) ||
-         is_merge(node) || operators_of(is_lite).contains(node.op);
+         is_merge(node) || operators_of(is_lite && !node.is_flex).contains(node.op);
 }
 
 Counts count_unsupported(const Network& network, const std::vector<Edge>& needed) {
@@ -113,11 +128,16 @@ void check_for_obstacles(const Network& network, const std::vector<Edge>& needed
   }
   const Counts unsupported = count_unsupported(network, needed);
   if (unsupported.empty()) return check_stateless(network, needed, assignments);
+  if (unsupported.contains("XlaCallModule")) {
+    throw UserError("this model holds a program for XLA (XlaCallModule), as JAX exports it",
+                    "convert it with tf.lite.TFLiteConverter, which makes TFLite's operators of "
+                    "it, or export it with jax2onnx");
+  }
+  const std::string flags = cutting_flags(network, needed);
   throw UserError(
-      fmt::format("unsupported operators: {}{}", list_node_counts(unsupported),
-                  explain(unsupported)),
-      fmt::format("start the graph after them with {}, or end it before them with --output NAME",
-                  cutting_flags(network, needed)));
+      fmt::format("unsupported operators: {}{}{}", list_node_counts(unsupported),
+                  explain(unsupported), flags.empty() ? "" : ". A part of the graph has none"),
+      flags);
 }
 
 }  // namespace nncc::tensorflow

@@ -30,6 +30,7 @@ std::vector<OperatorGroup<Operator>> operator_groups() {
           {"Movement", movement_operators()},
           {"Indexing", indexing_operators()},
           {"Scatters and segments", scatter_operators()},
+          {"Counts, tables and losses", category_operators()},
           {"Blocks of pixels", block_operators()},
           {"Resampling", resize_operators()},
           {"Signals and complex numbers", signal_operators()},

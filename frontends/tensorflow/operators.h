@@ -20,6 +20,7 @@ struct Operator {
 /// One table per file in operators/.
 std::span<const Operator> arithmetic_operators();
 std::span<const Operator> block_operators();
+std::span<const Operator> category_operators();
 std::span<const Operator> constant_operators();
 std::span<const Operator> control_operators();
 std::span<const Operator> indexing_operators();

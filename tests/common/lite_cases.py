@@ -76,7 +76,8 @@ class Subgraph:
         if "custom" in options:
             fields["custom_options"] = list(options.pop("custom"))
         if options:
-            fields |= {"options_type": options.pop("kind"), "options": options}
+            prefix = "second_" if options["kind"] == "CompositeOptions" else ""
+            fields |= {f"{prefix}options_type": options.pop("kind"), f"{prefix}options": options}
         self.operators.append((op.name, fields))
         return outputs
 

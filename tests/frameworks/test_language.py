@@ -27,7 +27,7 @@ DECODERS = {
     "Qwen2": {},
     "Qwen3": {},
     "Gemma2": {"sliding_window": 8, "attn_logit_softcapping": 2.0, "query_pre_attn_scalar": 32},
-    "Gemma3Text": {"sliding_window": 8, "query_pre_attn_scalar": 32},
+    "Gemma": {},
 }
 
 
@@ -80,9 +80,12 @@ def test_a_decoder_with_random_weights(api, nncc, family, precision, error):
     session = onnx_runtime(path)
     sizes = {"sequence_length": "1..32", "past_sequence_length": "0..64"}
     sizes |= {"total_sequence_length": "1..96", "kv_cache_dim": 32}
+    ports = [port for port in session.get_inputs() if port.name.startswith("past")]
+    names, seen = [port.name for port in ports], 0
+    rooms = [12 if "sliding" in port.shape[2] else 0 for port in ports]
+    caches = [np.zeros((1, 2, room, 32), np.float32) for room in rooms]
+    sizes |= {"past_sliding_length": "0..64" if precision == "int4" else 12} if any(rooms) else {}
     compiled = api.compile(path, dim=sizes, state={"present.*": "past_key_values.*"})
-    names = [port.name.replace("present", "past_key_values") for port in session.get_outputs()[1:]]
-    caches, seen = [np.zeros((1, 2, 0, 32), np.float32)] * len(names), 0
     for count in (21, 1, 1, 5, 1):
         feed = {
             "input_ids": np.random.default_rng(seen).integers(0, 1024, (1, count)),

@@ -1,5 +1,7 @@
 """Operators and layers that the public cases lack, as SavedModel and as TFLite."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -128,6 +130,42 @@ ONLY_TENSORFLOW = {
     "shift_left": lambda x: tf.bitwise.left_shift(integers(x) & 255 | 3, integers(x) % 40 - 3),
     "bicubic": resized("ResizeBicubic"),
     "bicubic_half": resized("ResizeBicubic", half_pixel_centers=True),
+    "area": resized("ResizeArea"),
+    "area_aligned": resized("ResizeArea", align_corners=True),
+    **{
+        f"{method}_{antialias}": partial(
+            tf.image.resize, size=[11, 4], method=method, antialias=antialias
+        )
+        for method in ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic")
+        for antialias in (False, True)
+    },
+    **{
+        f"crops_{method}": lambda x, method=method: tf.image.crop_and_resize(
+            x, x[0, :, 0, :4] / 2 + 0.5, [0, 1] * 3 + [0], [3, 4], method, 9
+        )
+        for method in ("bilinear", "nearest")
+    },
+    "patches": lambda x: tf.image.extract_patches(
+        x, [1, 3, 2, 1], [1, 2, 3, 1], [1, 2, 1, 1], "SAME"
+    ),
+    "argmax_pool": lambda x: tf.nn.max_pool_with_argmax(
+        x, 3, 2, "SAME", include_batch_in_index=True
+    )[1],
+    "suppress_classes": lambda x: tf.concat(
+        [
+            tf.reshape(tf.cast(part, "float32"), [-1])
+            for part in tf.image.combined_non_max_suppression(
+                x[..., :4], x[..., 0], 3, 40, 0.1, -0.5
+            )
+        ],
+        0,
+    ),
+    "suppress_softly": lambda x: tf.image.non_max_suppression_with_scores(
+        x[0, 0, :, :4], tf.abs(x[1, 0, :, 0]), 7, 0.1, 0.2, 0.3
+    )[1],
+    "bincount": lambda x: tf.math.bincount(
+        tf.abs(integers(x[0, 0])) // 400, minlength=4, maxlength=4, axis=-1
+    ),
     "exact_gelu": tf.nn.gelu,
     "roll": lambda x: tf.roll(x, [2, -3], [1, 3]),
     "band": lambda x: tf.linalg.band_part(x, 1, 2),

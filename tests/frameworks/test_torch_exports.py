@@ -1,5 +1,7 @@
 """Real exports from PyTorch against ONNX Runtime. The Hugging Face models are downloaded."""
 
+import json
+import shlex
 from collections import Counter
 
 import numpy as np
@@ -108,3 +110,13 @@ def test_open_height_and_width(api, name):
     feeds = [{"x": noise(1, 3, *size)} for size in [(least, least), (251, most), (288, 230)]]
     sides = dict.fromkeys(["height", "width"], f"{least}..{most}")
     assert_one_build_agrees(api, "model.onnx", feeds, dim=sides)
+
+
+def test_mask_r_cnn_needs_one_correction(nncc):
+    torch.manual_seed(0)
+    flags = {"weights_backbone": None, "min_size": 128, "max_size": 128, "num_classes": 3}
+    model = torchvision.models.detection.maskrcnn_resnet50_fpn(**flags).eval()
+    torch.onnx.export(model, ([torch.rand(3, 128, 128)],), nncc.folder / "model.onnx", dynamo=False)
+    first = nncc("inspect", "model.onnx", "--json")
+    hint = json.loads(first.stdout).get("error", {}).get("hint", "")
+    nncc.build("model.onnx", *shlex.split(hint))

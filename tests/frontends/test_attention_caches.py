@@ -83,6 +83,20 @@ def test_a_conversation(api, name):
     converse(api, attention(**VARIANTS[name]), [19, 1, 1, 4, 1])
 
 
+@pytest.mark.parametrize("capacity", [5, 8])
+def test_a_cache_that_is_hardly_longer_than_its_window(api, capacity):
+    model = attention(rotated=DEPTH, local_window_size=5, sliding_window_cache=1)
+    sizes = {"n": "1..20", "all": "1..99", "seen": capacity}
+    compiled, session = api.compile(model, dim=sizes, state=STATE), onnx_runtime(model)
+    keys = values = np.zeros((1, KEY_HEADS, capacity, DEPTH), np.float32)
+    seen = 0
+    for count in (3, 1, 1, 1, 1, 1, 1, 1, 19, 1, 2):
+        feed, seen = tokens(count, seen), seen + count
+        expected, keys, values = session.run(None, feed | {"old_k": keys, "old_v": values})
+        assert_matches(compiled(**feed), expected, 1e-5, f"{seen} tokens")
+        assert_matches(compiled.state["old_k"][:, :, : min(seen, 5)], keys[:, :, : min(seen, 5)])
+
+
 def test_a_batch(api):
     converse(api, attention(batch=3, rotated=DEPTH), [7, 1, 1], batch=3)
 

@@ -1,4 +1,4 @@
-"""The onnx package's own node tests of the standard domain, on plain numeric tensors."""
+"""The onnx package's own node tests. Each passes, or is refused for a reason that is listed here."""
 
 import re
 import warnings
@@ -14,37 +14,42 @@ from harness import ROOT
 DOCUMENTED = set(
     re.findall(
         r"`([A-Z]\w+)`",
-        (ROOT / "docs/operators.md").read_text().split("## ONNX")[1].split("| com.microsoft")[0],
+        (ROOT / "docs/operators.md").read_text().split("## ONNX")[1].split("| Sequences")[0],
     )
 )
 
 # A case must pass, unless it is refused for one of these operators or limits.
 EXCLUDED = {
     "packed codes of a few bits": "DequantizePacked Pack Unpack",
-    "text, pictures and optional values": "ImageDecoder OptionalGetElement OptionalHasElement "
+    "text and pictures": "ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit "
     "TfIdfVectorizer",
+    "a function over a sequence": "SequenceMap",
+    "previews and training": "Adagrad Adam FlexAttention Momentum",
 }
-LIMITS = ["dropout is in training mode", "uses opset [1-6],"]
+LIMITS = {
+    "dropout in training mode": "dropout is in training mode",
+    "strings or sequences as inputs": "type (STRING|sequence or map)",
+    "a sequence of unlike tensors as an output": r"must have one shape|and must be \d in 'seq'",
+    "an optional that the run decides": "a run cannot decide",
+}
 
 # This case counts the overhang of ceil_mode as padding. ONNX Runtime does not.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
-PLAIN_TYPES = {*range(1, 8), *range(9, 14), onnx.TensorProto.BFLOAT16}
-
 
 def as_array(value):
-    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
-
-
-def is_in_scope(case):
-    graph = case.model.graph
-    return not any(node.domain for node in graph.node) and all(
-        value.type.tensor_type.elem_type in PLAIN_TYPES for value in [*graph.input, *graph.output]
-    )
+    """A sequence is one tensor, and a type of a byte or less is a byte."""
+    if isinstance(value, list):
+        return np.stack(value)
+    array = onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+    name = np.asarray(array).dtype.name
+    if name.startswith(("float8", "float4")):
+        return array.view(np.uint8)
+    return array.astype(name[:-1] + "8") if name[-4:] in ("int4", "int2") else array
 
 
 with warnings.catch_warnings(action="ignore"):
-    CASES = sorted(filter(is_in_scope, collect_testcases()), key=lambda case: case.name)
+    CASES = sorted(collect_testcases(), key=lambda case: case.name)
 
 
 def inputs_behind(graph, name):
@@ -74,17 +79,17 @@ def run_binding_what_decides_shapes(nncc, model, inputs):
 
 
 def reason_for_refusal(message):
-    unsupported = set(re.findall(r"ai\.onnx\.(\w+) \(", message))
+    unsupported = set(re.findall(r"ai\.onnx[a-z.]*\.(\w+) \(", message))
     if unsupported <= {name for names in EXCLUDED.values() for name in names.split()}:
         for reason, names in EXCLUDED.items():
             if unsupported & set(names.split()):
                 return reason
-    return next((limit for limit in LIMITS if re.search(limit, message)), None)
+    return next((reason for reason, words in LIMITS.items() if re.search(words, message)), None)
 
 
 def test_every_documented_operator_has_a_case():
     tested = {node.op_type for case in CASES for node in case.model.graph.node}
-    tested |= {body.split()[2].split("<")[0].split("(")[0] for body in random_cases.ONNX}
+    tested |= set(re.findall(r"= (\w+)", " ".join(random_cases.ONNX)))
     assert DOCUMENTED - tested == {"SimplifiedLayerNormalization"}
 
 
@@ -93,8 +98,17 @@ def test_node(nncc, case, request):
     if case.name == DISPUTED:
         request.applymarker(pytest.mark.xfail(reason="the case is disputed", strict=True))
     graph, (inputs, expected) = case.model.graph, case.data_sets[0]
-    named = {value.name: as_array(x) for value, x in zip(graph.input, inputs, strict=True)}
-    result = run_binding_what_decides_shapes(nncc, case.model, named)
+    if case.name == "test_optional_has_element_empty_optional_input":
+        pytest.xfail("refused: an optional input cannot be left out")
+    if all(
+        isinstance(x, np.ndarray | np.generic | onnx.TensorProto)
+        and as_array(x).dtype.kind not in "OU"
+        for x in inputs
+    ):
+        named = {value.name: as_array(x) for value, x in zip(graph.input, inputs, strict=True)}
+        result = run_binding_what_decides_shapes(nncc, case.model, named)
+    else:
+        result = nncc("build", nncc.save(case.model), status=1)
     if result.returncode == 1 and (reason := reason_for_refusal(result.stderr)):
         pytest.xfail(f"refused: {reason}")
     assert result.returncode == 0, result.stderr

@@ -4,6 +4,7 @@ import pytest
 
 import graph_cases_arithmetic as arithmetic
 import graph_cases_control as control
+import graph_cases_detection as detection
 import graph_cases_layers as layers
 import graph_cases_movement as movement
 import graph_cases_signals as signals
@@ -30,6 +31,8 @@ GROUPS = {
     "constants": movement.CONSTANTS,
     "searches": movement.SEARCHES,
     "signals": signals.SIGNALS,
+    "detection": detection.DETECTION,
+    "categories": detection.CATEGORIES,
     "loops": control.LOOPS,
     "lists": control.LISTS,
     "arrays": control.ARRAYS,

@@ -1,15 +1,17 @@
 """Every TFLite operator, against LiteRT. The cases of a group share one model."""
 
+import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
+from flatbuffers import flexbuffers
 
 import lite_cases_layers as layers
 import lite_cases_tensors as tensors
 import random_cases
 from harness import documented_operators
-from lite_cases import Subgraph
+from lite_cases import Function, Subgraph
 from lite_models import run_in_litert
-from operator_cases import assert_all_agree
+from operator_cases import Op, X, assert_all_agree
 
 GROUPS = {
     "unary": tensors.UNARY,
@@ -62,8 +64,26 @@ def test_mediapipes_operator(api, nncc):
     check(api, nncc, Subgraph([layers.MEDIAPIPE]), expected)
 
 
+NEGATION = Op("NEG", X)
+COMPOSITE = Op(
+    "STABLEHLO_COMPOSITE", X, kind="CompositeOptions", decomposition=Function([X], [NEGATION])
+)
+
+
+def test_a_composite_is_its_decomposition(api, nncc):
+    check(api, nncc, Subgraph([COMPOSITE]), [-X])
+
+
+def test_an_operator_of_tensorflow(api, nncc):
+    # The NodeDef has one attribute, `alpha`, which is the float 0.5.
+    definition = "\x2a\x0e\x0a\x05alpha\x12\x05\x25\0\0\0\x3f"
+    options = bytes(flexbuffers.Dumps(["LeakyRelu", definition]))
+    model = Subgraph([Op("FlexLeakyRelu", X, custom=options)])
+    check(api, nncc, model, [np.maximum(X, X / 2)])
+
+
 def test_every_documented_operator_has_a_case():
-    models = map(Subgraph, [*GROUPS.values(), [layers.MEDIAPIPE]])
+    models = map(Subgraph, [*GROUPS.values(), [layers.MEDIAPIPE, COMPOSITE]])
     tested = {name for model in models for name, _ in model.operators}
     tested |= {op.name for op, _ in random_cases.TFLITE}
     assert set().union(*documented_operators("TFLite").values()) - tested == set()

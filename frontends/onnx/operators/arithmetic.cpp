@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "frontends/compose/math.h"
+#include "frontends/compose/term.h"
 #include "frontends/onnx/operators.h"
 
 namespace nncc::onnx_import {
@@ -55,18 +56,36 @@ Values invert_bits(OnnxNode& node) {
 
 Values bit_cast(OnnxNode& node) {
   const DType to = node.result_of_type(node.required<int64_t>("to"));
-  require(!node.narrow_type(0) && !node.narrow_result(),
+  require(!node.narrow_type(0) && !node.result_meaning().narrow,
           "the bits of types of less than a byte are not supported");
-  return {node.builder().add(op::BitCast{to}, {node.input(0)})};
+  Builder& builder = node.builder();
+  const std::optional<compose::SmallFloat> from = node.meaning_of(0).small_float;
+  const std::optional<compose::SmallFloat> small = node.result_meaning().small_float;
+  const Value bits = builder.add(op::BitCast{small ? DType::UInt8 : to},
+                                 {from ? encode(builder, node.input(0), *from) : node.input(0)});
+  return {small ? decode(builder, bits, *small) : bits};
 }
 
 Value cast_to(OnnxNode& node, DType dtype) {
-  // Both concern only 8-bit floats.
-  node.ignore("saturate");
-  node.ignore("round_mode");
   Builder& builder = node.builder();
-  const std::optional<NarrowInteger> narrow = node.narrow_result();
+  const Meaning& meaning = node.result_meaning();
+  require(meaning.is_text == node.meaning_of(0).is_text,
+          "casts between strings and numbers are not supported");
+  const bool saturates = node.flag("saturate", true);
+  const std::string mode = node.word("round_mode", {"up", "down", "nearest"});
+  if (meaning.small_float) {
+    using enum compose::PowerRounding;
+    return round_to(builder, node.input(0), *meaning.small_float, saturates,
+                    mode == "up" ? Up : (mode == "down" ? Down : Nearest));
+  }
+  const std::optional<NarrowInteger> narrow = meaning.narrow;
   if (!narrow) return builder.cast(node.input(0), dtype);
+  if (is_float(builder.dtype(node.input(0)))) {
+    const compose::Term whole = compose::Term{&builder, node.input(0)}.cast(DType::Int32);
+    const compose::Term nearest = whole.apply(Max, whole.of(Formula(narrow->lowest)))
+                                      .apply(Min, whole.of(Formula(narrow->highest())));
+    return whole.equals(nearest).picks(whole, whole.of(0)).cast(dtype).value;
+  }
   // The higher bits are dropped.
   const Value code =
       builder.apply(Subtract, builder.cast(node.input(0), DType::Int32), Formula(narrow->lowest));

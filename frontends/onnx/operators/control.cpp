@@ -55,6 +55,7 @@ Values loop(OnnxNode& node) {
     results[0] = condition ? builder.reshape(results[0], {}) : always;
     return results;
   };
+  loop.settle = std::bind_front(typed_like, std::ref(builder));
   const Values results = compose::loop(builder, loop);
   return {results.begin() + 1, results.end()};
 }

@@ -35,11 +35,14 @@ class GroupQueryAttention {
  public:
   explicit GroupQueryAttention(OnnxNode& node) : node_(node), builder_(node.builder()) {
     for (const char* name : {"k_quant_type", "v_quant_type"}) node.word(name, {"NONE"});
-    require(node.integer("kv_cache_bit_width", 0) == 0 && !node.flag("sliding_window_cache"),
-            "a cache that is quantized, or only as long as its window, is not supported");
+    require(node.integer("kv_cache_bit_width", 0) == 0, "a quantized cache is not supported");
     require(node.integer("qk_output", 0) == 0, "its scores are not supported as an output");
     read_heads();
-    place_tokens();
+    // With a range of lengths, such a cache grows like any other.
+    const std::optional<Value> past = given(kPastKeys);
+    const Dim held = past ? builder_.shape(*past)[normalize_axis(2, builder_.rank(*past))] : Dim(0);
+    evicts_ = node.flag("sliding_window_cache") && held.is_constant() && held != 0;
+    evicts_ ? place_tokens_in_window(held) : place_tokens(held);
   }
 
   Values import() {
@@ -48,7 +51,7 @@ class GroupQueryAttention {
     const Value values = cache_with(kPastValues, heads_[kValues]);
     const Value result = builder_.matmul(weights_of(scores_of(keys)),
                                          compose::repeat_heads(builder_, values, query_heads_));
-    return {compose::join_heads(builder_, result), keys, values};
+    return {compose::join_heads(builder_, result), kept_of(keys), kept_of(values)};
   }
 
  private:
@@ -85,9 +88,7 @@ class GroupQueryAttention {
   }
 
   /// A cache either has exactly the earlier tokens, or room for all.
-  void place_tokens() {
-    const std::optional<Value> past = given(kPastKeys);
-    const Dim held = past ? builder_.shape(*past)[normalize_axis(2, builder_.rank(*past))] : Dim(0);
+  void place_tokens(const Dim& held) {
     const Formulas totals = compose::clamped_integers(builder_, node_.input(kTotalLength), 0,
                                                       (held + tokens_).highest() + 1);
     require(totals.size() == 1, "its total length is not one number");
@@ -98,8 +99,7 @@ class GroupQueryAttention {
                    "the total length of an attention, which is that of its mask, is not that of "
                    "its cache and its new tokens together");
     length_ = grows ? held + tokens_ : max(total, held);
-    lengths_ =
-        term(builder_.reshape(node_.input(kLastPositions), {batch_, 1})).cast(DType::Int32) + 1;
+    lengths_ = read_lengths();
     is_prompt_ = number(total).equals(number(tokens_));
     appends_ = grows && (batch_ == 1 || held == 0);
     first_ = appends_ ? number(held) : is_prompt_.picks(number(0), lengths_ - number(tokens_));
@@ -111,6 +111,54 @@ class GroupQueryAttention {
         builder_.reshape(builder_.reduce(Min, fits.apply(Or, is_prompt_).value, {0, 1}), {}),
         appends_ ? "an attention's mask has zeros, which a batch of 1 may have only in its prompt"
                  : "the lengths of an attention's sequences do not fit its total length");
+  }
+
+  Term read_lengths() const {
+    return term(builder_.reshape(node_.input(kLastPositions), {batch_, 1})).cast(DType::Int32) + 1;
+  }
+
+  /// The cache has a fixed capacity, with the latest tokens at its start. The new ones are put
+  /// after all of it.
+  void place_tokens_in_window(const Dim& capacity) {
+    const int64_t window = node_.integer("local_window_size", -1);
+    require(window > 0 && window <= capacity.value() && !given(kBias),
+            "a cache of {} tokens does not fit its window of {}, or comes with a bias", capacity,
+            window);
+    length_ = capacity + tokens_;
+    lengths_ = read_lengths();
+    is_prompt_ = term(builder_.reshape(node_.input(kTotalLength), {1, 1}))
+                     .cast(DType::Int32)
+                     .equals(number(tokens_));
+    first_ = is_prompt_.picks(number(0), lengths_ - number(tokens_));
+    builder_.check(
+        builder_.reshape(builder_.reduce(Min, number(-1).below(first_).value, {0, 1}), {}),
+        "an attention's sequence is shorter than its new tokens");
+  }
+
+  /// The position of the first token in such a cache, after so many. It drops several at a time.
+  Term oldest_after(const Term& count) const {
+    const Dim capacity = length_ - tokens_;
+    const Term step = number(capacity - node_.integer("local_window_size", -1) + 1);
+    return ((count - number(capacity)).apply(Max, number(0)) + step - 1) / step * step;
+  }
+
+  /// [batch, keys]. A row that holds no token lies in the far future.
+  Term key_positions() const {
+    const Term row = steps(length_);
+    const Term fresh = row - number(length_ - tokens_);
+    const Term earlier = oldest_after(first_) + row;
+    return fresh.below(0).picks(earlier.below(first_).picks(earlier, row.of(INT32_MAX)),
+                                first_ + fresh);
+  }
+
+  Value kept_of(Value all) const {
+    if (!evicts_) return all;
+    const Dim capacity = length_ - tokens_;
+    const Term position = oldest_after(lengths_) + steps(capacity);
+    const Term row = position.below(first_).picks(position - oldest_after(first_),
+                                                  position - first_ + number(capacity));
+    return compose::gather_batched(
+        builder_, all, row.apply(Max, number(0)).apply(Min, number(length_ - 1)).value, 2, 1);
   }
 
   Value normalized(Input part) const {
@@ -149,6 +197,12 @@ class GroupQueryAttention {
     const std::optional<Value> past = given(index);
     if (!past) return fresh;
     if (appends_) return builder_.concat({*past, fresh}, 2);
+    if (evicts_) {
+      const Term all = term(builder_.concat({*past, fresh}, 2));
+      return term(compose::insert_axes(builder_, key_positions().equals(INT32_MAX).value, {1, 3}))
+          .picks(all.of(0), all)
+          .value;
+    }
     // Each sequence has its new tokens in another place, and zeros after them.
     const Term offsets =
         term(builder_.broadcast((steps(length_) - first_).value, {batch_, length_}));
@@ -175,8 +229,11 @@ class GroupQueryAttention {
     const auto of_sequence = [&](const Term& x) {
       return term(compose::insert_axes(builder_, x.value, {2, 3}));
     };
-    const Term ahead =
-        term(compose::key_distances(builder_, tokens_, length_)) - of_sequence(first_);
+    const Term distances =
+        evicts_ ? term(compose::insert_axes(builder_, key_positions().value, {1, 2})) -
+                      term(compose::positions(builder_, tokens_, 0, 2))
+                : term(compose::key_distances(builder_, tokens_, length_));
+    const Term ahead = distances - of_sequence(first_);
     Term is_seen =
         node_.flag("causal", true) ? ahead.below(1) : steps(length_).below(of_sequence(lengths_));
     if (const int64_t window = node_.integer("local_window_size", -1); window >= 0) {
@@ -205,10 +262,12 @@ class GroupQueryAttention {
   Values heads_;
   Dim batch_;
   Dim tokens_;
-  /// Of the cache that it gives.
+  /// Of the keys that the queries meet.
   Dim length_;
   /// The new tokens follow all of the cache, in every sequence.
   bool appends_ = false;
+  /// The cache keeps little more than the local window.
+  bool evicts_ = false;
   /// The position of a sequence's first new token, and its length with them.
   Term first_{};
   Term lengths_{};

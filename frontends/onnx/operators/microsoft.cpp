@@ -26,6 +26,19 @@ Value activate(OnnxNode& node, Value x, const std::vector<double>& parameters) {
   if (name == "LeakyRelu") return compose::leaky_relu(builder, x, builder.scalar(x, parameter(0)));
   if (name == "Clip") return compose::clip(builder, x, parameter(0), parameter(1));
   if (name == "HardSigmoid") return compose::hard_sigmoid(builder, x, parameter(0), parameter(1));
+  if (name == "HardSwish") return compose::hard_swish(builder, x);
+  if (name == "Softsign") return compose::softsign(builder, x);
+  if (name == "Celu") return compose::celu(builder, x, parameter(0));
+  if (name == "Selu")
+    return builder.apply(Multiply, compose::elu(builder, x, parameter(0)), parameter(1));
+  if (name == "ThresholdedRelu")
+    return builder.apply(Select, {builder.apply(Less, {builder.scalar(x, parameter(0)), x}), x,
+                                  builder.scalar(x, 0)});
+  if (name == "ScaledTanh" || name == "ParametricSoftplus")
+    return builder.apply(Multiply,
+                         builder.apply(name == "ScaledTanh" ? Tanh : Softplus,
+                                       {builder.apply(Multiply, x, parameter(1))}),
+                         parameter(0));
   fail("the fused activation {} is not supported", in_quotes(name));
 }
 
@@ -37,7 +50,7 @@ Values fused_conv(OnnxNode& node) {
 
 Values fused_gemm(OnnxNode& node) {
   std::vector<double> parameters;
-  for (const char* name : {"activation_alpha", "activation_beta"}) {
+  for (const char* name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
     if (const std::optional<double> value = node.attribute<double>(name))
       parameters.push_back(*value);
   }
@@ -62,6 +75,8 @@ template <bool kByTanh>
 Values gelu(OnnxNode& node) {
   return {compose::gelu(node.builder(), node.plus_input(node.input(0), 1), kByTanh)};
 }
+
+Values grid_sample(OnnxNode& node) { return find_operator("", "GridSample")->import(node); }
 
 Values quick_gelu(OnnxNode& node) {
   return {compose::swish(node.builder(), node.input(0), node.real("alpha", 1.702))};
@@ -108,6 +123,7 @@ constexpr Operator kOperators[] = {
     {"FusedGemm", fused_gemm},
     {"FusedMatMul", fused_matmul},
     {"Gelu", gelu<false>},
+    {"GridSample", grid_sample},
     {"QuickGelu", quick_gelu},
     {"SkipLayerNormalization", skip_normalization<true>},
     {"SkipSimplifiedLayerNormalization", skip_normalization<false>},

@@ -11,7 +11,8 @@ namespace {
 using enum ScalarOp;
 
 /// Broadcasts to [batch, heads, queries, keys], which are `sizes`. `mask` has 0 for each key that
-/// is padding, or is where each sequence ends, and then maybe where each starts.
+/// is padding, and may be a square for the longest sequence. Or it is where each sequence ends, and
+/// then maybe where each starts, or where each would start if they were packed.
 Value unmasked_keys(Builder& builder, Value mask, const Shape& sizes) {
   const Shape given = builder.shape(mask);
   if (given.size() == 2 || given.size() == 3) {
@@ -19,14 +20,19 @@ Value unmasked_keys(Builder& builder, Value mask, const Shape& sizes) {
                          {builder.scalar(mask, 0),
                           compose::insert_axes(builder, mask, iota(1, 5 - std::ssize(given)))});
   }
-  require(given == Shape{sizes[0]} || given == Shape{2 * sizes[0]},
-          "a mask of shape {} is not supported", given);
+  if (given.size() == 4) {
+    const Value rows = builder.slice(mask, 2, sizes[3] - sizes[2], sizes[2]);
+    return builder.apply(Less, {builder.scalar(mask, 0), builder.slice(rows, 3, 0, sizes[3])});
+  }
+  require(
+      given == Shape{sizes[0]} || given == Shape{2 * sizes[0]} || given == Shape{3 * sizes[0] + 2},
+      "a mask of shape {} is not supported", given);
   const Value keys = compose::positions(builder, sizes[3], 0, 1, builder.dtype(mask));
   const auto bounds = [&](const Formula& first) {
     return compose::insert_axes(builder, builder.slice(mask, 0, first, sizes[0]), {1, 2, 3});
   };
   const Value is_before_end = builder.apply(Less, {keys, bounds(0)});
-  if (given[0] == sizes[0]) return is_before_end;
+  if (given[0] != 2 * sizes[0]) return is_before_end;
   return builder.apply(And, {is_before_end, builder.apply(LessEqual, {bounds(sizes[0]), keys})});
 }
 

@@ -194,19 +194,19 @@ Values space_to_depth(OnnxNode& node) {
 
 Values crop_or_pad_centre(OnnxNode& node) {
   Builder& builder = node.builder();
-  const Ints sizes = builder.sizes(node.input(0));
-  const Ints wanted = node.constant_input(1).integers();
+  const Shape sizes = builder.shape(node.input(0));
+  const Shape wanted = compose::checked_sizes(builder, node.sizes_input(1));
   const Ints axes = compose::normalize_axes(
       node.attribute<Ints>("axes").value_or(iota(0, std::ssize(sizes))), std::ssize(sizes));
   require(wanted.size() == axes.size(), "expected {} sizes, and got {}", axes.size(), wanted);
-  Ints before(sizes.size(), 0);
-  Ints after = before;
+  Formulas before(sizes.size());
+  Formulas after = before;
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t change = Dim(wanted[i]).value() - sizes[axes[i]];
-    before[axes[i]] = change / 2;
-    after[axes[i]] = change - change / 2;
+    const Formula change = wanted[i] - sizes[axes[i]];
+    before[axes[i]] = max(change, 0) / 2 - max(-change, 0) / 2;
+    after[axes[i]] = change - before[axes[i]];
   }
-  return {builder.pad(node.input(0), before, after)};
+  return {builder.pad_by(node.input(0), before, after)};
 }
 
 constexpr Operator kOperators[] = {

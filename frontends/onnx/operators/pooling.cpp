@@ -1,7 +1,9 @@
+#include <ranges>
 #include "frontends/compose/scatter.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/compose/sizes.h"
+#include "frontends/compose/term.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/windows.h"
 
@@ -43,66 +45,25 @@ std::pair<op::Pool, compose::Same> read_pool(OnnxNode& node, Value x, op::PoolKi
   return {pool, same};
 }
 
-Ints spatial_sizes(const Shape& channels_last) {
-  return to_sizes({channels_last.begin() + 1, channels_last.end() - 1});
-}
-
-/// int32 [taps, places]: the element of an image that each tap is on, or -1 in the padding.
-Value tap_numbers(Builder& builder, const op::Window& window, const Ints& kernel,
-                  const Ints& places, const Ints& image, const Ints& strides) {
-  std::vector<Tensor> axes;
-  for (int64_t axis = 0; axis < window.rank(); ++axis)
-    axes.push_back(tap_positions(window, kernel, places, axis));
-  const auto make = [=](std::span<const Tensor> by_axis) {
-    Ints numbers(by_axis[0].count(), 0);
-    for (size_t axis = 0; axis < by_axis.size(); ++axis) {
-      const std::span<const int32_t> positions = by_axis[axis].elements<int32_t>();
-      for (size_t i = 0; i < numbers.size(); ++i) {
-        const bool is_inside = numbers[i] >= 0 && positions[i] >= 0 && positions[i] < image[axis];
-        numbers[i] = is_inside ? numbers[i] + positions[i] * strides[axis] : -1;
-      }
-    }
-    return Tensor::of_integers(DType::Int32, by_axis[0].sizes(), numbers);
-  };
-  return builder.constant(Tensor::computed(axes[0].type(), axes, make));
-}
-
 /// The number, in the whole channels-first input, of the first element that equals each maximum.
-Value places_of_maxima(OnnxNode& node, const op::Pool& pool, Value x, Value maxima) {
+Value places_of_maxima(OnnxNode& node, const compose::WindowTaps& taps, Value x, Value maxima) {
   Builder& builder = node.builder();
-  const Ints image = spatial_sizes(builder.shape(x));
-  const Ints places = spatial_sizes(builder.shape(maxima));
-  const int64_t batch = builder.sizes(x).front();
-  const int64_t channels = builder.sizes(x).back();
-  const auto numbers_by = [&](const Ints& strides) {
-    return tap_numbers(builder, pool.window, pool.kernel, places, image, strides);
-  };
-  const Value numbers = numbers_by(dense_strides(image));
-  const Value taps =
-      builder.add(op::Gather{1}, {builder.reshape(x, {batch, product(image), channels}), numbers});
-  const Value is_maximum = builder.apply(
-      And,
-      {builder.apply(Equal, {taps, builder.reshape(maxima, {batch, 1, product(places), channels})}),
-       compose::insert_axes(builder, builder.apply(Less, {builder.scalar(numbers, -1), numbers}),
-                            {-1})});
-  const Value first =
-      compose::position_of_extreme(builder, builder.cast(is_maximum, DType::Int32), Max, 1, false);
-
-  Ints strides = dense_strides(image);
+  compose::Term pixel{&builder, compose::pixels_of_maxima(builder, taps, x, maxima)};
   if (node.flag("storage_order")) {
-    for (size_t axis = 0; axis < image.size(); ++axis)
-      strides[axis] = product(std::span(image).first(axis));
+    compose::Term reversed = pixel.of(0);
+    for (const Dim& size : std::views::reverse(taps.image)) {
+      reversed = reversed * pixel.of(size) + pixel.apply(ScalarOp::Remainder, pixel.of(size));
+      pixel = pixel / pixel.of(size);
+    }
+    pixel = reversed;
   }
-  const Value entry =
-      builder.apply(Add, {builder.apply(Multiply, first, static_cast<double>(product(places))),
-                          compose::positions(builder, product(places), 0, 2)});
-  const Value within = builder.add(
-      op::Gather{0}, {compose::merge_leading_axes(builder, numbers_by(strides), 2), entry});
-  const Value plane =
-      builder.reshape(compose::positions(builder, batch * channels, 0, 1), {batch, 1, 1, channels});
-  const Value found = builder.apply(
-      Add, {within, builder.apply(Multiply, plane, static_cast<double>(product(image)))});
-  return builder.reshape(builder.cast(found, DType::Int64), builder.shape(maxima));
+  const Shape shape = builder.shape(x);
+  const auto along = [&](int64_t axis) {
+    return compose::Term{&builder,
+                         compose::positions(builder, shape[axis], axis, std::ssize(shape))};
+  };
+  const compose::Term plane = along(0) * pixel.of(shape.back()) + along(std::ssize(shape) - 1);
+  return (plane * pixel.of(element_count(taps.image)) + pixel).cast(DType::Int64).value;
 }
 
 Values max_pool(OnnxNode& node) {
@@ -112,8 +73,8 @@ Values max_pool(OnnxNode& node) {
   Values results = {compose::pool(builder, pool, same, x)};
   node.ignore("storage_order");
   if (node.has_output(1)) {
-    compose::pad_to_same(builder, x, pool.window, pool.kernel, same, builder.scalar(x, 0));
-    results.push_back(places_of_maxima(node, pool, x, results[0]));
+    const auto taps = compose::WindowTaps::of(pool.window, pool.kernel, same, builder.type(x));
+    results.push_back(places_of_maxima(node, taps, x, results[0]));
   }
   for (Value& result : results) result = compose::to_channels_first(builder, result);
   return results;
@@ -160,25 +121,25 @@ Values max_unpool(OnnxNode& node) {
 
 Values columns_to_image(OnnxNode& node) {
   Builder& builder = node.builder();
-  const Ints sizes = builder.sizes(node.input(0));
-  const Ints image = node.constant_input(1).integers();
+  const Shape sizes = builder.shape(node.input(0));
+  Shape shape = compose::checked_sizes(builder, node.sizes_input(1));
   const Ints kernel = node.constant_input(2).integers();
   require(sizes.size() == 3 && product(kernel) > 0, "expected columns of rank 3, and got shape {}",
           sizes);
-  const int64_t channels = sizes[1] / product(kernel);
-  Shape shape = to_shape(image);
+  const Dim channels = sizes[1] / product(kernel);
   shape.insert(shape.begin(), sizes[0]);
-  shape.emplace_back(channels);
+  shape.push_back(channels);
   const TensorType type{builder.dtype(node.input(0)), shape};
-  const op::Window window = read_window(node, type, kernel);
-  const Ints places = spatial_sizes(window.slide(type, kernel, channels));
-  const int64_t planes = sizes[0] * channels;
-  const Value updates = builder.transpose(
-      builder.reshape(node.input(0), {planes, product(kernel), product(places)}), {1, 2, 0});
+  const auto taps =
+      compose::WindowTaps::of(read_window(node, type, kernel), kernel, compose::Same::No, type);
+  const Dim planes = sizes[0] * channels;
+  const Dim places = element_count(taps.places);
+  const Value columns = builder.expect(node.input(0), {sizes[0], sizes[1], places});
+  const Value updates =
+      builder.transpose(builder.reshape(columns, {planes, product(kernel), places}), {1, 2, 0});
   const Value sums = compose::scatter_rows(
-      builder, builder.broadcast(builder.scalar(updates, 0), {product(image), planes}),
-      tap_numbers(builder, window, kernel, places, image, dense_strides(image)), updates,
-      compose::Update::Add);
+      builder, builder.broadcast(builder.scalar(updates, 0), {element_count(taps.image), planes}),
+      taps.pixels(builder), updates, compose::Update::Add);
   std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
   return {builder.reshape(builder.transpose(sums, {1, 0}), shape)};
 }

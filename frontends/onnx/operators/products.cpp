@@ -45,14 +45,27 @@ Values determinant(OnnxNode& node) {
   constexpr int64_t kLargest = 64;
   Builder& builder = node.builder();
   Value rest = node.input(0);
-  const Ints sizes = builder.sizes(rest);
-  require(sizes.size() >= 2 && sizes.back() == sizes.end()[-2] && sizes.back() <= kLargest,
-          "expected square matrices of at most {} rows, and got shape {}", kLargest, sizes);
+  const Shape sizes = builder.shape(rest);
+  require(
+      sizes.size() >= 2 && sizes.back() == sizes.end()[-2] && sizes.back().highest() <= kLargest,
+      "expected square matrices of at most {} rows, and got shape {}", kLargest, sizes);
+  const int64_t rows = sizes.back().highest();
+  if (!sizes.back().is_constant()) {
+    // More ones on the diagonal change no determinant.
+    Formulas after(sizes.size());
+    after.back() = after.end()[-2] = rows - sizes.back();
+    const Value row = compose::positions(builder, rows, 0, 2);
+    const Value is_new =
+        builder.apply(And, {builder.apply(Equal, {row, compose::positions(builder, rows, 1, 2)}),
+                            builder.apply(LessEqual, {builder.scalar(row, sizes.back()), row})});
+    rest = builder.apply(Select, {is_new, builder.scalar(rest, 1),
+                                  builder.pad_by(rest, Formulas(sizes.size()), after)});
+  }
   const int64_t down = std::ssize(sizes) - 2;
   const int64_t across = down + 1;
   const Value zero = builder.scalar(rest, 0);
   Value result = builder.scalar(rest, 1);
-  for (int64_t size = sizes.back(); size > 0; --size) {
+  for (int64_t size = rows; size > 0; --size) {
     const auto head = [&](Value x, int64_t axis) { return builder.slice(x, axis, 0, 1); };
     const auto tail = [&](Value x, int64_t axis) { return builder.slice(x, axis, 1, size - 1); };
     const Value chosen = compose::position_of_extreme(

@@ -25,7 +25,7 @@ std::pair<Value, Encoding> read_encoded(OnnxNode& node, Value x, DType dtype) {
 
 Values quantize_linear(OnnxNode& node) {
   Builder& builder = node.builder();
-  node.ignore("saturate");
+  const bool saturates = node.flag("saturate", true);
   const int64_t stated = node.integer("output_dtype", 0);
   DType dtype = stated != 0 ? node.result_of_type(stated) : DType::UInt8;
   if (node.optional_input(2)) dtype = node.result_like(2);
@@ -35,9 +35,16 @@ Values quantize_linear(OnnxNode& node) {
   const DType real = is_wide ? DType::Float64 : DType::Float32;
   auto [x, encoding] = read_encoded(node, builder.cast(node.input(0), real), dtype);
   encoding.scale = builder.cast(encoding.scale, real);
+  if (const std::optional<compose::SmallFloat> small = node.result_meaning().small_float) {
+    Value steps = builder.apply(ScalarOp::Divide, {x, encoding.scale});
+    if (node.optional_input(2))
+      steps = builder.apply(ScalarOp::Add, {steps, builder.cast(encoding.zero, real)});
+    return {
+        builder.reshape(round_to(builder, steps, *small, saturates), builder.shape(node.input(0)))};
+  }
   Value y = builder.reshape(quantization::quantize(builder, x, encoding, op::Rounding::Even),
                             builder.shape(node.input(0)));
-  if (const std::optional<NarrowInteger> narrow = node.narrow_result()) {
+  if (const std::optional<NarrowInteger> narrow = node.result_meaning().narrow) {
     y = builder.apply(ScalarOp::Min, builder.apply(ScalarOp::Max, y, Formula(narrow->lowest)),
                       Formula(narrow->highest()));
   }
@@ -49,9 +56,13 @@ Values dequantize_linear(OnnxNode& node) {
   const DType dtype = node.integer("output_dtype", 0) != 0 ? node.dtype("output_dtype", {})
                                                            : builder.dtype(node.input(1));
   const auto [x, encoding] = read_encoded(node, node.input(0), builder.dtype(node.input(0)));
-  return {builder.cast(builder.reshape(quantization::dequantize(builder, {x, encoding}),
-                                       builder.shape(node.input(0))),
-                       dtype)};
+  node.result_meaning() = {};
+  const Value y =
+      is_float(builder.dtype(x))
+          ? builder.apply(ScalarOp::Multiply,
+                          {builder.apply(ScalarOp::Subtract, {x, encoding.zero}), encoding.scale})
+          : quantization::dequantize(builder, {x, encoding});
+  return {builder.cast(builder.reshape(y, builder.shape(node.input(0))), dtype)};
 }
 
 Values dynamic_quantize_linear(OnnxNode& node) {

@@ -29,10 +29,13 @@ struct AxisResize {
   Term unscaled(const Term& position) const {
     return position * scale_denominator / scale_numerator;
   }
-  double fixed_scale() const {
+  /// Of the pixels for one result.
+  double most_stretch() const {
     const std::optional<Tensor> known = scale().builder->constant_value(scale().value);
-    if (!known) fail("with antialiasing or a kept aspect ratio, its scales must be fixed");
-    return known->reals()[0];
+    // With a kept aspect ratio, an output may be half a pixel more than its scale gives.
+    return known ? 1 / known->reals()[0]
+                 : static_cast<double>(input.highest()) /
+                       (static_cast<double>(std::max<int64_t>(output.lowest(), 1)) - 0.5);
   }
 };
 
@@ -105,10 +108,14 @@ Value build(Builder& builder, Value x, const Resize& resize) {
       outside_masks.push_back(builder.reshape(is_outside.value, shape));
     }
     compose::Resampling resampling = resize.resampling;
-    if (resize.antialias && axis.output != 0)
-      resampling.stretch = std::max(1.0, 1 / axis.fixed_scale());
+    std::optional<Term> stretch;
+    if (resize.antialias && axis.output != 0) {
+      resampling.stretch = std::max(1.0, axis.most_stretch());
+      stretch = axis.unscaled(axis.number(1)).apply(Max, axis.number(1));
+    }
     samples.push_back({axis.axis, resampling,
-                       is_nearest ? round_position(resize.rounding, axis, position) : position});
+                       is_nearest ? round_position(resize.rounding, axis, position) : position,
+                       stretch});
   }
 
   Value result = compose::resample(builder, builder.cast(x, working), samples);
@@ -152,14 +159,28 @@ std::vector<AxisResize> axes_by_size(Builder& builder, const Shape& input, const
     result.push_back({axes[i], input[axes[i]], sizes[i], one.of(sizes[i]), one.of(input[axes[i]])});
   if (policy == "stretch") return result;
 
-  const auto [least, most] = std::ranges::minmax(result, {}, &AxisResize::fixed_scale);
-  const AxisResize& leader = policy == "not_larger" ? least : most;
+  const bool is_within = policy == "not_larger";
+  AxisResize leader = result.at(0);
+  double most = static_cast<double>(leader.output.highest()) /
+                static_cast<double>(std::max<int64_t>(leader.input.lowest(), 1));
+  for (const AxisResize& axis : result) {
+    const Term leads =
+        is_within ? axis.scale().below(leader.scale()) : leader.scale().below(axis.scale());
+    leader.scale_numerator = leads.picks(axis.scale_numerator, leader.scale_numerator);
+    leader.scale_denominator = leads.picks(axis.scale_denominator, leader.scale_denominator);
+    most = std::max(most, static_cast<double>(axis.output.highest()) /
+                              static_cast<double>(std::max<int64_t>(axis.input.lowest(), 1)));
+  }
   for (AxisResize& axis : result) {
     axis.scale_numerator = leader.scale_numerator;
     axis.scale_denominator = leader.scale_denominator;
-    const double output = static_cast<double>(axis.input.value()) * leader.fixed_scale() + 0.5;
-    require(output <= kMaxElements, "the sizes {} are out of range", sizes);
-    axis.output = static_cast<int64_t>(output);
+    const double largest = is_within ? static_cast<double>(axis.output.highest())
+                                     : static_cast<double>(axis.input.highest()) * most + 1;
+    require(largest <= kMaxElements, "the sizes {} are out of range", sizes);
+    axis.output =
+        builder.measure((axis.number(axis.input) * axis.scale() + 0.5).cast(DType::Int32).value,
+                        is_within ? 0 : axis.output.lowest(), static_cast<int64_t>(largest),
+                        "a size is out of range" + builder.in_source());
   }
   return result;
 }

@@ -3,6 +3,7 @@
 #include "frontends/compose/math.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
+#include "frontends/compose/term.h"
 #include "frontends/onnx/operators.h"
 #include "frontends/onnx/windows.h"
 
@@ -11,15 +12,15 @@ namespace {
 
 using enum ScalarOp;
 using compose::Taps;
+using compose::Term;
 
 Value component(Builder& builder, Value x, int64_t axis, int64_t index) {
   return compose::drop_axes(builder, builder.slice(x, axis, index, 1), {axis});
 }
 
 /// Mirrors whole positions at the centres of the edge elements, or else at their outer sides.
-Value reflect(Builder& builder, Value positions, double size, bool at_centres) {
-  const double period = at_centres ? 2 * (size - 1) : 2 * size;
-  if (period == 0) return positions;
+Value reflect(Builder& builder, Value positions, const Dim& size, bool at_centres) {
+  const Formula period = max(at_centres ? 2 * (size - 1) : 2 * size, 1);
   const Value phase =
       compose::floor_remainder(builder, positions, builder.scalar(positions, period));
   const Value far_end = builder.scalar(phase, at_centres ? period : period - 1);
@@ -29,12 +30,13 @@ Value reflect(Builder& builder, Value positions, double size, bool at_centres) {
 Values grid_sample(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = compose::to_channels_last(builder, node.input(0));
-  const Value grid = node.input(1);
   const int64_t rank = builder.rank(x);
-  const Ints sizes = builder.sizes(x);
-  require(builder.rank(grid) == rank && builder.sizes(grid).back() == rank - 2 &&
-              builder.sizes(grid)[0] == sizes[0],
-          "a grid of shape {} does not fit the input", builder.sizes(grid));
+  const Shape sizes = builder.shape(x);
+  Shape points = builder.shape(node.input(1));
+  require(std::ssize(points) == rank && points.back() == rank - 2 && may_equal(points[0], sizes[0]),
+          "a grid of shape {} does not fit the input", points);
+  points[0] = sizes[0];
+  const Value grid = builder.expect(node.input(1), points);
   const std::string mode = node.word("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   const std::string padding = node.word("padding_mode", {"zeros", "border", "reflection"});
   const bool aligns_corners = node.flag("align_corners");
@@ -42,11 +44,14 @@ Values grid_sample(OnnxNode& node) {
   if (mode.ends_with("cubic")) taps_at = compose::cubic_taps;
   std::vector<Taps> axes;
   for (int64_t axis = 1; axis < rank - 1; ++axis) {
-    const auto size = static_cast<double>(sizes[axis]);
+    const Dim& size = sizes[axis];
     // The grid names the last axis first.
     const Value from_edge =
         builder.apply(Add, component(builder, grid, rank - 1, rank - 2 - axis), 1);
-    Value places = builder.apply(Multiply, from_edge, (aligns_corners ? size - 1 : size) / 2);
+    Value places = builder.apply(
+        Multiply,
+        {from_edge,
+         builder.apply(Divide, builder.scalar(grid, size - (aligns_corners ? 1 : 0)), 2)});
     if (!aligns_corners) places = builder.apply(Subtract, places, 0.5);
     Taps& taps = axes.emplace_back(taps_at(builder, places));
     if (padding == "reflection")
@@ -59,23 +64,22 @@ Values grid_sample(OnnxNode& node) {
 
 Values affine_grid(OnnxNode& node) {
   Builder& builder = node.builder();
-  const Value theta = node.input(0);
-  const Ints sizes = node.constant_input(1).integers();
+  const Shape sizes = compose::checked_sizes(builder, node.sizes_input(1));
   const int64_t count = std::ssize(sizes) - 2;
-  require(count >= 1 && builder.sizes(theta) == Ints{sizes[0], count, count + 1},
-          "theta of shape {} does not fit the size {}", builder.sizes(theta), sizes);
+  require(count >= 1, "the size {} has no spatial axis", sizes);
+  const Value theta = builder.expect(node.input(0), {sizes[0], count, count + 1});
   const bool aligns_corners = node.flag("align_corners");
   const auto column = [&](int64_t index) {
     return compose::insert_axes(builder, component(builder, theta, 2, index), iota(1, count + 1));
   };
   Value grid = column(count);
   for (int64_t axis = 1; axis <= count; ++axis) {
-    const auto size = static_cast<double>(sizes[axis + 1]);
-    const double step = 2 / (aligns_corners ? std::max(size - 1, 1.0) : size);
-    const Value index =
-        compose::positions(builder, sizes[axis + 1], axis, count + 2, builder.dtype(theta));
-    const Value place = builder.apply(Add, builder.apply(Multiply, index, step),
-                                      aligns_corners ? -1 : step / 2 - 1);
+    const Dim& size = sizes[axis + 1];
+    const Term index{&builder, compose::positions(builder, size, axis, count + 2, DType::Float64)};
+    const Term half_steps = index * 2 + (aligns_corners ? 0 : 1);
+    const Value place = (half_steps / index.of(max(size - (aligns_corners ? 1 : 0), 1)) - 1)
+                            .cast(builder.dtype(theta))
+                            .value;
     grid = builder.apply(Add, {grid, builder.apply(Multiply, {place, column(count - axis)})});
   }
   return {grid};
@@ -88,7 +92,7 @@ struct RegionSamples {
   Value count;
 };
 
-RegionSamples sample_regions(OnnxNode& node, int64_t axis, int64_t size) {
+RegionSamples sample_regions(OnnxNode& node, int64_t axis, const Dim& size) {
   Builder& builder = node.builder();
   const bool is_half_pixel =
       node.opset() >= 16 && node.word("coordinate_transformation_mode",
@@ -110,7 +114,7 @@ RegionSamples sample_regions(OnnxNode& node, int64_t axis, int64_t size) {
   const Value count =
       most > 0 ? builder.scalar(bin, static_cast<double>(most)) : builder.apply(Ceil, {bin});
   if (most <= 0) {
-    most = ceil_div(size + 2, bins);
+    most = ceil_div(size.highest() + 2, bins);
     builder.check(
         builder.reshape(
             builder.reduce(Min, builder.apply(LessEqual, count, static_cast<double>(most)),
@@ -125,8 +129,7 @@ RegionSamples sample_regions(OnnxNode& node, int64_t axis, int64_t size) {
   const Value steps =
       builder.apply(Add, {compose::positions(builder, bins, 1 + axis, 5, dtype), within});
   const Value place = builder.apply(Add, {start, builder.apply(Multiply, {steps, bin})});
-  const auto last = static_cast<double>(size - 1);
-  const Value inside = builder.apply(Min, builder.apply(Max, place, 0), last);
+  const Value inside = builder.apply(Min, builder.apply(Max, place, 0), size - 1);
   Taps taps = compose::linear_taps(builder, inside);
   const Value is_near =
       builder.apply(LessEqual, builder.apply(Abs, {builder.apply(Subtract, {place, inside})}), 1);
@@ -138,7 +141,7 @@ RegionSamples sample_regions(OnnxNode& node, int64_t axis, int64_t size) {
 Values roi_align(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = compose::to_channels_last(builder, node.input(0));
-  const Ints sizes = builder.sizes(x);
+  const Shape sizes = builder.shape(x);
   require(sizes.size() == 4 && builder.rank(node.input(1)) == 2,
           "expected images and a matrix of regions");
   const RegionSamples down = sample_regions(node, 0, sizes[1]);
@@ -179,35 +182,42 @@ Values deformable_conv(OnnxNode& node) {
   const Value x = compose::to_channels_last(builder, node.input(0));
   const Ints kernel = read_kernel(node, builder.sizes(node.input(1)));
   const op::Window window = read_window(node, builder.type(x), kernel);
-  const Ints sizes = builder.sizes(x);
+  const auto plain = compose::WindowTaps::of(window, kernel, compose::Same::No, builder.type(x));
+  const Shape sizes = builder.shape(x);
   const int64_t count = window.rank();
   const int64_t taps = product(kernel);
   const int64_t fields = node.integer("offset_group", 1);
-  require(fields >= 1 && sizes.back() % fields == 0, "{} channels cannot form {} offset groups",
-          sizes.back(), fields);
+  require(fields >= 1 && sizes.back().value() % fields == 0,
+          "{} channels cannot form {} offset groups", sizes.back(), fields);
   const Shape slid = window.slide(builder.type(x), kernel, 1);
-  const Ints places = to_sizes({slid.begin() + 1, slid.end() - 1});
-  const int64_t points = product(places);
-  const int64_t images = sizes[0] * fields;
+  const Dim points = element_count(plain.places);
+  const Dim images = sizes[0] * fields;
+  const auto at_each_place = [&](Value given, int64_t planes) {
+    Shape shape = {sizes[0], fields * taps * planes};
+    shape.insert(shape.end(), plain.places.begin(), plain.places.end());
+    return builder.expect(given, shape);
+  };
 
   // Each group of offsets samples its channels as an image of their own.
-  Ints split = sizes;
+  Shape split = sizes;
   split.back() = fields;
-  split.push_back(sizes.back() / fields);
+  split.emplace_back(sizes.back() / fields);
   const Value pictures = compose::merge_leading_axes(
-      builder, compose::move_axis(builder, builder.reshape(x, to_shape(split)), count + 1, 1), 2);
-  const Value offsets = builder.reshape(node.input(2), {images, taps, count, points});
+      builder, compose::move_axis(builder, builder.reshape(x, split), count + 1, 1), 2);
+  const Value offsets =
+      builder.reshape(at_each_place(node.input(2), count), {images, taps, count, points});
   std::vector<Taps> axes;
   for (int64_t axis = 0; axis < count; ++axis) {
-    const Tensor plain = tap_positions(window, kernel, places, axis);
     axes.push_back(compose::linear_taps(
-        builder, builder.apply(Add, {component(builder, offsets, 2, axis),
-                                     builder.cast(builder.constant(plain), builder.dtype(x))})));
+        builder,
+        builder.apply(Add, {component(builder, offsets, 2, axis),
+                            builder.cast(plain.coordinates(builder, axis), builder.dtype(x))})));
   }
   Value columns = compose::interpolate(builder, pictures, compose::positions(builder, images, 0, 3),
                                        axes, true);
   if (const std::optional<Value> mask = node.optional_input(4))
-    columns = builder.apply(Multiply, {columns, builder.reshape(*mask, {images, taps, points, 1})});
+    columns = builder.apply(
+        Multiply, {columns, builder.reshape(at_each_place(*mask, 1), {images, taps, points, 1})});
   // A convolution along the taps then has just one place.
   columns = builder.transpose(
       builder.reshape(columns, {sizes[0], fields, taps, points, split.back()}), {0, 3, 2, 1, 4});

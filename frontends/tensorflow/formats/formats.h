@@ -7,6 +7,8 @@
 namespace nncc::tensorflow {
 
 Network read_graph_def(std::string content);
+/// The operator and the attributes of one NodeDef.
+SourceNode read_lone_node(std::string content);
 /// `folder` has the variables.
 Network read_saved_model(std::string content, const Path& folder);
 /// Reads the subgraph of one signature, which is empty for the default one.

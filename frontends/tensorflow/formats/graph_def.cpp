@@ -54,14 +54,18 @@ Attribute decode_attribute(const AttributeValue& value) {
 int64_t first_output_named(const std::string& op, const std::string& name) {
   static const std::map<std::string_view, std::string_view> kOutputs = {
       {"BlockLSTM", "i cs f o ci co h"},
+      {"CombinedNonMaxSuppression", "nmsed_boxes nmsed_scores nmsed_classes valid_detections"},
       {"DecodeWav", "audio sample_rate"},
       {"FusedBatchNorm",
        "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"},
       {"GRUBlockCell", "r u c h"},
       {"LSTMBlockCell", "i cs f o ci co h"},
+      {"MaxPoolWithArgmax", "output argmax"},
       {"Merge", "output value_index"},
       {"NonMaxSuppressionV4", "selected_indices valid_outputs"},
       {"NonMaxSuppressionV5", "selected_indices selected_scores valid_outputs"},
+      {"SoftmaxCrossEntropyWithLogits", "loss backprop"},
+      {"SparseSoftmaxCrossEntropyWithLogits", "loss backprop"},
       {"Switch", "output_false output_true"},
       {"TensorArrayV3", "handle flow"},
       {"TensorListPopBack", "output_handle tensor"},
@@ -73,6 +77,19 @@ int64_t first_output_named(const std::string& op, const std::string& name) {
       return found - names.begin();
   }
   return 0;
+}
+
+/// A table cannot change once it is filled, so what fills it becomes its inputs.
+void fill_tables(Network& network) {
+  for (const SourceNode& node : network.nodes) {
+    if ((node.op != "LookupTableImportV2" && node.op != "InitializeTableV2") ||
+        node.inputs.size() != 3)
+      continue;
+    SourceNode& table = network.nodes[network.origin_of(node.inputs[0].value()).node];
+    if (table.op != "HashTableV2" || !table.inputs.empty()) continue;
+    table.inputs = {network.origin_of(node.inputs[1].value()),
+                    network.origin_of(node.inputs[2].value())};
+  }
 }
 
 /// Inputs stay names, "node:1" or "^node", until all nodes are there.
@@ -90,6 +107,7 @@ class Flattener {
  private:
   Network finish() {
     for (size_t i = 0; i < inputs_.size(); ++i) connect(network_.nodes[i], inputs_[i]);
+    fill_tables(network_);
     raise_frames(network_);
     return std::move(network_);
   }
@@ -323,6 +341,15 @@ Network flatten(const std::shared_ptr<const proto::Graph>& graph) {
   for (const proto::Function& function : graph->library().function())
     functions[function.signature().name()] = &function;
   return Flattener(graph, functions).run();
+}
+
+SourceNode read_lone_node(std::string content) {
+  proto::Node proto;
+  parse_message(std::move(content), proto, "TensorFlow node");
+  SourceNode node{proto.name(), proto.op()};
+  for (const auto& attribute : proto.attr())
+    node.attributes[attribute.key()] = decode_attribute(attribute.value());
+  return node;
 }
 
 Network read_graph_def(std::string content) {

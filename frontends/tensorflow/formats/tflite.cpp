@@ -49,6 +49,14 @@ Attributes decode_map(std::string_view bytes) {
   return attributes;
 }
 
+/// A FlexBuffer vector of two strings: the name of an operator, and its NodeDef.
+SourceNode decode_flex_node(std::string_view bytes) {
+  const std::vector<uint8_t> buffer(bytes.begin(), bytes.end());
+  if (buffer.empty() || !flexbuffers::VerifyBuffer(buffer.data(), buffer.size()))
+    refuse_as_damaged();
+  return read_lone_node(flexbuffers::GetRoot(buffer).AsVector()[1].AsString().str());
+}
+
 /// MediaPipe stores the start of a C struct: the padding, where 1 is SAME, and two strides.
 Attributes decode_transposed_conv_with_bias(std::string_view bytes) {
   int32_t fields[3] = {};
@@ -197,6 +205,8 @@ class Reader {
       return {function_at(loop->unread_condition()), function_at(loop->unread_body())};
     if (const auto* branch = op.options_as_IfOptions())
       return {function_at(branch->unread_then()), function_at(branch->unread_else())};
+    if (const auto* composite = op.second_options_as_CompositeOptions())
+      return {function_at(composite->decomposition())};
     return {};
   }
 
@@ -260,6 +270,14 @@ class Reader {
     SourceNode& node = add_node(name, outputs);
     node.inputs = std::move(inputs);
     node.functions = std::move(functions);
+    if (constexpr std::string_view kFlex = "Flex"; name.starts_with(kFlex)) {
+      node.op = name.substr(kFlex.size());
+      node.is_flex = true;
+      node.attributes = decode_flex_node(bytes_of(op.custom_options(), op.custom_options_offset(),
+                                                  op.custom_options_size()))
+                            .attributes;
+      return;
+    }
     node.attributes = attributes_of(name, op);
     if (node.attributes.empty() && needs_options(name)) node.obstacle = "its options are missing";
   }

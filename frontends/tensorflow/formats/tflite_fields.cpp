@@ -81,7 +81,9 @@ void check_fields_are_known(const lite::Model& model) {
 
 Attributes decode_options(const lite::Operator& op, flatbuffers::Verifier& verifier) {
   Attributes attributes;
-  if (op.second_options_type() != 0) attributes["builtin_options_2"] = 1;
+  if (op.second_options_type() != lite::SecondOptions_NONE &&
+      op.second_options_type() != lite::SecondOptions_CompositeOptions)
+    attributes["builtin_options_2"] = 1;
   const auto* table = static_cast<const Table*>(op.options());
   if (table == nullptr || op.options_type() == lite::Options_NONE) return attributes;
   // Most operators have a table with no fields, which the schema leaves out and so does not verify.

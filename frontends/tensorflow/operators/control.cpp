@@ -39,8 +39,11 @@ Values conditional(Node& node) {
       [&] { return node.call(0, arguments); }, [&] { return node.call(1, arguments); });
 }
 
+Values composite(Node& node) { return node.call(0, node.all_inputs()); }
+
 constexpr Operator kOperators[] = {
     {"", "IF", conditional},
+    {"", "STABLEHLO_COMPOSITE", composite},
     {"StatelessWhile While", "WHILE", loop},
 };
 

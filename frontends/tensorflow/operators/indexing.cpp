@@ -224,7 +224,7 @@ Values matrix_diagonal(Node& node) { return {diagonal_matrices(node.builder(), n
 Values set_diagonal(Node& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
-  const Ints sizes = builder.sizes(x);
+  const Shape sizes = builder.shape(x);
   require(sizes.size() >= 2, "expected matrices, and got shape {}", sizes);
   node.ignore("align");
   require(!node.optional_input(2) || std::ranges::all_of(node.ints_input(2), std::logical_not()),
@@ -232,9 +232,14 @@ Values set_diagonal(Node& node) {
   const Value everywhere = builder.constant(Tensor::scalar(DType::Bool, 1));
   const Value is_diagonal =
       keep_band(builder, builder.broadcast(everywhere, {sizes.end()[-2], sizes.back()}), 0, 0);
-  const int64_t long_axis = sizes.end()[-2] < sizes.back() ? -1 : -2;
-  const Value values =
-      builder.broadcast(compose::insert_axes(builder, node.input(1), {long_axis}), to_shape(sizes));
+  // Each row gets one of the values, as far as they last.
+  Formulas after(builder.rank(node.input(1)));
+  require(!after.empty(), "its diagonal is a scalar");
+  after.back() = sizes.end()[-2] - builder.shape(node.input(1)).back();
+  builder.check(equal(builder.shape(node.input(1)).back(), min(sizes.end()[-2], sizes.back())),
+                "a diagonal does not fit its matrix" + builder.in_source());
+  const Value values = compose::insert_axes(
+      builder, builder.pad_by(node.input(1), Formulas(after.size()), after), {-1});
   return {builder.apply(Select, {is_diagonal, values, x})};
 }
 
@@ -270,13 +275,17 @@ Values diagonal(Node& node) {
 
 Values diagonal_part(Node& node) {
   Builder& builder = node.builder();
-  const Ints sizes = builder.sizes(node.input(0));
-  const Ints half(sizes.begin(), sizes.begin() + std::ssize(sizes) / 2);
-  require(std::ranges::equal(half, std::span(sizes).subspan(half.size())),
-          "the two halves of shape {} differ", sizes);
-  const int64_t count = product(half);
-  const Value flat = builder.reshape(node.input(0), {count * count});
-  return {builder.reshape(builder.slice(flat, 0, 0, count, count + 1), to_shape(half))};
+  const Shape sizes = builder.shape(node.input(0));
+  const Shape half(sizes.begin(), sizes.begin() + std::ssize(sizes) / 2);
+  Shape both = half;
+  both.insert(both.end(), half.begin(), half.end());
+  require(
+      std::ranges::equal(both, sizes, [](const Dim& a, const Dim& b) { return may_equal(a, b); }),
+      "the two halves of shape {} differ", sizes);
+  const Dim count = element_count(half);
+  const Value flat = builder.reshape(builder.expect(node.input(0), both), {count * count});
+  const Value places = builder.apply(Multiply, compose::positions(builder, count, 0, 1), count + 1);
+  return {builder.reshape(builder.add(op::Gather{0}, {flat, places}), half)};
 }
 
 constexpr Operator kOperators[] = {

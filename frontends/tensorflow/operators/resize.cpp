@@ -1,5 +1,7 @@
 #include "frontends/compose/resampling.h"
+#include "frontends/compose/sampling.h"
 #include "frontends/compose/selection.h"
+#include "frontends/compose/shapes.h"
 #include "frontends/tensorflow/operators.h"
 
 namespace nncc::tensorflow {
@@ -37,10 +39,116 @@ Values resize(Node& node) {
   return {compose::resample(builder, builder.cast(node.input(0), DType::Float32), axes)};
 }
 
+double most_shrinking(const Dim& from, const Dim& to) {
+  return std::max(
+      static_cast<double>(from.highest()) / static_cast<double>(std::max<int64_t>(to.lowest(), 1)),
+      1.0);
+}
+
+Values resize_area(Node& node) {
+  Builder& builder = node.builder();
+  std::vector<compose::Samples> axes;
+  for (const ResizedAxis& axis : read_resized_axes(node)) {
+    const Term start = axis.positions(builder).cast(DType::Float64);
+    const Term step =
+        start.of(axis.from - axis.corner).apply(ScalarOp::Round) / start.of(axis.to - axis.corner);
+    axes.push_back(
+        {1 + std::ssize(axes),
+         {.filter = Filter::Area, .stretch = most_shrinking(axis.from, axis.to - axis.corner)},
+         start + step / 2 - 0.5,
+         step});
+  }
+  return {compose::resample(builder, builder.cast(node.input(0), DType::Float32), axes)};
+}
+
+Filter read_kernel_type(Node& node) {
+  const std::vector<std::string> names = {"lanczos3", "lanczos1", "lanczos5",  "gaussian",
+                                          "box",      "triangle", "keyscubic", "mitchellcubic"};
+  using enum Filter;
+  constexpr std::array kFilters = {Lanczos3, Lanczos1, Lanczos5, Gaussian,
+                                   Box,      Linear,   Cubic,    Mitchell};
+  return kFilters.at(std::ranges::find(names, node.word("kernel_type", names)) - names.begin());
+}
+
+/// What lies beyond the input is 0.
+Values scale_and_translate(Node& node) {
+  using enum ScalarOp;
+  Builder& builder = node.builder();
+  const Filter filter = read_kernel_type(node);
+  const bool antialiases = node.flag("antialias", true);
+  std::vector<compose::Samples> axes;
+  Values masks;
+  for (const ResizedAxis& axis : read_resized_axes(node)) {
+    const auto own = [&](size_t input) {
+      return Term{&builder,
+                  builder.reshape(builder.slice(node.input(input), 0, std::ssize(axes), 1), {})};
+    };
+    const Term step = own(2).of(1) / own(2);
+    const Term place =
+        (Term{&builder, compose::positions(builder, axis.to, 0, 1, DType::Float32)} + 0.5) * step -
+        step * own(3);
+    const Term stretch = antialiases ? step.apply(Max, step.of(1)) : step.of(1);
+    const std::optional<Tensor> known = builder.constant_value(stretch.value);
+    const double most = known ? known->reals()[0] : most_shrinking(axis.from, axis.to) * (1 + 1e-6);
+    builder.check(step.of(0).below(step).apply(And, stretch.apply(LessEqual, step.of(most))).value,
+                  "a scale is not above 0, or shrinks the picture to less than the result" +
+                      builder.in_source());
+    const Term is_outside = place.below(0).apply(Or, place.of(axis.from).below(place));
+    masks.push_back(compose::insert_axes(builder, is_outside.value, iota(std::ssize(axes) - 2, 0)));
+    axes.push_back({1 + std::ssize(axes), {filter, -0.5, most, true}, place - 0.5, stretch});
+  }
+  Value result = compose::resample(builder, builder.cast(node.input(0), DType::Float32), axes);
+  for (const Value mask : masks)
+    result = builder.apply(Select, {mask, builder.scalar(result, 0), result});
+  return {result};
+}
+
+/// Boxes have their corners as shares of the picture, from the centre of its first pixel to that of
+/// its last.
+Values crop_and_resize(Node& node) {
+  using enum ScalarOp;
+  Builder& builder = node.builder();
+  const Value x = builder.cast(node.input(0), DType::Float32);
+  const Shape sizes = builder.shape(x);
+  const Shape crop = node.shape_input(3);
+  require(sizes.size() == 4 && crop.size() == 2 && builder.rank(node.input(1)) == 2,
+          "cannot crop shape {} to {}", sizes, crop);
+  const bool is_nearest = node.word("method", {"bilinear", "nearest"}) == "nearest";
+  std::vector<compose::Taps> axes;
+  Term is_inside{&builder, builder.constant(Tensor::scalar(DType::Bool, 1))};
+  for (const int64_t axis : {0, 1}) {
+    const auto corner = [&](int64_t column) {
+      return Term{&builder,
+                  compose::insert_axes(builder, builder.slice(node.input(1), 1, column, 1), {2})};
+    };
+    const Term index{&builder,
+                     compose::positions(builder, crop[axis], 1 + axis, 3, DType::Float32)};
+    const Term last = index.of(sizes[1 + axis] - 1);
+    const Term step = (corner(axis + 2) - corner(axis)) * last / index.of(max(crop[axis] - 1, 1));
+    const Term place = index.of(crop[axis])
+                           .below(2)
+                           .picks((corner(axis) + corner(axis + 2)) * 0.5 * last,
+                                  corner(axis) * last + index * step);
+    is_inside = is_inside.apply(
+        And, index.of(0).apply(LessEqual, place).apply(And, place.apply(LessEqual, last)));
+    axes.push_back(is_nearest ? compose::nearest_taps(builder, (place + 0.5).apply(Floor).value)
+                              : compose::linear_taps(builder, place.value));
+  }
+  const Value images = compose::insert_axes(
+      builder, compose::checked_indices(builder, node.indices_input(2, sizes[0]), sizes[0]),
+      {1, 2});
+  return {builder.apply(Select, {compose::insert_axes(builder, is_inside.value, {3}),
+                                 compose::interpolate(builder, x, images, axes, false),
+                                 builder.scalar(x, node.real("extrapolation_value", 0))})};
+}
+
 constexpr Operator kOperators[] = {
+    {"CropAndResize", "", crop_and_resize},
+    {"ResizeArea", "", resize_area},
     {"ResizeBicubic", "", resize<Filter::Cubic>},
     {"ResizeBilinear", "RESIZE_BILINEAR", resize<Filter::Linear>},
     {"ResizeNearestNeighbor", "RESIZE_NEAREST_NEIGHBOR", resize<Filter::Nearest>},
+    {"ScaleAndTranslate", "", scale_and_translate},
 };
 
 }  // namespace
@@ -56,10 +164,14 @@ Term ResizedAxis::positions(Builder& builder) const {
 
 std::array<ResizedAxis, 2> read_resized_axes(Node& node) {
   const Shape from = node.builder().shape(node.input(0));
-  const Shape to = node.shape_input(1);
+  Shape to = node.shape_input(1);
   require(from.size() == 4 && to.size() == 2, "cannot resize shape {} to {}", from, to);
   check_limits({DType::Float32, to});
-  require(element_count(to).lowest() > 0, "cannot resize to {}", to);
+  for (Dim& size : to) {
+    node.builder().check(less(0, size),
+                         "cannot resize to a size of 0" + node.builder().in_source());
+    size = max(size, 1);
+  }
   const auto axis = [&](size_t index) {
     return ResizedAxis{from[1 + index], to[index],
                        node.flag("align_corners") ? less(1, to[index]) : 0,

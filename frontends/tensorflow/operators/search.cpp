@@ -1,6 +1,7 @@
 // Operators that pick elements by their values.
 #include "frontends/compose/search.h"
 #include <limits>
+#include "frontends/compose/loop.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/compose/sizes.h"
@@ -50,18 +51,75 @@ Values unique(Node& node) {
           builder.cast(distinct.inverse, dtype), builder.cast(distinct.counts, dtype)};
 }
 
+/// Of each of the `boxes` [count, 4] with one, whichever corners they start with.
+Term overlaps(Builder& builder, Value boxes, Value one) {
+  const auto corner = [&](Value x, ScalarOp which) {
+    return Term{&builder, builder.apply(which, compose::split(builder, x, 1, {2, 2}))};
+  };
+  const auto area = [&](const Term& sides) {
+    return Term{&builder, builder.reduce(Multiply, sides.apply(Max, sides.of(0)).value, {1})};
+  };
+  const auto own_area = [&](Value x) { return area(corner(x, Max) - corner(x, Min)); };
+  const Term shared = area(corner(boxes, Max).apply(Min, corner(one, Max)) -
+                           corner(boxes, Min).apply(Max, corner(one, Min)));
+  const Term share =
+      shared.of(0).below(shared).picks(shared / (own_area(boxes) + own_area(one) - shared), shared);
+  return {&builder, compose::drop_axes(builder, share.value, {1})};
+}
+
+/// A box that is taken lowers the scores of those that it overlaps. Only TFLite still drops them at
+/// its threshold.
+Values suppress_softly(Node& node, const Dim& most, double sigma) {
+  Builder& builder = node.builder();
+  const auto term = [&](Value x) { return Term{&builder, x}; };
+  const Value boxes = builder.expect(node.input(0), {builder.shape(node.input(1))[0], 4});
+  const Term least = term(builder.reshape(node.input(4), {}));
+  const Term threshold = term(builder.reshape(node.input(3), {}));
+  const Term none = least.of(kNoScore);
+  const auto best_of = [&](Value scores) {
+    return term(builder.reshape(builder.reduce(Max, scores, {0}), {}));
+  };
+  const auto take_one = [&](const Formula&, const Values& carried) -> Values {
+    const Value best = compose::position_of_extreme(builder, carried[0], Max, 0, false);
+    const Term overlap = overlaps(builder, boxes, builder.add(op::Gather{0}, {boxes, best}));
+    const Term lowered = term(carried[0]) * (overlap * overlap * (-0.5 / sigma)).apply(Exp);
+    Term stays = least.below(lowered).apply(
+        And, term(compose::positions(builder, builder.shape(boxes)[0], 0, 1))
+                 .equals(term(best))
+                 .apply(Not));
+    if (node.is_lite()) stays = stays.apply(And, overlap.below(threshold));
+    return {stays.picks(lowered, none).value, builder.reshape(best, {}), best_of(carried[0]).value};
+  };
+  const Values results = compose::loop(
+      builder,
+      {.count = most,
+       .initial = {least.below(term(node.input(1))).picks(term(node.input(1)), none).value},
+       .body = take_one,
+       .continues = [&](const Formula&, const Values& carried) {
+         return least.below(best_of(carried[0])).value;
+       }});
+  return {results[1], results[2],
+          builder.integers(DType::Int32, {}, {builder.shape(results[1])[0]})};
+}
+
 /// The indices, their scores if `kHasScores`, and how many of them count.
 template <bool kHasScores>
 Values non_max_suppression(Node& node) {
   Builder& builder = node.builder();
   const Value scores = node.input(1);
   require(builder.rank(scores) == 1, "its scores are no vector");
-  require(!kHasScores || node.constant_input(5).reals() == std::vector{0.0},
-          "soft suppression is not supported");
   const bool pads = node.is_lite() || node.flag("pad_to_max_output_size");
   const Dim most = pads ? node.size_input(2)
                         : Dim(compose::clamped_integers(builder, builder.reshape(node.input(2), {}),
                                                         0, builder.shape(scores)[0].highest())[0]);
+  if (const std::vector sigma = kHasScores ? node.constant_input(5).reals() : std::vector{0.0};
+      sigma != std::vector{0.0}) {
+    require(sigma.size() == 1 && sigma[0] > 0, "its sigma is {}", sigma);
+    Values results = suppress_softly(node, most, sigma[0]);
+    for (size_t i = 0; i < 2 && pads; ++i)
+      results[i] = builder.pad_by(results[i], {0}, {most - builder.shape(results[i])[0]});
+    return results;
+  }
   Value overlap = node.optional_input(3).value_or(single(builder, node.real("iou_threshold", 0.5)));
   if (node.is_lite()) overlap = compose::just_below(builder, overlap);
   Value kept = builder.reshape(
@@ -75,6 +133,56 @@ Values non_max_suppression(Node& node) {
   Values results = {builder.apply(Max, kept, 0), count};
   if (kHasScores) results.insert(results.begin() + 1, pick_or(builder, scores, kept, 0));
   return results;
+}
+
+/// Each class is suppressed on its own, and the best of all are kept. Classes may have boxes of
+/// their own.
+Values suppress_classes(Node& node) {
+  Builder& builder = node.builder();
+  const auto term = [&](Value x) { return Term{&builder, x}; };
+  const Shape sizes = builder.shape(node.input(1));
+  require(sizes.size() == 3 && builder.rank(node.input(0)) == 4,
+          "expected boxes of rank 4 and scores of rank 3");
+  const auto& [images, count, classes] = std::tie(sizes[0], sizes[1], sizes[2]);
+  const Dim sets = builder.shape(node.input(0))[2];
+  require(sets == 1 || sets == classes, "it has {} boxes for {} classes", sets, classes);
+  const int64_t given = node.int_input(2);
+  int64_t total = node.int_input(3);
+  require(given > 0 && total > 0, "it would keep no box");
+  if (node.flag("pad_per_class")) total = std::min(total, checked_multiply(given, classes.value()));
+  const int64_t each = std::min(given, count.highest());
+
+  const Value boxes =
+      builder.transpose(builder.expect(node.input(0), {images, count, sets, 4}), {0, 2, 1, 3});
+  const Value scores = builder.transpose(node.input(1), {0, 2, 1});
+  const Value found = compose::suppress(
+      builder,
+      {builder.reshape(scores, {images * sets, sets == 1 ? classes : 1, count}),
+       builder.reshape(boxes, {images * sets, count, 4}), each, node.input(5), node.input(4)});
+  // As rows of the scores of all images. There are places for at least as many as are wanted.
+  const Term kept = term(builder.reshape(found, {images * classes, each}));
+  const Term cells = kept.below(0).picks(
+      kept, term(compose::positions(builder, images * classes, 0, 2)) * kept.of(count) + kept);
+  const Value all =
+      builder.pad_by(builder.reshape(cells.value, {images, classes * each}), {0, 0},
+                     {0, max(total - classes * each, 0)}, op::PadMode::Constant, kept.of(-1).value);
+  const Value flat = builder.reshape(scores, {images * classes * count});
+  const Term best = term(compose::gather_batched(
+      builder, all,
+      compose::positions_of_largest(builder, pick_or(builder, flat, all, kNoScore), total, true), 1,
+      1));
+  const Term is_box = best.of(-1).below(best);
+  const Term row = best / best.of(count);
+  const Term box =
+      sets == 1 ? row / best.of(classes) * best.of(count) + (best - row * best.of(count)) : best;
+  Term corners = term(pick_or(builder, builder.reshape(boxes, {images * sets * count, 4}),
+                              is_box.picks(box, best).value, 0));
+  if (node.flag("clip_boxes", true))
+    corners = corners.apply(Max, corners.of(0)).apply(Min, corners.of(1));
+  return {
+      corners.value, pick_or(builder, flat, best.value, 0),
+      is_box.picks(row.apply(Remainder, best.of(classes)), best.of(0)).cast(DType::Float32).value,
+      builder.reshape(builder.reduce(Add, is_box.cast(DType::Int32).value, {1}), {images})};
 }
 
 /// The end of an SSD. Its options are all reals.
@@ -195,6 +303,7 @@ class Detector {
 Values detect(Node& node) { return Detector(node).run(); }
 
 constexpr Operator kOperators[] = {
+    {"CombinedNonMaxSuppression", "", suppress_classes},
     {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4",
      "NON_MAX_SUPPRESSION_V4", non_max_suppression<false>},
     {"NonMaxSuppressionV5", "NON_MAX_SUPPRESSION_V5", non_max_suppression<true>},

@@ -1,7 +1,9 @@
 #include <algorithm>
 
 #include "frontends/compose/math.h"
+#include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
+#include "frontends/compose/term.h"
 #include "frontends/compose/windows.h"
 #include "frontends/tensorflow/operators.h"
 
@@ -209,6 +211,41 @@ Values root_mean_square_pool(Node& node) {
   return {node.builder().apply(Sqrt, {pooled(node, windowed, op::PoolKind::Average, squares)})};
 }
 
+Values pool_with_argmax(Node& node) {
+  Builder& builder = node.builder();
+  const Windowed windowed(node, 0);
+  const Value x = windowed.input();
+  const Ints kernel = windowed.per_axis("ksize", "");
+  const auto taps = compose::WindowTaps::of(windowed.window(windowed.strides(), kernel), kernel,
+                                            windowed.same(), builder.type(x));
+  const Value maxima = pooled(node, windowed, op::PoolKind::Max, x);
+  const Shape shape = builder.shape(x);
+  const auto along = [&](int64_t axis) {
+    return compose::Term{&builder,
+                         compose::positions(builder, shape[axis], axis, std::ssize(shape))};
+  };
+  compose::Term pixel{&builder, compose::pixels_of_maxima(builder, taps, x, maxima)};
+  if (node.flag("include_batch_in_index"))
+    pixel = pixel + along(0) * pixel.of(element_count(taps.image));
+  return {maxima, (pixel * pixel.of(shape.back()) + along(std::ssize(shape) - 1))
+                      .cast(node.result_type("Targmax", DType::Int64))
+                      .value};
+}
+
+Values extract_patches(Node& node) {
+  Builder& builder = node.builder();
+  const Windowed windowed(node, 0);
+  const Value x = windowed.input();
+  const Ints kernel = windowed.per_axis("ksizes", "");
+  op::Window window = windowed.window(windowed.strides(), kernel);
+  window.dilations = windowed.per_axis("rates", "");
+  const auto taps = compose::WindowTaps::of(window, kernel, windowed.same(), builder.type(x));
+  Shape shape = taps.places;
+  shape.insert(shape.begin(), builder.shape(x)[0]);
+  shape.push_back(product(kernel) * builder.shape(x).back());
+  return {builder.reshape(compose::patches(builder, taps, x, builder.scalar(x, 0)), shape)};
+}
+
 constexpr Operator kOperators[] = {
     {"AvgPool AvgPool3D", "AVERAGE_POOL_2D", pool<op::PoolKind::Average>},
     {"Conv2D Conv3D _FusedConv2D", "CONV_2D CONV_3D", conv},
@@ -216,8 +253,10 @@ constexpr Operator kOperators[] = {
      transposed_conv},
     {"", "Convolution2DTransposeBias", transposed_conv_with_bias},
     {"DepthwiseConv2dNative _FusedDepthwiseConv2dNative", "DEPTHWISE_CONV_2D", depthwise_conv},
+    {"ExtractImagePatches ExtractVolumePatches", "", extract_patches},
     {"", "L2_POOL_2D", root_mean_square_pool},
     {"MaxPool MaxPool3D MaxPoolV2", "MAX_POOL_2D", pool<op::PoolKind::Max>},
+    {"MaxPoolWithArgmax", "", pool_with_argmax},
 };
 
 }  // namespace

@@ -61,10 +61,9 @@ def race(path: Path) -> None:
     for rows, calls in ((BATCH, batches[:4]), (1, batches[0, :, None])):
         runs = {"nncc": partial(call_each, model, calls), "peer": partial(call_each, peer, calls)}
         times, others = take_turns(runs).values()
+        lead = ratio(others, times)
         own, other = (1e3 * min(each) / len(calls) for each in (times, others))
-        print(
-            f"  {rows} rows: nncc {own:.1f} µs, ONNX Runtime {other:.1f} µs, lead {ratio(others, times):.2f}"
-        )
+        print(f"  {rows} rows: nncc {own:.1f} µs, ONNX Runtime {other:.1f} µs, lead {lead:.2f}")
     if wrong:
         sys.exit("the result is wrong")
 

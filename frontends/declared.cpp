@@ -176,38 +176,45 @@ std::string likely_size(const DeclaredTensor& input, const std::string& name) {
   return is_picture ? "224" : "1..512";
 }
 
-/// Says what is missing in all of them.
+/// Adds the flags that would give an input its sizes, and says what it lacks.
+std::string ask_for_sizes(const DeclaredTensor& input, const Ints& example,
+                          std::vector<std::string>& flags) {
+  const auto shape_flag = [&](const auto& sizes) {
+    return "--shape " + shell_word(fmt::format("{}={}", input.name, fmt::join(sizes, "x")));
+  };
+  if (!input.shape) {
+    flags.push_back(shape_flag(example));
+    return fmt::format("input {} has no shape in the file", in_quotes(input.name));
+  }
+  std::vector<std::string> sizes;
+  std::vector<std::string> missing;
+  for (const DeclaredSize& size : *input.shape) {
+    const std::string guess =
+        sizes.empty() && input.shape->size() > 1 ? "1" : likely_size(input, size.name);
+    sizes.push_back(size.value ? range_text(*size.value) : guess);
+    if (size.value || std::ranges::count(missing, size.name) > 0) continue;
+    missing.push_back(size.name);
+    const std::string flag = "--dim " + shell_word(size.name + "=" + guess);
+    const auto sets_it = [&](const std::string& other) {
+      return other.starts_with(flag.substr(0, flag.rfind('=') + 1));
+    };
+    if (!size.name.empty() && std::ranges::none_of(flags, sets_it)) flags.push_back(flag);
+  }
+  const bool all_named = std::ranges::count(missing, "") == 0;
+  if (!all_named) flags.push_back(shape_flag(sizes));
+  return fmt::format("input {} has shape {}, and nncc needs sizes for {}", in_quotes(input.name),
+                     shape_text(input), all_named ? list_names(missing) : "all of its axes");
+}
+
+/// The error describes the first that lacks some, and has the flags for all.
 void check_sizes_are_known(const std::vector<DeclaredTensor>& inputs, const Ints& example) {
-  std::string problem;
+  std::vector<std::string> problems;
   std::vector<std::string> flags;
-  std::set<std::string> named;
   for (const DeclaredTensor& input : inputs) {
     dtype_of(input);
-    if (has_fixed_sizes(input)) continue;
-    std::vector<std::string> sizes;
-    std::vector<std::string> missing;
-    for (const DeclaredSize& size : input.shape.value_or(Sizes())) {
-      const std::string guess =
-          sizes.empty() && input.shape.value().size() > 1 ? "1" : likely_size(input, size.name);
-      sizes.push_back(size.value ? range_text(*size.value) : guess);
-      if (size.value || std::ranges::count(missing, size.name) > 0) continue;
-      missing.push_back(size.name);
-      if (!size.name.empty() && named.insert(size.name).second)
-        flags.push_back("--dim " + shell_word(size.name + "=" + guess));
-    }
-    const bool all_named = input.shape && std::ranges::count(missing, "") == 0;
-    if (!all_named) {
-      const std::string shape = input.shape ? fmt::format("{}", fmt::join(sizes, "x"))
-                                            : fmt::format("{}", fmt::join(example, "x"));
-      flags.push_back("--shape " + shell_word(input.name + "=" + shape));
-    }
-    if (!problem.empty()) continue;
-    problem = !input.shape ? fmt::format("input {} has no shape in the file", in_quotes(input.name))
-                           : fmt::format("input {} has shape {}, and nncc needs sizes for {}",
-                                         in_quotes(input.name), shape_text(input),
-                                         all_named ? list_names(missing) : "all of its axes");
+    if (!has_fixed_sizes(input)) problems.push_back(ask_for_sizes(input, example, flags));
   }
-  if (!problem.empty()) throw UserError(problem, fmt::format("{}", fmt::join(flags, " ")));
+  if (!problems.empty()) throw UserError(problems[0], fmt::format("{}", fmt::join(flags, " ")));
 }
 
 }  // namespace

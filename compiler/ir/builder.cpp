@@ -51,7 +51,7 @@ Value Builder::add(Op op, Values inputs) {
   if (const auto* forest = std::get_if<op::Forest>(&op)) {
     const std::optional<Tensor> trees = constant_value(inputs[1]);
     const std::optional<Tensor> nodes = constant_value(inputs[2]);
-    require(trees && nodes, "the tables of trees must be constant");
+    if (!trees || !nodes) fail("the tables of trees must be constant");
     forest->check_tables(shape(inputs[0])[1].value(), *trees, *nodes, sizes(inputs[3])[0]);
   }
   Node node{std::move(op), std::move(inputs), std::move(type)};

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 
@@ -32,7 +33,7 @@ Graph scale_queries(const Graph& graph) {
     // Such a scale cannot make the queries overflow, or vanish.
     constexpr double kLeastScale = 1e-3;
     if (scale == nullptr || scale->count() != 1 || !is_cache(graph, keys.inputs[0]) ||
-        !(scale->reals()[0] >= kLeastScale && scale->reals()[0] <= 1))
+        std::clamp(scale->reals()[0], kLeastScale, 1.0) != scale->reals()[0])
       return std::nullopt;
     Builder& builder = rewriter.builder();
     const Value queries =

@@ -18,10 +18,18 @@ void send_status(nncc_status status, const char* message) {
   send(message, length);
 }
 
-char* allocate(size_t bytes, Guards guards) {
+struct Mapping {
+  char* start = nullptr;
+  size_t bytes = 0;
+};
+
+/// What it gives takes the place of `last`, if that is not null.
+char* allocate(size_t bytes, Guards guards, Mapping* last = nullptr) {
   constexpr size_t kLargestPage = size_t{64} << 10U;
   const size_t rounded = (bytes + kLargestPage - 1) / kLargestPage * kLargestPage;
+  if (last != nullptr && last->start != nullptr) system::unmap_pages(last->start, last->bytes);
   char* const mapping = system::map_pages(rounded + 3 * kLargestPage);
+  if (last != nullptr) *last = {mapping, rounded + 3 * kLargestPage};
   if (mapping == nullptr) return nullptr;
   char* const start = system::align_up(mapping, kLargestPage) + kLargestPage;
   if (guards == Guards::None) return start;
@@ -53,7 +61,7 @@ class Session {
         return true;
       }
       case Command::Place:
-        return place(ports_[first], second);
+        return place(ports_[first], second, mappings_[first]);
       case Command::Run:
         return answer(run());
       case Command::Begin:
@@ -85,7 +93,9 @@ class Session {
     guards_ = guards;
     ports_ = reinterpret_cast<nncc_tensor*>(
         allocate(port_count(info) * sizeof(nncc_tensor), Guards::None));
-    if (ports_ == nullptr) return NNCC_ERROR_MEMORY;
+    mappings_ =
+        reinterpret_cast<Mapping*>(allocate(port_count(info) * sizeof(Mapping), Guards::None));
+    if (ports_ == nullptr || mappings_ == nullptr) return NNCC_ERROR_MEMORY;
     for (int32_t port = 0; port < port_count(info); ++port) {
       ports_[port].dtype = port_info(info, port).dtype;
       ports_[port].rank = port_info(info, port).rank;
@@ -114,9 +124,9 @@ class Session {
     return true;
   }
 
-  bool place(nncc_tensor& tensor, int64_t bytes) const {
+  bool place(nncc_tensor& tensor, int64_t bytes, Mapping& mapping) const {
     if (!receive(tensor.shape, sizeof(tensor.shape))) return false;
-    tensor.data = allocate(bytes, guards_);
+    tensor.data = allocate(bytes, guards_, &mapping);
     tensor.capacity = bytes;
     const nncc_status status = tensor.data != nullptr ? NNCC_OK : NNCC_ERROR_MEMORY;
     send_status(status, nncc_model_status_string(status));
@@ -181,6 +191,7 @@ class Session {
   Crew crew_;
   nncc_model_context* context_ = nullptr;
   nncc_tensor* ports_ = nullptr;
+  Mapping* mappings_ = nullptr;
   Guards guards_ = Guards::None;
   char* weights_file_ = nullptr;
 };

@@ -39,7 +39,7 @@ Value to_power_of_two(const Term& x, const SmallFloat& type, bool saturates,
       bits.below(rounding == PowerRounding::Nearest ? kOne / 4 * 3 : kOne / 2 + 1);
   Term code = is_least.picks(bits.of(0), (bits + nudge).apply(ShiftRight, bits.of(kFractionBits)));
   code = saturates ? code.apply(Min, code.of(kNanCode - 1))
-                   : bits.below(kOne / 2).picks(code.of(kNanCode), code);
+                   : bits.below(kOne * 0.5).picks(code.of(kNanCode), code);
   return decode(*x.builder, x.equals(x).picks(code, code.of(kNanCode)).value, type);
 }
 

@@ -28,7 +28,7 @@ Value encode(Builder& builder, Value values, const SmallFloat& type);
 enum class PowerRounding : uint8_t { Up, Down, Nearest };
 
 /// A magnitude that is too large becomes the largest if `saturates`, or else infinite or NaN.
-Value round_to(Builder& builder, Value x, const SmallFloat& type, bool saturates,
+Value round_to(Builder& builder, Value value, const SmallFloat& type, bool saturates,
                PowerRounding rounding = PowerRounding::Up);
 
 }  // namespace nncc::compose

@@ -16,24 +16,36 @@ bool is_lacking(const onnx::NodeProto& node) {
   return find_operator(node.domain(), node.op_type()) == nullptr;
 }
 
-/// They keep the larger part of the graph: that before such nodes, or that after them.
-std::string cutting_flags(const onnx::GraphProto& graph, const Subgraph& subgraph,
-                          const std::vector<std::string>& outputs) {
-  std::set<std::string> lost;
+/// The tensors that can be computed without such nodes, and those that cannot.
+struct FirstPart {
   std::set<std::string> computed;
+  std::set<std::string> lost;
+  /// Flags that end the graph there.
   std::set<std::string> ends;
+};
+
+FirstPart find_first_part(const onnx::GraphProto& graph, const Subgraph& subgraph) {
+  FirstPart part;
   for (const int index : subgraph.nodes) {
     const onnx::NodeProto& node = graph.node(index);
     const bool is_lost =
-        is_lacking(node) ||
-        std::ranges::any_of(node.input(), [&](const auto& name) { return lost.contains(name); });
+        is_lacking(node) || std::ranges::any_of(node.input(), [&](const auto& name) {
+          return !name.empty() && part.lost.contains(name);
+        });
     if (node.op_type() != "Constant")
-      (is_lost ? lost : computed).insert(node.output().begin(), node.output().end());
+      (is_lost ? part.lost : part.computed).insert(node.output().begin(), node.output().end());
     for (const std::string& name : node.input()) {
-      if (is_lost && computed.contains(name) && !name.empty())
-        ends.insert("--output " + shell_word(name));
+      if (is_lost && part.computed.contains(name) && !name.empty())
+        part.ends.insert("--output " + shell_word(name));
     }
   }
+  return part;
+}
+
+/// They keep the larger part of the graph: that before such nodes, or that after them.
+std::string cutting_flags(const onnx::GraphProto& graph, const Subgraph& subgraph,
+                          const std::vector<std::string>& outputs) {
+  const auto [computed, lost, ends] = find_first_part(graph, subgraph);
   std::set<std::string> starts;
   std::set<std::string> needed(outputs.begin(), outputs.end());
   size_t after = 0;

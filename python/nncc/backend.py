@@ -72,7 +72,7 @@ class Representation(base.BackendRep):
             try:
                 self._compiled[key] = _api.compile(self._model, **flags)
             except Error as error:
-                needed = re.search(r"^--(?:bind|limit) '?([^=]+)=", error.hint)
+                needed = re.search(r"--(?:bind|limit) '?([^=]+)=", f"{error.message} {error.hint}")
                 deciding = free & _inputs_behind(self._model.graph, needed[1]) if needed else None
                 if not deciding:
                     raise

@@ -173,7 +173,7 @@ class BlockTile {
 
   Expr sum_in(const Tile& sums, const Tile::Position& here) const {
     const int together = dots_.together();
-    const Expr sum = sums.at({lane_, vector_, row_ / together}, here);
+    Expr sum = sums.at({lane_, vector_, row_ / together}, here);
     if (starts_from_input_sums()) return sum;
     const Expr start =
         dots_.has_whole_zero() ? dots_.input.sum(nest_, row(row_, tile_), here[0].rvar) : 0;

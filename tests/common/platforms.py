@@ -10,14 +10,19 @@ import numpy as np
 FUNCTIONS = [
     "cpu",
     "create",
+    "cut_state",
     "destroy",
     "error",
     "info",
     "output_shapes",
+    "read_state",
+    "reorder_state",
     "reset",
     "run",
     "run_tensors",
+    "state_info",
     "status_string",
+    "write_state",
 ]
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Iout"]
 HERE = Path(__file__).resolve().parent

@@ -1,12 +1,14 @@
 """--precision=int8: which layers it takes, how close it stays, and what it says."""
 
 import json
+import os
 import re
+import subprocess
 
 import numpy as np
 import pytest
 
-from harness import layer_weights, make_model, noise, onnx_runtime, rms_error
+from harness import PROGRAM, layer_weights, make_model, noise, onnx_runtime, rms_error
 
 INT8 = ["--precision=int8", "--calibration=samples.npz"]
 # Each has its own kind of byte, range of weights or type for what stays float.
@@ -246,6 +248,23 @@ def test_builds_repeat_at_any_number_of_jobs_and_calibrate_once(nncc):
     other, was_known = build("--cache-dir=cache")
     assert other != first
     assert not was_known
+
+
+def test_more_samples_take_no_more_memory(nncc):
+    def kilobytes(count):
+        for i in range(count):
+            np.save(nncc.folder / f"samples/{i}.npy", noise(1, 2048, 128, seed=i))
+        flags = ["--precision=int8", "--calibration=samples", FIXED]
+        command = [PROGRAM, "inspect", nncc.save(mlp(rows=2048)), *flags]
+        with subprocess.Popen(command, cwd=nncc.folder, env=nncc.environment) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        return usage.ru_maxrss
+
+    (nncc.folder / "samples").mkdir()
+    # From here on, as many are kept for checking.
+    few = kilobytes(144)
+    assert kilobytes(300) < few + 50_000
 
 
 def test_a_model_without_layers_is_built_with_a_warning(nncc):

@@ -57,7 +57,7 @@ def test_flags_that_would_do_nothing_are_refused(nncc):
 
 def test_int8_says_what_its_samples_lack(nncc):
     flags = ["--precision=int8", "--calibration=samples.npy"]
-    assert "--calibration FOLDER" in nncc.refuses(MODEL, flags[0], status=2)
+    assert "--calibration FOLDER" in nncc.refuses(MODEL, flags[0])
 
     def message(samples):
         np.save(nncc.folder / "samples.npy", samples)

@@ -26,9 +26,9 @@ def test_other_unknown_sizes_show_the_flags_to_add(nncc):
         "error: model.onnx: input 'x' has shape [1, 3, height, width], "
         "and nncc needs sizes for 'height' and 'width'\n  try: --dim height=224 --dim width=224\n"
     )
-    assert "try: --shape x=1x3x224" in nncc.refuses(relu(None, 3, None))
+    assert "try: --shape x=1x3x1..512" in nncc.refuses(relu(None, 3, None))
     assert "try: --dim length=1" in nncc.refuses(relu("length"))
-    assert "try: --dim 'a;b=224'" in nncc.refuses(relu(1, "a;b"))
+    assert "try: --dim 'a;b=1..512'" in nncc.refuses(relu(1, "a;b"))
 
 
 def test_a_name_learned_from_one_input_sizes_the_others(nncc):

@@ -32,7 +32,8 @@ CASES = {
     "picture": (make_model("y = Neg(x)", {"x": [1, 3, "height", "width"]}), 1, "height=224"),
     "text": (
         parse_model(
-            "g (int64[1, sequence_length] a, float[1, past, 4] b) => (y, z) { y = Neg(a)  z = Neg(b) }"
+            "g (int64[1, sequence_length] a, float[1, past, 4] b) => (y, z) "
+            "{ y = Neg(a)  z = Neg(b) }"
         ),
         1,
         "--dim sequence_length=1..512 --dim past=0..512",
@@ -41,8 +42,8 @@ CASES = {
     "no_shape": (make_model("y = Neg(x)", {"x": None}), 1, "--shape"),
     "limits": (
         make_model(
-            """["it's a"] a = Range(zero, n, one)  s = ReduceSum<keepdims = 0>(a)  b = Range(zero, s, one)
-            t = ReduceSum<keepdims = 0>(b)  y = Range(n, t, one)""",
+            """["it's a"] a = Range(zero, n, one)  s = ReduceSum<keepdims = 0>(a)
+            b = Range(zero, s, one)  t = ReduceSum<keepdims = 0>(b)  y = Range(n, t, one)""",
             {"n": np.array(1)},
             COUNT,
         ),
@@ -51,7 +52,8 @@ CASES = {
     ),
     "loop": (
         make_model(
-            "y = Loop<body = b (int64 i, bool c) => (bool d, int64 r) { d = Identity(c)  r = Neg(i) }>(n, )",
+            "y = Loop<body = b (int64 i, bool c) => (bool d, int64 r) "
+            "{ d = Identity(c)  r = Neg(i) }>(n, )",
             {"n": np.array(1)},
         ),
         1,
@@ -94,7 +96,8 @@ def test_a_folder_from_hugging_face(nncc):
     assert hint_in(nncc.refuses("hub")).startswith("optimum-cli export onnx --model hub ")
     for name in ("model_q4", "model"):
         nncc.save(make_model("y = Neg(x)", {"x": [3]}), f"hub/onnx/{name}.onnx")
-    assert (path := hint_in(nncc.refuses("hub"))) == "hub/onnx/model.onnx"
+    path = hint_in(nncc.refuses("hub"))
+    assert path == "hub/onnx/model.onnx"
     nncc.build(path)
 
 

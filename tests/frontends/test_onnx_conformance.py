@@ -1,4 +1,4 @@
-"""The onnx package's own node tests. Each passes, or is refused for a reason that is listed here."""
+"""The onnx package's own node tests. Each passes, or is refused for a listed reason."""
 
 import re
 import warnings

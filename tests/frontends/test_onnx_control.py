@@ -72,7 +72,7 @@ def test_branches_on_sizes_and_on_data_within_each_other(api):
 
 
 def test_a_loop_that_the_data_end(api, nncc):
-    assert "--limit loop=N" in nncc.refuses(halving())
+    assert "--limit loop=1000" in nncc.refuses(halving())
     feeds = [{"x": floats([0, -1, top])} for top in (0, 5, 100)]
     compiled = assert_one_build_agrees(api, halving(), feeds, limit={"loop": 8})
     with pytest.raises(api.Error, match="a loop in 'loop' needs more than 8 iterations"):

@@ -90,7 +90,8 @@ CALLS = [
     "y, y2 = EmbedLayerNormalization(words, mask, e, e, e, g, b, mask)",
     'y = FusedConv<activation = "Clip", activation_params = [-0.5, 1.0]>(image, k, , skip)',
     'y = FusedGemm<activation = "LeakyRelu", activation_alpha = 0.2>(matrix, w, c)',
-    'y = FusedGemm<activation = "Selu", activation_alpha = 1.2, activation_gamma = 0.7>(matrix, w, c)',
+    'y = FusedGemm<activation = "Selu", activation_alpha = 1.2, activation_gamma = 0.7>'
+    "(matrix, w, c)",
     'y = FusedGemm<activation = "ThresholdedRelu", activation_alpha = 0.4>(matrix, w, c)',
     'y = FusedGemm<activation = "Softsign">(matrix, w, c)',
     "y = GridSample<align_corners = 1>(image, grid)",

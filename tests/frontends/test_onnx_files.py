@@ -102,8 +102,8 @@ def test_the_format_comes_from_the_content(nncc):
         ("y = MatMul(x, x)", "cannot multiply matrices of types float32[2, 3] and float32[2, 3]"),
         ("y = Concat(x, x)", "the attribute 'axis' is missing"),
         ("s = Cast<to = 7>(x)  y = Reshape(x, s)", "'s' decides a size"),
-        ("y = Cast<to = 8>(x)", "STRING is not supported"),
-        ("y = Cast<to = 17>(x)", "FLOAT8E4M3FN is not supported"),
+        ("y = Cast<to = 8>(x)", "between strings and numbers"),
+        ("y = Cast<to = 14>(x)", "COMPLEX64 is not supported"),
         ("s = Constant<value_ints = [99999, 99999, 2, 3]>()  y = Expand(x, s)", "too large"),
     ],
 )
@@ -131,8 +131,8 @@ def test_a_faulty_convolution_is_explained(nncc, attributes, message):
 
 
 def test_one_error_lists_every_unsupported_operator(nncc):
-    body = "a = com.microsoft.QAttention(x)  b = Frob(a)  c = Frob(b)  y = example.Relu(c)"
-    listed = "ai.onnx.Frob (2 nodes), com.microsoft.QAttention (1 node), example.Relu (1 node)"
+    body = "a = com.microsoft.Tokenizer(x)  b = Frob(a)  c = Frob(b)  y = example.Relu(c)"
+    listed = "ai.onnx.Frob (2 nodes), com.microsoft.Tokenizer (1 node), example.Relu (1 node)"
     assert listed in nncc.refuses(make_model(body, {"x": X}))
 
 
@@ -142,7 +142,7 @@ def test_a_newer_ir_version_compiles_with_a_warning(nncc):
     assert "warning: the model has ONNX IR version 99" in nncc("build", nncc.save(model)).stderr
 
 
-@pytest.mark.parametrize("opset", [6, onnx.defs.onnx_opset_version() + 1])
+@pytest.mark.parametrize("opset", [0, onnx.defs.onnx_opset_version() + 1])
 def test_an_unknown_opset_is_never_read_as_a_known_one(nncc, opset):
     assert f"uses opset {opset}" in nncc.refuses(
         make_model("y = Softmax(x)", {"x": X}, opset=opset)

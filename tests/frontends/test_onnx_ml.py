@@ -1,4 +1,4 @@
-"""ai.onnx.ml against ONNX Runtime. Models from the libraries themselves are among the frameworks'."""
+"""ai.onnx.ml against ONNX Runtime. The frameworks' tests have trained models."""
 
 import numpy as np
 import onnx

@@ -22,7 +22,8 @@ WEIGHTS = {
 RESIZE = 'y = Resize<mode = "{}", axes = [2, 3], {}>(x, , , small)'
 BODIES = [
     'y = GridSample<padding_mode = "reflection">(x, grid)',
-    's = Shape(x)  g = AffineGrid(theta, s)  y = GridSample<mode = "cubic", align_corners = 1>(x, g)',
+    "s = Shape(x)  g = AffineGrid(theta, s) "
+    'y = GridSample<mode = "cubic", align_corners = 1>(x, g)',
     "y = RoiAlign<output_height = 2, output_width = 3>(x, regions, images)",
     "o = Conv<pads = [1, 1, 1, 1]>(x, moves)  y = DeformConv<pads = [1, 1, 1, 1]>(x, filter, o)",
     "t = Transpose<perm = [0, 1, 3, 2]>(x)  m = MatMul(x, t)  e = Tanh(m)  y = Det(e)",
@@ -45,7 +46,8 @@ def test_over_a_range(api, body):
 
 def test_a_letterbox_needs_no_limit(api):
     body = """s = Shape<start = 2>(x)  f = Cast<to = 1>(s)  q = Div(f, side)  ratio = ReduceMax(q)
-        r = Div(f, ratio)  sizes = Cast<to = 7>(r)  a = Resize<mode = "linear", axes = [2, 3]>(x, , , sizes)
+        r = Div(f, ratio)  sizes = Cast<to = 7>(r)
+        a = Resize<mode = "linear", axes = [2, 3]>(x, , , sizes)
         got = Shape<start = 2>(a)  rest = Sub(whole, got)  pads = Concat<axis = 0>(first, rest)
         y = Pad(a, pads, , last)"""
     weights = WEIGHTS | {"side": floats(64), "whole": [64, 64]}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import assert_close, documented_operators, make_model, noise
+from harness import assert_close, documented_operators, noise
 
 X, C = noise(2, 3, 4, 3), noise(3, seed=1)
 BY_CHANNEL = C[:, None, None]

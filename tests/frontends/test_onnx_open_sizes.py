@@ -127,7 +127,7 @@ def test_non_max_suppression(api):
 
 def test_passing_a_limit_is_a_status(api, nncc):
     model = parse_model("g (int64 n) => (int64[?] y) { y = Range(a, n, b) }", a=3, b=2)
-    assert "--limit y=N" in nncc.refuses(model)
+    assert "--limit y=1000" in nncc.refuses(model)
     assert "'other'" in nncc.refuses(model, "--limit=y=5", "--limit=other=5")
     feeds = [{"n": np.array(n)} for n in (-4, 4, 13)]
     compiled = assert_one_build_agrees(api, model, feeds, limit={"y": 5})

@@ -17,17 +17,19 @@ X = noise(7, 3)
 NUMBERS = {"zero": 0, "one": 1, "three": 3, "back": -1, "parts": [2, 5], "yes": True}
 GROWING = """s = SequenceEmpty()
     t = Loop<body = b (int64 n, bool go, seq(float[3]) before) => (bool on, seq(float[3]) after) {
-        on = Identity(go)  row = Gather(x, n)  after = SequenceInsert(before, row) }>(three, yes, s)"""
+        on = Identity(go)  row = Gather(x, n)  after = SequenceInsert(before, row)
+    }>(three, yes, s)"""
 BODIES = [
     "s = SplitToSequence(x, three)  y = SequenceAt(s, back)",
-    "s = SplitToSequence(x, parts)  t = SequenceErase(s, zero)  y = ConcatFromSequence<axis = 0>(t)",
+    "s = SplitToSequence(x, parts)  t = SequenceErase(s, zero) y = ConcatFromSequence<axis = 0>(t)",
     "s = SplitToSequence<axis = 1, keepdims = 0>(x)  y = SequenceAt(s, i)",
     "s = SplitToSequence(x)  t = SequenceErase(s, i)  y = ConcatFromSequence<axis = 1>(t)",
     """n = Neg(x)  s = SequenceConstruct(x, x)  t = SequenceInsert(s, n, i)
        y = ConcatFromSequence<axis = -1, new_axis = 1>(t)""",
     "s = SequenceConstruct(x)  t = Identity(s)  u = SequenceInsert(t, x)  y = SequenceLength(u)",
     GROWING + " y = ConcatFromSequence<axis = 0, new_axis = 1>(t)",
-    """s = SequenceEmpty()  last, t = Loop<body = b (int64 n, bool go, int64 k, seq(float[3]) before)
+    """s = SequenceEmpty()
+       last, t = Loop<body = b (int64 n, bool go, int64 k, seq(float[3]) before)
        => (bool on, int64 next, seq(float[3]) after) { row = Gather(x, k)  next = Add(k, one)
        after = SequenceInsert(before, row)  on = Less(next, three) }>(, yes, zero, s)
        y = ConcatFromSequence<axis = 0>(t)""",

@@ -28,6 +28,7 @@ def test_weights_in_blocks_with_powers_of_two_as_scales(nncc, name):
     weights, x = noise(64, 5).astype(getattr(ml_dtypes, name)), noise(3, 64)
     scales = np.exp2(np.arange(-5, 5).reshape(2, 5)).astype(ml_dtypes.float8_e8m0fnu)
     text = """g (float[3, 64] x) => (y) {
-        w = DequantizeLinear<axis = 0, block_size = 32, output_dtype = 1>(q, s)  y = MatMul(x, w) }"""
+        w = DequantizeLinear<axis = 0, block_size = 32, output_dtype = 1>(q, s)
+        y = MatMul(x, w) }"""
     got = nncc.run(parse_model(text, 24, q=weights, s=scales), {"x": x})["y"]
     assert_matches(got, x @ (weights.astype("f") * scales.astype("f").repeat(32, 0)))

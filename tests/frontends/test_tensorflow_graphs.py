@@ -75,14 +75,15 @@ def test_dropout_behind_a_switch_disappears(nncc):
         node("y", "Neg", "merged"),
     )
     assert_close(nncc.run(graph, {"x": X})["y"], -X)
-    error = nncc.refuses(graph, "--bind", "training=true", "--bind", "keep=0.5")
-    assert "RandomUniform (1 node). If that is dropout" in error
+    trained = nncc("build", graph, "--bind", "training=true", "--bind", "keep=0.5")
+    assert "draws random numbers in 'random'" in trained.stderr
 
 
 def test_keep_prob_can_be_bound(nncc):
     parts = placeholder("x", [1, 3]), placeholder("keep", []), *dropout("x", "keep")
     graph = save_graph(nncc, *parts)
-    assert "--bind" in nncc.refuses(graph)
+    assert nncc.build(graph)["states"]
+    assert not nncc.build(graph, "--bind", "keep=1")["states"]
     assert_close(nncc.run(graph, {"x": X}, "--bind", "keep=1")["dropped"], X)
 
 
@@ -145,7 +146,7 @@ def test_where_the_cut_is_not_clear_the_error_has_flags_to_paste(nncc):
     )
     error = nncc.refuses(graph)
     assert "StringStrip (1 node), StringToNumber (1 node)" in error
-    assert "with --input numbers, or" in error
+    assert "try: --input numbers\n" in error
     assert_close(nncc.run(graph, {"numbers": X}, "--input", "numbers")["y"], -X)
     report = json.loads(nncc("inspect", graph, "--json").stdout)
     assert (report["compiles"], set(report["unsupported"])) == (

@@ -66,7 +66,7 @@ def test_mediapipes_transposed_convolution(nncc):
     [
         ("RELU", {"type": TYPES["int8"], "quantization": {"scale": [-0.5]}}, "the scale -0.5"),
         ("WHILE", {}, "(WHILE): its functions are missing"),
-        ("FlexErf", {}, "FlexErf (1 node)"),
+        ("OwnErf", {}, "OwnErf (1 node)"),
     ],
 )
 def test_what_cannot_be_compiled_is_named_and_inspected(nncc, name, fields, cause):

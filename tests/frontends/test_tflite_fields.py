@@ -242,7 +242,7 @@ def test_options_that_nncc_does_not_know_are_refused(nncc):
         with_upstream_options(nncc, path, dense, quantSpec=[1])
     )
     assert "field 0 of its options" in nncc.refuses(
-        with_upstream_options(nncc, path, "RandomOptions", seed=1)
+        with_upstream_options(nncc, path, "HashtableOptions", tableId=1)
     )
 
 

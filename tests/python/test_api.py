@@ -173,7 +173,7 @@ def test_build_and_inspect(api, nncc):
 def test_errors_and_warnings_of_the_compiler(api):
     with pytest.raises(api.Error, match="needs sizes for 'h' and 'w'") as raised:
         api.build(make_model("y = Relu(x)", {"x": [1, "h", "w"]}))
-    assert raised.value.hint == "--dim h=224 --dim w=224"
+    assert raised.value.hint == "--dim h=1..512 --dim w=1..512"
     with pytest.raises(api.UsageError, match="cortex-a72"):
         api.build(small_cnn(), mcpu="cortex-a72x")
     with pytest.raises(TypeError, match=r"unexpected keyword argument 'cpu'\. Did you mean 'mcpu'"):
@@ -208,10 +208,11 @@ def test_the_backend_compiles_for_each_shape_and_what_decides_one(api):
     for shape, sizes in [((2, 3), [3, 2]), ((2, 3), [1, -6]), ((4, 1), [2, 2]), ((2, 3), [3, 2])]:
         outputs = prepared.run([noise(*shape), np.array(sizes)])
         assert np.array_equal(outputs["y"], noise(*shape).reshape(np.abs(sizes)))
+    assert prepared._bound == {"s"}
     node = onnx.helper.make_node("Clip", ["x", "", "top"], ["y"])
     assert api.backend.run_node(node, [floats([1, 3]), floats(2)])[0].tolist() == [1, 2]
     assert api.backend.is_compatible(small_cnn())
-    assert not api.backend.is_compatible(make_model("y = RandomUniformLike(x)", {"x": [1]}))
+    assert not api.backend.is_compatible(make_model("y = TfIdfVectorizer(x)", {"x": [1]}))
     assert not api.backend.supports_device("CUDA")
 
 

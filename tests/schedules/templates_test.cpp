@@ -112,7 +112,12 @@ TEST(DefaultPlan, PicksTheTemplateMadeForTheLayer) {
       "depthwise");
   EXPECT_EQ(default_plan(conv_workload({1, 40, 40, 48}, {3, 3, 48, 48}, "dilations=[2, 2]"), cpu)
                 .template_name,
-            "direct_conv");
+            "winograd");
+  EXPECT_EQ(
+      default_plan(
+          conv_workload({1, 40, 40, 48}, {3, 3, 48, 48}, "dilations=[2, 2] strides=[2, 2]"), cpu)
+          .template_name,
+      "direct_conv");
   EXPECT_EQ(default_plan(conv_workload({1, 40, 40, 48}, {3, 3, 48, 2}, "dilations=[2, 2]"), cpu)
                 .template_name,
             "narrow_conv");

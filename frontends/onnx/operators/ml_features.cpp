@@ -130,7 +130,7 @@ Column read_column(OnnxNode& node, const std::string& prefix) {
   return {entries, is_float(entries.dtype()) ? real : integer, node.result_meaning().is_text};
 }
 
-Values translate(OnnxNode& node, const Column& keys, Column values) {
+Values translate(OnnxNode& node, const Column& keys, const Column& values) {
   Builder& builder = node.builder();
   require(keys.is_text == node.meaning_of(0).is_text, "its keys are not of the type of its input");
   const std::string unknown = node.attribute<std::string>("default_string").value_or("_Unused");

@@ -242,7 +242,7 @@ Values extract_patches(Node& node) {
   const auto taps = compose::WindowTaps::of(window, kernel, windowed.same(), builder.type(x));
   Shape shape = taps.places;
   shape.insert(shape.begin(), builder.shape(x)[0]);
-  shape.push_back(product(kernel) * builder.shape(x).back());
+  shape.emplace_back(product(kernel) * builder.shape(x).back());
   return {builder.reshape(compose::patches(builder, taps, x, builder.scalar(x, 0)), shape)};
 }
 

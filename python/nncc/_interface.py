@@ -19,6 +19,8 @@ DTYPE_NAMES = (
 )
 DTYPE_CODES = {name: code for code, name in enumerate(DTYPE_NAMES.split(), 1)}
 
+Shape = tuple[int, ...]
+
 
 class Tensor(ctypes.Structure):
     _fields_ = (
@@ -113,6 +115,8 @@ class Context:
         weakref.finalize(self, _destroy, library, handle).atexit = False
         given, results = tensors_like(inputs), tensors_like(outputs)
         self.inputs, self.outputs = list(given), list(results)
+        # The shapes that `inputs` and `outputs` hold, if those of `outputs` follow from the others.
+        self.known_shapes: tuple[list[Shape], list[Shape]] | None = None
         self._library = library
         self._arguments = (handle, given, c_size_t(len(given)), results, c_size_t(len(results)))
 

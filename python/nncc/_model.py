@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import operator
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from ._interface import Context, SharedLibrary, Tensor
+from ._interface import Context, Shape, SharedLibrary, Tensor
 from ._results import Library
 from ._state import State
 
@@ -85,9 +86,10 @@ def _view(value: Any, role: str, port: TensorInfo) -> Array:
 
 
 def _is_within(shape: tuple[int, ...], port: TensorInfo) -> bool:
-    return len(shape) == len(port.shape) and all(
-        least <= size <= most
-        for least, size, most in zip(port.least_shape, shape, port.shape, strict=True)
+    return (
+        len(shape) == len(port.shape)
+        and all(map(operator.le, port.least_shape, shape))
+        and all(map(operator.le, shape, port.shape))
     )
 
 
@@ -106,6 +108,17 @@ def _address(array: Any) -> int:
     except (TypeError, ValueError):
         # Slower, but it takes arrays that are read-only, empty or of bfloat16.
         return int(array.ctypes.data)
+
+
+def _set_shapes(tensors: list[Tensor], shapes: list[Shape]) -> None:
+    for tensor, shape in zip(tensors, shapes, strict=True):
+        tensor.shape[: len(shape)] = shape
+
+
+def _run_into(context: Context, outputs: list[Array]) -> None:
+    for i, tensor in enumerate(context.outputs):
+        tensor.data = _address(outputs[i])
+    context.run()
 
 
 def _filled_part(array: Array, tensor: Tensor) -> Array:
@@ -135,6 +148,7 @@ class Model:
         self.manifest = built.manifest
         self.inputs = _describe(built.manifest["inputs"])
         self.outputs = _describe(built.manifest["outputs"])
+        self._output_types = [port.dtype for port in self.outputs]
         self._library = SharedLibrary(built.library, built.weights)
         self._threads, self._seed = threads, seed
         self._is_open = any(port.least_shape != port.shape for port in self.inputs + self.outputs)
@@ -207,28 +221,39 @@ class Model:
     def _run_in(
         self, context: Context, inputs: Sequence[Any], outputs: list[Array] | None
     ) -> list[Array]:
-        alive = []
+        alive, shapes = [], []
         for value, port, tensor in zip(inputs, self.inputs, context.inputs, strict=True):
             array = _checked(value, "input", port)
             flags = array.flags
             alive.append(array if flags.c_contiguous and flags.aligned else array.copy())
+            shapes.append(array.shape)
             tensor.data = _address(alive[-1])
-            if self._is_open:
-                tensor.shape[: array.ndim] = array.shape
+        if self._is_open:
+            return self._run_open(context, shapes, outputs)
         if outputs is None:
-            outputs = self._new_outputs(context)
-        for array, tensor in zip(outputs, context.outputs, strict=True):
-            tensor.data = _address(array)
-            if self._is_open:
-                tensor.shape[: array.ndim] = array.shape
-        context.run()
-        return list(map(_filled_part, outputs, context.outputs)) if self._is_open else outputs
+            outputs = [np.empty(port.shape, port.dtype) for port in self.outputs]
+        _run_into(context, outputs)
+        return outputs
 
-    def _new_outputs(self, context: Context) -> list[Array]:
-        if not self._is_open:
-            return [np.empty(port.shape, port.dtype) for port in self.outputs]
-        context.set_output_shapes()
-        return [
-            np.empty(tensor.shape[: tensor.rank], port.dtype)
-            for port, tensor in zip(self.outputs, context.outputs, strict=True)
-        ]
+    def _run_open(
+        self, context: Context, shapes: list[Shape], outputs: list[Array] | None
+    ) -> list[Array]:
+        """Describing the tensors takes as long as a small model, so equal calls do it once."""
+        known, context.known_shapes = context.known_shapes, None
+        if outputs is None and known and known[0] == shapes:
+            rooms = known[1]
+        else:
+            _set_shapes(context.inputs, shapes)
+            if outputs is not None:
+                _set_shapes(context.outputs, [array.shape for array in outputs])
+                _run_into(context, outputs)
+                return list(map(_filled_part, outputs, context.outputs))
+            context.set_output_shapes()
+            rooms = [tuple(tensor.shape[: tensor.rank]) for tensor in context.outputs]
+        outputs = list(map(np.empty, rooms, self._output_types))
+        _run_into(context, outputs)
+        results = list(map(_filled_part, outputs, context.outputs))
+        # A state, or a size that the data decide, changes what the next call needs.
+        if not self._turns and all(map(operator.is_, results, outputs)):
+            context.known_shapes = shapes, rooms
+        return results

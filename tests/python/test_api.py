@@ -158,6 +158,18 @@ def test_sizes_and_constants_as_keywords(api):
         assert api.compile(graph, examples).outputs[0].shape == (5, 2)
 
 
+def test_calls_of_equal_shapes_do_not_depend_on_those_between_them(api):
+    graph = make_model("y = Relu(x)  at = NonZero(y)", {"x": ["n"]})
+    model = api.compile(graph, dim={"n": "1..8"}, outputs=["y", "at"])
+    full, sparse = floats([1, 2, 3]), floats([1, -2, 3])
+    for x in (full, full, sparse, full, full, None, full, full[:2], full, sparse, sparse, full):
+        if x is None:
+            model.run([full[:1]], [np.empty(1, "f"), np.empty((1, 1), np.int64)])
+            continue
+        y, at = model(x)
+        assert np.array_equal(y, np.maximum(x, 0)) and np.array_equal(at, np.nonzero(x > 0))
+
+
 def test_build_and_inspect(api, nncc):
     path = nncc.save(small_cnn(), "-my model.onnx")
     built = api.build(path, output_dir="out", mcpu=["cortex-a53", "cortex-a76"])

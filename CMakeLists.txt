@@ -1,8 +1,9 @@
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 3.29)
+include(cmake/Toolchain.cmake)
 project(nncc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NNCC_BUILD_TESTS "Build the unit tests and the benchmarks" ON)
-option(NNCC_FUZZ "Instrument the build for the fuzzer, with Clang" OFF)
+option(NNCC_FUZZ "Instrument the build for the fuzzer" OFF)
 option(NNCC_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -17,19 +18,16 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Freestanding.cmake)
+include(cmake/Units.cmake)
 
 add_library(nncc_options INTERFACE)
 target_include_directories(nncc_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
 target_compile_options(nncc_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers
-  # libstdc++ 12 uses its own deprecated get_temporary_buffer, and Clang reports that.
-  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${NNCC_WARNINGS_AS_ERRORS}>:-Werror>
   # Folded constants and packed weights must not depend on the machine that built nncc.
   -ffp-contract=off
-  -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
-  # A precompiled header with no time stamp can come from ccache.
-  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+  -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 target_compile_definitions(nncc_options INTERFACE _GLIBCXX_ASSERTIONS)
 
 if(NNCC_FUZZ)
@@ -39,10 +37,6 @@ if(NNCC_FUZZ)
     -fno-sanitize-coverage=indirect-calls,stack-depth)
   target_link_options(nncc_options INTERFACE -fsanitize=address,undefined)
 endif()
-
-set(NNCC_COMMON_HEADERS
-  <algorithm> <filesystem> <functional> <map> <memory> <optional> <span> <string> <unordered_map>
-  <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
 
 add_subdirectory(support)
 add_subdirectory(runtime)

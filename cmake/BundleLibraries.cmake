@@ -1,24 +1,40 @@
-# Runs while a wheel is put together. Copies into it the shared libraries that `program` needs and
-# the one that is `loaded` as it runs, with their licences, except the C and C++ runtimes and Halide.
+# Runs during an install. Copies the shared libraries that `program` needs and the one that is
+# `loaded` as it runs, except the C and C++ runtimes, with the licences of all that nncc contains.
 # They keep their names, because only that program loads them, in a process of its own.
 
+set(CMAKE_OBJDUMP "${toolchain}/bin/objdump")
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" LIBRARIES "${loaded}"
   RESOLVED_DEPENDENCIES_VAR libraries
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|Halide)\\.so")
-set(package "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/nncc")
-file(MAKE_DIRECTORY "${package}/lib" "${package}/licenses")
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
+foreach(folder library_folder licence_folder)
+  cmake_path(ABSOLUTE_PATH ${folder} BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
+  set(${folder} "$ENV{DESTDIR}${${folder}}")
+  file(MAKE_DIRECTORY "${${folder}}")
+endforeach()
 
+set(names "")
 foreach(library IN LISTS libraries loaded)
   cmake_path(GET library FILENAME name)
   file(REAL_PATH "${library}" real)
-  file(COPY_FILE "${real}" "${package}/lib/${name}")
+  file(COPY_FILE "${real}" "${library_folder}/${name}")
+  list(APPEND names "${name}")
+endforeach()
 
-  cmake_path(GET real FILENAME real_name)
-  execute_process(COMMAND dpkg-query --search "*/${real_name}" OUTPUT_VARIABLE owners ERROR_QUIET)
-  string(REGEX MATCH "^[^:]+" owner "${owners}")
-  if(EXISTS "/usr/share/doc/${owner}/copyright")
-    file(COPY_FILE "/usr/share/doc/${owner}/copyright" "${package}/licenses/${owner}.txt")
-  else()
-    message(WARNING "The licence of ${name} was not found: add it before you pass the wheel on")
+# These are compiled into the program.
+set(packages cli11 flatbuffers libstdcxx-devel_linux-64 lld llvmdev nlohmann_json)
+list(JOIN names "|" names)
+file(GLOB records "${toolchain}/conda-meta/*.json")
+foreach(record IN LISTS records)
+  file(READ "${record}" text)
+  if(text MATCHES "\"lib/(${names})\"")
+    string(JSON package GET "${text}" name)
+    list(APPEND packages "${package}")
   endif()
+endforeach()
+foreach(package IN LISTS packages)
+  file(COPY "${toolchain}/licenses/${package}" DESTINATION "${licence_folder}")
+endforeach()
+foreach(package halide onnx)
+  file(GLOB licences "${toolchain}/lib/python3.??/site-packages/${package}-*.dist-info/licenses")
+  file(COPY "${licences}/" DESTINATION "${licence_folder}/${package}")
 endforeach()

@@ -27,7 +27,7 @@ function(nncc_add_bitcode list source)
     set(output ${CMAKE_CURRENT_BINARY_DIR}/${part}-${abi}.bc)
     add_custom_command(
       OUTPUT ${output}
-      COMMAND ${NNCC_CLANG} ${flags} ${arg_OPTIMIZATION} -Werror -I${PROJECT_SOURCE_DIR}
+      COMMAND ${CMAKE_CXX_COMPILER} ${flags} ${arg_OPTIMIZATION} -Werror -I${PROJECT_SOURCE_DIR}
               -MD -MF ${output}.d -emit-llvm -c ${source} -o ${output}
       DEPENDS ${source}
       DEPFILE ${output}.d)

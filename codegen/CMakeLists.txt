@@ -33,8 +33,7 @@ nncc_add_bitcode(bitcode kernels/rare_math.cpp ABIS ${NNCC_ABIS})
 nncc_add_bitcode(bitcode ../compiler/irregular/irregular.cpp ABIS ${NNCC_ABIS}
   OPTIMIZATION -O2 -Xclang -disable-llvm-passes)
 nncc_embed(nncc_codegen codegen/kernels/embedded.h kernel_file ${bitcode})
-target_include_directories(nncc_codegen SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(nncc_codegen
   PUBLIC nncc_schedules nncc_runtime
-  PRIVATE ${NNCC_LLD_LIBRARIES} LLVM ZLIB::ZLIB ${NNCC_ZSTD} spdlog::spdlog)
-target_precompile_headers(nncc_codegen PRIVATE ${NNCC_COMMON_HEADERS})
+  PRIVATE nncc_llvm)
+nncc_compile_in_units(nncc_codegen)

@@ -1,10 +1,9 @@
 #include "codegen/fallbacks.h"
 
-#include <spdlog/spdlog.h>
-
 #include <cstdlib>
 
 #include "schedules/templates.h"
+#include "support/log.h"
 #include "support/maps.h"
 
 namespace nncc {
@@ -29,7 +28,7 @@ void Fallbacks::retry(const std::function<void(const Fallbacks&)>& build, bool i
         fallbacks.failed_templates_[to_string(workload)].push_back(error.template_name());
       }
       const std::string_view cause = error.what();
-      spdlog::warn(
+      logging::warn(
           "warning: the {} schedule of {} failed to compile, so it gets another, which may be "
           "slower\n  This is a bug in nncc. Please report it, with the command and the model: {}",
           error.template_name(), summarize(workload), cause.substr(0, cause.find('\n')));

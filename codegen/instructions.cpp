@@ -10,8 +10,14 @@
 namespace nncc {
 namespace {
 
-using namespace runtime;
-using nncc::Instruction;
+using enum runtime::Opcode;
+using runtime::Address;
+using runtime::kBytesColumn;
+using runtime::kFirstPortBase;
+using runtime::kLeftValue;
+using runtime::kRightValue;
+using runtime::kSizesBase;
+using runtime::size_slot;
 
 static_assert(Requirement::kLeft == kLeftValue && Requirement::kRight == kRightValue);
 static_assert(kBytesColumn == kMaxRank);
@@ -258,9 +264,9 @@ Instructions make_instructions(const ScheduledProgram& scheduled) {
 
 int64_t workspace_bytes_of(const ScheduledProgram& scheduled, int64_t threads) {
   const Instructions instructions = make_instructions(scheduled);
-  return shared_workspace_bytes(instructions.base_count, instructions.size_count,
-                                scheduled.arena.bytes) +
-         threads * thread_workspace_bytes(scheduled.scratch_bytes);
+  return runtime::shared_workspace_bytes(instructions.base_count, instructions.size_count,
+                                         scheduled.arena.bytes) +
+         threads * runtime::thread_workspace_bytes(scheduled.scratch_bytes);
 }
 
 }  // namespace nncc

@@ -25,6 +25,7 @@ add_library(nncc_compiler STATIC
   ops/matmul.cpp
   ops/movement.cpp
   ops/normalization.cpp
+  ops/pixel_formats.cpp
   ops/pixels.cpp
   ops/pool.cpp
   ops/quantization.cpp
@@ -96,8 +97,8 @@ add_library(nncc_compiler STATIC
   types/tensor.cpp
   types/tensor_type.cpp)
 target_link_libraries(nncc_compiler PUBLIC nncc_support)
-target_precompile_headers(nncc_compiler PRIVATE ${NNCC_COMMON_HEADERS})
+nncc_compile_in_units(nncc_compiler passes quantization quantizer program)
 # These loops touch every weight of a model, or every value of a run.
 set_source_files_properties(
   quantizer/rounding.cpp quantizer/statistics.cpp te/evaluator.cpp te/lanes.cpp PROPERTIES
-  COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_OPTIONS -O3)

@@ -91,18 +91,38 @@ bool Device::can_run(const Target& target) const {
   return std::ranges::includes(own.features, target.features);
 }
 
+void Device::check_architecture(const Platform& platform) const {
+  if (has_architecture(platform)) return;
+  throw UserError(
+      fmt::format("{} cannot run code for {}", address_.is_remote() ? name() : "this machine",
+                  platform.architecture_name()),
+      address_.is_remote() ? "leave out -mcpu and -mtriple"
+                           : "--device qemu for results, or --device ssh://HOST");
+}
+
+void Device::check_can_start(const Target& target) const {
+  if (is_emulated()) {
+    qemu_command({}, target);
+    if (!target.has("avx512f")) return;
+    throw UserError(fmt::format("qemu cannot run code for {}, since it has no AVX-512", target.cpu),
+                    "-mcpu=x86-64-v3, or --device ssh://HOST");
+  }
+  check_architecture(target);
+  // A CPU's name alone proves nothing, and a library asks only for the features that it uses.
+  const Target least = without_unused_features(target, [](std::string_view) { return false; });
+  if ((address_.is_remote() && !facts_.flags) || can_run(least)) return;
+  throw UserError(
+      fmt::format("{} lacks instructions that code for {} needs",
+                  address_.is_remote() ? name() : "this CPU", target.cpu),
+      address_.is_remote() ? "leave out -mcpu" : "-mcpu=native, or --device ssh://HOST");
+}
+
 std::unique_ptr<Connection> Device::start(const Path& program, const Target& target) {
   const auto connect = [&](std::unique_ptr<ChildProcess> process) {
     return std::make_unique<Connection>(std::move(process), address_);
   };
   if (is_emulated()) return connect(ChildProcess::execute(qemu_command(program, target)));
-  if (!has_architecture(target)) {
-    throw UserError(
-        fmt::format("{} cannot run code for {}", address_.is_remote() ? name() : "this machine",
-                    target.architecture_name()),
-        address_.is_remote() ? "leave out -mcpu and -mtriple"
-                             : "--device qemu for results, or --device ssh://HOST");
-  }
+  check_architecture(target);
   if (!address_.is_remote()) return connect(ChildProcess::execute({program.string()}));
   std::optional<RemoteShell> shell = std::exchange(shell_, std::nullopt);
   if (!shell) shell.emplace(address_);

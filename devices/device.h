@@ -27,11 +27,15 @@ class Device {
   /// Whether it has the architecture and every instruction of `target`, as far as its facts tell.
   bool can_run(const Target& target) const;
 
+  /// Throws a UserError if no model that is compiled for `target` could run on it.
+  void check_can_start(const Target& target) const;
+
   /// Throws a UserError if it has another architecture, or cannot be reached.
   std::unique_ptr<Connection> start(const Path& program, const Target& target);
 
  private:
   bool has_architecture(const Platform& platform) const;
+  void check_architecture(const Platform& platform) const;
 
   DeviceAddress address_;
   DeviceFacts facts_;

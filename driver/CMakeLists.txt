@@ -19,6 +19,8 @@ add_library(nncc_driver STATIC
   compilation.cpp
   data/classes.cpp
   data/codecs.cpp
+  data/detections.cpp
+  data/frames.cpp
   data/image_tensors.cpp
   data/inputs.cpp
   data/named_files.cpp
@@ -57,16 +59,21 @@ nncc_embed(nncc_driver driver/resources.h resource
   ${PROJECT_SOURCE_DIR}/python/nncc/_export.py
   ${PROJECT_SOURCE_DIR}/python/nncc/_guards.py)
 target_link_libraries(nncc_driver
-  PUBLIC nncc_tuner nncc_frontends spdlog::spdlog
+  PUBLIC nncc_tuner nncc_frontends
   PRIVATE CLI11::CLI11 ${NNCC_LIBPNG} ${CMAKE_DL_LIBS})
 set_source_files_properties(data/codecs.cpp PROPERTIES
   COMPILE_DEFINITIONS NNCC_MAGICK_LIBRARY="${NNCC_MAGICK_SONAME}"
   COMPILE_OPTIONS "-isystem;${NNCC_MAGICK_INCLUDE}")
-target_precompile_headers(nncc_driver PRIVATE ${NNCC_COMMON_HEADERS})
-target_compile_definitions(nncc_driver PRIVATE NNCC_VERSION="${PROJECT_VERSION}")
+nncc_compile_in_units(nncc_driver commands)
+target_compile_definitions(nncc_driver PRIVATE NNCC_VERSION="${PROJECT_VERSION}"
+  NNCC_BUILT_WITH="Halide ${Halide_VERSION}, LLVM ${LLVM_VERSION}")
 
 add_executable(nncc main.cpp)
 target_link_libraries(nncc PRIVATE nncc_driver)
+# The program has a C++ runtime of its own, so that it runs on systems with an old one. That and
+# LLVM are hidden from the shared libraries, which use the system's runtime and Halide's LLVM.
+target_link_options(nncc PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+target_link_options(nncc_options INTERFACE LINKER:--gc-sections LINKER:--as-needed)
 # The kernel cache tells versions of nncc apart by this.
 target_link_options(nncc_options INTERFACE LINKER:--build-id=sha1)
 

@@ -97,7 +97,7 @@ void add_commands(CLI::App& app, Options& options, RawFlags& raw, const Command*
 /// Null once --help or --version has been answered.
 const Command* parse(Options& options, RawFlags& raw) {
   CLI::App app("nncc compiles a trained network into a static library.", "nncc");
-  app.set_version_flag("--version", "nncc " NNCC_VERSION);
+  app.set_version_flag("--version", "nncc " NNCC_VERSION " (" NNCC_BUILT_WITH ")");
   set_help_format(app);
   const Command* chosen = nullptr;
   add_commands(app, options, raw, chosen);

@@ -1,7 +1,5 @@
 #include "driver/compilation.h"
 
-#include <spdlog/spdlog.h>
-
 #include <ranges>
 
 #include "codegen/fallbacks.h"
@@ -17,6 +15,7 @@
 #include "schedules/machine/multiply_units.h"
 #include "schedules/program_plans.h"
 #include "schedules/size_classes.h"
+#include "support/log.h"
 #include "support/text.h"
 #include "support/workers.h"
 
@@ -45,12 +44,12 @@ void report_narrow_weights(const PassReport& report, WeightType type) {
   const int64_t before = report.before.constant_bytes();
   const int64_t after = report.after.constant_bytes();
   if (before == after) {
-    spdlog::warn(
+    logging::warn(
         "warning: --weight-type changes nothing: it is for large lookup tables, and products with "
         "few rows");
   } else {
-    spdlog::info("note: with {} where it saves time, {} of weights become {}", name_of(type),
-                 format_bytes(before), format_bytes(after));
+    logging::info("note: with {} where it saves time, {} of weights become {}", name_of(type),
+                  format_bytes(before), format_bytes(after));
   }
 }
 
@@ -134,7 +133,7 @@ ScheduledProgram schedule(Program program, const Target& target, const CompileSe
                           const Ties& ties = {}) {
   const auto choose_and_log = [&](const Workload& workload) {
     Plan plan = choose_plan(workload);
-    spdlog::debug("{}: {}", summarize(workload), describe_schedule(plan));
+    logging::debug("{}: {}", summarize(workload), describe_schedule(plan));
     return plan;
   };
   return in_context(settings.title, [&] {
@@ -164,7 +163,7 @@ class LibraryPlanner {
       plan_for(Goal::Size);
       scheduled = schedule_with(plans_.value(), target);
       if (fits(scheduled, settings_.weights)) {
-        spdlog::info(
+        logging::info(
             "note: the fastest schedules' {} of weights do not fit, so this is built as with "
             "--optimize=size",
             format_bytes(fastest_bytes));
@@ -223,7 +222,7 @@ void suggest_halves(const Graph& optimized, const Library& library,
     return each.scheduled.target.model.computes_in_halves();
   });
   if (settings.precision != DType::Float32 || variant == library.variants.end() ||
-      !spdlog::should_log(spdlog::level::info))
+      !logging::shows(logging::Level::Info))
     return;
   const Target& target = variant->scheduled.target;
   const auto seconds_of = [&](const Graph& graph) {
@@ -234,7 +233,7 @@ void suggest_halves(const Graph& optimized, const Library& library,
                         seconds_of(narrow_floats(optimized, {.precision = DType::Float16,
                                                              .target = common_target(settings)}));
     if (gain >= kLeastGain)
-      spdlog::info(
+      logging::info(
           "note: on {}, --precision=float16 would be {:.1f} times as fast, by nncc's estimate",
           target.title(), gain);
   } catch (const InternalError&) {

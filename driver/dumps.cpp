@@ -1,8 +1,7 @@
 #include "driver/dumps.h"
 
-#include <spdlog/spdlog.h>
-
 #include "compiler/ir/text.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -43,7 +42,7 @@ void check_dump_forms(const std::vector<std::string>& forms) {
 PassObserver observer_of_passes(std::vector<std::string> forms) {
   if (has(forms, "ir")) forms.push_back(std::string(kAfterPass) + pass_names().back());
   return [forms = std::move(forms)](const PassReport& report) {
-    spdlog::debug("{}: {} nodes, {:.3f} s", report.pass, report.after.size(), report.time.count());
+    logging::debug("{}: {} nodes, {:.3f} s", report.pass, report.after.size(), report.time.count());
     constexpr int64_t kLongestConstant = 16;
     if (has(forms, std::string(kAfterPass).append(report.pass)))
       fmt::print("{}", to_text(report.after, kLongestConstant));

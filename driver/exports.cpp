@@ -1,13 +1,12 @@
 #include "driver/exports.h"
 
-#include <spdlog/spdlog.h>
-
 #include "driver/data/named_files.h"
 #include "driver/data/numpy.h"
 #include "driver/data/picture_files.h"
 #include "driver/python.h"
 #include "driver/resources.h"
 #include "frontends/file_format.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -63,12 +62,12 @@ Path export_model(const FrameworkFormat& kind, const Path& file, const std::stri
                   {"file", file},
                   {"name", name},
                   {"folder", folder.path()},
-                  {"verbose", spdlog::should_log(spdlog::level::debug)}};
+                  {"verbose", logging::shows(logging::Level::Debug)}};
   request.update(sizes_as_json(options));
   options.other_sources.push_back(file);
   for (const std::string& example : options.examples)
     options.other_sources.push_back(name_and_path(example).second);
-  spdlog::info("exporting {}", options.title());
+  logging::info("exporting {}", options.title());
   write_file(folder / "nncc_export.py", resource("_export.py"));
   write_file(folder / "_guards.py", resource("_guards.py"));
   Path exported;

@@ -1,7 +1,5 @@
 #include "driver/feeds.h"
 
-#include <spdlog/spdlog.h>
-
 #include <random>
 
 #include "driver/data/image_tensors.h"
@@ -10,6 +8,7 @@
 #include "driver/data/picture_files.h"
 #include "driver/outputs.h"
 #include "frontends/model.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -70,8 +69,9 @@ void take_open_sizes(const std::string& name, const Picture& photo, const Option
     if (has_range) continue;
     const std::optional<ImageAxes> axes = image_axes(sizes);
     if (!axes || (sizes[axes->height] >= 0 && sizes[axes->width] >= 0)) continue;
-    if (sizes[axes->height] < 0) sizes[axes->height] = photo.height;
-    if (sizes[axes->width] < 0) sizes[axes->width] = photo.width;
+    const bool is_turned = import.pictures.framing.turns % 2 == 1;
+    if (sizes[axes->height] < 0) sizes[axes->height] = is_turned ? photo.width : photo.height;
+    if (sizes[axes->width] < 0) sizes[axes->width] = is_turned ? photo.height : photo.width;
     std::ranges::replace(sizes, -1, 1);
     import.shapes[input.name] = fixed_sizes(sizes);
   }
@@ -93,7 +93,11 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
   for (const auto& [name, tensor] : feeds) {
     // Pixels do not have the layout in which the model declares its sizes.
     const bool are_pixels = std::ranges::any_of(import.images, [&, &fed = name](const auto& image) {
-      return fed.empty() || names_input(image.first, fed);
+      const auto is_fed = [&](const op::Plane& plane) {
+        return fed.ends_with(plane.suffix) &&
+               names_input(image.first, fed.substr(0, fed.size() - plane.suffix.size()));
+      };
+      return fed.empty() || std::ranges::any_of(layout_of(image.second).planes, is_fed);
     });
     if (!are_pixels) import.fed[name] = tensor.type();
   }
@@ -103,9 +107,8 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
   FedModel model{import_model(options.model, import)};
   check_outputs_of(options);
   for (const auto& [name, photo] : photos) {
-    const std::string note = feed_photo(name, photo, inputs_to_feed(model.graph), options.import,
-                                        options.takes_bgr, feeds);
-    if (!note.empty()) spdlog::info("{}", note);
+    model.photos.push_back(feed_photo(name, photo, model.graph, options.import, feeds));
+    if (!model.photos.back().note.empty()) logging::info("{}", model.photos.back().note);
   }
   for (const op::Input& input : model.graph.inputs()) {
     if (input.name == op::Random::kState && options.seed != 0)
@@ -118,7 +121,7 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
     model.inputs = take_inputs(model.graph, feeds);
   }
   for (const auto& [name, tensor] : feeds)
-    spdlog::warn("warning: --feed has {}, which is no input of the model", in_quotes(name));
+    logging::warn("warning: --feed has {}, which is no input of the model", in_quotes(name));
   return model;
 }
 

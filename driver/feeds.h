@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ir/graph.h"
-#include "driver/data/numpy.h"
+#include "driver/data/inputs.h"
 #include "driver/options.h"
 
 namespace nncc {
@@ -10,6 +10,7 @@ struct FedModel {
   Graph graph;
   /// In call order, with the state.
   std::vector<Tensor> inputs;
+  std::vector<FedPhoto> photos;
 };
 
 enum class WithoutFeed : uint8_t { Refuse, UseRandomData };

@@ -1,12 +1,11 @@
 #include <fcntl.h>
-#include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "driver/command_line.h"
 #include "driver/wording.h"
+#include "support/log.h"
 #include "support/workers.h"
 
 namespace {
@@ -16,13 +15,13 @@ using nncc::ExitStatus;
 ExitStatus report(const nncc::UserError& error, ExitStatus status) {
   // So that the error comes last where both streams go to one file.
   std::fflush(stdout);
-  spdlog::error("error: {}", nncc::without_own_names(error.what()));
-  if (!error.hint().empty()) spdlog::error("  try: {}", error.hint());
+  nncc::logging::error("error: {}", nncc::without_own_names(error.what()));
+  if (!error.hint().empty()) nncc::logging::error("  try: {}", error.hint());
   return status;
 }
 
 ExitStatus report_bug(const std::exception& error) {
-  spdlog::error(
+  nncc::logging::error(
       "internal error: {}\n  This is a bug in nncc. Please report it, with the command and the "
       "model.",
       error.what());
@@ -70,7 +69,5 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if
   // A closed pipe or a file size limit becomes an error that unwinds, and so cleans up.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("nncc"));
-  spdlog::set_pattern("%v");
   return static_cast<int>(run({argv + 1, argv + argc}));
 }

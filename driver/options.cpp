@@ -22,7 +22,7 @@ LogSettings Options::log_settings() const {
 CompileSettings Options::compile_settings() const {
   std::optional<Calibration> samples;
   if (!calibration.empty())
-    samples = {std::bind_front(open_samples, calibration, import, takes_bgr), max_error};
+    samples = {std::bind_front(open_samples, calibration, import), max_error};
   return {title(), platforms,      goal,  weight_type, precision, samples,
           weights, log_settings(), dumps, cache,       jobs};
 }

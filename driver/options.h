@@ -66,7 +66,10 @@ struct Options {
   Path depfile;
   std::vector<std::string> feeds;
   /// The model takes a photo's channels as blue, green, red.
-  bool takes_bgr = false;
+  /// Of the boxes that `run` shows.
+  double least_score = 0.25;
+  /// The Python package is going to load the library that `build` makes.
+  bool is_loaded_here = false;
   Path labels;
   uint64_t seed = 0;
   Path save;

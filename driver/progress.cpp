@@ -1,6 +1,6 @@
 #include "driver/progress.h"
+#include "support/log.h"
 
-#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -26,13 +26,13 @@ void Progress::operator()(int64_t done, int64_t total) {
 }
 
 void Progress::show(const std::string& state) {
-  if (!spdlog::should_log(spdlog::level::info) || Clock::now() < next_report_) return;
+  if (!logging::shows(logging::Level::Info) || Clock::now() < next_report_) return;
   const std::string text = activity_ + ": " + state;
   if (isatty(STDERR_FILENO) != 0) {
     std::fputs((kClearLine + text).c_str(), stderr);
     has_open_line_ = true;
   } else {
-    spdlog::info("{}", text);
+    logging::info("{}", text);
     next_report_ = Clock::now() + std::chrono::seconds(3);
   }
 }

@@ -1,10 +1,9 @@
 #include "driver/tuning_logs.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
 #include "driver/table.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -24,7 +23,9 @@ std::string contrast_settings(const Setting& own, const History& history) {
   const bool flags_differ = std::ranges::none_of(history.settings(), [&](const auto& entry) {
     return as_flags(entry.first) == as_flags(own);
   });
-  const auto text_of = flags_differ ? as_flags : describe;
+  const auto text_of = [&](const Setting& setting) {
+    return flags_differ ? as_flags(setting) : describe(setting);
+  };
   std::set<std::string> others;
   for (const auto& [other, workloads] : history.settings()) others.insert(text_of(other));
   return fmt::format("this is for {}, and its records are for {}", text_of(own),
@@ -85,8 +86,8 @@ void report_log_use(const ScheduledProgram& scheduled, const History& history,
   for (int64_t i = 0; i < std::ssize(scheduled.kernels); ++i) ++counts[scheduled.plan_of(i).source];
   const int64_t from_log = std::ssize(scheduled.kernels) - counts[ScheduleSource::Default];
   if (from_log == 0) {
-    spdlog::warn("warning: the tuning log is of no use here, so all schedules are defaults: {}",
-                 why_nothing_applies(scheduled, history, setting));
+    logging::warn("warning: the tuning log is of no use here, so all schedules are defaults: {}",
+                  why_nothing_applies(scheduled, history, setting));
     return;
   }
   int64_t outdated = 0;
@@ -97,7 +98,7 @@ void report_log_use(const ScheduledProgram& scheduled, const History& history,
       ++outdated;
     }
   }
-  spdlog::info(
+  logging::info(
       "{} of {} kernels come from the tuning log ({} measured, {} transferred, {} estimated; {}){}",
       from_log, scheduled.kernels.size(), counts[ScheduleSource::Measured],
       counts[ScheduleSource::Transferred], counts[ScheduleSource::Estimated],

@@ -21,7 +21,6 @@ add_custom_command(
   DEPENDS ${formats}/tflite.fbs)
 add_library(nncc_tensorflow_schemas STATIC
   ${tensorflow_generated}/tensorflow.pb.cc ${tensorflow_generated}/tflite_generated.h)
-target_include_directories(nncc_tensorflow_schemas SYSTEM PUBLIC ${NNCC_FLATBUFFERS_INCLUDE})
 # Keeps FlatBuffers a library of headers alone.
 target_compile_definitions(nncc_tensorflow_schemas PUBLIC FLATBUFFERS_LOCALE_INDEPENDENT=0)
 target_link_libraries(nncc_tensorflow_schemas PUBLIC protobuf::libprotobuf)
@@ -146,5 +145,5 @@ add_library(nncc_frontends STATIC
   weights.cpp)
 target_link_libraries(nncc_frontends
   PUBLIC nncc_compiler
-  PRIVATE nncc_onnx_proto nncc_tensorflow_schemas ${NNCC_LEVELDB} spdlog::spdlog)
-target_precompile_headers(nncc_frontends PRIVATE ${NNCC_COMMON_HEADERS})
+  PRIVATE nncc_onnx_proto nncc_tensorflow_schemas ${NNCC_LEVELDB})
+nncc_compile_in_units(nncc_frontends compose onnx onnx/operators tensorflow tensorflow/operators)

@@ -1,12 +1,11 @@
 #include "frontends/declared.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cctype>
 #include <set>
 
 #include "compiler/ir/op.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -152,9 +151,9 @@ void assume_batch_of_one(DeclaredTensor& input, NamedSizes& named) {
       std::ranges::count_if(shape, [](const DeclaredSize& size) { return !size.value; });
   const std::string& name = shape[0].name;
   if (!is_named_like_batch(name) && (unknown > 1 || shape.size() < 2)) return;
-  spdlog::info("note: input {} has shape {}; taking a batch of 1 ({} sets another)",
-               in_quotes(input.name), shape_text(input),
-               name.empty() ? "--shape" : "--dim " + shell_word(name + "=N"));
+  logging::info("note: input {} has shape {}; taking a batch of 1 ({} sets another)",
+                in_quotes(input.name), shape_text(input),
+                name.empty() ? "--shape" : "--dim " + shell_word(name + "=N"));
   shape[0].value = 1;
   if (!name.empty()) named[name] = 1;
 }

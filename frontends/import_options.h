@@ -43,10 +43,11 @@ struct ImportOptions {
   std::map<std::string, Tensor> bindings;
   /// Of a SavedModel; empty for its default one.
   std::string signature;
-  /// Inputs that take pixels. The mean and the deviation are for all channels, or one for each.
+  /// Inputs that take pixels.
   std::map<std::string, op::PixelFormat> images;
-  std::vector<double> mean = {0};
-  std::vector<double> deviation = {1};
+  /// The height and width of their frames, or empty for the model's own.
+  std::vector<SizeRange> frame;
+  PictureSettings pictures;
   PassObserver observe_pass;
 };
 

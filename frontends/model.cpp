@@ -1,7 +1,5 @@
 #include "frontends/model.h"
 
-#include <spdlog/spdlog.h>
-
 #include "compiler/ir/text.h"
 #include "compiler/passes/pipeline.h"
 #include "frontends/file_format.h"
@@ -10,6 +8,7 @@
 #include "frontends/tensorflow/formats/formats.h"
 #include "frontends/tensorflow/import.h"
 #include "support/budget.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -109,7 +108,11 @@ PixelInputs pixel_inputs_of(const Graph& graph, const ImportOptions& options) {
   for (const op::Input& input : graph.inputs()) {
     if (!graph.is_state(input)) names.push_back(input.name);
   }
-  PixelInputs pixels{{}, options.mean, options.deviation};
+  PixelInputs pixels{{}, options.pictures};
+  for (const auto& [lowest, highest, typical] : options.frame) {
+    const char* const name = pixels.frame.empty() ? "frame_height" : "frame_width";
+    pixels.frame.emplace_back(Formula::of({name, lowest, highest, typical}));
+  }
   for (const auto& [name, format] : options.images) {
     const auto found = std::ranges::find(names, without_port_zero(name), without_port_zero);
     require(found != names.end() || (name.empty() && names.size() == 1),
@@ -131,13 +134,13 @@ Graph import_file(std::string content, const Path& file, const ImportOptions& op
 /// While it lives, notes and warnings are not shown.
 class Silence {
  public:
-  Silence() { spdlog::set_level(spdlog::level::err); }
+  Silence() { logging::set_level(logging::Level::Error); }
   Silence(const Silence&) = delete;
   Silence& operator=(const Silence&) = delete;
-  ~Silence() { spdlog::set_level(level_); }
+  ~Silence() { logging::set_level(level_); }
 
  private:
-  spdlog::level::level_enum level_ = spdlog::get_level();
+  logging::Level level_ = logging::level();
 };
 
 struct Attempt {

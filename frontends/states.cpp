@@ -1,10 +1,10 @@
 #include "frontends/states.h"
 
-#include <spdlog/spdlog.h>
 #include "compiler/ir/regions.h"
 #include "compiler/passes/rewriter.h"
 #include "frontends/compose/branches.h"
 #include "frontends/declared.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -107,8 +107,8 @@ Graph connect_random_state(const Graph& graph) {
     if (node.as<op::Random>() != nullptr) merge_sources(drawing, node.sources);
   }
   if (!drawing.empty()) {
-    spdlog::info("note: the model draws random numbers in {}, so each run gives another result",
-                 list_names(drawing, 3));
+    logging::info("note: the model draws random numbers in {}, so each run gives another result",
+                  list_names(drawing, 3));
   }
   Graph connected =
       Rewriter::run(graph, [&](Rewriter& rewriter, Value old) -> std::optional<Value> {

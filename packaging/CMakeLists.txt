@@ -18,5 +18,5 @@ add_library(nncc_packaging STATIC
   system_names.cpp
   weights.cpp
   xcframework.cpp)
-target_link_libraries(nncc_packaging PUBLIC nncc_codegen nlohmann_json::nlohmann_json PRIVATE LLVM)
-target_precompile_headers(nncc_packaging PRIVATE ${NNCC_COMMON_HEADERS})
+target_link_libraries(nncc_packaging PUBLIC nncc_codegen nlohmann_json::nlohmann_json PRIVATE nncc_llvm)
+nncc_compile_in_units(nncc_packaging)

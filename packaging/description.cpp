@@ -48,7 +48,7 @@ class Tables {
          variants(), word(std::ssize(library_.variants)), word(bases), word(sizes),
          word(library_.arena_bytes()), word(library_.scratch_bytes()), text(missing_cpu),
          port_infos(states), word(std::ssize(states)),
-         word(random != states.end() ? random - states.begin() : -1)});
+         word(random != states.end() ? random - states.begin() : -1), frames()});
   }
 
  private:
@@ -86,6 +86,21 @@ class Tables {
            port.type.is_fixed() ? shape : array(lowest_sizes(port.type.shape))}));
     }
     return row(infos);
+  }
+
+  llvm::Constant* frames() const {
+    Constants frames;
+    for (const Port& port : library_.first().program.inputs) {
+      if (!port.conversion) {
+        frames.push_back(word(0));
+        continue;
+      }
+      const op::Framing& framing = port.conversion->framing;
+      const Ints size = port.conversion->size.empty() ? Ints{0, 0} : port.conversion->size;
+      frames.push_back(row({word(static_cast<int64_t>(framing.fit)), word(framing.turns),
+                            word(size[0]), word(size[1])}));
+    }
+    return row(frames);
   }
 
   /// A struct whose first field is its own size.

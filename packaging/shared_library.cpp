@@ -88,9 +88,10 @@ exports:
 
 /// Each follows the library's name and an underscore.
 Words public_functions(const Library& library) {
-  Words functions = {"cpu",           "create",      "destroy",     "error",         "info",
-                     "output_shapes", "reset",       "run_tensors", "status_string", "state_info",
-                     "read_state",    "write_state", "cut_state",   "reorder_state"};
+  Words functions = {"cpu",           "create",        "destroy",         "error",
+                     "info",          "output_shapes", "reset",           "run_tensors",
+                     "status_string", "state_info",    "read_state",      "write_state",
+                     "cut_state",     "reorder_state", "points_to_frame", "boxes_to_frame"};
   if (library.takes_pointers()) functions.emplace_back("run");
   return functions;
 }

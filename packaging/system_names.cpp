@@ -111,7 +111,8 @@ constexpr std::string_view kAppleSymbols =
 /// Each follows a library's name in its header.
 constexpr std::string_view kSuffixes =
     "context cpu create destroy error info model options output_shapes reset run run_tensors "
-    "status_string state_info read_state write_state cut_state reorder_state";
+    "status_string state_info read_state write_state cut_state reorder_state points_to_frame "
+    "boxes_to_frame";
 
 struct TakenNames {
   std::string headers;

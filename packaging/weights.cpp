@@ -23,7 +23,7 @@ namespace {
 constexpr std::string_view kMagic = "nncc weights 4\n";
 
 /// The caller quantizes by these scales, which are in the library's tables and in no kernel.
-std::string describe_ports(const std::vector<Port>& ports) {
+std::string signature_of(const std::vector<Port>& ports) {
   std::string text;
   for (const Port& port : ports) {
     const Quantization quantization = port.quantization.value_or(Quantization());
@@ -37,7 +37,7 @@ std::string describe_ports(const std::vector<Port>& ports) {
 
 std::string describe_use_of_weights(const ScheduledProgram& scheduled) {
   std::string text =
-      describe_ports(scheduled.program.inputs) + describe_ports(scheduled.program.outputs);
+      signature_of(scheduled.program.inputs) + signature_of(scheduled.program.outputs);
   for (const auto& [workload, plan] : scheduled.routines) {
     text += fmt::format("{}{} {} {}\n", to_string(workload), describe_schedule(plan),
                         plan.template_version, plan.vector_bytes);

@@ -137,6 +137,15 @@ struct Variant {
 constexpr int64_t kWeightsChecksumOffset = 56;
 constexpr int64_t kWeightsHeaderBytes = 64;
 
+/// How an image input becomes the model's picture, as in framing.h.
+struct FrameInput {
+  intptr_t fit;
+  intptr_t turns;
+  /// Of the model's picture, or 0 if it has the size of the turned frame.
+  intptr_t height;
+  intptr_t width;
+};
+
 struct Description {
   const void* info;
   /// If the weights are in a file, this is its header up to the checksum.
@@ -156,6 +165,8 @@ struct Description {
   intptr_t state_count;
   /// The state that starts with the seed, or -1.
   intptr_t random_state;
+  /// For each input. Null unless it is the first plane of an image.
+  const FrameInput* const* frames;
 };
 
 /// A workspace holds, from its first cache line on: the context, the sizes, the base addresses, the

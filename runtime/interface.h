@@ -163,6 +163,14 @@ NNCC_MUST_CHECK nncc_status nncc_model_cut_state(nncc_model_context *context, in
 NNCC_MUST_CHECK nncc_status nncc_model_reorder_state(nncc_model_context *context, int32_t index,
     int32_t axis, const int64_t *order, size_t count);
 
+/* Map coordinates, in place, from pixels of the model's picture to those of a frame of this width
+ * and height. input is the number of an image input, or of its first plane. A point is x and y.
+ * A box is left, top, right and bottom; it keeps that order, and is cut off at the frame's edges. */
+NNCC_MUST_CHECK nncc_status nncc_model_points_to_frame(int32_t input, int32_t width, int32_t height,
+    float *points, size_t count);
+NNCC_MUST_CHECK nncc_status nncc_model_boxes_to_frame(int32_t input, int32_t width, int32_t height,
+    float *boxes, size_t count);
+
 /* What was wrong with the context's last call, in detail; "" if nothing was. */
 const char *nncc_model_error(const nncc_model_context *context);
 const char *nncc_model_status_string(nncc_status status);

@@ -3,6 +3,7 @@
 
 #include "runtime/arguments.h"
 #include "runtime/checksum.h"
+#include "runtime/framing.h"
 #include "runtime/interpreter.h"
 #include "runtime/private.h"
 #include "runtime/states.h"
@@ -158,6 +159,26 @@ nncc_status run_program(nncc_model_context& context) {
 
 char* start_of_state(const nncc_model_context& context, intptr_t index) {
   return context.executor.bases[kArenaBase] + context.variant->state_offsets[index];
+}
+
+/// Applies `map` to `count` groups of `size` coordinates.
+nncc_status map_to_frame(int32_t input, Extents<int32_t> frame, float* coordinates, size_t count,
+                         size_t size, void (*map)(const Placement<int32_t>&, float*)) {
+  if (input < 0 || input >= info().input_count || model().frames[input] == nullptr ||
+      (coordinates == nullptr && count > 0))
+    return NNCC_ERROR_ARGUMENT;
+  const nncc_tensor_info& plane = *info().inputs[input];
+  if (frame.height < plane.least_shape[1] || frame.height > plane.shape[1] ||
+      frame.width < plane.least_shape[2] || frame.width > plane.shape[2])
+    return NNCC_ERROR_SHAPE;
+  const auto& [fit, turns, height, width] = *model().frames[input];
+  Extents<int32_t> picture = {static_cast<int32_t>(width), static_cast<int32_t>(height)};
+  if (width == 0) picture = turns % 2 == 1 ? Extents<int32_t>{frame.height, frame.width} : frame;
+  const Placement<int32_t> placement =
+      place_frame(width == 0 ? Fit::Stretch : static_cast<Fit>(fit), static_cast<int32_t>(turns),
+                  frame, picture);
+  for (size_t i = 0; i < count; ++i) map(placement, coordinates + i * size);
+  return NNCC_OK;
 }
 
 template <typename Action>
@@ -322,6 +343,16 @@ const char* nncc_model_status_string(nncc_status status) {
 }
 
 const nncc_network_info* nncc_model_info() { return &info(); }
+
+nncc_status nncc_model_points_to_frame(int32_t input, int32_t width, int32_t height, float* points,
+                                       size_t count) {
+  return map_to_frame(input, {width, height}, points, count, 2, point_to_frame);
+}
+
+nncc_status nncc_model_boxes_to_frame(int32_t input, int32_t width, int32_t height, float* boxes,
+                                      size_t count) {
+  return map_to_frame(input, {width, height}, boxes, count, 4, box_to_frame);
+}
 
 const char* nncc_model_cpu(const nncc_model_context* context) {
   return context != nullptr ? context->variant->cpu : "";

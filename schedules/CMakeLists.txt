@@ -53,6 +53,7 @@ add_library(nncc_schedules STATIC
   templates/curves.cpp
   templates/dot_blocks.cpp
   templates/dot_rows.cpp
+  templates/frames.cpp
   templates/generic.cpp
   templates/generic_nest.cpp
   templates/irregular.cpp
@@ -74,4 +75,4 @@ add_library(nncc_schedules STATIC
   templates/winograd/weights.cpp
   tied_tables.cpp)
 target_link_libraries(nncc_schedules PUBLIC nncc_compiler PRIVATE Halide::Halide)
-target_precompile_headers(nncc_schedules PRIVATE ${NNCC_COMMON_HEADERS} <Halide.h>)
+nncc_compile_in_units(nncc_schedules templates)

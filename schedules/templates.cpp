@@ -83,6 +83,7 @@ std::vector<Template> list_templates() {
       {"depthwise", 1, false, depthwise_applies, plan_sliding_window},
       {"pool", 1, false, pool_applies, plan_sliding_window},
       {"pixels", 1, false, pixels_applies, plan_pixels, true},
+      {"frames", 1, false, frames_applies, plan_frames, true},
       {"attention", 1, false, is_attention, plan_attention},
       {kIrregular, 1, false, has_irregular_anchor, plan_irregular},
       {kGeneric, 1, false, has_stages, plan_generic},

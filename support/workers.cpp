@@ -3,7 +3,6 @@
 #include <llvm/Support/ErrorHandling.h>
 #include <poll.h>
 #include <sched.h>
-#include <spdlog/spdlog.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include <vector>
 
 #include "support/integers.h"
+#include "support/log.h"
 #include "support/process.h"
 
 namespace nncc {
@@ -115,7 +115,7 @@ void run_in_workers(int64_t count, int64_t parallel, const std::function<std::st
     }
     if (!killed.insert(index).second)
       throw JobError(index, "a worker process was killed twice", /*was_killed=*/true);
-    spdlog::warn(
+    logging::warn(
         "warning: a worker process was killed, perhaps for lack of memory; going on with one at a "
         "time");
     waiting.push_back(index);

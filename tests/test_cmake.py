@@ -2,17 +2,18 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
+from detectors import finder_of_red
 from harness import PROGRAM, ROOT, make_model
 from platforms import PLATFORMS
+from system_programs import need
 
-CMAKE = Path(sys.executable).with_name("cmake")
+CMAKE = "cmake"
 EXAMPLES = ROOT / "examples"
 APP = """
     #include <stdio.h>
@@ -95,7 +96,25 @@ def test_the_cpp_example(nncc):
     assert nncc.tool("b/classify") == "That is a square.\n"
 
 
+def test_the_camera_example_finds_a_red_box_in_nv12_frames_on_a_pi(nncc):
+    need("aarch64-linux-gnu-g++")
+    model = nncc.folder / nncc.save(finder_of_red(320))
+    toolchain = ["--toolchain", EXAMPLES / "raspberry-pi/toolchain.cmake"]
+    configure(nncc, EXAMPLES / "camera", f"-DMODEL={model}", *toolchain)()
+    with (nncc.folder / "frames.nv12").open("wb") as frames:
+        for left, top, right, bottom in [(100, 40, 300, 200), (0, 0, 0, 0), (800, 600, 1280, 720)]:
+            luma, chroma = np.full((720, 1280), 120, "B"), np.full((360, 640, 2), 128, "B")
+            luma[top:bottom, left:right] = 81
+            chroma[top // 2 : bottom // 2, left // 2 : right // 2] = (90, 240)
+            frames.write(luma.tobytes() + chroma.tobytes())
+    assert nncc.tool(*PLATFORMS["aarch64"].emulator, "b/detect", "frames.nv12").splitlines() == [
+        "frame 0: class 0, score 1.00, from (100, 40) to (300, 200)",
+        "frame 2: class 0, score 1.00, from (800, 600) to (1280, 720)",
+    ]
+
+
 def test_the_raspberry_pi_example(nncc):
+    need("aarch64-linux-gnu-g++")
     configure(nncc, EXAMPLES / "cmake", "--toolchain", EXAMPLES / "raspberry-pi/toolchain.cmake")()
     assert nncc.tool(*PLATFORMS["aarch64"].emulator, "b/classify") == "That is a square.\n"
 
@@ -119,7 +138,7 @@ def test_the_raspberry_pi_example(nncc):
     ],
 )
 def test_the_triple_comes_from_the_variable_that_the_ndk_sets(nncc, abi, target, triple, cpu):
-    toolchain = ["-DCMAKE_C_COMPILER=clang-22", f"-DCMAKE_C_COMPILER_TARGET={target}"]
+    toolchain = ["-DCMAKE_C_COMPILER=clang", f"-DCMAKE_C_COMPILER_TARGET={target}"]
     toolchain += ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"]
     configure(nncc, EXAMPLES / "android", f"-DANDROID_ABI={abi}", *toolchain)("-t", "shapes_nncc")
     built = json.loads((nncc.folder / "b/nncc/shapes/shapes.json").read_text())["target"]
@@ -132,6 +151,7 @@ def test_the_android_example_has_gradle_build_for_those_abis_alone():
 
 
 def test_the_jni_example_on_this_machines_java(nncc):
+    need("javac")
     java = Path(shutil.which("javac")).resolve().parents[1]
     headers = f"-DCMAKE_C_FLAGS=-I{java}/include -I{java}/include/linux"
     configure(nncc, EXAMPLES / "android", headers)()

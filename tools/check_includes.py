@@ -18,10 +18,10 @@ from pathlib import Path
 LIBRARIES = {
     "support": [],
     "runtime": [],
-    "compiler": ["support"],
+    "compiler": ["support", "runtime"],
     "frontends": ["compiler"],
     "schedules": ["compiler"],
-    "codegen": ["schedules", "runtime"],
+    "codegen": ["schedules"],
     "packaging": ["codegen"],
     "devices": ["packaging"],
     "tuner": ["devices"],

@@ -49,7 +49,7 @@ class Loop:
 
     def fmas_per_cycle(self, cpu: str) -> float:
         triple = "x86_64" if "vfmadd" in self.fmas[0] else "aarch64"
-        command = ["llvm-mca-22", f"-mtriple={triple}", f"-mcpu={cpu}", f"-iterations={ITERATIONS}"]
+        command = ["llvm-mca", f"-mtriple={triple}", f"-mcpu={cpu}", f"-iterations={ITERATIONS}"]
         report = subprocess.check_output(command, input="\n".join(self.instructions), text=True)
         cycles = int(re.findall(r"Total Cycles:\s+(\d+)", report)[0])
         return len(self.fmas) * ITERATIONS / cycles

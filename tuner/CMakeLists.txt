@@ -11,5 +11,5 @@ add_library(nncc_tuner STATIC
   search.cpp
   station.cpp
   tuner.cpp)
-target_link_libraries(nncc_tuner PUBLIC nncc_devices PRIVATE LLVM simdjson::simdjson spdlog::spdlog)
-target_precompile_headers(nncc_tuner PRIVATE ${NNCC_COMMON_HEADERS})
+target_link_libraries(nncc_tuner PUBLIC nncc_devices PRIVATE nncc_llvm simdjson::simdjson)
+nncc_compile_in_units(nncc_tuner)

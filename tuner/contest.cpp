@@ -1,9 +1,8 @@
 #include "tuner/contest.h"
 
-#include <spdlog/spdlog.h>
-
 #include <future>
 
+#include "support/log.h"
 #include "support/workers.h"
 
 namespace nncc {
@@ -111,7 +110,7 @@ bool Contest::with_station(Station& station, const std::function<void()>& action
     action();
     return true;
   } catch (const UserError& error) {
-    if (stations_.size() > 1) spdlog::warn("warning: {}; the other devices go on", error.what());
+    if (stations_.size() > 1) logging::warn("warning: {}; the other devices go on", error.what());
     stations_.remove_if([&](const Station& other) { return &other == &station; });
     last_loss_ = error;
     return false;

@@ -1,13 +1,13 @@
 #include "tuner/log_file.h"
 
 #include <fcntl.h>
-#include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <tuple>
 
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -39,9 +39,9 @@ void read_log(const Path& path, const std::function<void(std::string_view, const
   if (damaged.empty()) return;
   // Appending to some other file would spoil it.
   require(has_records, "{} is not a tuning log", in_quotes(path.string()));
-  spdlog::warn("warning: {}: line {} is damaged{}, and is skipped", printable(path.string()),
-               damaged[0],
-               damaged.size() > 1 ? fmt::format(", like {} more", damaged.size() - 1) : "");
+  logging::warn("warning: {}: line {} is damaged{}, and is skipped", printable(path.string()),
+                damaged[0],
+                damaged.size() > 1 ? fmt::format(", like {} more", damaged.size() - 1) : "");
 }
 
 LogAppender::LogAppender(Path path)

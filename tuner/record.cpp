@@ -112,8 +112,15 @@ WorkloadKey WorkloadKey::of(const Workload& workload) {
       context +=
           fmt::format("operand {} strides {}; ", operands.size() - 1, operand.layout.strides);
   }
-  if (const auto& pixels = (workload.is_pipeline() ? workload.links[0] : workload).pixels)
+  if (const auto& pixels = (workload.is_pipeline() ? workload.links[0] : workload).pixels) {
     context += fmt::format("{} pixels; ", name_of(pixels->format));
+    if (!pixels->is_direct()) {
+      const op::Framing& framing = pixels->framing;
+      context +=
+          fmt::format("{} after {} turns; ",
+                      names_of(framing.fit)[static_cast<size_t>(framing.fit)], framing.turns);
+    }
+  }
   context += "result " + to_string(workload.result) + fused_operations(workload);
   return {operation_of(workload), fmt::format("{}", fmt::join(operands, ", ")), context};
 }

@@ -1,12 +1,11 @@
 #include "tuner/station.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <numeric>
 #include <thread>
 
 #include "compiler/types/compare.h"
+#include "support/log.h"
 
 namespace nncc {
 namespace {
@@ -146,7 +145,7 @@ std::vector<std::vector<Timing>> Station::race_while_cool(std::span<const Lineup
   throttle_.note(runner_->measure_pace());
   if (!throttle_.is_throttled()) return timings;
   if (!std::exchange(has_warned_of_throttling_, true)) {
-    spdlog::warn(
+    logging::warn(
         "warning: {} throttles: its clock fell to {:.0f}%. Each race that this happens to is run "
         "again after a pause; better cooling would make tuning faster",
         name(), throttle_.percent());

@@ -1,10 +1,9 @@
 #include "tuner/tuner.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <numeric>
 
+#include "support/log.h"
 #include "tuner/log_file.h"
 #include "tuner/search.h"
 
@@ -132,9 +131,9 @@ class Tuner {
     ++result_.failures;
     ++failures_in_a_row_;
     last_failure_ = verdict.detail;
-    spdlog::warn("warning: {} for {}: {}", verdict.status, summarize(task.workload),
-                 describe_schedule(plan));
-    spdlog::debug("{}", verdict.detail);
+    logging::warn("warning: {} for {}: {}", verdict.status, summarize(task.workload),
+                  describe_schedule(plan));
+    logging::debug("{}", verdict.detail);
   }
 
   /// Returns how many trials got a verdict.

@@ -40,7 +40,7 @@ class Rating:
 
 def run_llvm(tool: str, flags: list[str], text: str) -> str:
     return subprocess.check_output(
-        [f"llvm-{tool}-22", *flags], input=text, text=True, stderr=subprocess.DEVNULL
+        [f"llvm-{tool}", *flags], input=text, text=True, stderr=subprocess.DEVNULL
     )
 
 

@@ -7,7 +7,6 @@
 #include <llvm/Object/ObjectFile.h>
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/FileSystem.h>
-#include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,6 +16,7 @@
 #include <tuple>
 #include <utility>
 
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -171,7 +171,7 @@ void KernelCache::store(const std::string& key, const std::string& object) {
   } catch (const UserError& error) {
     static bool has_warned = false;
     if (!std::exchange(has_warned, true))
-      spdlog::warn("warning: kernels will not be cached: {}", error.what());
+      logging::warn("warning: kernels will not be cached: {}", error.what());
     options_.folder.clear();
   }
 }

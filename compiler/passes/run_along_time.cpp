@@ -55,7 +55,7 @@ Values timed_inputs(const Graph& graph, const Node& node) {
 }
 
 /// Nodes that make `last` of `first`, and of nothing else that runs along time.
-struct Chain {
+struct TimeChain {
   Value first;
   Value last;
   /// Its positions for each of `first`. In the order of the graph.
@@ -71,11 +71,11 @@ class ChainFinder {
   explicit ChainFinder(const Graph& graph) : graph_(graph) {}
 
   /// By their last nodes.
-  std::map<Value, Chain> find() const {
-    std::map<Value, Chain> chains;
+  std::map<Value, TimeChain> find() const {
+    std::map<Value, TimeChain> chains;
     for (Value last{graph_.size() - 1}; last.id >= 0; --last.id) {
       if (is_huge(last) || !is_local(last) || !is_huge(graph_[last].inputs[0])) continue;
-      if (std::optional<Chain> chain = chain_to(last)) {
+      if (std::optional<TimeChain> chain = chain_to(last)) {
         last = (chains[last] = *std::move(chain)).first;
         ++last.id;
       }
@@ -90,7 +90,7 @@ class ChainFinder {
   }
 
   /// It goes back for as long as tensors are huge, and on until they come from a single one.
-  std::optional<Chain> chain_to(Value last) const {
+  std::optional<TimeChain> chain_to(Value last) const {
     std::set<Value> members;
     std::set<Value> open = {last};
     do {
@@ -105,7 +105,7 @@ class ChainFinder {
     } while (open.size() > 1 || (!open.empty() && is_huge(*open.begin())));
     if (open.empty()) return std::nullopt;
 
-    Chain chain{*open.begin(), last, {{*open.begin(), 1}}};
+    TimeChain chain{*open.begin(), last, {{*open.begin(), 1}}};
     std::map<Value, int64_t> spoilt;
     for (const Value value : members) {
       const Node& node = graph_[value];
@@ -129,7 +129,7 @@ class ChainFinder {
 
 /// Every iteration takes a window of the same length, which holds its piece and the margins. Where
 /// a window touches an end of the input, the layers' own padding is right.
-std::optional<Value> run_in_pieces(Rewriter& rewriter, const Graph& graph, const Chain& chain) {
+std::optional<Value> run_in_pieces(Rewriter& rewriter, const Graph& graph, const TimeChain& chain) {
   Builder& builder = rewriter.builder();
   const Dim& length = graph[chain.first].type.shape[kTime];
   const Split pieces =
@@ -174,7 +174,7 @@ std::optional<Value> run_in_pieces(Rewriter& rewriter, const Graph& graph, const
 Graph run_along_time(const Graph& graph, const PassSettings& settings) {
   // Calibration cannot look into a loop.
   if (settings.find_recipe || settings.find_wide_nodes) return graph;
-  const std::map<Value, Chain> chains = ChainFinder(graph).find();
+  const std::map<Value, TimeChain> chains = ChainFinder(graph).find();
   if (chains.empty()) return graph;
   return Rewriter::run(graph, [&](Rewriter& rewriter, Value old) {
     return chains.contains(old) ? run_in_pieces(rewriter, graph, chains.at(old)) : std::nullopt;

@@ -13,11 +13,24 @@
 
 namespace nncc {
 
-/// The inputs that take pixels. The mean and the deviation are for all channels, or one for each.
-struct PixelInputs {
-  std::map<std::string, op::PixelFormat> formats;
+/// What a model's pictures hold, and how they are made from frames or photos.
+struct PictureSettings {
+  /// For all channels, or one for each.
   std::vector<double> mean = {0};
   std::vector<double> deviation = {1};
+  bool is_bgr = false;
+  op::YuvCoding coding = op::YuvCoding::Bt601;
+  op::Framing framing;
+
+  bool scales() const { return mean != std::vector{0.0} || deviation != std::vector{1.0}; }
+};
+
+/// The inputs that take pixels.
+struct PixelInputs {
+  std::map<std::string, op::PixelFormat> formats;
+  PictureSettings pictures;
+  /// The height and width of their frames, or empty if those are the model's own.
+  Shape frame;
 };
 
 /// What weights may be stored as.

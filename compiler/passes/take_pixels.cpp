@@ -23,19 +23,55 @@ Tensor per_channel(std::string_view flag, std::vector<double> values, int64_t ch
   return Tensor::of_reals(DType::Float64, {channels}, values);
 }
 
-Value convert(Builder& builder, const op::Input& input, op::PixelFormat format,
-              const PixelInputs& pixels) {
+/// `sizes` are those of the model's picture, with its channels last.
+op::FromPixels conversion_to(const Shape& sizes, op::PixelFormat format,
+                             const PixelInputs& pixels) {
+  const auto& [mean, deviation, is_bgr, coding, framing] = pixels.pictures;
+  const int64_t channels = sizes[3].value();
+  op::FromPixels conversion{format,
+                            per_channel("--mean", mean, channels),
+                            per_channel("--std", deviation, channels),
+                            is_bgr,
+                            coding,
+                            framing};
+  if (pixels.frame.empty()) return conversion;
+  if (!sizes[1].is_constant() || !sizes[2].is_constant()) {
+    throw UserError("--frame resizes to one size, and the model's height or width is a range",
+                    "leave out --frame, or fix them with --shape");
+  }
+  const Shape own = {sizes[1], sizes[2]};
+  if (pixels.frame != own || framing.turns != 0) conversion.size = {own[0].value(), own[1].value()};
+  return conversion;
+}
+
+/// The first has the name of the model's input.
+Values add_planes(Builder& builder, const std::string& name, const Shape& sizes,
+                  op::PixelFormat format, const PixelInputs& pixels) {
+  Shape frame = pixels.frame;
+  if (frame.empty()) {
+    frame = {sizes[1], sizes[2]};
+    if (pixels.pictures.framing.turns % 2 == 1) std::swap(frame[0], frame[1]);
+  }
+  Values planes;
+  for (const op::Plane& plane : layout_of(format).planes) {
+    const Dim bytes = Formula::of({"pixel_stride", plane.bytes, plane.most_bytes});
+    planes.push_back(
+        builder.input(name + std::string(plane.suffix),
+                      {DType::UInt8, plane_sizes(plane, sizes[0], frame[0], frame[1], bytes)}));
+  }
+  return planes;
+}
+
+Value take_picture(Builder& builder, const op::Input& input, op::PixelFormat format,
+                   const PixelInputs& pixels) {
   const DType dtype = input.type.dtype;
-  const bool is_unscaled = pixels.mean == std::vector{0.0} && pixels.deviation == std::vector{1.0};
-  require(is_float(dtype) || (dtype == DType::UInt8 && is_unscaled),
+  require(is_float(dtype) || (dtype == DType::UInt8 && !pixels.pictures.scales()),
           "it is {}, and pixels become floats, or uint8 without --mean and --std", name_of(dtype));
   Shape sizes = input.type.shape;
   const bool is_planar = has_channels_first(sizes);
   if (is_planar) sizes = permuted(sizes, {0, 2, 3, 1});
-  const int64_t channels = std::exchange(sizes[3], bytes_per_pixel(format)).value();
-  Value image = builder.add(op::FromPixels{format, per_channel("--mean", pixels.mean, channels),
-                                           per_channel("--std", pixels.deviation, channels)},
-                            {builder.input(input.name, {DType::UInt8, sizes})});
+  Value image = builder.add(conversion_to(sizes, format, pixels),
+                            add_planes(builder, input.name, sizes, format, pixels));
   if (!is_float(dtype)) image = builder.apply(ScalarOp::Round, {image});
   image = builder.cast(image, dtype);
   return is_planar ? builder.transpose(image, {0, 3, 1, 2}) : image;
@@ -50,7 +86,7 @@ Graph take_pixels(const Graph& graph, const PassSettings& settings) {
     const auto* input = graph[old].as<op::Input>();
     if (input == nullptr || !formats.contains(input->name)) return std::nullopt;
     return in_context("--image " + in_quotes(input->name), [&] {
-      return convert(rewriter.builder(), *input, formats.at(input->name), settings.pixels);
+      return take_picture(rewriter.builder(), *input, formats.at(input->name), settings.pixels);
     });
   });
 }

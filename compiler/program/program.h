@@ -40,9 +40,11 @@ struct Port {
   std::string name;
   TensorType type;
   std::optional<Quantization> quantization;
-  /// Of an image, whose rows the caller may pad.
+  /// Of a plane of an image, whose rows the caller may pad.
   std::optional<op::PixelFormat> pixel_format;
   std::vector<std::string> labels;
+  /// Of the first plane.
+  std::optional<op::FromPixels> conversion;
 };
 
 /// An input and an output of the graph that stay in the context, in one buffer.

@@ -284,32 +284,47 @@ class ProgramBuilder {
             Layout::strided(node.type.dtype, sizes, input.layout.strides)};
   }
 
-  /// A convolution converts pixels as it pads them, so for one the view stands for floats that are
-  /// not there. Any other reader gets a converted copy.
+  /// A convolution converts plain pixels as it pads them, so for one the view stands for floats
+  /// that are not there. Anything else takes a kernel.
   View view_pixels(Value value, const op::FromPixels& conversion) {
     const Node& node = graph_[value];
-    const Value source = node.inputs[0];
-    require(graph_[source].as<op::Input>() != nullptr && uses_.only_consumer(source) == value,
-            "from_pixels must be the only reader of an input");
-    View view = views_[source.id];
-    program_.inputs[program_.buffers[view.buffer].port].pixel_format = conversion.format;
-    view.layout = Layout::dense(node.type.dtype, node.type.shape);
-    if (const std::optional<Value> reader = uses_.only_consumer(value);
-        reader && joining_ == Joining::Any) {
-      const auto* conv = graph_[*reader].as<op::Conv>();
-      if (conv != nullptr && conv->groups == 1 && graph_[*reader].inputs[1] != value) return view;
+    std::vector<View> planes;
+    for (const Value source : node.inputs) {
+      require(graph_[source].as<op::Input>() != nullptr && uses_.only_consumer(source) == value,
+              "from_pixels must be the only reader of its inputs");
+      planes.push_back(views_[source.id]);
+      program_.inputs[port_of(planes.back())].pixel_format = conversion.format;
     }
-    Kernel copy = make_copy(value, view, program_.add_buffer(node.type));
-    copy.workload.kind = Workload::Kind::Pixels;
-    convert_pixels_in(copy, conversion);
-    return emit(std::move(copy));
+    program_.inputs[port_of(planes[0])].conversion = conversion;
+    if (conversion.is_direct()) planes[0].layout = Layout::dense(node.type.dtype, node.type.shape);
+    if (const std::optional<Value> reader = uses_.only_consumer(value);
+        reader && conversion.is_direct() && joining_ == Joining::Any) {
+      const auto* conv = graph_[*reader].as<op::Conv>();
+      if (conv != nullptr && conv->groups == 1 && graph_[*reader].inputs[1] != value)
+        return planes[0];
+    }
+    Kernel kernel = make_copy(value, planes[0], program_.add_buffer(node.type));
+    kernel.workload.kind = Workload::Kind::Pixels;
+    if (!conversion.is_direct())
+      kernel.workload.computation = conversion.lower(graph_.types_of(node.inputs), node.type);
+    for (const View& plane : std::span(planes).subspan(1)) add_operand(kernel, plane);
+    convert_pixels_in(kernel, conversion);
+    return emit(std::move(kernel));
+  }
+
+  int64_t port_of(const View& view) const { return program_.buffers[view.buffer].port; }
+
+  static void add_operand(Kernel& kernel, const View& view) {
+    kernel.operands.push_back(view);
+    kernel.workload.operands.push_back({view.layout});
   }
 
   void convert_pixels_in(Kernel& kernel, const op::FromPixels& conversion) {
-    const int64_t port = program_.buffers[kernel.operands[0].buffer].port;
-    kernel.operands.push_back(
-        program_.add_buffer({DType::Int32, {}}, {.home = Buffer::Home::RowPadding, .port = port}));
-    kernel.workload.operands.push_back({kernel.operands.back().layout});
+    for (size_t plane = 0; plane < conversion.layout().planes.size(); ++plane) {
+      const Buffer padding{.home = Buffer::Home::RowPadding,
+                           .port = port_of(kernel.operands[plane])};
+      add_operand(kernel, program_.add_buffer({DType::Int32, {}}, padding));
+    }
     kernel.workload.pixels = conversion;
   }
 

@@ -57,8 +57,8 @@ struct Workload {
   int64_t anchor_operands = 0;
   std::vector<Operand> operands;
   Layout result;
-  /// If set, the first operand has the layout that this gives, but its memory holds the pixels. The
-  /// last one is then the int32 count of bytes between their rows.
+  /// If set, the first operands are its planes, and the last ones the int32 counts of bytes between
+  /// their rows. If it is direct, the plane claims the layout of the floats that it stands for.
   std::optional<op::FromPixels> pixels;
   /// Of the kinds that have an expression.
   te::Computation computation;

@@ -18,13 +18,13 @@ double scale_of(const Builder& builder, const Encoding& encoding) {
   return reals_of(builder, encoding.scale)[0];
 }
 
-Value requantize(Builder& builder, const Stored& x, const Destination& to) {
+Value lite_requantize(Builder& builder, const Stored& x, const Destination& to) {
   const double factor = scale_of(builder, x.encoding) / scale_of(builder, to.encoding);
   return finish_in_fixed_point(builder, centred(builder, x, DType::Int32), {FixedPoint::of(factor)},
                                to);
 }
 
-Value finish_product(Builder& builder, const Sums& sums, const Destination& to) {
+Value lite_finish_product(Builder& builder, const Sums& sums, const Destination& to) {
   const double left = reals_of(builder, sums.left_scale)[0];
   std::vector<double> factors = reals_of(builder, sums.right_scale);
   for (double& factor : factors) factor = left * factor / scale_of(builder, to.encoding);
@@ -39,8 +39,8 @@ Value finish_product(Builder& builder, const Sums& sums, const Destination& to) 
   return finish_in_fixed_point(builder, sums.integers, fixed, to);
 }
 
-Value combine(Builder& builder, ScalarOp op, const Stored& a, const Stored& b,
-              const Destination& to) {
+Value lite_combine(Builder& builder, ScalarOp op, const Stored& a, const Stored& b,
+                   const Destination& to) {
   const double left = scale_of(builder, a.encoding);
   const double right = scale_of(builder, b.encoding);
   const double result = scale_of(builder, to.encoding);
@@ -63,7 +63,8 @@ Value combine(Builder& builder, ScalarOp op, const Stored& a, const Stored& b,
 }
 
 /// The integers are averaged as they are, with no regard to their zero point.
-Value average_pool(Builder& builder, const op::Pool& pool, const Stored& x, const Destination& to) {
+Value lite_average_pool(Builder& builder, const op::Pool& pool, const Stored& x,
+                        const Destination& to) {
   if (x.encoding != to.encoding || pool.kind != op::PoolKind::Average)
     return kFloatArithmetic.average_pool(builder, pool, x, to);
   const auto [sums, taps] = sum_windows(builder, pool, x.integers);
@@ -97,6 +98,7 @@ Value finish_in_fixed_point(Builder& builder, Value x, const std::vector<FixedPo
   return builder.cast(y, dtype);
 }
 
-const Arithmetic kLiteArithmetic = {requantize, finish_product, combine, average_pool};
+const Arithmetic kLiteArithmetic = {lite_requantize, lite_finish_product, lite_combine,
+                                    lite_average_pool};
 
 }  // namespace nncc::quantization

@@ -9,7 +9,7 @@
 namespace nncc {
 namespace {
 
-constexpr std::array<std::string_view, 14> kNames = {
+constexpr std::array<std::string_view, 14> kTypeNames = {
     "index",  "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",
     "uint16", "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
 
@@ -24,7 +24,7 @@ struct ShortFormat {
 
 }  // namespace
 
-std::string_view name_of(DType dtype) { return kNames.at(static_cast<size_t>(dtype)); }
+std::string_view name_of(DType dtype) { return kTypeNames.at(static_cast<size_t>(dtype)); }
 
 DType signed_integer_of(int64_t bytes) {
   constexpr std::array kTypes = {DType::Int8, DType::Int16, DType::Int32, DType::Int64};
@@ -32,8 +32,8 @@ DType signed_integer_of(int64_t bytes) {
 }
 
 std::optional<DType> dtype_named(std::string_view name) {
-  for (size_t i = 1; i < kNames.size(); ++i) {
-    if (kNames[i] == name) return static_cast<DType>(i);
+  for (size_t i = 1; i < kTypeNames.size(); ++i) {
+    if (kTypeNames[i] == name) return static_cast<DType>(i);
   }
   return std::nullopt;
 }

@@ -1,7 +1,5 @@
 #include "driver/calibration/eight_bits.h"
 
-#include <spdlog/spdlog.h>
-
 #include <ranges>
 
 #include "compiler/ir/text.h"
@@ -15,6 +13,7 @@
 #include "driver/calibration/sensitivity.h"
 #include "driver/progress.h"
 #include "schedules/machine/multiply_units.h"
+#include "support/log.h"
 
 namespace nncc {
 namespace {
@@ -199,7 +198,7 @@ class Calibrator {
       constexpr double kMostExcess = 1.2;
       if (measure() <= kMostExcess * summary_.max_error) return summary_.error;
     } catch (const UserError& overflow) {
-      spdlog::debug("{}", overflow.what());
+      logging::debug("{}", overflow.what());
     }
     recipe_.allows_halves = false;
     return measure();
@@ -248,7 +247,7 @@ Findings calibrate_eight_bits(const Graph& graph, const PassTarget& common,
   KernelCache cache(settings.cache);
   const std::string key = cache_key(graph, samples, max_error, settings);
   if (const std::optional<std::string> known = cache.find(key)) {
-    spdlog::debug("the calibration is from the cache");
+    logging::debug("the calibration is from the cache");
     return findings_from_bytes(*known);
   }
   Findings findings = Calibrator(graph, common, samples, settings).find(max_error);

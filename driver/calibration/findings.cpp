@@ -1,7 +1,6 @@
 #include "driver/calibration/findings.h"
 
-#include <spdlog/spdlog.h>
-
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -72,25 +71,26 @@ void log_summary(const QuantizationSummary& summary) {
   std::map<LayerFinding::Outcome, std::vector<std::string>> titles;
   for (const LayerFinding& layer : summary.layers) titles[layer.outcome].push_back(layer.title);
   if (summary.layers.empty()) {
-    spdlog::warn("warning: --precision=int8 changes nothing: the model has no float layers");
+    logging::warn("warning: --precision=int8 changes nothing: the model has no float layers");
   } else if (!titles.contains(Bytes)) {
-    spdlog::warn("warning: --precision=int8 makes no layer 8-bit");
+    logging::warn("warning: --precision=int8 makes no layer 8-bit");
   } else {
-    spdlog::info("note: {} of {} layers are 8-bit, calibrated on {} samples", titles[Bytes].size(),
-                 summary.layers.size(), summary.calibrated_samples);
-    spdlog::info("note: on {} other samples, the error is {:.3f} of the RMS of {} (--max-error {})",
-                 summary.checked_samples, summary.error, summary.quantity, summary.max_error);
-    spdlog::info("note: on {}, that is {:.1f} times as fast as float32, by nncc's estimate",
-                 summary.cpu, summary.gain);
+    logging::info("note: {} of {} layers are 8-bit, calibrated on {} samples", titles[Bytes].size(),
+                  summary.layers.size(), summary.calibrated_samples);
+    logging::info(
+        "note: on {} other samples, the error is {:.3f} of the RMS of {} (--max-error {})",
+        summary.checked_samples, summary.error, summary.quantity, summary.max_error);
+    logging::info("note: on {}, that is {:.1f} times as fast as float32, by nncc's estimate",
+                  summary.cpu, summary.gain);
   }
   titles.erase(Bytes);
   for (const auto& [outcome, names] : titles) {
     constexpr size_t kMostNames = 3;
-    spdlog::info(
+    logging::info(
         "note: {} float, since {}: {}",
         names.size() == 1 ? "1 layer stays" : fmt::format("{} layers stay", names.size()),
         describe(outcome),
-        list_names(names, spdlog::should_log(spdlog::level::debug) ? names.size() : kMostNames));
+        list_names(names, logging::shows(logging::Level::Debug) ? names.size() : kMostNames));
   }
 }
 

@@ -1,12 +1,11 @@
 #include "driver/calibration/samples.h"
 
-#include <spdlog/spdlog.h>
-
 #include <cmath>
 
 #include "driver/data/inputs.h"
 #include "driver/data/picture_files.h"
 #include "driver/progress.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -65,8 +64,8 @@ std::vector<NamedTensors> read_stacked_arrays(const Path& file, const Graph& gra
 /// It keeps the samples of the file that it has read last.
 class SampleReader {
  public:
-  SampleReader(ImportOptions import, bool takes_bgr, Graph graph)
-      : import_(std::move(import)), takes_bgr_(takes_bgr), graph_(std::move(graph)) {}
+  SampleReader(ImportOptions import, Graph graph)
+      : import_(std::move(import)), graph_(std::move(graph)) {}
 
   const std::vector<Sample>& read(const Path& file) {
     if (file == last_file_) return samples_;
@@ -82,17 +81,15 @@ class SampleReader {
 
  private:
   NamedTensors read_picture(const Path& file) {
-    const std::vector<op::Input> inputs = inputs_to_feed(graph_);
-    require(inputs.size() == 1, "a picture is one input, and the model has {}; use .npz files",
-            inputs.size());
+    const size_t inputs = models_own_inputs(graph_).size();
+    require(inputs == 1, "a picture is one input, and the model has {}; use .npz files", inputs);
     NamedTensors feeds;
-    const std::string note = feed_photo("", read_photo(file), inputs, import_, takes_bgr_, feeds);
-    if (!note.empty() && notes_.insert(note).second) spdlog::info("{}", note);
+    const std::string note = feed_photo("", read_photo(file), graph_, import_, feeds).note;
+    if (!note.empty() && notes_.insert(note).second) logging::info("{}", note);
     return feeds;
   }
 
   ImportOptions import_;
-  bool takes_bgr_;
   Graph graph_;
   std::set<std::string> notes_;
   Path last_file_;
@@ -143,9 +140,8 @@ std::vector<Path> list_samples(const Path& path) {
   return files;
 }
 
-Samples open_samples(const Path& path, const ImportOptions& import, bool takes_bgr,
-                     const Graph& graph) {
-  const auto reader = std::make_shared<SampleReader>(import, takes_bgr, graph);
+Samples open_samples(const Path& path, const ImportOptions& import, const Graph& graph) {
+  const auto reader = std::make_shared<SampleReader>(import, graph);
   std::vector<std::pair<Path, size_t>> places;
   for (const Path& file : list_samples(path)) {
     const size_t count = names_arrays(file) ? reader->read(file).size() : 1;
@@ -195,10 +191,10 @@ Samples telling_samples(const Samples& samples) {
         "give about 100 inputs like those that the model will meet");
   }
   if (count < kEnoughSamples) {
-    spdlog::warn(
+    logging::warn(
         "warning: {}, which may not show all that the model will meet; about 100 are better", text);
   } else if (count < samples.count) {
-    spdlog::info("note: {}; those are left out", text);
+    logging::info("note: {}; those are left out", text);
   }
   return {count, [read = samples.read, kept](int64_t index) { return read(kept.at(index)); }, all};
 }

@@ -11,8 +11,7 @@ std::vector<Path> list_samples(const Path& path);
 
 /// The inputs of one run for each picture or file. Arrays may also hold many runs' inputs, stacked
 /// along their first axis.
-Samples open_samples(const Path& path, const ImportOptions& import, bool takes_bgr,
-                     const Graph& graph);
+Samples open_samples(const Path& path, const ImportOptions& import, const Graph& graph);
 
 /// Without those that are constant, or repeat another, and with a digest. Throws a UserError if too
 /// few are left to find ranges from, or if one has a NaN.

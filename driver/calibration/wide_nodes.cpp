@@ -1,7 +1,5 @@
 #include "driver/calibration/wide_nodes.h"
 
-#include <spdlog/spdlog.h>
-
 #include <cmath>
 #include <ranges>
 
@@ -11,6 +9,7 @@
 #include "driver/calibration/errors.h"
 #include "driver/calibration/trials.h"
 #include "driver/progress.h"
+#include "support/log.h"
 
 namespace nncc {
 namespace {
@@ -53,10 +52,10 @@ struct Part {
   double share = 0;
 };
 
-class Calibrator {
+class WideNodeSearch {
  public:
-  Calibrator(const Graph& graph, const PassSettings& narrowing, const Calibration& calibration,
-             const CompileSettings& settings)
+  WideNodeSearch(const Graph& graph, const PassSettings& narrowing, const Calibration& calibration,
+                 const CompileSettings& settings)
       : graph_(numbered(graph)),
         narrowing_(narrowing),
         settings_(settings),
@@ -66,8 +65,8 @@ class Calibrator {
     Nodes wide = find_out_of_range();
     double error = error_with(wide, samples_.count);
     if (max_error && error > *max_error) error = widen_until(*max_error, wide);
-    spdlog::info("note: on {} sample{}, float16 changes the outputs by {:.1e} of their RMS",
-                 samples_.count, samples_.count == 1 ? "" : "s", error);
+    logging::info("note: on {} sample{}, float16 changes the outputs by {:.1e} of their RMS",
+                  samples_.count, samples_.count == 1 ? "" : "s", error);
     return wide;
   }
 
@@ -153,8 +152,8 @@ class Calibrator {
       Nodes tried = with_parts(wide, {&parts[i], 1});
       const double left = error_with(tried, kMostSamplesInSearch);
       parts[i].share = left * left < all ? 1 - left * left / all : 0;
-      spdlog::debug("part {} of {} has {:.0f}% of the error", i + 1, parts.size(),
-                    100 * parts[i].share);
+      logging::debug("part {} of {} has {:.0f}% of the error", i + 1, parts.size(),
+                     100 * parts[i].share);
       progress(static_cast<int64_t>(i) + 1, std::ssize(parts));
     }
     std::ranges::stable_sort(parts, {},
@@ -184,7 +183,7 @@ class Calibrator {
 
 std::set<Value> find_wide_nodes(const Graph& graph, const PassSettings& narrowing,
                                 const Calibration& calibration, const CompileSettings& settings) {
-  return Calibrator(graph, narrowing, calibration, settings).find(calibration.max_error);
+  return WideNodeSearch(graph, narrowing, calibration, settings).find(calibration.max_error);
 }
 
 }  // namespace nncc

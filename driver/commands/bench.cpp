@@ -1,5 +1,3 @@
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -10,6 +8,7 @@
 #include "driver/feeds.h"
 #include "driver/report/report.h"
 #include "driver/table.h"
+#include "support/log.h"
 
 namespace nncc {
 namespace {
@@ -65,13 +64,14 @@ void print_profile(const ScheduledProgram& scheduled, const std::vector<double>&
 }  // namespace
 
 ExitStatus bench_command(const Options& options) {
+  options.device().check_can_start(options.target);
   FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
   const Compilation compilation =
       compile(std::move(model.graph), options.target, options.compile_settings());
   ModelRunner runner(compilation, options.device(), options.weights);
   const int64_t threads = runner.open(options.threads);
   if (options.device().is_emulated())
-    spdlog::warn("warning: times under qemu say nothing about a real CPU");
+    logging::warn("warning: times under qemu say nothing about a real CPU");
   runner.set_inputs(model.inputs);
   runner.run();
   // That run has moved the state on.
@@ -87,8 +87,8 @@ ExitStatus bench_command(const Options& options) {
       runner.time_runs(runs_within(kMeasuredSeconds, warm, least, kMostRuns));
   watch.note(runner.measure_pace());
   if (watch.is_throttled() && !options.device().is_emulated()) {
-    spdlog::warn("warning: {} throttles: its clock fell to {:.0f}% during the measurement",
-                 options.device().name(), watch.percent());
+    logging::warn("warning: {} throttles: its clock fell to {:.0f}% during the measurement",
+                  options.device().name(), watch.percent());
   }
   if (options.profile || !options.report.empty()) {
     const ScheduledProgram& scheduled = compilation.scheduled;

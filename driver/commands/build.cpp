@@ -1,3 +1,4 @@
+#include "devices/device.h"
 #include "driver/commands/commands.h"
 #include "driver/compilation.h"
 #include "driver/outputs.h"
@@ -80,9 +81,21 @@ void print_paths(const PackageFiles& files, const Path& folder) {
   fmt::print("{}", to_json_text(paths));
 }
 
+void check_can_be_loaded(const Target& least) {
+  const std::string hint = "nncc.build, if it is for another machine";
+  if (least.format() != ObjectFormat::Elf)
+    throw UserError(fmt::format("code for {} cannot be loaded here", least.triple), hint);
+  try {
+    Device().check_can_start(least);
+  } catch (const UserError& error) {
+    throw UserError(error.what(), hint);
+  }
+}
+
 }  // namespace
 
 ExitStatus build_command(const Options& options) {
+  if (options.is_loaded_here) check_can_be_loaded(options.platforms[0].back());
   std::set<Path> sources;
   Graph graph = [&] {
     const ReadRecorder recorder(sources);

@@ -1,5 +1,3 @@
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <unordered_set>
 
@@ -7,6 +5,7 @@
 #include "driver/outputs.h"
 #include "driver/table.h"
 #include "driver/tuning_logs.h"
+#include "support/log.h"
 #include "support/text.h"
 #include "tuner/log_file.h"
 
@@ -40,7 +39,7 @@ ExitStatus write_lines(const Options& options, const std::function<bool(const Re
   } else {
     write_output(new_log_file(options.new_log), text);
   }
-  spdlog::info("kept {} of {} records", seen.size(), total);
+  logging::info("kept {} of {} records", seen.size(), total);
   return ExitStatus::Done;
 }
 
@@ -48,7 +47,7 @@ ExitStatus write_lines(const Options& options, const std::function<bool(const Re
 
 ExitStatus log_show_command(const Options& options) {
   const History history = History::read(given_logs(options));
-  if (history.settings().empty()) spdlog::info("note: there are no records");
+  if (history.settings().empty()) logging::info("note: there are no records");
   for (const auto& [setting, workloads] : history.settings()) {
     Rows rows = {{"tried", "rejected", "ms", "speedup", "workload", "best schedule"}};
     for (const auto& [key, standings] : workloads) {

@@ -39,7 +39,11 @@ std::string flags_for_worker(const Options& options, const Target& target) {
 std::string build_command_line(const Options& options, const TunedModel& model) {
   std::set<std::string> dropped = {"--time",   "--trials", "--feed",
                                    "--device", "--report", "--cluster"};
-  if (options.import.images.empty()) dropped.insert({"--mean", "--std"});
+  // These may be only for the photos of --feed.
+  const bool has_pictures = !options.import.images.empty() || !options.calibration.empty();
+  if (!has_pictures) dropped.insert({"--mean", "--std", "--rotate"});
+  if (options.import.frame.empty() && options.calibration.empty())
+    dropped.insert({"--fit", "--fill"});
   const std::string decided = options.cluster.empty()
                                   ? options.devices_flags
                                   : flags_for_worker(options, model.tuned.target);
@@ -49,7 +53,8 @@ std::string build_command_line(const Options& options, const TunedModel& model) 
     const std::string flag = argument.substr(0, argument.find('='));
     const bool is_replaced = !decided.empty() && flag.ends_with("-mcpu");
     if (!dropped.contains(flag) && !is_replaced) {
-      if (flag != "--estimate" && flag != "--bgr") line += " " + shell_word(argument);
+      if (flag != "--estimate" && (flag != "--bgr" || has_pictures))
+        line += " " + shell_word(argument);
     } else if (flag == argument) {
       ++i;
     }

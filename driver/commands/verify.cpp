@@ -154,6 +154,7 @@ bool verify_against_evaluator(const FedModel& model, const Compilation& compilat
 }  // namespace
 
 ExitStatus verify_command(const Options& options) {
+  options.device().check_can_start(options.target);
   FedModel model = import_with_feeds(options, WithoutFeed::UseRandomData);
   std::vector<std::optional<Tensor>> expected;
   if (!options.expect.empty()) expected = read_expected(options.expect, model.graph.outputs);

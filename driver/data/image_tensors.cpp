@@ -35,11 +35,6 @@ double of_channel(const std::vector<double>& values, int64_t channel) {
   return values[values.size() == 1 ? 0 : channel];
 }
 
-/// BT.601, as for camera frames.
-double brightness(const Picture& picture, int64_t y, int64_t x) {
-  return 0.299 * picture.at(y, x, 0) + 0.587 * picture.at(y, x, 1) + 0.114 * picture.at(y, x, 2);
-}
-
 /// What an input of integers holds for a pixel's `value`.
 double stored_value(double value, bool is_deep, DType dtype,
                     const std::optional<Quantization>& quantization) {
@@ -52,14 +47,6 @@ double stored_value(double value, bool is_deep, DType dtype,
   return std::round(value * Picture::kSamplesPerLevel) + (dtype == DType::Int16 ? INT16_MIN : 0);
 }
 
-std::array<double, Picture::kChannels> colour_of_class(int64_t index) {
-  if (index == 0) return {};
-  // The golden angle keeps the hues of neighbouring classes apart.
-  const double hue = 2.39996 * static_cast<double>(index);
-  return {150 + 100 * std::cos(hue), 150 + 100 * std::cos(hue - 2.094),
-          150 + 100 * std::cos(hue + 2.094)};
-}
-
 /// pixel = value * scale + offset, by channel.
 struct Scaling {
   std::vector<double> scale;
@@ -68,7 +55,7 @@ struct Scaling {
 };
 
 /// No file says what range an output has. Models overshoot theirs a little.
-Scaling guess_scaling(std::span<const double> values, const PhotoConversion& conversion) {
+Scaling guess_scaling(std::span<const double> values, const PictureSettings& settings) {
   double least = 0;
   double most = 0;
   for (const double value : values) {
@@ -77,8 +64,8 @@ Scaling guess_scaling(std::span<const double> values, const PhotoConversion& con
   }
   if (least > -0.3 && most < 1.5) return {{kWhite}, {0}, "values from 0 to 1"};
   if (least > -1.3 && most < 1.3) return {{kWhite / 2}, {kWhite / 2}, "values from -1 to 1"};
-  if (most < 10 && std::ranges::min(conversion.deviation) > 1)
-    return {conversion.deviation, conversion.mean, "--mean and --std undone"};
+  if (most < 10 && std::ranges::min(settings.deviation) > 1)
+    return {settings.deviation, settings.mean, "--mean and --std undone"};
   return {{1}, {0}, "values from 0 to 255"};
 }
 
@@ -95,46 +82,44 @@ std::optional<ImageAxes> image_axes(const Ints& sizes) {
   return std::nullopt;
 }
 
-Tensor to_input(const Picture& photo, const op::Input& input, const PhotoConversion& conversion) {
+std::pair<Ints, ImageAxes> sizes_for(const Picture& photo, const op::Input& input,
+                                     const op::Framing& framing) {
   const TensorType& type = input.type;
-  using op::PixelFormat;
-  Ints sizes = lowest_sizes(type.shape);
-  const auto axes = conversion.pixels ? axes_with_channels(type.rank(), true)
-                                      : image_axes(highest_sizes(type.shape));
+  const auto axes = image_axes(highest_sizes(type.shape));
   if (!axes || type.is_empty() || type.dtype == DType::Bool) {
     fail("it is {}, and a photo needs 1 or 3 channels before or after a height and a width",
          to_string(type));
   }
-  // Within its range, a size is the photo's.
-  for (const auto& [axis, size] :
-       {std::pair(axes->height, photo.height), {axes->width, photo.width}})
+  Ints sizes = lowest_sizes(type.shape);
+  Ints turned = {photo.height, photo.width};
+  if (framing.turns % 2 == 1) std::swap(turned[0], turned[1]);
+  for (const auto& [axis, size] : {std::pair(axes->height, turned[0]), {axes->width, turned[1]}})
     sizes[axis] = std::clamp<int64_t>(size, sizes[axis], type.shape[axis].highest());
-  const ImageLayout layout(sizes, *axes);
-  const bool scales = conversion.scales();
+  return {sizes, *axes};
+}
+
+Tensor to_input(const Picture& photo, const op::Input& input, const PictureSettings& settings) {
+  const TensorType& type = input.type;
+  const auto [sizes, axes] = sizes_for(photo, input, settings.framing);
+  const ImageLayout layout(sizes, axes);
+  const bool scales = settings.scales();
   std::optional<Quantization> quantization = scales ? input.quantization : std::nullopt;
   if (quantization && quantization->axis) quantization.reset();
   require(!scales || is_float(type.dtype) || quantization,
           "it is {}, which takes pixels without --mean and --std", name_of(type.dtype));
-  require(
-      !scales || layout.channels > 1 || conversion.mean.size() + conversion.deviation.size() == 2,
-      "it has one channel, so --mean and --std take one value each");
-  const bool is_reversed = conversion.is_bgr != (conversion.pixels == PixelFormat::Bgr ||
-                                                 conversion.pixels == PixelFormat::Bgra);
-  const Picture fitted = resized(photo, layout.height, layout.width);
+  require(!scales || layout.channels > 1 || settings.mean.size() + settings.deviation.size() == 2,
+          "it has one channel, so --mean and --std take one value each");
+  const Picture picture = fitted(photo, layout.height, layout.width, settings.framing);
   std::vector<double> values(product(sizes));
   for (int64_t i = 0; i < layout.count(); ++i) {
     const int64_t channel = i % layout.channels;
     const int64_t x = i / layout.channels % layout.width;
     const int64_t y = i / layout.channels / layout.width;
-    double value = kWhite;
-    if (layout.channels == 1) {
-      value = brightness(fitted, y, x);
-    } else if (channel < Picture::kChannels) {
-      value = fitted.at(y, x, is_reversed ? 2 - channel : channel);
-    }
+    double value = layout.channels == 1 ? picture.brightness(y, x)
+                                        : picture.at(y, x, settings.is_bgr ? 2 - channel : channel);
     if (scales) {
-      value = (value - of_channel(conversion.mean, channel)) /
-              of_channel(conversion.deviation, channel);
+      value =
+          (value - of_channel(settings.mean, channel)) / of_channel(settings.deviation, channel);
     }
     for (int64_t at = layout.offset(y, x, channel); at < std::ssize(values); at += layout.count())
       values[at] = stored_value(value, photo.is_deep, type.dtype, quantization);
@@ -148,7 +133,7 @@ bool looks_like_image(const Tensor& output) {
   return sizes.size() == 4 && sizes[2] >= kLeastSide && std::max(sizes[1], sizes[3]) >= kLeastSide;
 }
 
-Rendering to_picture(const Tensor& output, const PhotoConversion& conversion) {
+Rendering to_picture(const Tensor& output, const PictureSettings& settings) {
   Ints sizes = output.sizes();
   if (sizes.size() == 2) sizes.insert(sizes.begin(), 1);
   const int64_t rank = std::ssize(sizes);
@@ -161,20 +146,20 @@ Rendering to_picture(const Tensor& output, const PhotoConversion& conversion) {
   const bool holds_scores = layout.channels != 1 && layout.channels != Picture::kChannels;
   const Scaling scaling = output.dtype() == DType::Int8
                               ? Scaling{{1}, {128}, "values from -128 to 127"}
-                              : guess_scaling(std::span(values).first(layout.count()), conversion);
+                              : guess_scaling(std::span(values).first(layout.count()), settings);
   Rendering rendering{{layout.height, layout.width},
                       holds_classes || holds_scores ? "a colour for each class" : scaling.method};
   for (int64_t y = 0; y < layout.height; ++y) {
     for (int64_t x = 0; x < layout.width; ++x) {
       const auto value = [&](int64_t channel) { return values[layout.offset(y, x, channel)]; };
-      std::array<double, Picture::kChannels> colour{};
+      Colour colour{};
       if (holds_scores) {
         colour = colour_of_class(std::ranges::max(iota(0, layout.channels), {}, value));
       } else if (holds_classes) {
         colour = colour_of_class(static_cast<int64_t>(value(0)));
       } else {
         for (int64_t i = 0; i < Picture::kChannels; ++i) {
-          const int64_t channel = (conversion.is_bgr ? 2 - i : i) % layout.channels;
+          const int64_t channel = (settings.is_bgr ? 2 - i : i) % layout.channels;
           colour[i] = value(channel) * of_channel(scaling.scale, channel) +
                       of_channel(scaling.offset, channel);
         }

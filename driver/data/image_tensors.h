@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ops/leaves.h"
-#include "compiler/ops/pixels.h"
+#include "compiler/passes/settings.h"
 #include "driver/data/picture.h"
 
 /// Between pictures and a model's tensors.
@@ -16,21 +16,12 @@ struct ImageAxes {
 /// For three or four axes, with 1 or 3 channels before or after the height and width.
 std::optional<ImageAxes> image_axes(const Ints& sizes);
 
-struct PhotoConversion {
-  /// For all channels, or one for each.
-  std::vector<double> mean;
-  std::vector<double> deviation;
-  bool is_bgr = false;
-  /// Set if the input takes pixels, and so applies the mean and the deviation itself.
-  std::optional<op::PixelFormat> pixels;
+/// The sizes that an input takes for a photo. Within a range, they are those of the turned photo.
+std::pair<Ints, ImageAxes> sizes_for(const Picture& photo, const op::Input& input,
+                                     const op::Framing& framing);
 
-  bool scales() const {
-    return !pixels && (mean != std::vector{0.0} || deviation != std::vector{1.0});
-  }
-};
-
-/// Stretches the photo to the input's size, and repeats it over a batch.
-Tensor to_input(const Picture& photo, const op::Input& input, const PhotoConversion& conversion);
+/// Fits the photo to the input's size, and repeats it over a batch.
+Tensor to_input(const Picture& photo, const op::Input& input, const PictureSettings& settings);
 
 struct Rendering {
   Picture picture;
@@ -41,6 +32,6 @@ struct Rendering {
 /// Large enough in two axes that it is no list of boxes or features.
 bool looks_like_image(const Tensor& output);
 /// The first of a batch. More than three channels are scores of classes, each with its colour.
-Rendering to_picture(const Tensor& output, const PhotoConversion& conversion);
+Rendering to_picture(const Tensor& output, const PictureSettings& settings);
 
 }  // namespace nncc

@@ -1,5 +1,6 @@
 #include "driver/data/inputs.h"
 
+#include "driver/data/frames.h"
 #include "driver/data/image_tensors.h"
 #include "driver/data/named_files.h"
 #include "support/text.h"
@@ -38,6 +39,54 @@ Tensor take_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input
   return tensor;
 }
 
+FedPhoto seen_at(Picture picture, int64_t height, int64_t width, const op::Framing& framing) {
+  const runtime::Placement<int32_t> placement = placement_of(picture, height, width, framing);
+  return {std::move(picture), height, width, placement};
+}
+
+FedPhoto feed_as_frame(const Picture& photo, const FrameInput& input, NamedTensors& data) {
+  const op::FromPixels& conversion = input.conversion;
+  Picture frame = frame_of(photo, input);
+  data = encode_frame(frame, input);
+  if (conversion.size.empty()) {
+    if (conversion.framing.turns % 2 == 1) std::swap(frame.height, frame.width);
+    return seen_at(photo, frame.height, frame.width, conversion.framing);
+  }
+  const bool has_own_size = frame.height == photo.height && frame.width == photo.width;
+  FedPhoto fed =
+      seen_at(std::move(frame), conversion.size[0], conversion.size[1], conversion.framing);
+  if (!has_own_size)
+    fed.note = "note: a photo that does not have the size of --frame is resized and cropped to it";
+  return fed;
+}
+
+FedPhoto feed_as_tensor(const Picture& photo, const op::Input& input,
+                        const PictureSettings& settings, NamedTensors& data) {
+  data.emplace(input.name, to_input(photo, input, settings));
+  const auto [sizes, axes] = sizes_for(photo, input, settings.framing);
+  FedPhoto fed = seen_at(photo, sizes[axes.height], sizes[axes.width], settings.framing);
+  if (is_float(input.type.dtype) && !settings.scales()) {
+    fed.note = fmt::format(
+        "note: input {} gets pixels from 0 to 255{}; if the model was trained on another range, "
+        "give --mean and --std",
+        in_quotes(input.name), photo.is_deep ? ", which are the 16-bit values over 257" : "");
+  }
+  return fed;
+}
+
+/// Replaces each frame that is fed as one matrix by its planes.
+void split_frames(const Graph& graph, NamedTensors& feeds) {
+  const bool has_one_input = models_own_inputs(graph).size() == 1;
+  for (const auto& [name, input] : frame_inputs_of(graph)) {
+    const auto found = find_feed(feeds, input.planes[0], has_one_input);
+    if (found == feeds.end()) continue;
+    NamedTensors planes =
+        in_context("input " + in_quotes(name), [&] { return split_frame(found->second, input); });
+    if (!planes.empty()) feeds.erase(found);
+    feeds.merge(planes);
+  }
+}
+
 }  // namespace
 
 std::vector<op::Input> inputs_to_feed(const Graph& graph) {
@@ -46,9 +95,18 @@ std::vector<op::Input> inputs_to_feed(const Graph& graph) {
   return inputs;
 }
 
-std::string feed_photo(const std::string& name, const Picture& photo,
-                       const std::vector<op::Input>& inputs, const ImportOptions& import,
-                       bool takes_bgr, NamedTensors& feeds) {
+std::vector<op::Input> models_own_inputs(const Graph& graph) {
+  std::vector<op::Input> inputs = inputs_to_feed(graph);
+  for (const auto& [name, frame] : frame_inputs_of(graph)) {
+    for (const op::Input& plane : std::span(frame.planes).subspan(1))
+      std::erase_if(inputs, [&](const op::Input& input) { return input.name == plane.name; });
+  }
+  return inputs;
+}
+
+FedPhoto feed_photo(const std::string& name, const Picture& photo, const Graph& graph,
+                    const ImportOptions& import, NamedTensors& feeds) {
+  const std::vector<op::Input> inputs = models_own_inputs(graph);
   const auto input = std::ranges::find_if(
       inputs, [&](const op::Input& each) { return names_input(name, each.name); });
   if (input == inputs.end() || (name.empty() && inputs.size() > 1)) {
@@ -57,19 +115,16 @@ std::string feed_photo(const std::string& name, const Picture& photo,
     throw UserError("a photo needs the name of an input: " + list_names(names),
                     "--feed NAME=photo.jpg");
   }
-  PhotoConversion conversion{import.mean, import.deviation, takes_bgr};
-  for (const auto& [image, format] : import.images) {
-    if (names_input(image, input->name)) conversion.pixels = format;
-  }
-  const Tensor data = in_context("input " + in_quotes(input->name),
-                                 [&] { return to_input(photo, *input, conversion); });
-  if (!feeds.emplace(input->name, data).second)
-    throw UsageError(fmt::format("--feed gives {} twice", in_quotes(input->name)));
-  if (!is_float(data.dtype()) || conversion.scales()) return {};
-  return fmt::format(
-      "note: input {} gets pixels from 0 to 255{}; if the model was trained on another range, "
-      "give --mean and --std",
-      in_quotes(input->name), photo.is_deep ? ", which are the 16-bit values over 257" : "");
+  const std::map<std::string, FrameInput> frames = frame_inputs_of(graph);
+  NamedTensors data;
+  FedPhoto fed = in_context("input " + in_quotes(input->name), [&] {
+    return frames.contains(input->name) ? feed_as_frame(photo, frames.at(input->name), data)
+                                        : feed_as_tensor(photo, *input, import.pictures, data);
+  });
+  feeds.merge(data);
+  if (!data.empty())
+    throw UsageError(fmt::format("--feed gives {} twice", in_quotes(data.begin()->first)));
+  return fed;
 }
 
 NamedTensors::iterator find_feed(NamedTensors& feeds, const op::Input& input, bool is_only_input) {
@@ -81,6 +136,7 @@ NamedTensors::iterator find_feed(NamedTensors& feeds, const op::Input& input, bo
 }
 
 std::vector<Tensor> take_inputs(const Graph& graph, NamedTensors& feeds) {
+  split_frames(graph, feeds);
   const bool has_one_input = inputs_to_feed(graph).size() == 1;
   std::vector<Tensor> tensors;
   for (const op::Input& input : graph.inputs()) {

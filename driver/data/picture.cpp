@@ -30,14 +30,69 @@ std::vector<uint16_t> resized_axis(const std::vector<uint16_t>& samples, int64_t
   return result;
 }
 
-}  // namespace
-
 Picture resized(const Picture& picture, int64_t height, int64_t width) {
   if (picture.height == height && picture.width == width) return picture;
   const std::vector<uint16_t> rows =
       resized_axis(picture.samples, picture.height, picture.width, width, Picture::kChannels);
   return {height, width, picture.is_deep,
           resized_axis(rows, 1, picture.height, height, width * Picture::kChannels)};
+}
+
+/// The part of the turned picture that a placement takes.
+Picture taken_part(const Picture& picture, const runtime::Placement<int32_t>& placement) {
+  const auto own = [](const runtime::AxisPlacement<int32_t>& axis, int64_t position) {
+    const int64_t turned = axis.frame_start + position;
+    return axis.is_reversed ? axis.frame_extent - 1 - turned : turned;
+  };
+  Picture part{placement.y.frame_size, placement.x.frame_size, picture.is_deep};
+  for (int64_t i = 0; i < part.height * part.width; ++i) {
+    int64_t y = own(placement.y, i / part.width);
+    int64_t x = own(placement.x, i % part.width);
+    if (placement.is_transposed) std::swap(x, y);
+    const auto pixel = picture.samples.begin() + (y * picture.width + x) * Picture::kChannels;
+    part.samples.insert(part.samples.end(), pixel, pixel + Picture::kChannels);
+  }
+  return part;
+}
+
+}  // namespace
+
+runtime::Placement<int32_t> placement_of(const Picture& picture, int64_t height, int64_t width,
+                                         const op::Framing& framing) {
+  // In formulas, since the sides of a photo may be too long for products in 32 bits.
+  const auto [x, y, is_transposed] =
+      framing.place<Formula>({picture.width, picture.height}, {width, height});
+  const auto numbers = [](const runtime::AxisPlacement<Formula>& axis) {
+    const auto of = [](const Formula& size) { return static_cast<int32_t>(size.value()); };
+    return runtime::AxisPlacement<int32_t>{of(axis.frame_extent), of(axis.frame_start),
+                                           of(axis.frame_size),   of(axis.model_start),
+                                           of(axis.model_size),   axis.is_reversed};
+  };
+  return {numbers(x), numbers(y), is_transposed};
+}
+
+Picture fitted(const Picture& picture, int64_t height, int64_t width, const op::Framing& framing) {
+  const runtime::Placement<int32_t> placement = placement_of(picture, height, width, framing);
+  const Picture part =
+      resized(taken_part(picture, placement), placement.y.model_size, placement.x.model_size);
+  const auto fill =
+      static_cast<uint16_t>(static_cast<double>(framing.fill) * Picture::kSamplesPerLevel);
+  Picture whole{height, width, picture.is_deep,
+                std::vector(height * width * Picture::kChannels, fill)};
+  const int64_t row = part.width * Picture::kChannels;
+  for (int64_t y = 0; y < part.height; ++y) {
+    const int64_t first = (placement.y.model_start + y) * width + placement.x.model_start;
+    std::copy_n(&part.samples[y * row], row, &whole.samples[first * Picture::kChannels]);
+  }
+  return whole;
+}
+
+Colour colour_of_class(int64_t index) {
+  if (index == 0) return {};
+  // The golden angle keeps the hues of neighbouring classes apart.
+  const double hue = 2.39996 * static_cast<double>(index);
+  return {150 + 100 * std::cos(hue), 150 + 100 * std::cos(hue - 2.094),
+          150 + 100 * std::cos(hue + 2.094)};
 }
 
 }  // namespace nncc

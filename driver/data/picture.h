@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
+
+#include "compiler/ops/pixels.h"
 
 namespace nncc {
 
@@ -21,9 +24,22 @@ struct Picture {
   double at(int64_t y, int64_t x, int64_t channel) const {
     return samples[(y * width + x) * kChannels + channel] / kSamplesPerLevel;
   }
+  /// By BT.601, as for camera frames.
+  double brightness(int64_t y, int64_t x) const {
+    return 0.299 * at(y, x, 0) + 0.587 * at(y, x, 1) + 0.114 * at(y, x, 2);
+  }
 };
 
-/// Bilinear, and averaging where it shrinks.
-Picture resized(const Picture& picture, int64_t height, int64_t width);
+/// Turns it, and brings it to this size. It resizes bilinearly, and averages where it shrinks.
+Picture fitted(const Picture& picture, int64_t height, int64_t width, const op::Framing& framing);
+
+runtime::Placement<int32_t> placement_of(const Picture& picture, int64_t height, int64_t width,
+                                         const op::Framing& framing);
+
+/// Red, green and blue, from 0 to 255.
+using Colour = std::array<double, Picture::kChannels>;
+
+/// Class 0 is black.
+Colour colour_of_class(int64_t index);
 
 }  // namespace nncc

@@ -1,7 +1,5 @@
 #include "driver/flags/conversion.h"
 
-#include <spdlog/spdlog.h>
-
 #include "driver/calibration/samples.h"
 #include "driver/data/named_files.h"
 #include "driver/data/picture_files.h"
@@ -11,6 +9,7 @@
 #include "driver/flags/values.h"
 #include "packaging/names.h"
 #include "packaging/system_names.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -27,22 +26,60 @@ void check_distinct(std::string_view flag, const Strings& names) {
   }
 }
 
+/// The flag's parser has checked `text`.
+template <typename Enum>
+Enum enumerator_named(std::string text) {
+  std::ranges::replace(text, '-', '_');
+  const std::span names = names_of(Enum());
+  return static_cast<Enum>(std::ranges::find(names, text) - names.begin());
+}
+
+void convert_framing_flags(const RawFlags& raw, bool has_photo, ImportOptions& options) {
+  op::Framing& framing = options.pictures.framing;
+  if (!raw.frame.empty()) {
+    if (options.images.empty()) throw UsageError("--frame needs --image", "--image nv12");
+    options.frame = parse_frame(raw.frame);
+  }
+  if (!raw.fit.empty()) {
+    if (raw.frame.empty() && !has_photo)
+      throw UsageError("--fit needs --frame, or a photo for --feed or --calibration");
+    framing.fit = enumerator_named<runtime::Fit>(raw.fit);
+  }
+  if (raw.fill && framing.fit != runtime::Fit::Letterbox)
+    throw UsageError("--fill needs --fit letterbox");
+  framing.fill = raw.fill.value_or(framing.fill);
+  framing.turns = parse_integer(raw.rotation).value_or(0) / 90;
+  if (raw.yuv_coding.empty()) return;
+  const auto is_yuv = [](const auto& image) { return layout_of(image.second).is_yuv(); };
+  if (std::ranges::none_of(options.images, is_yuv))
+    throw UsageError("--yuv needs --image with a YUV format", "--image nv12");
+  options.pictures.coding = enumerator_named<op::YuvCoding>(raw.yuv_coding);
+}
+
 void convert_image_flags(const RawFlags& raw, bool has_photo, ImportOptions& options) {
-  if ((!raw.mean.empty() || !raw.deviation.empty()) && raw.images.empty() && !has_photo)
-    throw UsageError("--mean and --std need --image, or a photo for --feed or --calibration");
+  PictureSettings& pictures = options.pictures;
+  const std::pair<std::string_view, bool> kinds[] = {
+      {"--mean and --std need", !raw.mean.empty() || !raw.deviation.empty()},
+      {"--rotate needs", !raw.rotation.empty()}};
+  for (const auto& [flags, is_given] : kinds) {
+    if (is_given && raw.images.empty() && !has_photo)
+      throw UsageError(fmt::format("{} --image, or a photo for --feed or --calibration", flags));
+  }
   for (const std::string& text : raw.images) parse_image(text, options);
-  if (!raw.mean.empty()) options.mean = parse_channel_values("--mean", raw.mean);
-  if (!raw.deviation.empty()) options.deviation = parse_channel_values("--std", raw.deviation);
-  if (std::ranges::max(options.deviation) < 1) {
-    spdlog::warn(
+  convert_framing_flags(raw, has_photo, options);
+  if (!raw.mean.empty()) pictures.mean = parse_channel_values("--mean", raw.mean);
+  if (!raw.deviation.empty()) pictures.deviation = parse_channel_values("--std", raw.deviation);
+  if (std::ranges::max(pictures.deviation) < 1) {
+    logging::warn(
         "warning: --mean and --std are for pixels of 0 to 255. If these are for 0 to 1, "
         "as torchvision's are, multiply both by 255");
   }
 }
 
 void convert_model_flags(const RawFlags& raw, Options& options) {
-  if (options.takes_bgr && options.feeds.empty() && options.calibration.empty())
-    throw UsageError("--bgr requires --feed or --calibration");
+  if (options.import.pictures.is_bgr && options.feeds.empty() && options.calibration.empty() &&
+      raw.images.empty())
+    throw UsageError("--bgr requires --image, --feed or --calibration");
   convert_image_flags(raw, feeds_photo(options.feeds) || !options.calibration.empty(),
                       options.import);
   for (const std::string& text : raw.shapes) parse_shape(text, options.import);
@@ -65,9 +102,7 @@ void convert_model_flags(const RawFlags& raw, Options& options) {
 }
 
 void convert_precision_flags(const RawFlags& raw, Options& options) {
-  const std::span types = names_of(WeightType());
-  options.weight_type =
-      static_cast<WeightType>(std::ranges::find(types, raw.weight_type) - types.begin());
+  options.weight_type = enumerator_named<WeightType>(raw.weight_type);
   options.precision = dtype_named(raw.precision).value_or(DType::Float32);
   if (!raw.max_error.empty()) options.max_error = parse_tolerance("--max-error", raw.max_error);
   if (options.calibration.empty()) return;
@@ -104,8 +139,8 @@ void check_names_folder(const Path& folder) {
 }  // namespace
 
 void convert_flags(RawFlags& raw, Options& options) {
-  if (raw.verbose) spdlog::set_level(spdlog::level::debug);
-  if (raw.quiet) spdlog::set_level(spdlog::level::warn);
+  if (raw.verbose) logging::set_level(logging::Level::Debug);
+  if (raw.quiet) logging::set_level(logging::Level::Warning);
   raw.target.attributes = fmt::format("{}", fmt::join(raw.attributes, ","));
   parse_target(raw.target_string, raw.target);
   if (raw.packaging != "static")
@@ -143,8 +178,8 @@ void name_library(Options& options) {
     throw UsageError(fmt::format("--name {} would hide {}", in_quotes(options.name), *clash),
                      "--name " + free_name);
   }
-  spdlog::info("note: the library is named {}, since {} would hide {}", free_name, options.name,
-               *clash);
+  logging::info("note: the library is named {}, since {} would hide {}", free_name, options.name,
+                *clash);
   options.name = free_name;
 }
 
@@ -174,7 +209,7 @@ void connect_devices(RawFlags& raw, Options& options) {
     raw.target.attributes = typed.empty() ? own.attributes : own.attributes + ',' + typed;
     options.devices_flags += " -mattr=" + raw.target.attributes;
   }
-  spdlog::info("note: {} has {}", first.name(), options.devices_flags);
+  logging::info("note: {} has {}", first.name(), options.devices_flags);
   choose_targets(raw.target, options);
 }
 

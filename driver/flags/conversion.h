@@ -17,6 +17,11 @@ struct RawFlags {
   std::vector<std::string> images;
   std::string mean;
   std::string deviation;
+  std::string frame;
+  std::string fit;
+  std::string rotation;
+  std::optional<int64_t> fill;
+  std::string yuv_coding;
   std::vector<std::string> devices;
   std::string weights = "embedded";
   std::string packaging = "static";

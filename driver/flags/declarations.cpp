@@ -14,6 +14,30 @@ CLI::Option* allow_only(const std::vector<std::string>& choices, CLI::Option* op
       ->type_name(fmt::format("{}", fmt::join(choices, "|")));
 }
 
+void add_picture_flags(CLI::App& app, Options& options, RawFlags& raw) {
+  app.option_defaults()->group("Pictures");
+  add_repeatable(app, "--image", raw.images, "[NAME=]FORMAT",
+                 fmt::format("Have an input take 8-bit pixels: {}",
+                             fmt::join(names_of(op::PixelFormat()), ", ")));
+  app.add_option("--frame", raw.frame, "The size of those frames, or ranges (default: the model's)")
+      ->type_name("WxH");
+  allow_only({"stretch", "crop", "letterbox"},
+             app.add_option("--fit", raw.fit,
+                            "How a frame or a photo gets the model's size (default: stretch)"));
+  app.add_option("--fill", raw.fill, "The gray of a letterbox's bars (default: 114)")
+      ->check(CLI::Range(0, 255).description(""))
+      ->type_name("N");
+  allow_only({"0", "90", "180", "270"},
+             app.add_option("--rotate", raw.rotation, "First turn it clockwise by these degrees"));
+  allow_only({"bt601", "bt601-full", "bt709", "bt709-full"},
+             app.add_option("--yuv", raw.yuv_coding, "The colours of YUV frames (default: bt601)"));
+  app.add_option("--mean", raw.mean, "Subtracted from pixels of 0 to 255 (default: 0)")
+      ->type_name("R,G,B");
+  app.add_option("--std", raw.deviation, "What they are then divided by (default: 1)")
+      ->type_name("R,G,B");
+  app.add_flag("--bgr", options.import.pictures.is_bgr, "The model takes blue, green, red");
+}
+
 void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
   app.add_option("MODEL", options.models,
                  "An ONNX, TensorFlow, TFLite, PyTorch or Keras model, or FILE.py:MODULE")
@@ -21,6 +45,7 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
       ->expected(1)
       ->allow_extra_args(false)
       ->type_name("");
+  add_picture_flags(app, options, raw);
   add_target_flags(app, options, raw);
 
   app.option_defaults()->group("Tuning");
@@ -45,13 +70,6 @@ void add_model_flags(CLI::App& app, Options& options, RawFlags& raw) {
                  "Cut the graph: end it at this tensor");
   add_repeatable(app, "--bind", raw.bindings, "NAME=VALUE",
                  "Make an input a constant: a number, true, false or a .npy file");
-  add_repeatable(app, "--image", raw.images, "[NAME=]FORMAT",
-                 "Have an input take 8-bit pixels: rgb, bgr, rgba, bgra or gray");
-  app.add_option("--mean", raw.mean, "Subtracted from pixels of 0 to 255 (default: 0)")
-      ->type_name("R,G,B");
-  app.add_option("--std", raw.deviation, "What they are then divided by (default: 1)")
-      ->type_name("R,G,B");
-  app.add_flag("--bgr", options.takes_bgr, "The model takes a photo as blue, green, red");
   app.add_option("--signature", options.import.signature,
                  "Of a SavedModel or a TFLite file (default: serving_default)")
       ->type_name("NAME");
@@ -135,6 +153,7 @@ void add_target_flags(CLI::App& app, Options& options, RawFlags& raw) {
 }
 
 void add_build_flags(CLI::App& app, Options& options, RawFlags& raw) {
+  app.add_flag("--to-load", options.is_loaded_here)->group("");
   app.add_option("-o", options.output_folder, "The folder to write to (default: nncc-out)")
       ->type_name("DIR");
   app.add_option("--name", options.name,
@@ -175,6 +194,9 @@ void add_run_flags(CLI::App& app, Options& options, RawFlags& raw) {
       ->type_name("FILE");
   app.add_option("--seed", options.seed, "Of a model that draws random numbers (default: 0)")
       ->type_name("N");
+  app.add_option("--min-score", options.least_score, "Of the boxes that are drawn (default: 0.25)")
+      ->check(CLI::Range(0.0, 1.0).description(""))
+      ->type_name("S");
   app.add_option("--labels", options.labels, "The names of the classes, one on each line")
       ->type_name("FILE");
   add_model_flags(app, options, raw);

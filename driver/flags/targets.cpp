@@ -1,11 +1,10 @@
 #include "driver/flags/targets.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
 #include "codegen/target/cpu_features.h"
 #include "codegen/target/resolve.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -72,10 +71,10 @@ void warn_of_ignored_attributes(const std::string& attributes, const Options& op
     for (const Target& target : cpus) {
       for (const std::string& attribute : ignored_attributes(target, attributes)) {
         if (!said.insert(attribute).second) continue;
-        spdlog::warn("warning: -mattr={} is ignored. For {}, nncc's kernels use {}", attribute,
-                     target.cpu,
-                     target.features.empty() ? "only SSE2"
-                                             : fmt::format("{}", fmt::join(target.features, ", ")));
+        logging::warn(
+            "warning: -mattr={} is ignored. For {}, nncc's kernels use {}", attribute, target.cpu,
+            target.features.empty() ? "only SSE2"
+                                    : fmt::format("{}", fmt::join(target.features, ", ")));
       }
     }
   }
@@ -84,8 +83,8 @@ void warn_of_ignored_attributes(const std::string& attributes, const Options& op
 void choose_target_to_run(Options& options) {
   std::vector<Target>& cpus = options.platforms[0];
   if (cpus[0].format() != ObjectFormat::Elf) {
-    spdlog::info("note: code for {} cannot be run from here, so its kernels are built for Linux",
-                 cpus[0].triple);
+    logging::info("note: code for {} cannot be run from here, so its kernels are built for Linux",
+                  cpus[0].triple);
     for (Target& target : cpus) target = target.on_linux();
   }
   const Device& device = options.device();
@@ -101,7 +100,7 @@ void choose_target_to_run(Options& options) {
       options.target = target;
   }
   if (cpus.size() > 1)
-    spdlog::info("note: {} runs the code for {}", device.name(), options.target.cpu);
+    logging::info("note: {} runs the code for {}", device.name(), options.target.cpu);
 }
 
 }  // namespace nncc

@@ -138,6 +138,21 @@ void parse_image(const std::string& text, ImportOptions& options) {
     reject("--image", text, "that input is an image already", kExample);
 }
 
+std::vector<SizeRange> parse_frame(const std::string& text) {
+  constexpr std::string_view kExample = "1280x720";
+  const std::vector<std::string> sides = split(text, "x");
+  if (sides.size() != 2) reject("--frame", text, "expected a width and a height", kExample);
+  std::vector<SizeRange> ranges;
+  for (const std::string& side : {sides[1], sides[0]}) {
+    ranges.push_back(parse_size("--frame", text, side, kExample));
+    if (ranges.back().lowest < 1 || ranges.back().highest > runtime::kLongestFrameSide) {
+      reject("--frame", text,
+             fmt::format("a side has from 1 to {} pixels", runtime::kLongestFrameSide), kExample);
+    }
+  }
+  return ranges;
+}
+
 std::vector<double> parse_channel_values(std::string_view flag, const std::string& text) {
   std::vector<double> values;
   for (const std::string& part : split(text, ",")) values.push_back(parse_real(part).value_or(NAN));

@@ -16,6 +16,8 @@ void parse_limit(const std::string& text, ImportOptions& options);
 void parse_state(const std::string& text, ImportOptions& options);
 void parse_binding(const std::string& text, ImportOptions& options);
 void parse_image(const std::string& text, ImportOptions& options);
+/// "1280x720", where a side may be a range. Gives the height first.
+std::vector<SizeRange> parse_frame(const std::string& text);
 /// For --mean and --std.
 std::vector<double> parse_channel_values(std::string_view flag, const std::string& text);
 

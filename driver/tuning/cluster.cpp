@@ -1,13 +1,12 @@
 #include "driver/tuning/cluster.h"
 
-#include <spdlog/spdlog.h>
-
 #include "codegen/target/cpu_features.h"
 #include "codegen/target/resolve.h"
 #include "compiler/ir/text.h"
 #include "driver/progress.h"
 #include "driver/python.h"
 #include "driver/tuning/portfolio.h"
+#include "support/log.h"
 #include "support/text.h"
 #include "tuner/log_file.h"
 
@@ -50,7 +49,7 @@ Json describe_request(const Options& options, const std::vector<ModelToTune>& mo
   Json request = {
       {"address", options.cluster},      {"version", NNCC_VERSION},
       {"wishes", flags_by_cpu(options)}, {"logs", run.existing_logs},
-      {"models", Json::array()},         {"quiet", !spdlog::should_log(spdlog::level::info)}};
+      {"models", Json::array()},         {"quiet", !logging::shows(logging::Level::Info)}};
   for (const ModelToTune& model : models) {
     if (model.shares.empty()) continue;
     request["models"].push_back(
@@ -112,8 +111,11 @@ void tune_on_cluster(const Options& options, TuningRun& run) {
       progress.show(fmt::format("{} records in {:.0f} s", run.records.size(), run.elapsed()));
     }
   };
-  ask_python({"-P", "-m", "nncc._cluster"}, describe_request(options, models, run, folder),
-             "--cluster", receive);
+  // With -m, Python would import from the current folder.
+  constexpr const char* kMain =
+      "import sys; sys.path[:] = filter(None, sys.path); import runpy; "
+      "runpy.run_module('nncc._cluster', run_name='__main__')";
+  ask_python({"-c", kMain}, describe_request(options, models, run, folder), "--cluster", receive);
   for (const auto& [setting, share] : shares) {
     for (const ModelToTune& model : models)
       run.models.push_back(outcome_by_log(model, share, history));

@@ -1,13 +1,12 @@
 #include "driver/tuning/local.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "driver/progress.h"
 #include "driver/tuning/portfolio.h"
 #include "driver/tuning_logs.h"
+#include "support/log.h"
 #include "tuner/contest.h"
 #include "tuner/estimator.h"
 #include "tuner/tuner.h"
@@ -26,7 +25,7 @@ bool chooses_to_estimate(const Options& options) {
     throw UsageError("--estimate runs nothing, so it takes no --device");
   if (options.estimates || !is_here || options.device().can_run(options.target))
     return options.estimates;
-  spdlog::info(
+  logging::info(
       "note: this machine cannot run code for {}, so times are estimated. To measure them, add "
       "--device ssh://HOST or --device adb://",
       options.target.cpu);
@@ -55,8 +54,8 @@ Setting choose_setting(const Options& options) {
   }
   check_devices(options, setting.threads);
   if (!suits_device(options)) {
-    spdlog::warn("warning: times for -mcpu={} are measured on {}; --estimate may suit it better",
-                 options.target.cpu, options.device().facts().cpu);
+    logging::warn("warning: times for -mcpu={} are measured on {}; --estimate may suit it better",
+                  options.target.cpu, options.device().facts().cpu);
   }
   return setting;
 }
@@ -129,8 +128,8 @@ void check_devices(const Options& options, int64_t threads) {
             "devices that share the work must be alike, but {} has {} and {} has {}", first.name(),
             first.facts().cpu, device->name(), device->facts().cpu);
     if (threads > device->facts().cpus) {
-      spdlog::warn("warning: {} has {} CPUs, so its times for {} threads mean little",
-                   device->name(), device->facts().cpus, threads);
+      logging::warn("warning: {} has {} CPUs, so its times for {} threads mean little",
+                    device->name(), device->facts().cpus, threads);
     }
   }
 }
@@ -153,9 +152,9 @@ void tune_locally(const Options& options, TuningRun& run) {
     const std::unique_ptr<Judge> judge = make_judge(model, setting);
     const TuningResult result = tune_with_progress(*judge, history, job);
     if (result.trials < std::ssize(model.shares)) {
-      spdlog::info("note: {}; every kernel's default is in the log",
-                   result.is_exhausted ? "there is nothing more to tune"
-                                       : "there were fewer trials than kernels");
+      logging::info("note: {}; every kernel's default is in the log",
+                    result.is_exhausted ? "there is nothing more to tune"
+                                        : "there were fewer trials than kernels");
     }
     run.trials += result.trials;
     run.failures += result.failures;

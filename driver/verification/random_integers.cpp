@@ -1,10 +1,9 @@
 #include "driver/verification/random_integers.h"
 
-#include <spdlog/spdlog.h>
-
 #include <cmath>
 #include <random>
 
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -12,22 +11,22 @@ namespace {
 
 using enum ScalarOp;
 
-struct Range {
+struct IntegerRange {
   int64_t lowest = 0;
   int64_t highest = 0;
 
-  bool operator==(const Range&) const = default;
+  bool operator==(const IntegerRange&) const = default;
 };
 
-constexpr Range kMask = {0, 1};
+constexpr IntegerRange kMask = {0, 1};
 /// For numbers of which nothing is known. Larger ones would drown the floats that they meet.
-constexpr Range kGuesses[] = {{-100, 100}, {1, 100}, {1, 9}, {0, 3}, {1, 2}, kMask, {1, 1}};
+constexpr IntegerRange kGuesses[] = {{-100, 100}, {1, 100}, {1, 9}, {0, 3}, {1, 2}, kMask, {1, 1}};
 
 /// What the nodes that read an input's values, as they are, suggest for it.
 struct Clues {
-  std::optional<Range> index;
-  std::optional<Range> size;
-  std::optional<Range> compared;
+  std::optional<IntegerRange> index;
+  std::optional<IntegerRange> size;
+  std::optional<IntegerRange> compared;
   bool is_mask = false;
 };
 
@@ -42,8 +41,8 @@ bool passes_on(const Node& node, Value operand) {
           node.as<op::Gather>() != nullptr);
 }
 
-void narrow(std::optional<Range>& range, Range to) {
-  const Range old = range.value_or(to);
+void narrow(std::optional<IntegerRange>& range, IntegerRange to) {
+  const IntegerRange old = range.value_or(to);
   range = {std::max(old.lowest, to.lowest), std::min(old.highest, to.highest)};
 }
 
@@ -90,26 +89,26 @@ Clues clues_for(const Graph& graph, const Uses& uses, Value input) {
 }
 
 /// The most telling first.
-std::vector<Range> ranges_for(const op::Input& input, const Clues& clues) {
+std::vector<IntegerRange> ranges_for(const op::Input& input, const Clues& clues) {
   const DType dtype = input.type.dtype;
   if (dtype == DType::Bool) return {kMask, {1, 1}};
-  std::vector<Range> ranges;
-  for (const std::optional<Range>& range : {clues.index, clues.size, clues.compared}) {
+  std::vector<IntegerRange> ranges;
+  for (const std::optional<IntegerRange>& range : {clues.index, clues.size, clues.compared}) {
     if (range) ranges.push_back(*range);
   }
   if (clues.is_mask && !input.quantization) ranges.push_back(kMask);
   if (is_byte(dtype) || (input.quantization && byte_size(dtype) == 2))
     ranges.push_back({lowest_integer(dtype), highest_integer(dtype)});
   ranges.insert(ranges.end(), std::begin(kGuesses), std::end(kGuesses));
-  for (Range& range : ranges) {
+  for (IntegerRange& range : ranges) {
     range.lowest = std::max(range.lowest, lowest_integer(dtype));
     if (byte_size(dtype) < 8) range.highest = std::min(range.highest, highest_integer(dtype));
   }
-  std::erase_if(ranges, [](Range range) { return range.lowest > range.highest; });
+  std::erase_if(ranges, [](IntegerRange range) { return range.lowest > range.highest; });
   return ranges;
 }
 
-Tensor random_in(Range range, const Tensor& like, uint64_t seed) {
+Tensor random_in(IntegerRange range, const Tensor& like, uint64_t seed) {
   std::mt19937_64 random(seed);
   Ints values(like.count());
   const uint64_t count = range.highest - range.lowest + 1;
@@ -138,14 +137,15 @@ std::optional<int64_t> count_void_outputs(ModelRunner& runner, std::span<const T
 struct Unknown {
   size_t index;
   std::string name;
-  std::vector<Range> ranges;
-  Range taken;
+  std::vector<IntegerRange> ranges;
+  IntegerRange taken;
 };
 
 /// Sets all of them at once to values with which the model runs.
 int64_t find_start(std::vector<Unknown>& unknowns, ModelRunner& runner,
                    std::vector<Tensor>& inputs) {
-  for (const std::optional<Range>& plain : {std::optional<Range>(), {{1, 1}}, {{0, 0}}}) {
+  for (const std::optional<IntegerRange>& plain :
+       {std::optional<IntegerRange>(), {{1, 1}}, {{0, 0}}}) {
     for (Unknown& unknown : unknowns) {
       unknown.taken = plain.value_or(unknown.ranges[0]);
       inputs[unknown.index] = random_in(unknown.taken, inputs[unknown.index], unknown.index);
@@ -172,7 +172,7 @@ void make_up_integers(const Graph& graph, ModelRunner& runner, std::vector<Tenso
   if (unknowns.empty()) return;
   int64_t voids = find_start(unknowns, runner, inputs);
   for (Unknown& unknown : unknowns) {
-    for (const Range range : unknown.ranges) {
+    for (const IntegerRange range : unknown.ranges) {
       if (range == unknown.taken && voids == 0) break;
       std::vector<Tensor> tried = inputs;
       tried[unknown.index] = random_in(range, inputs[unknown.index], unknown.index);
@@ -187,8 +187,8 @@ void make_up_integers(const Graph& graph, ModelRunner& runner, std::vector<Tenso
   if (voids == INT64_MAX)
     throw UserError("the model runs on none of the integers that nncc made up", "--feed in.npz");
   for (const Unknown& unknown : unknowns) {
-    spdlog::info("note: input {} gets random values from {} to {}", in_quotes(unknown.name),
-                 unknown.taken.lowest, unknown.taken.highest);
+    logging::info("note: input {} gets random values from {} to {}", in_quotes(unknown.name),
+                  unknown.taken.lowest, unknown.taken.highest);
   }
 }
 

@@ -16,7 +16,7 @@ using enum ScalarOp;
 using enum SmallFloat::Specials;
 
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kFloatInfinity = std::numeric_limits<float>::infinity();
 constexpr int kFractionBits = 23;
 
 Term as(DType dtype, const Term& x) {
@@ -31,7 +31,7 @@ Value to_power_of_two(const Term& x, const SmallFloat& type, bool saturates,
                       PowerRounding rounding) {
   constexpr int32_t kOne = 1 << kFractionBits;
   constexpr int32_t kNanCode = UINT8_MAX;
-  const Term bits = masked(x, INT32_MAX).apply(Min, masked(x.of(kInfinity), INT32_MAX));
+  const Term bits = masked(x, INT32_MAX).apply(Min, masked(x.of(kFloatInfinity), INT32_MAX));
   const int32_t nudge =
       rounding == PowerRounding::Up ? kOne - 1 : (rounding == PowerRounding::Down ? 0 : kOne / 2);
   // The least power is a denormal, half of the way to the next code.
@@ -55,7 +55,7 @@ std::vector<float> SmallFloat::values() const {
     float value = std::ldexp(static_cast<float>(fraction + (is_denormal ? 0 : steps)),
                              exponent + (is_denormal ? 1 : 0) - bias - fraction_bits);
     if (specials == AsIeee && exponent == magnitudes / steps - 1)
-      value = fraction == 0 ? kInfinity : kNan;
+      value = fraction == 0 ? kFloatInfinity : kNan;
     if (specials == NanAtTheEnd && code % magnitudes == magnitudes - 1) value = kNan;
     if (specials == NanForNegativeZero && code == magnitudes) value = kNan;
     all.push_back(code < magnitudes ? value : -value);
@@ -97,12 +97,13 @@ Value round_to(Builder& builder, Value value, const SmallFloat& type, bool satur
   const double largest = std::ranges::max(
       type.values(), {}, [](float each) { return std::isfinite(each) ? each : 0; });
   const Term magnitude = x.apply(Abs).apply(Min, x.of(2 * largest));
-  const Term power = as(DType::Float32, masked(magnitude, std::bit_cast<int32_t>(kInfinity)));
+  const Term power = as(DType::Float32, masked(magnitude, std::bit_cast<int32_t>(kFloatInfinity)));
   const Term step =
       power.apply(Max, x.of(std::ldexp(1, 1 - type.bias))) * std::ldexp(1, -type.fraction_bits);
   const Term nearest = (magnitude / step).apply(Round) * step;
-  const double beyond =
-      saturates || type.specials == None ? largest : (type.specials == AsIeee ? kInfinity : kNan);
+  const double beyond = saturates || type.specials == None
+                            ? largest
+                            : (type.specials == AsIeee ? kFloatInfinity : kNan);
   const Term bounded = x.of(largest).below(nearest).picks(x.of(beyond), nearest);
   Term result = as(DType::Float32, as(DType::Int32, bounded).apply(Or, masked(x, INT32_MIN)));
   if (type.specials == NanForNegativeZero) result = result.equals(0).picks(x.of(0), result);

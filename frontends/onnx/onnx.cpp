@@ -1,7 +1,6 @@
 #include "frontends/onnx/onnx.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <ranges>
@@ -17,6 +16,7 @@
 #include "frontends/onnx/unsupported.h"
 #include "frontends/tensor_names.h"
 #include "support/budget.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc {
@@ -63,8 +63,8 @@ int64_t checked_opset(int64_t opset) {
 
 int64_t checked_opset(const onnx::ModelProto& model) {
   if (model.ir_version() > onnx::IR_VERSION) {
-    spdlog::warn("warning: the model has ONNX IR version {}, and nncc knows versions up to {}",
-                 model.ir_version(), static_cast<int>(onnx::IR_VERSION));
+    logging::warn("warning: the model has ONNX IR version {}, and nncc knows versions up to {}",
+                  model.ir_version(), static_cast<int>(onnx::IR_VERSION));
   }
   const std::optional<int64_t> opset = standard_opset(model);
   if (!opset)
@@ -233,13 +233,13 @@ class Importer {
       output.value = encode(builder_, output.value, *small);
     output.labels = meaning.is_text ? labels_.all() : meaning.columns;
     if (meaning.is_text) {
-      spdlog::info(
+      logging::info(
           "note: output {} has numbers in place of strings. The header and the manifest list their "
           "labels: {}",
           in_quotes(name), list_names(output.labels, 3));
     } else if (!meaning.columns.empty()) {
-      spdlog::info("note: output {} is a matrix in place of maps, with a column for each of {}",
-                   in_quotes(name), list_names(output.labels, 3));
+      logging::info("note: output {} is a matrix in place of maps, with a column for each of {}",
+                    in_quotes(name), list_names(output.labels, 3));
     }
     builder_.output(std::move(output));
   }
@@ -366,7 +366,7 @@ class Importer {
       const std::string problem = describe_contradiction(declared, shape);
       require(!is_as_exported || declared.shape.value().size() == shape.size(), "{}", problem);
       const bool matters = is_as_exported || std::ranges::count(outputs, declared.name) > 0;
-      if (matters && !std::exchange(has_warned, true)) spdlog::warn("warning: {}", problem);
+      if (matters && !std::exchange(has_warned, true)) logging::warn("warning: {}", problem);
     }
   }
 

@@ -1,7 +1,5 @@
 #include "frontends/tensorflow/import.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
 #include "frontends/tensor_names.h"
@@ -10,6 +8,7 @@
 #include "frontends/tensorflow/evaluation.h"
 #include "frontends/tensorflow/obstacles.h"
 #include "frontends/tensorflow/pipelines.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc::tensorflow {
@@ -155,8 +154,8 @@ class Importer {
     evaluation.check_assertions();
     check_shapes(evaluation, builder);
     if (const auto& dropped = evaluation.dropped_checks(); !dropped.empty()) {
-      spdlog::info("note: the library leaves out the model's checks of its data in {}",
-                   list_names({dropped.begin(), dropped.end()}, 3));
+      logging::info("note: the library leaves out the model's checks of its data in {}",
+                    list_names({dropped.begin(), dropped.end()}, 3));
     }
     return std::move(builder).finish();
   }
@@ -184,7 +183,7 @@ class Importer {
     for (const Endpoint& output : outputs_) {
       const Shape shape = builder.shape(evaluation.value_of(output.edge));
       if (contradicts(network_.is_lite ? without_guesses(output.declared) : output.declared, shape))
-        spdlog::warn("warning: {}", describe_contradiction(output.declared, shape));
+        logging::warn("warning: {}", describe_contradiction(output.declared, shape));
     }
   }
 
@@ -317,8 +316,8 @@ class Importer {
       const Endpoint& input = inputs_[i];
       const bool is_named = i < options_.inputs.size();
       if (is_pipeline_end(network_[input.edge]) && !is_named) {
-        spdlog::info("note: the input pipeline is left out, and {} ({}) becomes an input",
-                     in_quotes(input.declared.name), printable(network_[input.edge].op));
+        logging::info("note: the input pipeline is left out, and {} ({}) becomes an input",
+                      in_quotes(input.declared.name), printable(network_[input.edge].op));
       }
       check_numeric(input);
       declared.push_back(is_named && input.declared.type_name.empty() ? infer_declaration(input)
@@ -352,7 +351,7 @@ ModelSummary summarize_network(const Network& network, const ImportOptions& opti
     Importer(network, options).summarize(summary);
   } catch (const UserError& error) {
     // Importing says why, and the rest is still worth showing.
-    spdlog::debug("{}", error.what());
+    logging::debug("{}", error.what());
   }
   return summary;
 }

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from ._api import build, compile, inspect, tune
 from ._flags import Flags
+from ._outputs import Outputs
 from ._program import Error, UsageError
 from ._results import Library, TunedModel, Tuning
 
@@ -34,6 +35,7 @@ __all__ = [
     "Flags",
     "Library",
     "Model",
+    "Outputs",
     "TensorInfo",
     "TunedModel",
     "Tuning",

@@ -6,7 +6,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal
+
+from typing_extensions import Unpack
 
 from . import _flags, _program, _sources
 from ._flags import Flags, PathLike
@@ -80,7 +82,8 @@ def compile(
         tempfile.TemporaryDirectory(prefix="nncc-") as folder,
         _command("build", [model], example_inputs, flags, name="net", emit="shared") as arguments,
     ):
-        return Model(_build_into(Path(folder), arguments), flags.get("threads", 0), seed)
+        built = _build_into(Path(folder), [*arguments, "--to-load"])
+        return Model(built, flags.get("threads", 0), seed)
 
 
 def inspect(

@@ -35,6 +35,13 @@ class Flags(TypedDict, total=False):
     outputs: str | Sequence[str]
     bind: Mapping[str, Any]
     image: str | Mapping[str, str]
+    # "1280x720", or (1280, 720).
+    frame: str | Sequence[Size]
+    fit: Literal["stretch", "crop", "letterbox"]
+    fill: int
+    rotate: Literal[0, 90, 180, 270]
+    yuv: Literal["bt601", "bt601-full", "bt709", "bt709-full"]
+    bgr: bool
     mean: float | Sequence[float]
     std: float | Sequence[float]
     signature: str
@@ -48,6 +55,7 @@ class Flags(TypedDict, total=False):
 
 
 RENAMED = {"inputs": "input", "outputs": "output"}
+JOINED_BY_X = {"shape", "frame"}
 JOINED_BY_COMMAS = {"mcpu", "mtriple", "mattr", "mean", "std"}
 
 
@@ -57,7 +65,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def _text(keyword: str, value: Any, folder: Path) -> str:
-    if keyword == "shape" and not isinstance(value, str):
+    if keyword in JOINED_BY_X and not isinstance(value, str):
         return "x".join(map(str, value))
     if keyword == "bind" and not isinstance(value, str | os.PathLike):
         import numpy as np
@@ -73,7 +81,7 @@ def _text(keyword: str, value: Any, folder: Path) -> str:
 def _values(keyword: str, value: Any, folder: Path) -> list[str]:
     if isinstance(value, Mapping):
         return [f"{name}={_text(keyword, each, folder)}" for name, each in value.items()]
-    if keyword == "shape":
+    if keyword in JOINED_BY_X:
         return [_text(keyword, value, folder)]
     texts = [_text(keyword, each, folder) for each in _items(value)]
     return [",".join(texts)] if keyword in JOINED_BY_COMMAS else texts

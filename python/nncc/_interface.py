@@ -67,6 +67,8 @@ class SharedLibrary:
         self.output_shapes, self.reset = code.net_output_shapes, code.net_reset
         self.read_state, self.write_state = code.net_read_state, code.net_write_state
         self.cut_state, self.reorder_state = code.net_cut_state, code.net_reorder_state
+        self.points_to_frame = code.net_points_to_frame
+        self.boxes_to_frame = code.net_boxes_to_frame
         self.status_string = code.net_status_string
         self.destroy.restype = self.reset.restype = None
         self.error.restype = self.status_string.restype = c_char_p

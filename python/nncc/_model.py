@@ -11,9 +11,11 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from . import _frames
 from ._interface import Context, Shape, SharedLibrary, Tensor
+from ._outputs import Outputs
 from ._results import Library
 from ._state import State
 
@@ -149,6 +151,7 @@ class Model:
         self.inputs = _describe(built.manifest["inputs"])
         self.outputs = _describe(built.manifest["outputs"])
         self._output_types = [port.dtype for port in self.outputs]
+        self._output_names = tuple(port.name for port in self.outputs)
         self._library = SharedLibrary(built.library, built.weights)
         self._threads, self._seed = threads, seed
         self._is_open = any(port.least_shape != port.shape for port in self.inputs + self.outputs)
@@ -162,13 +165,16 @@ class Model:
         return f"<nncc.Model ({inputs}) -> {', '.join(map(str, self.outputs))}>"
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
-        """Returns the only output, or a tuple. They are PyTorch's tensors if the first input is."""
+        """Returns the only output, or a tuple that can also be indexed by name.
+
+        They are PyTorch's tensors if the first input is.
+        """
         if named or len(inputs) != len(self.inputs):
             inputs = self._in_order(inputs, named)
         outputs = self._run(inputs, None)
         if inputs and (convert := _conversion_to_kind_of(inputs[0])):
             outputs = list(map(convert, outputs))
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        return outputs[0] if len(outputs) == 1 else Outputs(outputs, self._output_names)
 
     def run(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Array]:
         """Writes into the caller's `outputs`, and allocates no array.
@@ -192,18 +198,38 @@ class Model:
             with self._turns:
                 self._idle[0].reset()
 
+    def points_to_frame(
+        self, points: ArrayLike, frame: tuple[int, int] | None = None, input: str | None = None
+    ) -> NDArray[np.float32]:
+        """Maps x and y from the model's picture to a frame, whose width and height are `frame`."""
+        ports = self.manifest["inputs"]
+        return _frames.to_frame(self._library.points_to_frame, points, 2, ports, input, frame)
+
+    def boxes_to_frame(
+        self, boxes: ArrayLike, frame: tuple[int, int] | None = None, input: str | None = None
+    ) -> NDArray[np.float32]:
+        """The same for left, top, right and bottom, which are cut off at the frame's edges."""
+        ports = self.manifest["inputs"]
+        return _frames.to_frame(self._library.boxes_to_frame, boxes, 4, ports, input, frame)
+
     def _new_context(self) -> Context:
         return Context(self._library, self._threads, self._seed, self.inputs, self.outputs)
 
     def _in_order(self, given: Sequence[Any], named: dict[str, Any]) -> tuple[Any, ...]:
-        names = [port.name for port in self.inputs]
-        rest = names[len(given) :]
-        if len(given) > len(names) or named.keys() != set(rest):
+        """A frame in one matrix becomes its planes."""
+        ports = self.manifest["inputs"]
+        values, by_position, by_name = list[Any](), list(given), dict(named)
+        while len(values) < len(ports) and (by_position or ports[len(values)]["name"] in by_name):
+            port = ports[len(values)]
+            value = by_position.pop(0) if by_position else by_name.pop(port["name"])
+            is_whole = _frames.is_whole_frame(value, port)
+            values += _frames.split_frame(value, port) if is_whole else [value]
+        if len(values) != len(ports) or by_position or by_name:
             raise TypeError(
-                f"the model's inputs are {names}, but it got {len(given)} by position and "
-                f"{list(named)} by name"
+                f"the model's inputs are {[port.name for port in self.inputs]}, but it got "
+                f"{len(given)} by position and {list(named)} by name"
             )
-        return (*given, *(named[name] for name in rest))
+        return tuple(values)
 
     def _run(self, inputs: Sequence[Any], outputs: list[Array] | None) -> list[Array]:
         if self._turns:

@@ -1,6 +1,5 @@
 """Runs the compiler. It is a process of its own, so its libraries never meet a framework's."""
 
-import importlib.util
 import logging
 import os
 import subprocess
@@ -39,16 +38,7 @@ def path() -> Path:
 
 
 def environment() -> dict[str, str]:
-    variables = {"NNCC_PYTHON": sys.executable, **os.environ}
-    # The program finds Halide by itself only if the two packages are neighbours.
-    halide = importlib.util.find_spec("halide")
-    if halide and halide.origin and not (PACKAGE.parent / "halide").is_dir():
-        folders = [
-            str(library.parent) for library in Path(halide.origin).parent.glob("*/libHalide.so")
-        ]
-        folders += filter(None, [variables.get("LD_LIBRARY_PATH")])
-        variables["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
-    return variables
+    return {"NNCC_PYTHON": sys.executable, **os.environ}
 
 
 def failure(status: int, messages: str) -> Error:
@@ -102,4 +92,4 @@ def run(arguments: Sequence[str]) -> str:
 
 
 def version() -> str:
-    return run(["--version"]).split()[-1]
+    return run(["--version"]).split()[1]

@@ -46,7 +46,7 @@ struct RowCopy {
   /// `row` has the frame and the row within it.
   Expr convert(Nest& nest, const op::FromPixels& conversion, const Exprs& row, const Expr& pixel,
                const Expr& channel) const {
-    const int64_t pixel_bytes = bytes_per_pixel(conversion.format);
+    const int64_t pixel_bytes = conversion.layout().planes[0].bytes;
     const Dim dense_bytes = width() * pixel_bytes;
     // The runtime has checked this bound, which Halide has to know.
     const Formula most_padding =
@@ -61,7 +61,8 @@ struct RowCopy {
     for (int64_t each = 0; each < channels(); ++each) {
       const op::FromPixels::Mix mix = conversion.mix_of(each);
       Expr sum = static_cast<float>(mix.offset);
-      for (const auto& [byte, weight] : mix.weights) {
+      for (const auto& [colour, weight] : mix.weights) {
+        const int64_t byte = conversion.layout().components[colour].first_byte;
         const Expr stored = nest.load(Region::of_operand(0), DType::UInt8, start + number(byte));
         sum += Halide::cast<float>(stored) * static_cast<float>(weight);
       }

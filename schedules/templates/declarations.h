@@ -47,6 +47,9 @@ Plan plan_sliding_window(const Workload& workload, const CpuModel& cpu, Chooser&
 bool pixels_applies(const Workload& workload, const CpuModel& cpu);
 Plan plan_pixels(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 
+bool frames_applies(const Workload& workload, const CpuModel& cpu);
+Plan plan_frames(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
+
 Plan plan_pipeline(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 Plan plan_attention(const Workload& workload, const CpuModel& cpu, Chooser& chooser);
 Plan plan_irregular(const Workload& workload, const CpuModel& cpu, Chooser& chooser);

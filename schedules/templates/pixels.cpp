@@ -6,7 +6,7 @@
 namespace nncc {
 
 bool pixels_applies(const Workload& workload, const CpuModel&) {
-  return workload.kind == Workload::Kind::Pixels;
+  return workload.kind == Workload::Kind::Pixels && workload.pixels.value().is_direct();
 }
 
 Plan plan_pixels(const Workload& workload, const CpuModel& cpu, Chooser&) {

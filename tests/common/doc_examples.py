@@ -11,9 +11,10 @@ from PIL import Image
 from clusters import Cluster
 from harness import PROGRAM, ROOT, make_model, noise, parse_model
 from remote import install_adb, write_script
+from system_programs import need, need_those_in
 
 # .ci/run runs the first two, and `./dev test-wheel` the last.
-RUN_ELSEWHERE = ("./dev demo ", "./dev test ", "./dev wheel && pip install dist/nncc-*.whl ")
+RUN_ELSEWHERE = ("./dev demo ", "./dev test ", "pip install . ")
 SCHEDULER = "tcp://scheduler:8786"
 APP = """#include <fcntl.h>
 #include <stdio.h>
@@ -129,6 +130,9 @@ class Examples:
                 return self.run_sh(text.replace(SCHEDULER, cluster.address))
             finally:
                 cluster.close()
+        need_those_in(text.split())
+        if re.search("^cl ", text, re.MULTILINE):
+            need("x86_64-w64-mingw32-gcc")
         lines = [line for line in text.splitlines() if not line.startswith(RUN_ELSEWHERE)]
         self.command(
             "bash", "-e", "-o", "pipefail", "-c", "\n".join(lines).replace("\\net", "/net")
@@ -161,7 +165,7 @@ class Examples:
         self.nncc("build", "model.onnx", "--name", "net")
         start = "cmake_minimum_required(VERSION 3.20)\nproject(app C)\nadd_executable(app app.c)\n"
         (self.folder / "CMakeLists.txt").write_text(start + text)
-        cmake = Path(sys.executable).with_name("cmake")
+        cmake = "cmake"
         self.command(cmake, "-S", ".", "-B", "b", f"-Dnncc_DIR={PROGRAM.parent}")
         self.command(cmake, "--build", "b")
         self.command("b/app")

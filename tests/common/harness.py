@@ -12,6 +12,8 @@ import onnx
 import onnx.parser
 import onnxruntime
 
+from system_programs import need_those_in
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("NNCC", ROOT / "build" / "nncc")).resolve()
 # For the Python package, which the tests take from the checkout.
@@ -118,6 +120,7 @@ class Nncc:
 
     def __call__(self, *arguments, status=0, **options):
         """`status` None accepts any. No run may leave a temporary file behind."""
+        need_those_in(arguments)
         result = subprocess.run(
             [PROGRAM, *map(str, arguments)],
             cwd=self.folder,
@@ -163,6 +166,7 @@ class Nncc:
 
     def tool(self, *command):
         """The output of another program, which must succeed."""
+        need_those_in(command)
         result = subprocess.run(
             list(map(str, command)),
             cwd=self.folder,

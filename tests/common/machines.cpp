@@ -29,6 +29,17 @@ int64_t run_and_count_large_calls(ModelRunner& runner, const ScheduledProgram& s
   return count;
 }
 
+/// Ends the test as skipped if qemu is not installed.
+void skip_unless_emulated(const Device& qemu, const Target& target) {
+  try {
+    qemu.check_can_start(target);
+  } catch (const UserError& error) {
+    [&] { GTEST_SKIP() << error.what(); }();
+    // GoogleTest takes this to mean that the outcome has been reported.
+    throw ::testing::AssertionException({::testing::TestPartResult::kSkip, __FILE__, __LINE__, ""});
+  }
+}
+
 }  // namespace
 
 std::vector<Machine> machines() {
@@ -61,6 +72,8 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
 
 std::vector<Tensor> run_compiled(Program program, std::span<const Tensor> inputs,
                                  const Machine& machine, const PlanChooser& choose_plan) {
+  Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});
+  if (machine.is_emulated) skip_unless_emulated(device, machine.target);
   const PlanChooser by_default = [&](const Workload& workload) {
     return default_plan(workload, machine.target.model);
   };
@@ -71,7 +84,6 @@ std::vector<Tensor> run_compiled(Program program, std::span<const Tensor> inputs
       schedule_program(std::move(program), target, choose_plan ? choose_plan : by_default);
   share_every_task(scheduled);
   static const TemporaryDirectory cache;
-  Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});
   // Each test is a process, and all of them link the same runners.
   const CacheOptions runners{NNCC_RUNNER_CACHE};
   ModelRunner runner(

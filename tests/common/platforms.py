@@ -8,6 +8,7 @@ import numpy as np
 
 # All that a library exports, after its prefix.
 FUNCTIONS = [
+    "boxes_to_frame",
     "cpu",
     "create",
     "cut_state",
@@ -15,6 +16,7 @@ FUNCTIONS = [
     "error",
     "info",
     "output_shapes",
+    "points_to_frame",
     "read_state",
     "reorder_state",
     "reset",
@@ -54,7 +56,7 @@ class Platform:
         triple = nncc.tool(*self.compiler, "-dumpmachine").strip().replace("arm-", "armv7-")
         include = f"-I{HERE.parents[1]}"
         flags = ["-std=c++20", "-O1", "-ffreestanding", "-nostdlibinc", "-fno-exceptions", include]
-        nncc.tool("clang++-22", f"--target={triple}", *flags, "-c", HERE / "crew.cpp")
+        nncc.tool("clang++", f"--target={triple}", *flags, "-c", HERE / "crew.cpp")
         return ["-DWITH_CREW", include, "crew.o"]
 
     def compute(self, nncc, x, like, *libraries, threads=2):

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from cores import cpuinfo
+from system_programs import need
 
 PI_4_CPUINFO = cpuinfo([(0x41, 0xD08)], "fp asimd evtstrm crc32 cpuid")
 
@@ -36,6 +37,7 @@ class Board:
     """An sshd with its own keys and temporary folder. `nncc` gets an `ssh` that knows them."""
 
     def __init__(self, nncc):
+        need("/usr/sbin/sshd", "ssh")
         self.folder = nncc.folder / "board"
         self.temporary = self.folder / "tmp"
         self.temporary.mkdir(parents=True)

@@ -10,6 +10,7 @@ import pytest
 from cores import cpuinfo
 from harness import PROGRAM, assert_close, noise, small_cnn
 from remote import Board, free_port, install_adb, wait_until, write_script
+from system_programs import need
 
 LOG = "nncc-tuning.jsonl"
 INPUTS = {"x": noise(1, 16, 24, 24)}
@@ -132,6 +133,7 @@ def test_a_board_with_a_32_bit_system(nncc, board):
 @pytest.mark.parametrize(("shell", "box"), [("busybox sh", "busybox"), ("mksh", "toybox")])
 def test_the_tools_of_yocto_and_of_android_7_are_enough(nncc, shell, box):
     """The runner arrives in small pieces, as it does over USB."""
+    need("busybox", box, shell.split()[0])
     tools = nncc.folder / "tools"
     tools.mkdir()
     for name in ("cat", "chmod", "grep", "ls", "mktemp", "rm", "uname"):

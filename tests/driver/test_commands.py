@@ -262,7 +262,7 @@ def test_the_example_finds_its_circle(nncc):
 
 
 def test_an_installed_nncc_works(nncc):
-    nncc.tool(ROOT / ".venv/bin/cmake", "--install", PROGRAM.parent, "--prefix", "prefix")
+    nncc.tool("cmake", "--install", PROGRAM.parent, "--prefix", "prefix")
     nncc.tool("prefix/bin/nncc", "build", nncc.save(NEGATE), "--cache-dir", "cache")
     assert (nncc.folder / "nncc-out/libmodel.a").exists()
     assert "prefix/bin/../lib" in nncc.tool("ldd", "prefix/bin/nncc")

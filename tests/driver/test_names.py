@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import make_model
+from system_programs import need, need_those_in
 
 NEGATE = make_model("y = Neg(x)", {"x": [4]})
 WINDOWS = "-mtriple=x86_64-w64-mingw32"
@@ -14,6 +15,7 @@ SUFFIXES = "create|destroy|run|reset|error|info|cpu"
 
 
 def output_of(*command, text=""):
+    need_those_in(command)
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
@@ -33,6 +35,7 @@ def accepted(nncc, names, *flags):
 
 
 def test_what_glibc_and_the_compiler_have(nncc):
+    need("dpkg-query", "/usr/bin/gencat")  # Which libc6-dev brings.
     files = output_of("dpkg-query", "-L", "libc6-dev")
     names = set(re.findall(r"^/usr/include/([A-Za-z]\w*)\.h$", files, re.M))
     names |= set(re.findall(r"/lib(\w+)\.(?:a|so)$", files, re.M))

@@ -1,5 +1,4 @@
-# `./dev fuzz` builds this with NNCC_FUZZ. Any other build only lets clang-tidy see it, and so
-# would not make a precompiled header.
+# `./dev fuzz` builds this with NNCC_FUZZ. Any other build only lets clang-tidy see it.
 add_executable(nncc_fuzz EXCLUDE_FROM_ALL
   flatbuffer_mutator.cpp
   main.cpp
@@ -8,7 +7,7 @@ add_executable(nncc_fuzz EXCLUDE_FROM_ALL
   shipped_weights.cpp)
 target_link_libraries(nncc_fuzz PRIVATE
   nncc_frontends nncc_tensorflow_schemas nncc_schedules
-  spdlog::spdlog ${NNCC_LEVELDB})
+  ${NNCC_LEVELDB})
 set(descriptors ${CMAKE_CURRENT_BINARY_DIR}/onnx.descriptors)
 add_custom_command(TARGET nncc_fuzz POST_BUILD
   COMMAND protobuf::protoc --descriptor_set_out=${descriptors} -I${NNCC_ONNX_WHEEL} onnx-ml.proto)

@@ -1,12 +1,11 @@
 // The libFuzzer targets: nncc_fuzz --reader=NAME [libFuzzer's arguments].
 
-#include <spdlog/spdlog.h>
-
 #include <cstring>
 #include <limits>
 #include <span>
 
 #include "support/error.h"
+#include "support/log.h"
 #include "tests/fuzz/fuzz.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer has these names.
@@ -102,7 +101,7 @@ using namespace nncc::fuzz;
 
 // NOLINTBEGIN(readability-identifier-naming,readability-non-const-parameter)
 extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
-  spdlog::set_level(spdlog::level::off);
+  nncc::logging::set_level(nncc::logging::Level::Off);
   for (const std::string_view argument : std::span(*arguments, *count)) {
     for (const Reader& some : readers()) {
       if (argument == fmt::format("--reader={}", some.name)) reader = &some;

@@ -15,7 +15,7 @@ WHOLE = ["--whole-archive", "out/libnet.a", "--no-whole-archive"]
 def members(nncc, *command):
     """What a tool says of each object in the archive."""
     parts = nncc.tool(*command, "out/libnet.a").split("File: ")[1:]
-    assert len(parts) == len(nncc.tool("llvm-ar-22", "t", "out/libnet.a").split()) > 3
+    assert len(parts) == len(nncc.tool("llvm-ar", "t", "out/libnet.a").split()) > 3
     return parts
 
 
@@ -30,7 +30,7 @@ def expected_of(model, x):
         (["-mcpu=neoverse-v2"], ["aarch64-linux-gnu-ld", "-zforce-bti"], "BTI, PAC", "bti|paciasp"),
         (
             ["-mtriple=aarch64-linux-android"],
-            ["ld.lld-22", "-zbti-report=error"],
+            ["ld.lld", "-zbti-report=error"],
             "BTI, PAC",
             "bti|paciasp",
         ),
@@ -43,7 +43,7 @@ def test_a_program_keeps_its_protected_branches(nncc, flags, linker, marks, land
     nncc.tool(*linker, "-shared", "--fatal-warnings", *WHOLE, "-o", "linked.so")
     assert marks in nncc.tool("readelf", "-n", "linked.so")
 
-    code = nncc.tool("llvm-objdump-22", "-d", "--no-show-raw-insn", "--mattr=+all", "out/libnet.a")
+    code = nncc.tool("llvm-objdump", "-d", "--no-show-raw-insn", "--mattr=+all", "out/libnet.a")
     first = dict(re.findall(r"<(\w+)>:\n\s+\w+:\s+(\w+)", code))
     # The rest are only ever called directly.
     entries = [name for name in first if re.search(r"^net_|4Pool5serve|8Executor\d+work", name)]
@@ -120,7 +120,7 @@ def test_a_crash_report_sees_through_a_kernel_to_main(nncc, name):
 )
 def test_code_that_cannot_run_here_has_unwind_tables(nncc, triple, table):
     nncc.build(small_cnn(), f"-mtriple={triple}")
-    for member in members(nncc, "llvm-readobj-22", "--sections", "--unwind"):
+    for member in members(nncc, "llvm-readobj", "--sections", "--unwind"):
         assert table in member or "net_weights.o" in member
         assert "CantUnwind" not in member
 

@@ -82,7 +82,7 @@ def test_symbols_sections_and_code_size(nncc, cpu):
     nncc.build(small_cnn(), f"-mcpu={cpu}")
     symbols = [
         line.split()[-2:]
-        for line in nncc.tool("llvm-nm-22", "out/libnet.a").splitlines()
+        for line in nncc.tool("llvm-nm", "out/libnet.a").splitlines()
         if " " in line
     ]
     assert all(name.startswith("net_") for kind, name in symbols if kind.isupper() and kind != "U")
@@ -92,7 +92,7 @@ def test_symbols_sections_and_code_size(nncc, cpu):
 
     sections = [
         line.split()[:2]
-        for line in nncc.tool("llvm-size-22", "-A", "out/libnet.a").splitlines()
+        for line in nncc.tool("llvm-size", "-A", "out/libnet.a").splitlines()
         if line.startswith(".")
     ]
     assert not [name for name, size in sections if name in (".data", ".bss", ".tbss") and int(size)]
@@ -114,7 +114,7 @@ def test_links_into_a_shared_object_without_text_relocations(nncc, cpu, compiler
         "-o",
         "net.so",
     )
-    exported = nncc.tool("llvm-nm-22", "-D", "--defined-only", "-j", "net.so").split()
+    exported = nncc.tool("llvm-nm", "-D", "--defined-only", "-j", "net.so").split()
     assert exported == [f"net_{name}" for name in FUNCTIONS]
 
 
@@ -155,7 +155,7 @@ def test_any_names_give_a_header_that_compiles(nncc):
           printf("%g %s %s", y[1], NET_INPUT6_NAME, net_info()->inputs[5]->name);
           return 0;
         }""")
-    for compiler in (["cc", "-std=c99"], ["c++", "-std=c++11", "-xc++"], ["clang++-22", "-xc++"]):
+    for compiler in (["cc", "-std=c99"], ["c++", "-std=c++11", "-xc++"], ["clang++", "-xc++"]):
         nncc.tool(*compiler, *STRICT, "app.c", "-xnone", "out/libnet.a", "-lm", "-pthread")
         assert nncc.tool("./a.out") == f"18 {names[6]} {names[5]}"
     assert "\x1b" not in nncc("inspect", "model.onnx").stdout

@@ -57,7 +57,7 @@ def test_the_shared_library_gives_the_right_output(nncc, name):
     libraries = ["-Lout", "-lnet", "-Wl,-rpath,out"]
     assert_near(platform.compute(nncc, x, expected, *libraries), expected)
     if name != "mingw":
-        exported = nncc.tool("llvm-nm-22", "-D", "--defined-only", "-j", "out/libnet.so").split()
+        exported = nncc.tool("llvm-nm", "-D", "--defined-only", "-j", "out/libnet.so").split()
         assert exported == [f"net_{function}" for function in FUNCTIONS]
 
 
@@ -98,7 +98,7 @@ def archive_of(triple, name):
 
 
 def symbols_of(nncc, archive, flag, triple):
-    names = nncc.tool("llvm-nm-22", "-g", "-j", flag, archive).split()
+    names = nncc.tool("llvm-nm", "-g", "-j", flag, archive).split()
     prefix = "_" if "apple" in triple else "__imp_"
     return {name.removeprefix(prefix) for name in names if not name.endswith(":")}
 
@@ -120,18 +120,18 @@ def link_with_stubs(nncc, triple, archives):
         #include "two.h"
         int app(void) { return one_run(0, 0, 0) + one_create(0, 0) + two_run(0, 0, 0); }""")
     flags = [f"--target={triple}", "-ffreestanding", "-nostdlibinc", "-fno-stack-protector", "-c"]
-    nncc.tool("clang-22", *flags, *STRICT, "-Wno-builtin-requires-header", "app.c")
-    nncc.tool("clang-22", *flags, "-w", "stubs.c")
+    nncc.tool("clang", *flags, *STRICT, "-Wno-builtin-requires-header", "app.c")
+    nncc.tool("clang", *flags, "-w", "stubs.c")
     if "apple" in triple:
         version = re.search(r"\d+\.\d+", triple)[0]
         platform = ["-platform_version", apple_platform(triple), version, version]
-        linker = ["ld64.lld-22", "-dylib", "-arch", triple.split("-")[0], *platform]
+        linker = ["ld64.lld", "-dylib", "-arch", triple.split("-")[0], *platform]
         linker += ["-fixup_chains", "-fatal_warnings", "-o", "app.bin"]
     elif LINKED[triple] == "Windows":
-        linker = ["lld-link-22", "/dll", "/noentry", "/nodefaultlib", "/WX", "/out:app.bin"]
+        linker = ["lld-link", "/dll", "/noentry", "/nodefaultlib", "/WX", "/out:app.bin"]
     else:
         linker = [
-            "ld.lld-22",
+            "ld.lld",
             "-shared",
             "-z",
             "text",
@@ -161,14 +161,14 @@ def test_two_archives_link_and_need_only_what_is_documented(nncc, triple):
 def test_every_mach_o_member_has_the_platform_and_version(nncc, triple):
     nncc.build(small_cnn(), f"-mtriple={triple}")
     nncc.build(small_cnn(), f"-mtriple={triple}", "--emit=shared")
-    members = len(nncc.tool("llvm-ar-22", "t", "out/libnet.a").split())
+    members = len(nncc.tool("llvm-ar", "t", "out/libnet.a").split())
     tag = (apple_platform(triple).replace("-", ""), re.search(r"\d+\.\d+", triple)[0])
     for file, count in (("libnet.a", members), ("libnet.dylib", 1)):
-        commands = nncc.tool("llvm-objdump-22", "--macho", "--private-headers", f"out/{file}")
+        commands = nncc.tool("llvm-objdump", "--macho", "--private-headers", f"out/{file}")
         assert re.findall(r"platform (\w+)\s+sdk \S+\s+minos (\S+)", commands) == [tag] * count
     assert "@rpath/libnet.dylib" in commands
     assert "/usr/lib/libSystem.B.dylib" in commands
-    exported = nncc.tool("llvm-nm-22", "-g", "-j", "--defined-only", "out/libnet.dylib").split()
+    exported = nncc.tool("llvm-nm", "-g", "-j", "--defined-only", "out/libnet.dylib").split()
     assert exported == [f"_net_{function}" for function in FUNCTIONS]
 
 
@@ -193,7 +193,7 @@ def test_an_android_library_suits_pages_of_16_kib(nncc, triple):
 
 def test_the_msvc_library_names_no_c_runtime_and_has_unwind_tables(nncc):
     nncc.build(small_cnn(), "-mtriple=x86_64-windows-msvc")
-    headers = nncc.tool("llvm-readobj-22", "--sections", "out/net.lib")
+    headers = nncc.tool("llvm-readobj", "--sections", "out/net.lib")
     assert set(re.findall(r"Format: (\S+)", headers)) == {"COFF-x86-64"}
     assert ".drectve" not in headers
     assert ".pdata" in headers
@@ -203,7 +203,7 @@ def test_a_large_frame_on_windows_probes_the_stack_with_its_own_helper(nncc):
     names = [f"x{i}" for i in range(300)]
     model = make_model(f"y = Concat<axis = 0>({','.join(names)})", {name: [1] for name in names})
     nncc.build(model, *PLATFORMS["mingw"].flags)
-    assert "net_private_chkstk_ms" in nncc.tool("llvm-nm-22", "-u", "out/libnet.a")
+    assert "net_private_chkstk_ms" in nncc.tool("llvm-nm", "-u", "out/libnet.a")
     (nncc.folder / "app.c").write_text(f"""
         #include "net.h"
         int main(void) {{
@@ -227,12 +227,12 @@ def test_an_xcframework_has_a_slice_for_each_system(nncc):
     (nncc.folder / "app.m").write_text("@import net;\nint app(void) { return net_run(0, 0, 0); }\n")
     for entry in slices:
         folder = bundle / entry["LibraryIdentifier"]
-        found = nncc.tool("llvm-lipo-22", "-archs", folder / entry["LibraryPath"]).split()
+        found = nncc.tool("llvm-lipo", "-archs", folder / entry["LibraryPath"]).split()
         assert sorted(found) == entry["SupportedArchitectures"]
         assert ("simulator" in folder.name) == ("SupportedPlatformVariant" in entry)
         modules = ["-fmodules", "-fmodules-cache-path=modules", "-I", folder / entry["HeadersPath"]]
         target = ["--target=arm64-apple-ios15", "-ffreestanding", "-nostdlibinc"]
-        nncc.tool("clang-22", *target, *modules, "-fsyntax-only", "app.m")
+        nncc.tool("clang", *target, *modules, "-fsyntax-only", "app.m")
 
     manifest = nncc.build(
         small_cnn(), "--emit=xcframework", "-mtriple=arm64-apple-ios16", "-mcpu=apple-a13"

@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 def compile_checker(nncc, *flags):
     source = HERE / "pool_interleavings.cpp"
     quiet = ["-U_FORTIFY_SOURCE", "-Wno-unknown-attributes", "-Wno-ignored-attributes"]
-    nncc.tool("clang++-22", "-std=c++20", "-O2", *quiet, *flags, "-I", ROOT, source)
+    nncc.tool("clang++", "-std=c++20", "-O2", *quiet, *flags, "-I", ROOT, source)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_the_checker_finds_a_planted_fault(nncc, right, wrong, jobs, fault):
 
 def test_the_pool_is_clean_under_thread_sanitizer(nncc):
     source = HERE / "pool_races.cpp"
-    nncc.tool("clang++-22", "-std=c++20", "-O1", "-fsanitize=thread", "-I", ROOT, source)
+    nncc.tool("clang++", "-std=c++20", "-O1", "-fsanitize=thread", "-I", ROOT, source)
     assert nncc.tool("./a.out") == "4000 4000 4000"
 
 
@@ -157,7 +157,7 @@ def test_instructions_choose_the_code_and_then_the_kind_of_core(nncc):
 
 
 def test_what_apples_systems_report(nncc):
-    nncc.tool("clang++-22", "-std=c++20", "-I", ROOT, HERE / "apple_answers.cpp")
+    nncc.tool("clang++", "-std=c++20", "-I", ROOT, HERE / "apple_answers.cpp")
 
     def threads(*levels):
         answers = ["hw.activecpu=24", f"hw.nperflevels={len(levels)}"]
@@ -181,7 +181,7 @@ def test_what_apples_systems_report(nncc):
 
 
 def test_what_apples_systems_report_on_arm(nncc):
-    compiler = ["clang++-22", "--target=aarch64-linux-gnu", "-std=c++20", "-static"]
+    compiler = ["clang++", "--target=aarch64-linux-gnu", "-std=c++20", "-static"]
     nncc.tool(*compiler, "-I", ROOT, HERE / "apple_answers.cpp")
 
     def found(**features):

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from harness import ROOT
 
@@ -37,7 +38,10 @@ def shell(request, tmp_path_factory):
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
-    run(sys.executable, "-m", "venv", "venv")
+    installer = [sys.executable, ROOT / "toolchain/install.py", "oldest-python"]
+    oldest = Path(subprocess.check_output(installer, text=True).strip(), "bin/python")
+    run(oldest if request.param == "wheel" else sys.executable, "-m", "venv", "venv")
+    (folder / "venv/bin/git").symlink_to(shutil.which("git"))
     run("pip", "install", wheel() if request.param == "wheel" else f"git+{ROOT.as_uri()}")
     shutil.copy(ROOT / "examples/shapes/shapes.onnx", folder)
     run.folder = folder
@@ -54,17 +58,32 @@ def test_the_command_and_the_api(shell):
     assert (Path(source).parent / "py.typed").exists()
 
 
+def test_the_version_and_a_photo(shell):
+    assert re.fullmatch(r"nncc [\d.]+ \(Halide [\d.]+, LLVM [\d.]+\)\n", shell("nncc", "--version"))
+    Image.new("RGB", (30, 20), "red").save(shell.folder / "photo.jpg")
+    assert "top classes" in shell("nncc", "run", "shapes.onnx", "--feed", "photo.jpg")
+
+
 def test_cmake_finds_the_package_by_the_path(shell):
-    cmake = Path(sys.executable).with_name("cmake")
-    shell(cmake, "-S", ROOT / "examples/cmake", "-B", "b")
+    cmake, compiler, ninja = map(shutil.which, ("cmake", "c++", "ninja"))
+    tools = ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}", f"-DCMAKE_CXX_COMPILER={compiler}"]
+    shell(cmake, "-S", ROOT / "examples/cmake", "-B", "b", *tools)
     shell(cmake, "--build", "b")
     assert shell("b/classify") == "That is a square.\n"
 
 
-def test_it_loads_only_its_own_libraries_halide_s_and_the_runtimes(shell):
-    (packages,) = shell.folder.glob("venv/lib/*/site-packages")
-    listing = shell("ldd", packages / "nncc/bin/nncc")
+def test_it_loads_only_its_own_libraries_and_the_runtimes(shell):
+    (package,) = {path.resolve() for path in shell.folder.glob("venv/lib/*/site-packages/nncc")}
+    listing = shell("ldd", package / "bin/nncc", package / "lib/libGraphicsMagick.so.3")
     assert "not found" not in listing
     libraries = [Path(path).resolve() for path in re.findall(r"(/\S+) \(0x", listing)]
-    homes = {library.parents[1] for library in libraries if not RUNTIMES.match(library.name)}
-    assert homes == {packages / "nncc", packages / "halide"}
+    homes = {library.parent for library in libraries if not RUNTIMES.match(library.name)}
+    assert homes == {package / "lib"}
+    assert {"halide", "llvmdev", "libtiff"} < {path.name for path in package.glob("licenses/*")}
+
+
+def test_auditwheel_confirms_the_tag():
+    assert wheel().name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
+    report = " ".join(subprocess.check_output(["auditwheel", "show", wheel()], text=True).split())
+    glibc = re.search(r'consistent with the following platform tag: "manylinux_2_(\d+)_', report)
+    assert glibc and int(glibc[1]) <= 28, report

@@ -112,7 +112,7 @@ Values shrink(OnnxNode& node) {
       dtype)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kActivationOperators[] = {
     {"Celu", celu},
     {"Clip", clip},
     {"Dropout", dropout},
@@ -135,6 +135,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> activation_operators() { return kOperators; }
+std::span<const Operator> activation_operators() { return kActivationOperators; }
 
 }  // namespace nncc::onnx_import

@@ -98,7 +98,7 @@ Values cast(OnnxNode& node) {
 }
 Values cast_like(OnnxNode& node) { return {cast_to(node, node.result_like(1))}; }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kArithmeticOperators[] = {
     {"Abs", direct<Abs>},
     {"Acos", unary<compose::acos>},
     {"Acosh", unary<compose::acosh>},
@@ -160,6 +160,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> arithmetic_operators() { return kOperators; }
+std::span<const Operator> arithmetic_operators() { return kArithmeticOperators; }
 
 }  // namespace nncc::onnx_import

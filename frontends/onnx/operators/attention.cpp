@@ -215,7 +215,7 @@ Values grouped_matmul(OnnxNode& node) {
   return {bias ? builder.apply(Add, {result, builder.gather(*bias, groups, 0)}) : result};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention", attention},
     {"CausalConvWithState", causal_conv},
     {"GroupedMatMul", grouped_matmul},
@@ -225,6 +225,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> attention_operators() { return kOperators; }
+std::span<const Operator> attention_operators() { return kAttentionOperators; }
 
 }  // namespace nncc::onnx_import

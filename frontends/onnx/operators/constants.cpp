@@ -58,7 +58,7 @@ Values range(OnnxNode& node) {
   throw node.unbounded(open);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConstantOperators[] = {
     {"Constant", constant},    {"ConstantOfShape", constant_of_shape},
     {"Range", range},          {"Shape", shape, kOwnTypes},
     {"Size", size, kOwnTypes},
@@ -66,6 +66,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> constant_operators() { return kOperators; }
+std::span<const Operator> constant_operators() { return kConstantOperators; }
 
 }  // namespace nncc::onnx_import

@@ -117,11 +117,11 @@ Values scan(OnnxNode& node) {
                                  }});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlOperators[] = {
     {"If", conditional, kOwnTypes}, {"Loop", loop, kOwnTypes}, {"Scan", scan, kOwnTypes}};
 
 }  // namespace
 
-std::span<const Operator> control_operators() { return kOperators; }
+std::span<const Operator> control_operators() { return kControlOperators; }
 
 }  // namespace nncc::onnx_import

@@ -75,10 +75,10 @@ Values conv_transpose(OnnxNode& node) {
   return {add_bias_and_finish(node, builder.add(conv, {x, weights}))};
 }
 
-constexpr Operator kOperators[] = {{"Conv", conv}, {"ConvTranspose", conv_transpose}};
+constexpr Operator kConvolutionOperators[] = {{"Conv", conv}, {"ConvTranspose", conv_transpose}};
 
 }  // namespace
 
-std::span<const Operator> convolution_operators() { return kOperators; }
+std::span<const Operator> convolution_operators() { return kConvolutionOperators; }
 
 }  // namespace nncc::onnx_import

@@ -9,21 +9,21 @@ namespace {
 
 using compose::Term;
 
-Term operand(OnnxNode& node) { return {&node.builder(), node.input(0)}; }
+Term first_input(OnnxNode& node) { return {&node.builder(), node.input(0)}; }
 
 Values affine(OnnxNode& node) {
-  return {(operand(node) * node.real("alpha", 1) + node.real("beta", 0)).value};
+  return {(first_input(node) * node.real("alpha", 1) + node.real("beta", 0)).value};
 }
 
 template <ScalarOp kOp>
 Values scaled_curve(OnnxNode& node) {
-  return {
-      ((operand(node) * node.required<double>("beta")).apply(kOp) * node.required<double>("alpha"))
-          .value};
+  return {((first_input(node) * node.required<double>("beta")).apply(kOp) *
+           node.required<double>("alpha"))
+              .value};
 }
 
 Values scale_image(OnnxNode& node) {
-  const Term x = operand(node);
+  const Term x = first_input(node);
   require(x.builder->rank(x.value) == 4, "expected images, and got shape {}",
           x.builder->shape(x.value));
   const auto bias = node.attribute<std::vector<double>>("bias").value_or(std::vector{0.0});
@@ -49,7 +49,7 @@ Values crop(OnnxNode& node) {
   return {x};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kExperimentalOperators[] = {
     {"Affine", affine},
     {"Crop", crop},
     {"ImageScaler", scale_image},
@@ -59,6 +59,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> experimental_operators() { return kOperators; }
+std::span<const Operator> experimental_operators() { return kExperimentalOperators; }
 
 }  // namespace nncc::onnx_import

@@ -182,7 +182,7 @@ Values reverse_sequences(OnnxNode& node) {
                                      node.axis(x, 1, "batch_axis"), node.axis(x, 0, "time_axis"))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"EyeLike", eye_like, kOwnTypes},
     {"Gather", gather},
     {"GatherElements", gather_elements},
@@ -199,6 +199,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace nncc::onnx_import

@@ -44,11 +44,11 @@ Values cross_entropy(OnnxNode& node) {
   return {loss_of(node, log_probabilities), log_probabilities};
 }
 
-constexpr Operator kOperators[] = {{"NegativeLogLikelihoodLoss", negative_log_likelihood},
-                                   {"SoftmaxCrossEntropyLoss", cross_entropy}};
+constexpr Operator kLossOperators[] = {{"NegativeLogLikelihoodLoss", negative_log_likelihood},
+                                       {"SoftmaxCrossEntropyLoss", cross_entropy}};
 
 }  // namespace
 
-std::span<const Operator> loss_operators() { return kOperators; }
+std::span<const Operator> loss_operators() { return kLossOperators; }
 
 }  // namespace nncc::onnx_import

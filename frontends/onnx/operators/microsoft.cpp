@@ -76,7 +76,9 @@ Values gelu(OnnxNode& node) {
   return {compose::gelu(node.builder(), node.plus_input(node.input(0), 1), kByTanh)};
 }
 
-Values grid_sample(OnnxNode& node) { return find_operator("", "GridSample")->import(node); }
+Values microsoft_grid_sample(OnnxNode& node) {
+  return find_operator("", "GridSample")->import(node);
+}
 
 Values quick_gelu(OnnxNode& node) {
   return {compose::swish(node.builder(), node.input(0), node.real("alpha", 1.702))};
@@ -115,7 +117,7 @@ Values embed_and_normalize(OnnxNode& node) {
   return {normalize(node, sum, 5, true), compose::drop_axes(builder, lengths, {1}), sum};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMicrosoftOperators[] = {
     {"BiasGelu", gelu<false>},
     {"EmbedLayerNormalization", embed_and_normalize, 2},
     {"FastGelu", gelu<true>},
@@ -123,7 +125,7 @@ constexpr Operator kOperators[] = {
     {"FusedGemm", fused_gemm},
     {"FusedMatMul", fused_matmul},
     {"Gelu", gelu<false>},
-    {"GridSample", grid_sample},
+    {"GridSample", microsoft_grid_sample},
     {"QuickGelu", quick_gelu},
     {"SkipLayerNormalization", skip_normalization<true>},
     {"SkipSimplifiedLayerNormalization", skip_normalization<false>},
@@ -131,6 +133,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> microsoft_operators() { return kOperators; }
+std::span<const Operator> microsoft_operators() { return kMicrosoftOperators; }
 
 }  // namespace nncc::onnx_import

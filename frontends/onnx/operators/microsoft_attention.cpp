@@ -63,7 +63,7 @@ Value attend(OnnxNode& node, const Values& heads, std::optional<Value> mask, con
                              builder.matmul(builder.add(op::Softmax{3}, {scores}), heads[2]));
 }
 
-Values attention(OnnxNode& node) {
+Values packed_attention(OnnxNode& node) {
   const Value all = node.plus_input(node.builder().matmul(node.input(0), node.input(1)), 2);
   return node.import_with(attend_to_projections,
                           {all, std::nullopt, std::nullopt, node.optional_input(3),
@@ -93,7 +93,7 @@ Values multi_head_attention(OnnxNode& node) {
           heads[1], heads[2]};
 }
 
-Values rotary_embedding(OnnxNode& node) {
+Values microsoft_rotary_embedding(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
   require(builder.rank(node.input(2)) == 2 && builder.rank(x) >= 3 &&
@@ -119,11 +119,11 @@ Values rotary_embedding(OnnxNode& node) {
   return {builder.rank(x) == 4 ? result : compose::join_heads(builder, result)};
 }
 
-constexpr Operator kOperators[] = {
-    {"Attention", attention},
+constexpr Operator kMicrosoftAttentionOperators[] = {
+    {"Attention", packed_attention},
     {"GroupQueryAttention", group_query_attention},
     {"MultiHeadAttention", multi_head_attention},
-    {"RotaryEmbedding", rotary_embedding},
+    {"RotaryEmbedding", microsoft_rotary_embedding},
 };
 
 }  // namespace
@@ -153,6 +153,6 @@ Values attend_to_projections(OnnxNode& node) {
   return results;
 }
 
-std::span<const Operator> microsoft_attention_operators() { return kOperators; }
+std::span<const Operator> microsoft_attention_operators() { return kMicrosoftAttentionOperators; }
 
 }  // namespace nncc::onnx_import

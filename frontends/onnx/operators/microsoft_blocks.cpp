@@ -102,13 +102,13 @@ Values gather_blocks(OnnxNode& node) {
   return {builder.add(op::Gather{gathered}, {table, indices})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMicrosoftBlockOperators[] = {
     {"GatherBlockQuantized", gather_blocks, 2},
     {"MatMulNBits", matmul_n_bits},
 };
 
 }  // namespace
 
-std::span<const Operator> microsoft_block_operators() { return kOperators; }
+std::span<const Operator> microsoft_block_operators() { return kMicrosoftBlockOperators; }
 
 }  // namespace nncc::onnx_import

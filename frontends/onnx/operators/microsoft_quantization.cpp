@@ -27,7 +27,7 @@ Values quantized_unary(OnnxNode& node, std::string_view name) {
   return quantized(node, is_last ? compose::to_channels_last(builder, y) : y, 3);
 }
 
-Values average_pool(OnnxNode& node) {
+Values quantized_average_pool(OnnxNode& node) {
   Builder& builder = node.builder();
   const bool is_last = node.flag("channels_last");
   const Value x = read_real(node, 0);
@@ -57,7 +57,7 @@ Values softmax(OnnxNode& node) {
       op::Rounding::Even)};
 }
 
-Values concat(OnnxNode& node) {
+Values quantized_concat(OnnxNode& node) {
   std::vector<std::optional<Value>> parts;
   for (size_t i = 2; i < node.input_count(); i += 3) parts.emplace_back(read_real(node, i));
   return {quantize_result(node, import_as(node, "Concat", parts)[0], 0, DType::UInt8)};
@@ -69,7 +69,7 @@ Values where(OnnxNode& node) {
   return {quantize_result(node, y, 7, DType::UInt8)};
 }
 
-Values gemm(OnnxNode& node) {
+Values quantized_gemm(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value weights = read_real(node, 3, node.flag("transB") ? 0 : 1);
   const auto matrix = [&](Value x, std::string_view flag) {
@@ -98,24 +98,24 @@ Values matmul_to_float(OnnxNode& node) {
   return scaled_product(node, read_stored(node, 0, 2, 4, -2), read_stored(node, 1, 3, 5), 6);
 }
 
-Values attention(OnnxNode& node) {
+Values quantized_attention(OnnxNode& node) {
   const Value all =
       scaled_product(node, read_stored(node, 0, 3, 6), read_stored(node, 1, 4, 7), 2)[0];
   return node.import_with(attend_to_projections, {all, std::nullopt, std::nullopt,
                                                   node.optional_input(5), node.optional_input(8)});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMicrosoftQuantizationOperators[] = {
     {"DequantizeLinear",
      [](OnnxNode& node) { return find_operator("", "DequantizeLinear")->import(node); }, kOwnTypes},
     {"DynamicQuantizeLSTM", quantized_lstm},
     {"DynamicQuantizeMatMul", dynamic_matmul},
     {"MatMulIntegerToFloat", matmul_to_float, 2},
-    {"QAttention", attention, 2},
-    {"QGemm", gemm},
+    {"QAttention", quantized_attention, 2},
+    {"QGemm", quantized_gemm},
     {"QLinearAdd", quantized_binary<Add>},
-    {"QLinearAveragePool", average_pool},
-    {"QLinearConcat", concat},
+    {"QLinearAveragePool", quantized_average_pool},
+    {"QLinearConcat", quantized_concat},
     {"QLinearGlobalAveragePool",
      [](OnnxNode& node) { return quantized_unary(node, "GlobalAveragePool"); }},
     {"QLinearLeakyRelu", [](OnnxNode& node) { return quantized_unary(node, "LeakyRelu"); }},
@@ -129,6 +129,8 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> microsoft_quantization_operators() { return kOperators; }
+std::span<const Operator> microsoft_quantization_operators() {
+  return kMicrosoftQuantizationOperators;
+}
 
 }  // namespace nncc::onnx_import

@@ -173,7 +173,7 @@ Values zip(OnnxNode& node) {
   return {scores.value};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlFeatureOperators[] = {
     {"ArrayFeatureExtractor", extract},
     {"Binarizer", binarize},
     {"CategoryMapper", map_categories},
@@ -188,6 +188,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ml_feature_operators() { return kOperators; }
+std::span<const Operator> ml_feature_operators() { return kMlFeatureOperators; }
 
 }  // namespace nncc::onnx_import

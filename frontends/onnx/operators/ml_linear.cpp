@@ -247,7 +247,7 @@ Values classify_by_vectors(OnnxNode& node) {
               .value};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlLinearOperators[] = {
     {"LinearClassifier", classify_linearly},
     {"LinearRegressor", regress_linearly},
     {"SVMClassifier", classify_by_vectors},
@@ -256,6 +256,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ml_linear_operators() { return kOperators; }
+std::span<const Operator> ml_linear_operators() { return kMlLinearOperators; }
 
 }  // namespace nncc::onnx_import

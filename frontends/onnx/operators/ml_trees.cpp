@@ -209,7 +209,7 @@ Values ensemble(OnnxNode& node) {
               .value};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlTreeOperators[] = {
     {"TreeEnsemble", ensemble},
     {"TreeEnsembleClassifier", classify},
     {"TreeEnsembleRegressor", regress},
@@ -217,6 +217,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ml_tree_operators() { return kOperators; }
+std::span<const Operator> ml_tree_operators() { return kMlTreeOperators; }
 
 }  // namespace nncc::onnx_import

@@ -209,7 +209,7 @@ Values crop_or_pad_centre(OnnxNode& node) {
   return {builder.pad_by(node.input(0), before, after)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovementOperators[] = {
     {"CenterCropPad", crop_or_pad_centre},
     {"Concat", concat},
     {"DepthToSpace", depth_to_space},
@@ -229,6 +229,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> movement_operators() { return kOperators; }
+std::span<const Operator> movement_operators() { return kMovementOperators; }
 
 }  // namespace nncc::onnx_import

@@ -1,9 +1,8 @@
-#include <spdlog/spdlog.h>
-
 #include "frontends/compose/attention.h"
 #include "frontends/compose/selection.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/onnx/operators.h"
+#include "support/log.h"
 
 namespace nncc::onnx_import {
 namespace {
@@ -62,7 +61,7 @@ Values batch_normalization(OnnxNode& node) {
   if (!node.flag("training_mode"))
     return {normalize_channels(node, builder.apply(Subtract, {x, mean}), variance)};
 
-  spdlog::warn(
+  logging::warn(
       "warning: a batch normalization is in training mode, so it uses the statistics of each "
       "batch; "
       "this may be a mistake in the export");
@@ -187,7 +186,7 @@ Values lp_normalization(OnnxNode& node) {
                                  builder.apply(Divide, {x, norm})})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormalization", batch_normalization},
     {"GroupNormalization", group_normalization},
     {"Hardmax", over_rows<hardmax>},
@@ -204,6 +203,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> normalization_operators() { return kOperators; }
+std::span<const Operator> normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace nncc::onnx_import

@@ -144,14 +144,14 @@ Values columns_to_image(OnnxNode& node) {
   return {builder.reshape(builder.transpose(sums, {1, 0}), shape)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPoolingOperators[] = {
     {"AveragePool", average_pool}, {"Col2Im", columns_to_image}, {"LpPool", lp_pool},
     {"MaxPool", max_pool},         {"MaxUnpool", max_unpool},
 };
 
 }  // namespace
 
-std::span<const Operator> pooling_operators() { return kOperators; }
+std::span<const Operator> pooling_operators() { return kPoolingOperators; }
 
 Value average_as_onnx_runtime(OnnxNode& node, Value x) {
   const op::PoolKind kind =

@@ -90,11 +90,11 @@ Values determinant(OnnxNode& node) {
   return {compose::drop_axes(builder, builder.broadcast(result, shape), {down, across})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kProductOperators[] = {
     {"Det", determinant}, {"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", matmul}};
 
 }  // namespace
 
-std::span<const Operator> product_operators() { return kOperators; }
+std::span<const Operator> product_operators() { return kProductOperators; }
 
 }  // namespace nncc::onnx_import

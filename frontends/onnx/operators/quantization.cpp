@@ -103,7 +103,7 @@ Values linear_matmul(OnnxNode& node) {
                           6, DType::UInt8)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizationOperators[] = {
     {"ConvInteger", conv_integer},
     {"DequantizeLinear", dequantize_linear, kOwnTypes},
     {"DynamicQuantizeLinear", dynamic_quantize_linear},
@@ -115,6 +115,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> quantization_operators() { return kOperators; }
+std::span<const Operator> quantization_operators() { return kQuantizationOperators; }
 
 }  // namespace nncc::onnx_import

@@ -60,7 +60,7 @@ Values multinomial(OnnxNode& node) {
   return {node.builder().cast(classes, node.dtype("dtype", DType::Int32))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRandomOperators[] = {
     {"Bernoulli", bernoulli, kOwnTypes},          {"Multinomial", multinomial},
     {"RandomNormal", normal<false>, kOwnTypes},   {"RandomNormalLike", normal<true>, kOwnTypes},
     {"RandomUniform", uniform<false>, kOwnTypes}, {"RandomUniformLike", uniform<true>, kOwnTypes},
@@ -68,6 +68,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> random_operators() { return kOperators; }
+std::span<const Operator> random_operators() { return kRandomOperators; }
 
 }  // namespace nncc::onnx_import

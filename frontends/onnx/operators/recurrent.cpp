@@ -257,12 +257,12 @@ Values gru(OnnxNode& node) { return layer(node, {3, 1, {"Sigmoid", "Tanh"}, gru_
 CellKind lstm_cell() { return {4, 2, {"Sigmoid", "Tanh", "Tanh"}, both_biases, lstm_step}; }
 Values lstm(OnnxNode& node) { return layer(node, lstm_cell()); }
 
-constexpr Operator kOperators[] = {{"GRU", gru}, {"LSTM", lstm}, {"RNN", rnn}};
+constexpr Operator kRecurrentOperators[] = {{"GRU", gru}, {"LSTM", lstm}, {"RNN", rnn}};
 
 }  // namespace
 
 Values quantized_lstm(OnnxNode& node) { return layer(node, lstm_cell(), true); }
 
-std::span<const Operator> recurrent_operators() { return kOperators; }
+std::span<const Operator> recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace nncc::onnx_import

@@ -103,7 +103,7 @@ Values position_of(OnnxNode& node) {
   return {drop_axes_unless_kept(node, builder.cast(found, DType::Int64), {axis})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ArgMax", position_of<Max>},
     {"ArgMin", position_of<Min>},
     {"CumProd", running<Multiply>},
@@ -126,6 +126,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionOperators; }
 
 }  // namespace nncc::onnx_import

@@ -242,10 +242,10 @@ Values resize(OnnxNode& node) {
   return {build(node.builder(), x, resize)};
 }
 
-constexpr Operator kOperators[] = {{"Resize", resize}, {"Upsample", upsample}};
+constexpr Operator kResizeOperators[] = {{"Resize", resize}, {"Upsample", upsample}};
 
 }  // namespace
 
-std::span<const Operator> resize_operators() { return kOperators; }
+std::span<const Operator> resize_operators() { return kResizeOperators; }
 
 }  // namespace nncc::onnx_import

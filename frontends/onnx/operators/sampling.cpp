@@ -233,7 +233,7 @@ Values deformable_conv(OnnxNode& node) {
   return {compose::to_channels_first(builder, builder.reshape(y, shape))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSamplingOperators[] = {
     {"AffineGrid", affine_grid},
     {"DeformConv", deformable_conv},
     {"GridSample", grid_sample},
@@ -242,6 +242,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> sampling_operators() { return kOperators; }
+std::span<const Operator> sampling_operators() { return kSamplingOperators; }
 
 }  // namespace nncc::onnx_import

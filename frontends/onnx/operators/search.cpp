@@ -73,13 +73,13 @@ Values non_max_suppression(OnnxNode& node) {
       DType::Int64)};
 }
 
-constexpr Operator kOperators[] = {{"Compress", compress},
-                                   {"NonMaxSuppression", non_max_suppression},
-                                   {"NonZero", non_zero},
-                                   {"Unique", unique}};
+constexpr Operator kSearchOperators[] = {{"Compress", compress},
+                                         {"NonMaxSuppression", non_max_suppression},
+                                         {"NonZero", non_zero},
+                                         {"Unique", unique}};
 
 }  // namespace
 
-std::span<const Operator> search_operators() { return kOperators; }
+std::span<const Operator> search_operators() { return kSearchOperators; }
 
 }  // namespace nncc::onnx_import

@@ -127,7 +127,7 @@ Values concatenate(OnnxNode& node) {
   return {builder.reshape(moved, shape)};
 }
 
-Values split(OnnxNode& node) {
+Values split_to_sequence(OnnxNode& node) {
   Builder& builder = node.builder();
   const Value x = node.input(0);
   const int64_t axis = node.axis(x, 0);
@@ -175,7 +175,7 @@ Values get_element(OnnxNode& node) {
   return {node.input(0)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSequenceOperators[] = {
     {"ConcatFromSequence", concatenate, kOwnTypes},
     {"Optional", optional, kOwnTypes},
     {"OptionalGetElement", get_element, kOwnTypes},
@@ -186,11 +186,11 @@ constexpr Operator kOperators[] = {
     {"SequenceErase", erase, kOwnTypes},
     {"SequenceInsert", insert, kOwnTypes},
     {"SequenceLength", length, kOwnTypes},
-    {"SplitToSequence", split, kOwnTypes},
+    {"SplitToSequence", split_to_sequence, kOwnTypes},
 };
 
 }  // namespace
 
-std::span<const Operator> sequence_operators() { return kOperators; }
+std::span<const Operator> sequence_operators() { return kSequenceOperators; }
 
 }  // namespace nncc::onnx_import

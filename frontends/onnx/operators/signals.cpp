@@ -90,7 +90,7 @@ Values mel_weights(OnnxNode& node) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSignalOperators[] = {
     {"BlackmanWindow", blackman, kOwnTypes},     {"DFT", dft},
     {"HammingWindow", hamming, kOwnTypes},       {"HannWindow", hann, kOwnTypes},
     {"MelWeightMatrix", mel_weights, kOwnTypes}, {"STFT", short_time_transform},
@@ -98,6 +98,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> signal_operators() { return kOperators; }
+std::span<const Operator> signal_operators() { return kSignalOperators; }
 
 }  // namespace nncc::onnx_import

@@ -80,7 +80,7 @@ Result inverse_root(const IntegerNode& node) {
   return x.tabulated(table).value;
 }
 
-constexpr IntegerKernel kKernels[] = {
+constexpr IntegerKernel kCurveKernels[] = {
     {"ELU", curve_of_bytes<[](float x) { return x < 0 ? std::expm1(x) : x; }>},
     {"EXP", curve_of<[](float x) { return std::exp(x); }>},
     {"GELU", gelu},
@@ -92,6 +92,6 @@ constexpr IntegerKernel kKernels[] = {
 
 }  // namespace
 
-std::span<const IntegerKernel> curve_kernels() { return kKernels; }
+std::span<const IntegerKernel> curve_kernels() { return kCurveKernels; }
 
 }  // namespace nncc::tensorflow

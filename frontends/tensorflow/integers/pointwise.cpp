@@ -143,7 +143,7 @@ Result requantize_wide(const IntegerNode& node) {
   return node.finish(rescaled(x.centred(), double{x.scale} / node.scale()));
 }
 
-constexpr IntegerKernel kKernels[] = {
+constexpr IntegerKernel kPointwiseKernels[] = {
     {"ABS", magnitude},
     {"ADD", combine_wide<Add>},
     {"CONCATENATION", concatenate},
@@ -164,6 +164,6 @@ constexpr IntegerKernel kKernels[] = {
 
 }  // namespace
 
-std::span<const IntegerKernel> pointwise_kernels() { return kKernels; }
+std::span<const IntegerKernel> pointwise_kernels() { return kPointwiseKernels; }
 
 }  // namespace nncc::tensorflow

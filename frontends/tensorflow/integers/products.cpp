@@ -139,7 +139,7 @@ Result batch_matmul(const IntegerNode& node) {
                           product.factors());
 }
 
-constexpr IntegerKernel kKernels[] = {
+constexpr IntegerKernel kProductKernels[] = {
     {"BATCH_MATMUL", batch_matmul},     {"CONV_2D", convolve<0>},
     {"DEPTHWISE_CONV_2D", convolve<0>}, {"FULLY_CONNECTED", fully_connected},
     {"TRANSPOSE_CONV", convolve<2>, 2},
@@ -147,6 +147,6 @@ constexpr IntegerKernel kKernels[] = {
 
 }  // namespace
 
-std::span<const IntegerKernel> product_kernels() { return kKernels; }
+std::span<const IntegerKernel> product_kernels() { return kProductKernels; }
 
 }  // namespace nncc::tensorflow

@@ -155,7 +155,7 @@ Result unit_length(const IntegerNode& node) {
                                                   : rescaled(steps, multiplier, exponent + 7));
 }
 
-constexpr IntegerKernel kKernels[] = {
+constexpr IntegerKernel kReductionKernels[] = {
     {"AVERAGE_POOL_2D", average_pool},
     {"L2_NORMALIZATION", unit_length},
     {"LOG_SOFTMAX", log_softmax},
@@ -166,6 +166,6 @@ constexpr IntegerKernel kKernels[] = {
 
 }  // namespace
 
-std::span<const IntegerKernel> reduction_kernels() { return kKernels; }
+std::span<const IntegerKernel> reduction_kernels() { return kReductionKernels; }
 
 }  // namespace nncc::tensorflow

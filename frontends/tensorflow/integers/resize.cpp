@@ -84,10 +84,10 @@ std::optional<Value> bilinear(const IntegerNode& node) {
   return (is_unsigned(x.dtype()) ? in_floats : in_fixed_point)(x, axes).cast(x.dtype()).value;
 }
 
-constexpr IntegerKernel kKernels[] = {{"RESIZE_BILINEAR", bilinear}};
+constexpr IntegerKernel kResizeKernels[] = {{"RESIZE_BILINEAR", bilinear}};
 
 }  // namespace
 
-std::span<const IntegerKernel> resize_kernels() { return kKernels; }
+std::span<const IntegerKernel> resize_kernels() { return kResizeKernels; }
 
 }  // namespace nncc::tensorflow

@@ -102,7 +102,7 @@ Values shift(Node& node) {
   return {builder.apply(kShift, {node.input(0), compose::clip(builder, node.input(1), 0, most)})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kArithmeticOperators[] = {
     {"Abs", "ABS", direct<Abs>},
     {"Acos", "", unary<compose::acos>},
     {"Acosh", "", unary<compose::acosh>},
@@ -188,6 +188,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> arithmetic_operators() { return kOperators; }
+std::span<const Operator> arithmetic_operators() { return kArithmeticOperators; }
 
 }  // namespace nncc::tensorflow

@@ -191,7 +191,7 @@ Values batch_to_space(Node& node) {
   return {builder.reshape(*dilated, shape)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kBlockOperators[] = {
     {"BatchToSpace BatchToSpaceND", "BATCH_TO_SPACE_ND", batch_to_space},
     {"DepthToSpace", "DEPTH_TO_SPACE", between_space_and_depth<false>},
     {"SpaceToBatch SpaceToBatchND", "SPACE_TO_BATCH_ND", space_to_batch},
@@ -200,6 +200,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> block_operators() { return kOperators; }
+std::span<const Operator> block_operators() { return kBlockOperators; }
 
 }  // namespace nncc::tensorflow

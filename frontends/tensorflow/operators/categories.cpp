@@ -105,7 +105,7 @@ Values cross_entropy(Node& node) {
           (shifted.apply(Exp) / total - labels.cast(logits.dtype())).value};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kCategoryOperators[] = {
     {"Bincount", "", count_bins<true>},
     {"DenseBincount", "", count_bins<false>},
     {"HashTableV2", "", table},
@@ -117,6 +117,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> category_operators() { return kOperators; }
+std::span<const Operator> category_operators() { return kCategoryOperators; }
 
 }  // namespace nncc::tensorflow

@@ -61,7 +61,7 @@ Values evenly_spaced(Node& node) {
   return {(steps * step + wide(0)).cast(builder.dtype(node.input(0))).value};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConstantOperators[] = {
     {"BroadcastArgs", "BROADCAST_ARGS", broadcast_shape},
     {"Fill", "FILL", fill},
     {"LinSpace", "", evenly_spaced},
@@ -75,6 +75,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> constant_operators() { return kOperators; }
+std::span<const Operator> constant_operators() { return kConstantOperators; }
 
 }  // namespace nncc::tensorflow

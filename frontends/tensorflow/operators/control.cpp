@@ -41,7 +41,7 @@ Values conditional(Node& node) {
 
 Values composite(Node& node) { return node.call(0, node.all_inputs()); }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlOperators[] = {
     {"", "IF", conditional},
     {"", "STABLEHLO_COMPOSITE", composite},
     {"StatelessWhile While", "WHILE", loop},
@@ -49,6 +49,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> control_operators() { return kOperators; }
+std::span<const Operator> control_operators() { return kControlOperators; }
 
 }  // namespace nncc::tensorflow

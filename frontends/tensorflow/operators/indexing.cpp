@@ -288,7 +288,7 @@ Values diagonal_part(Node& node) {
   return {builder.reshape(builder.add(op::Gather{0}, {flat, places}), half)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Bucketize", "BUCKETIZE", bucketize},
     {"Diag", "", diagonal},
     {"DiagPart", "", diagonal_part},
@@ -309,6 +309,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace nncc::tensorflow

@@ -185,7 +185,7 @@ Values pop_back(Node& node) {
           builder.gather(list, builder.constant(Tensor::scalar(DType::Int32, -1)), 0)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kListOperators[] = {
     {"EmptyTensorList", "", empty_list},
     {"TensorArrayGatherV3 TensorArrayReadV3", "", array_read},
     {"TensorArrayScatterV3", "", array_scatter},
@@ -206,7 +206,7 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> list_operators() { return kOperators; }
+std::span<const Operator> list_operators() { return kListOperators; }
 
 Value blank_list_like(Builder& builder, Value blank, const TensorType& written) {
   if (!is_blank(builder, blank) || written.shape.empty()) return blank;

@@ -221,7 +221,7 @@ Values svdf(Node& node) {
           builder.reshape(memory, builder.shape(node.input(4)))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLiteRecurrentOperators[] = {
     {"", "BIDIRECTIONAL_SEQUENCE_LSTM", bidirectional<lstm, 17, 2>},
     {"", "BIDIRECTIONAL_SEQUENCE_RNN", bidirectional<rnn, 3, 1>},
     {"", "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", forward_lstm},
@@ -231,6 +231,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> lite_recurrent_operators() { return kOperators; }
+std::span<const Operator> lite_recurrent_operators() { return kLiteRecurrentOperators; }
 
 }  // namespace nncc::tensorflow

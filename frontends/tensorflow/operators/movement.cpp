@@ -186,7 +186,7 @@ Values mirror_pad(Node& node) {
   return {x};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovementOperators[] = {
     {"BroadcastTo", "BROADCAST_TO", broadcast_to},
     // A variable's handle stands for its value, and sparse weights are made dense as they are read.
     {"Exit Identity PlaceholderWithDefault PreventGradient ReadVariableOp "
@@ -214,6 +214,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> movement_operators() { return kOperators; }
+std::span<const Operator> movement_operators() { return kMovementOperators; }
 
 }  // namespace nncc::tensorflow

@@ -1,10 +1,9 @@
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
 #include "frontends/compose/math.h"
 #include "frontends/compose/shapes.h"
 #include "frontends/tensorflow/operators.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace nncc::tensorflow {
@@ -56,7 +55,7 @@ Value normalize_by_batch(Node& node, Value x, double epsilon) {
   Builder& builder = node.builder();
   // Keras spells layer normalization so, with no scale or offset.
   if (!is_all(builder, node.input(1), 1) || !is_all(builder, node.input(2), 0)) {
-    spdlog::warn(
+    logging::warn(
         "warning: {} is a batch normalization in training mode, so it uses the statistics of each "
         "batch. That may be a mistake in the export",
         in_quotes(node.name()));
@@ -91,7 +90,7 @@ Values global_batch_norm(Node& node) {
   return {normalize(builder, x, factor, node.input(1), node.input(3))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormWithGlobalNormalization", "", global_batch_norm},
     {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "", fused_batch_norm},
     {"", "L2_NORMALIZATION", unit_length},
@@ -102,6 +101,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> normalization_operators() { return kOperators; }
+std::span<const Operator> normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace nncc::tensorflow

@@ -58,7 +58,7 @@ Values cross(Node& node) {
   return {builder.concat({determinant(1, 2), determinant(2, 0), determinant(0, 1)}, last)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kProductOperators[] = {
     {"BatchMatMul BatchMatMulV2 BatchMatMulV3", "BATCH_MATMUL", batch_matmul},
     {"Cross", "", cross},
     {"Einsum", "", einsum},
@@ -68,7 +68,7 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> product_operators() { return kOperators; }
+std::span<const Operator> product_operators() { return kProductOperators; }
 
 Value connect_fully(Node& node, const Dim& depth, const std::function<Value(Value)>& multiply) {
   Builder& builder = node.builder();

@@ -51,7 +51,7 @@ Values with_inputs(Node& node) { return fake_quantize(node, node.input(1), node.
 /// Its tensors say all that it does.
 Values quantize(Node& node) { return {node.input(0)}; }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizationOperators[] = {
     {"FakeQuantWithMinMaxArgs", "FAKE_QUANT", with_attributes},
     {"FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", "", with_inputs},
     {"", "QUANTIZE", quantize},
@@ -59,6 +59,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> quantization_operators() { return kOperators; }
+std::span<const Operator> quantization_operators() { return kQuantizationOperators; }
 
 }  // namespace nncc::tensorflow

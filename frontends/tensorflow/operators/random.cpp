@@ -49,7 +49,7 @@ Values shuffle(Node& node) {
   return {builder.add(op::Gather{0}, {x, builder.add(op::Sort{}, {keys})})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRandomOperators[] = {
     {"Multinomial", "MULTINOMIAL", multinomial},
     {"RandomShuffle", "", shuffle},
     {"RandomStandardNormal", "RANDOM_STANDARD_NORMAL", normal},
@@ -60,6 +60,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> random_operators() { return kOperators; }
+std::span<const Operator> random_operators() { return kRandomOperators; }
 
 }  // namespace nncc::tensorflow

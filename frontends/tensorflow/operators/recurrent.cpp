@@ -89,7 +89,7 @@ Values gru_cell(Node& node) {
   return {gates[0], gates[1], candidate, compose::blend(builder, gates[1], state, candidate)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRecurrentOperators[] = {
     {"BlockLSTM", "", lstm_layer<false>},
     {"BlockLSTMV2", "", lstm_layer<true>},
     {"GRUBlockCell", "", gru_cell},
@@ -98,6 +98,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> recurrent_operators() { return kOperators; }
+std::span<const Operator> recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace nncc::tensorflow

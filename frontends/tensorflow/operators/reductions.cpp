@@ -66,7 +66,7 @@ Values running(Node& node) {
                         node.flag("reverse"))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"All", "REDUCE_ALL", reduction<combined<Min>>},
     {"Any", "REDUCE_ANY", reduction<combined<Max>>},
     {"ArgMax", "ARG_MAX", position_of<Max>},
@@ -85,7 +85,7 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionOperators; }
 
 Ints reduced_axes(Node& node) {
   std::set<int64_t> distinct;

@@ -142,7 +142,7 @@ Values crop_and_resize(Node& node) {
                                  builder.scalar(x, node.real("extrapolation_value", 0))})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResizeOperators[] = {
     {"CropAndResize", "", crop_and_resize},
     {"ResizeArea", "", resize_area},
     {"ResizeBicubic", "", resize<Filter::Cubic>},
@@ -153,7 +153,7 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> resize_operators() { return kOperators; }
+std::span<const Operator> resize_operators() { return kResizeOperators; }
 
 Term ResizedAxis::positions(Builder& builder) const {
   const Term index{&builder, compose::positions(builder, to, 0, 1, DType::Float32)};

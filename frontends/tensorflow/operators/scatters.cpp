@@ -87,7 +87,7 @@ Values segment_sum(Node& node) {
   return {reduce_segments(node, count, Update::Add)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kScatterOperators[] = {
     {"ScatterNd", "SCATTER_ND", scatter_into_zeros},
     {"SegmentSum", "SEGMENT_SUM", segment_sum},
     {"SparseToDense", "SPARSE_TO_DENSE", sparse_to_dense},
@@ -104,6 +104,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> scatter_operators() { return kOperators; }
+std::span<const Operator> scatter_operators() { return kScatterOperators; }
 
 }  // namespace nncc::tensorflow

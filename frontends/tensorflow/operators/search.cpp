@@ -302,7 +302,7 @@ class Detector {
 
 Values detect(Node& node) { return Detector(node).run(); }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSearchOperators[] = {
     {"CombinedNonMaxSuppression", "", suppress_classes},
     {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4",
      "NON_MAX_SUPPRESSION_V4", non_max_suppression<false>},
@@ -314,6 +314,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> search_operators() { return kOperators; }
+std::span<const Operator> search_operators() { return kSearchOperators; }
 
 }  // namespace nncc::tensorflow

@@ -62,7 +62,7 @@ Values angle(Node& node) {
   return {compose::atan2(node.builder(), x.imaginary.value, x.real.value)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSignalOperators[] = {
     {"Angle", "", angle},
     {"Complex", "", make_complex},
     {"ComplexAbs", "COMPLEX_ABS", magnitude},
@@ -85,6 +85,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> signal_operators() { return kOperators; }
+std::span<const Operator> signal_operators() { return kSignalOperators; }
 
 }  // namespace nncc::tensorflow

@@ -246,7 +246,7 @@ Values extract_patches(Node& node) {
   return {builder.reshape(compose::patches(builder, taps, x, builder.scalar(x, 0)), shape)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kWindowOperators[] = {
     {"AvgPool AvgPool3D", "AVERAGE_POOL_2D", pool<op::PoolKind::Average>},
     {"Conv2D Conv3D _FusedConv2D", "CONV_2D CONV_3D", conv},
     {"Conv2DBackpropInput Conv3DBackpropInputV2", "CONV_3D_TRANSPOSE TRANSPOSE_CONV",
@@ -261,6 +261,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> window_operators() { return kOperators; }
+std::span<const Operator> window_operators() { return kWindowOperators; }
 
 }  // namespace nncc::tensorflow

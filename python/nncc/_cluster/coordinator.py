@@ -1,5 +1,6 @@
 """Submits the shares, and passes on what comes back. Dask does the scheduling and the retrying."""
 
+import asyncio
 import contextlib
 import logging
 import sys
@@ -144,7 +145,7 @@ class Coordinator:
     def collect(self, futures: dict[Future[Any], str]) -> None:
         last_seen = dict.fromkeys(futures.values(), time.monotonic())
         while futures:
-            with contextlib.suppress(TimeoutError):
+            with contextlib.suppress(asyncio.TimeoutError):
                 wait(list(futures), timeout=2, return_when="FIRST_COMPLETED")
             for future in [future for future in futures if future.done()]:
                 self.finish(future, futures)
@@ -153,7 +154,7 @@ class Coordinator:
     def finish(self, future: Future[Any], futures: dict[Future[Any], str]) -> None:
         try:
             *records, result = future.result(timeout=CONNECTION_SECONDS)
-        except TimeoutError:
+        except asyncio.TimeoutError:
             return  # Its worker was lost just now, and Dask does it again.
         except Error:
             raise

@@ -97,7 +97,7 @@ class PartBuilder {
 
 class BlockParts {
  public:
-  BlockParts(const Workload& attention, Block block)
+  BlockParts(const Workload& attention, KeyBlock block)
       : links_(attention.links), block_(std::move(block)), epilogue_(epilogue_of(attention)) {}
 
   std::vector<Part> all() const {
@@ -312,7 +312,7 @@ class BlockParts {
   }
 
   const std::vector<Workload>& links_;
-  Block block_;
+  KeyBlock block_;
   Epilogue epilogue_;
 };
 
@@ -331,7 +331,7 @@ std::vector<Part> starting_parts(const Workload& attention, const Dim& queries) 
           filled(Kept::Output, attention.result.sizes.back(), 0)};
 }
 
-std::vector<Part> parts_of(const Workload& attention, const Block& block) {
+std::vector<Part> parts_of(const Workload& attention, const KeyBlock& block) {
   return BlockParts(attention, block).all();
 }
 

@@ -56,7 +56,7 @@ struct Part {
   bool fetches_values = false;
 };
 
-struct Block {
+struct KeyBlock {
   Dim queries;
   Dim keys;
   bool is_last = true;
@@ -70,7 +70,7 @@ bool has_running_softmax(const Workload& attention);
 
 /// Those that come before the first of several blocks.
 std::vector<Part> starting_parts(const Workload& attention, const Dim& queries);
-std::vector<Part> parts_of(const Workload& attention, const Block& block);
+std::vector<Part> parts_of(const Workload& attention, const KeyBlock& block);
 /// For blocks that are shared out: those that store what one has given, and those that add that to
 /// the blocks before it.
 std::vector<Part> handing_parts(const Workload& attention, const Dim& queries);

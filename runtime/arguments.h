@@ -106,7 +106,7 @@ inline nncc_status set_row_padding(const nncc_network_info& info, int32_t port, 
     name_port(message, info, port) << " is no image, so its row_bytes must be 0";
     return NNCC_ERROR_ARGUMENT;
   }
-  const int64_t dense = row_of(bases, port)[2] * tensor.shape[3];
+  const int64_t dense = row_of(bases, port)[2] * row_of(bases, port)[3];
   const int64_t most = INT32_MAX / row_count(tensor.shape);
   const int64_t given = row_bytes == 0 ? dense : static_cast<int64_t>(row_bytes);
   if (given < dense || given > most) {

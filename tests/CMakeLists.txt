@@ -38,7 +38,7 @@ set_source_files_properties(frontends/operator_tables_test.cpp PROPERTIES
   COMPILE_DEFINITIONS NNCC_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 set_source_files_properties(common/machines.cpp PROPERTIES
   COMPILE_DEFINITIONS NNCC_RUNNER_CACHE="${CMAKE_CURRENT_BINARY_DIR}/runner-cache")
-nncc_compile_in_units(nncc_tests schedules)
+nncc_compile_in_units(nncc_tests frontends schedules)
 gtest_discover_tests(nncc_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
 add_executable(nncc_runs common/runs.cpp)

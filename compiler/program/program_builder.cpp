@@ -303,7 +303,10 @@ class ProgramBuilder {
       if (conv != nullptr && conv->groups == 1 && graph_[*reader].inputs[1] != value)
         return planes[0];
     }
-    Kernel kernel = make_copy(value, planes[0], program_.add_buffer(node.type));
+    const std::optional<View>& offered = destinations_.offered(value);
+    Kernel kernel = make_copy(
+        value, planes[0],
+        offered && offered->layout.is_dense() ? *offered : program_.add_buffer(node.type));
     kernel.workload.kind = Workload::Kind::Pixels;
     if (!conversion.is_direct())
       kernel.workload.computation = conversion.lower(graph_.types_of(node.inputs), node.type);

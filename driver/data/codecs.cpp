@@ -21,7 +21,9 @@ void* find_in_magick(const char* name) {
   return function;
 }
 
-#define MAGICK(function) reinterpret_cast<decltype(&(function))>(find_in_magick(#function))
+// The library's headers rename its functions with macros, which must expand before they are quoted.
+#define QUOTED(name) #name
+#define MAGICK(function) reinterpret_cast<decltype(&(function))>(find_in_magick(QUOTED(function)))
 
 /// GraphicsMagick is loaded only here. It and its forty libraries would slow every command's start,
 /// and its OpenMP may pin a process to one core. The worker's end frees all that it has allocated.

@@ -55,7 +55,7 @@ class FrameRows {
 
   Dim rows() const { return result_[0] * result_[1]; }
   Dim row_elements() const { return result_[2] * result_[3]; }
-  int64_t scratch_bytes() const { return colours() * line_length() * byte_size(DType::Int16); }
+  int64_t scratch_bytes() const { return line_start(colours()) * byte_size(DType::Int16); }
 
   void blend_lines(Nest& nest) const {
     const FrameAxis& x = placement_.x;
@@ -114,6 +114,8 @@ class FrameRows {
   int64_t line_length() const {
     return round_up(placement_.x.frame_size.highest() + 2, kCacheLine);
   }
+  /// A line of one pixel has a neighbour on either side, which gets no weight.
+  int64_t line_start(int64_t colour) const { return kCacheLine + colour * line_length(); }
   /// At an odd ratio, each row of the result lies on one line.
   bool blends() const { return whole_ratio(placement_.y) % 2 == 0; }
 
@@ -188,32 +190,33 @@ class FrameRows {
       if (blends()) blend += times_factor(decode(lines[1], each) - blend, weight);
       value = value.defined() ? select(colour == number(each), blend, value) : blend;
     }
-    nest.store(r, 2, Region::scratch(),
+    nest.store(r, 2, Region::scratch(line_start(0) * byte_size(DType::Int16)),
                colour * number(line_length()) + group_in_line * number(group()) + member, value);
   }
 
   /// In the fixed point of the line.
   Expr resampled(Nest& nest, const Expr& pixel, int64_t colour) const {
     const FrameAxis& x = placement_.x;
-    const auto at = [&](const Expr& given) {
-      const Expr start =
-          number(colour * line_length()) + clamp(number(first_given(x) % group()), 0, 1);
-      return Halide::cast<int32_t>(
-          nest.load(Region::scratch(), DType::Int16, start + unturned(x, given)));
+    // The neighbour has an address of its own, so that all gathers share one vector of indices.
+    const auto at = [&](const Expr& given, int64_t neighbour) {
+      const int64_t start = line_start(colour) + (x.is_reversed ? -neighbour : neighbour);
+      const Expr skipped = clamp(number(first_given(x) % group()), 0, 1);
+      return Halide::cast<int32_t>(nest.load(Region::scratch(start * byte_size(DType::Int16)),
+                                             DType::Int16, skipped + unturned(x, given)));
     };
     if (const int64_t ratio = whole_ratio(x)) {
       const Expr left = pixel * number(ratio) + number((ratio - 1) / 2);
-      return ratio % 2 == 1 ? Halide::cast<float>(at(left))
-                            : Halide::cast<float>(at(left) + at(left + 1)) * 0.5F;
+      return ratio % 2 == 1 ? Halide::cast<float>(at(left, 0))
+                            : Halide::cast<float>(at(left, 0) + at(left + 1, 0)) * 0.5F;
     }
     // Vectors have no integer division. If this quotient is one off, the distance makes up for it.
     const Expr centre = centre_of(x, pixel);
     const Expr per_unit = 1.0F / Halide::cast<float>(unit_of(x));
-    const Expr last = number(x.frame_size - 1);
+    const Expr last = number(max(x.frame_size - 2, 0));
     const Expr left = clamp(Halide::cast<int32_t>(Halide::cast<float>(centre) * per_unit), 0, last);
     const Expr distance = Halide::cast<float>(centre - left * unit_of(x)) * per_unit;
-    return Halide::cast<float>(at(left)) +
-           Halide::cast<float>(at(min(left + 1, last)) - at(left)) * distance;
+    return Halide::cast<float>(at(left, 0)) +
+           Halide::cast<float>(at(left, 1) - at(left, 0)) * distance;
   }
 
   void store_pixels(Nest& nest, const Formula& first, const Formula& count, const Expr& condition,

@@ -233,7 +233,7 @@ std::vector<OpenKind> open_kinds() {
           {"movement", &OpenLayer::movement}};
 }
 
-std::vector<std::tuple<OpenKind, Machine>> pairings() {
+std::vector<std::tuple<OpenKind, Machine>> open_pairings() {
   std::vector<std::tuple<OpenKind, Machine>> all;
   for (const OpenKind& kind : open_kinds()) {
     for (const Machine& machine : machines()) all.emplace_back(kind, machine);
@@ -243,7 +243,7 @@ std::vector<std::tuple<OpenKind, Machine>> pairings() {
   return all;
 }
 
-INSTANTIATE_TEST_SUITE_P(, OpenSizes, ::testing::ValuesIn(pairings()), [](const auto& info) {
+INSTANTIATE_TEST_SUITE_P(, OpenSizes, ::testing::ValuesIn(open_pairings()), [](const auto& info) {
   return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
 });
 

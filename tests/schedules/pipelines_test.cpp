@@ -138,15 +138,17 @@ Chooser random_chooser(Random& random, bool is_usual) {
   });
 }
 
-struct Case {
+struct PipelineCase {
   std::string name;
   Sort sort = Sort::Floats;
   std::string cpu;
 };
 
-std::ostream& operator<<(std::ostream& stream, const Case& each) { return stream << each.name; }
+std::ostream& operator<<(std::ostream& stream, const PipelineCase& each) {
+  return stream << each.name;
+}
 
-class Pipelines : public ::testing::TestWithParam<Case> {};
+class Pipelines : public ::testing::TestWithParam<PipelineCase> {};
 
 TEST_P(Pipelines, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
   const auto& [name, sort, cpu_name] = GetParam();
@@ -186,13 +188,13 @@ TEST_P(Pipelines, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Pipelines,
-                         ::testing::Values(Case{"floats_native", Sort::Floats, "native"},
-                                           Case{"floats_neon", Sort::Floats, "cortex-a72"},
-                                           Case{"open_native", Sort::OpenSizes, "native"},
-                                           Case{"open_armv7", Sort::OpenSizes, "cortex-a7"},
-                                           Case{"bytes_native", Sort::Bytes, "native"},
-                                           Case{"bytes_sdot", Sort::Bytes, "cortex-a76"},
-                                           Case{"halves", Sort::Halves, "cortex-a76"}),
+                         ::testing::Values(PipelineCase{"floats_native", Sort::Floats, "native"},
+                                           PipelineCase{"floats_neon", Sort::Floats, "cortex-a72"},
+                                           PipelineCase{"open_native", Sort::OpenSizes, "native"},
+                                           PipelineCase{"open_armv7", Sort::OpenSizes, "cortex-a7"},
+                                           PipelineCase{"bytes_native", Sort::Bytes, "native"},
+                                           PipelineCase{"bytes_sdot", Sort::Bytes, "cortex-a76"},
+                                           PipelineCase{"halves", Sort::Halves, "cortex-a76"}),
                          [](const auto& info) { return info.param.name; });
 
 }  // namespace

@@ -170,7 +170,7 @@ Layer pool(Random& random) {
       random_sliding(random, 2, awkward_channels(random), {1, 2, 3, 3, 12}));
 }
 
-std::vector<std::tuple<LayerKind, Machine>> pairings() {
+std::vector<std::tuple<LayerKind, Machine>> integer_pairings() {
   const std::vector<LayerKind> everywhere = {
       {"depthwise", "depthwise", depthwise_conv},
       {"pool", "pool", pool},
@@ -222,7 +222,7 @@ TEST_P(QuantizedTemplates, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, QuantizedTemplates, ::testing::ValuesIn(pairings()),
+INSTANTIATE_TEST_SUITE_P(, QuantizedTemplates, ::testing::ValuesIn(integer_pairings()),
                          [](const auto& info) {
                            return std::get<0>(info.param).name + "_" + std::get<1>(info.param).name;
                          });

@@ -9,7 +9,7 @@ namespace nncc::testing {
 namespace {
 
 using Access = MemoryModel::Access;
-constexpr uint64_t kStart = uint64_t{1} << 30U;
+constexpr uint64_t kFirstAddress = uint64_t{1} << 30U;
 
 /// The cycles for a line, in the last of `passes` over `lines` that are `stride` bytes apart.
 double sweep(int64_t lines, int64_t stride, int passes, const CpuModel& cpu = {},
@@ -19,7 +19,7 @@ double sweep(int64_t lines, int64_t stride, int passes, const CpuModel& cpu = {}
   for (int pass = 0; pass < passes; ++pass) {
     start = memory.now();
     for (int64_t line = 0; line < lines; ++line) {
-      memory.access(kStart + line * stride, 32, kind);
+      memory.access(kFirstAddress + line * stride, 32, kind);
       memory.compute(1);
     }
   }

@@ -27,7 +27,7 @@ target_compile_options(nncc_options INTERFACE
   $<$<BOOL:${NNCC_WARNINGS_AS_ERRORS}>:-Werror>
   # Folded constants and packed weights must not depend on the machine that built nncc.
   -ffp-contract=off
-  -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=${NNCC_TOOLCHAIN}/=)
 target_compile_definitions(nncc_options INTERFACE _GLIBCXX_ASSERTIONS)
 
 if(NNCC_FUZZ)

@@ -6,11 +6,14 @@ set(CMAKE_OBJDUMP "${toolchain}/bin/objdump")
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" LIBRARIES "${loaded}"
   RESOLVED_DEPENDENCIES_VAR libraries
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
-foreach(folder library_folder licence_folder)
+foreach(folder program_folder library_folder licence_folder)
   cmake_path(ABSOLUTE_PATH ${folder} BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
   set(${folder} "$ENV{DESTDIR}${${folder}}")
   file(MAKE_DIRECTORY "${${folder}}")
 endforeach()
+
+cmake_path(RELATIVE_PATH library_folder BASE_DIRECTORY "${program_folder}" OUTPUT_VARIABLE relative)
+file(RPATH_SET FILE "${program_folder}/nncc" NEW_RPATH "$ORIGIN/${relative}")
 
 set(names "")
 foreach(library IN LISTS libraries loaded)
@@ -21,7 +24,7 @@ foreach(library IN LISTS libraries loaded)
 endforeach()
 
 # These are compiled into the program.
-set(packages cli11 flatbuffers libstdcxx-devel_linux-64 lld llvmdev nlohmann_json)
+set(packages cli11 flatbuffers lld llvmdev nlohmann_json)
 list(JOIN names "|" names)
 file(GLOB records "${toolchain}/conda-meta/*.json")
 foreach(record IN LISTS records)
@@ -31,6 +34,9 @@ foreach(record IN LISTS records)
     list(APPEND packages "${package}")
   endif()
 endforeach()
+# GCC's libraries keep theirs in the toolchain itself.
+list(REMOVE_ITEM packages libgomp _openmp_mutex)
+file(COPY "${toolchain}/share/licenses/" DESTINATION "${licence_folder}")
 foreach(package IN LISTS packages)
   file(COPY "${toolchain}/licenses/${package}" DESTINATION "${licence_folder}")
 endforeach()

@@ -9,6 +9,10 @@ foreach(unused Halide_Python PNG JPEG)
   set(CMAKE_DISABLE_FIND_PACKAGE_${unused} ON)
 endforeach()
 find_package(Halide REQUIRED CONFIG HINTS ${NNCC_HALIDE_WHEEL}/lib64/cmake)
+# CMake's own search path for libraries would have an empty entry, which means the current folder.
+# The compiler adds the toolchain's.
+set(CMAKE_SKIP_RPATH ON)
+add_link_options("LINKER:-rpath,${NNCC_HALIDE_WHEEL}/lib64")
 
 # The shared LLVM needs a newer C++ runtime than a wheel may ask for, so its archives are linked.
 find_package(LLVM REQUIRED CONFIG)

@@ -1,4 +1,5 @@
 import importlib
+import os
 
 import pytest
 
@@ -7,7 +8,9 @@ from harness import Nncc
 
 @pytest.fixture
 def nncc(tmp_path, tmp_path_factory):
-    return Nncc(tmp_path, tmp_path_factory.getbasetemp() / "cache")
+    # The processes of a parallel run each have a folder, and share one kernel cache above those.
+    own = tmp_path_factory.getbasetemp()
+    return Nncc(tmp_path, (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache")
 
 
 @pytest.fixture

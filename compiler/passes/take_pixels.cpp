@@ -23,6 +23,28 @@ Tensor per_channel(std::string_view flag, std::vector<double> values, int64_t ch
   return Tensor::of_reals(DType::Float64, {channels}, values);
 }
 
+/// An input of bytes gets what it would get of a photo: the mean and the deviation take in its
+/// own scale and zero point, or else the pixels keep their steps.
+PictureSettings for_type_of(const op::Input& input, PictureSettings settings) {
+  const DType dtype = input.type.dtype;
+  if (is_float(dtype)) return settings;
+  require(is_byte(dtype), "it is {}, and pixels become floats or bytes", name_of(dtype));
+  if (!settings.scales()) {
+    if (dtype == DType::Int8) settings.mean = {128};
+    return settings;
+  }
+  const std::optional<Quantization>& quantization = input.quantization;
+  if (!quantization || quantization->axis)
+    fail("it is {}, which takes pixels without --mean and --std", name_of(dtype));
+  settings.mean.resize(std::max(settings.mean.size(), settings.deviation.size()), settings.mean[0]);
+  for (double& deviation : settings.deviation) deviation *= quantization->scales[0];
+  for (size_t i = 0; i < settings.mean.size(); ++i) {
+    settings.mean[i] -= static_cast<double>(quantization->zero_points[0]) *
+                        settings.deviation[i % settings.deviation.size()];
+  }
+  return settings;
+}
+
 /// `sizes` are those of the model's picture, with its channels last.
 op::FromPixels conversion_to(const Shape& sizes, op::PixelFormat format,
                              const PixelInputs& pixels) {
@@ -63,10 +85,9 @@ Values add_planes(Builder& builder, const std::string& name, const Shape& sizes,
 }
 
 Value take_picture(Builder& builder, const op::Input& input, op::PixelFormat format,
-                   const PixelInputs& pixels) {
+                   PixelInputs pixels) {
   const DType dtype = input.type.dtype;
-  require(is_float(dtype) || (dtype == DType::UInt8 && !pixels.pictures.scales()),
-          "it is {}, and pixels become floats, or uint8 without --mean and --std", name_of(dtype));
+  pixels.pictures = for_type_of(input, pixels.pictures);
   Shape sizes = input.type.shape;
   const bool is_planar = has_channels_first(sizes);
   if (is_planar) sizes = permuted(sizes, {0, 2, 3, 1});

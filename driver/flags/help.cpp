@@ -21,6 +21,11 @@ class HelpFormat : public CLI::Formatter {
     return with_dashes(option->get_lnames()[0]);
   }
 
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    const std::string usage = Formatter::make_usage(app, name);
+    return "Usage: " + usage.substr(usage.find(name), usage.find_last_not_of('\n')) + '\n';
+  }
+
   std::string make_option_opts(const CLI::Option* option) const override {
     return option->get_type_size() == 0 ? "" : " " + option->get_type_name();
   }
@@ -87,7 +92,10 @@ UsageError explain_command(const std::string& word, const CLI::App& app) {
 
 void set_help_format(CLI::App& app) {
   app.formatter(std::make_shared<HelpFormat>());
-  app.get_formatter()->column_width(30);
+  app.get_formatter()->column_width(34);
+  // Examples must stay as they are, to be pasted.
+  app.get_formatter()->enable_footer_formatting(false);
+  app.get_formatter()->long_option_alignment_ratio(2.0F / 32);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
 }
 

@@ -7,6 +7,7 @@ import pytest
 
 from camera_frames import CODINGS, FORMATS, random_frames, seen
 from harness import assert_matches, make_model, noise
+from lite_models import TYPES, save_model
 from platforms import PLATFORMS
 
 # Of 255. The fixed point has steps of 1/32, and the tables of the standards have three decimals.
@@ -115,6 +116,21 @@ def test_scaling_order_brightness_and_bytes(api):
     assert_near(gray(**planes)[..., 0], np.tensordot([0.299, 0.587, 0.114], picture, (0, 1)))
     raw = api.compile(make_model("y = Identity(x)", {"x": np.zeros((1, 3, 16, 16), "B")}), **flags)
     np.testing.assert_allclose(raw(**planes), picture, 0, 0.5 + TOLERANCE)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ([], lambda colours: colours - 128),
+        (["--mean=9,8,7", "--std=50"], lambda colours: (colours - [9, 8, 7]) / 50 * 64 - 100),
+    ],
+)
+def test_an_input_of_int8_is_quantized_with_its_own_scale(nncc, flags, expected):
+    scale = {"scale": [1 / 64], "zero_point": [-100]}
+    tensors = [{"name": "x", "shape": [1, 6, 40, 3], "type": TYPES["int8"], "quantization": scale}]
+    planes, colours = random_frames("nv12", 40, 6)
+    got = nncc.run(save_model(nncc, tensors, []), planes, "--image=nv12", *flags)["x"]
+    np.testing.assert_allclose(got, expected(colours).clip(-128, 127), 0, 0.5 + 2 * TOLERANCE)
 
 
 def test_without_a_frame_size_the_ranges_are_the_models(api):

@@ -39,6 +39,10 @@ Tensor Random::tensor(const Ints& sizes) {
 
 int64_t rounds(int64_t usual) { return from_environment("NNCC_TEST_ROUNDS", usual); }
 
+int64_t slow_rounds(int64_t thorough) {
+  return rounds(from_environment("NNCC_TEST_LONG", 0) != 0 ? thorough : (thorough + 2) / 3);
+}
+
 ::testing::AssertionResult is_close(const Tensor& got, const Tensor& expected, double tolerance) {
   if (got.type() != expected.type()) {
     return ::testing::AssertionFailure()

@@ -30,6 +30,8 @@ class Random {
 
 /// How many cases a random test tries: `usual`, unless NNCC_TEST_ROUNDS is set.
 int64_t rounds(int64_t usual);
+/// The same for cases that are compiled. Unless NNCC_TEST_LONG is 1, it tries only a third.
+int64_t slow_rounds(int64_t thorough);
 
 /// Within `tolerance` times the largest expected magnitude, with NaN and infinity in the same
 /// places.

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from harness import ARM, PROGRAM, ROOT, assert_close, floats, make_model, noise, small_cnn
+from system_programs import need
 
 X = noise(2, 3)
 NEGATE = make_model("y = Neg(x)", {"x": X})
@@ -200,7 +201,16 @@ def test_code_for_another_cpu_needs_a_device(nncc):
     assert_close(nncc.run(NEGATE, {"x": X}, *ARM)["y"], -X)
     assert "try: --device qemu" in nncc("bench", "model.onnx", "-mcpu=cortex-a72", status=1).stderr
     error = nncc("bench", "model.onnx", "-mcpu=x86-64-v4", "--device", "qemu", status=1).stderr
-    assert "this CPU lacks instructions" in error
+    assert "it has no AVX-512" in error
+
+
+@pytest.mark.parametrize("command", ["run", "bench", "verify"])
+def test_a_target_that_cannot_run_is_refused_before_the_model_is_read(nncc, command):
+    assert "cannot run code for aarch64" in nncc(command, "none", "-mcpu=pi5", status=1).stderr
+    need("qemu-x86_64")
+    old = ["qemu-x86_64", "-cpu", "Nehalem", PROGRAM, command, "none", "-mcpu=haswell"]
+    error = subprocess.run(old, capture_output=True, text=True, check=False).stderr
+    assert "this CPU lacks instructions that code for haswell needs" in error
 
 
 def test_bench_profiles_each_kernel(nncc):

@@ -58,7 +58,7 @@ def test_flags_that_do_not_fit_the_model(nncc, flags, message):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--frobnicate", "nncc build has no flag '--frobnicate'\n  try: nncc build --help"),
+        ("--hurry-up", "nncc build has no flag '--hurry-up'\n  try: nncc build --help"),
         ("--mpcu=native", "try: -mcpu, or"),
         ("--cpu native", "try: -mcpu, or"),
         ("--time 5", "it is for 'tune'"),

@@ -8,7 +8,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -510,7 +509,7 @@ def test_cmake_in_a_folder_with_odd_letters(nncc):
         find_package(given CONFIG REQUIRED PATHS .)
         add_executable(app app.c)
         target_link_libraries(app PRIVATE made given::given)""")
-    cmake, binary = Path(sys.executable).with_name("cmake"), source / "b"
+    cmake, binary = "cmake", source / "b"
     nncc.tool(cmake, "-S", source, "-B", binary, "-G", "Ninja", f"-Dnncc_DIR={PROGRAM.parent}")
     assert "with nncc" in nncc.tool(cmake, "--build", binary)
     nncc.tool(binary / "app")

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +10,7 @@ from system_programs import need, need_those_in
 
 NEGATE = make_model("y = Neg(x)", {"x": [4]})
 WINDOWS = "-mtriple=x86_64-w64-mingw32"
+GLIBC = ["c.so.6", "pthread.so.0", "rt.so.1"]
 SUFFIXES = "create|destroy|run|reset|error|info|cpu"
 
 
@@ -40,8 +40,8 @@ def test_what_glibc_and_the_compiler_have(nncc):
     names = set(re.findall(r"^/usr/include/([A-Za-z]\w*)\.h$", files, re.M))
     names |= set(re.findall(r"/lib(\w+)\.(?:a|so)$", files, re.M))
     names |= headers_behind("cc", "stdatomic.h", "float.h", "xmmintrin.h")
-    libc = Path(output_of("cc", "-print-file-name=libc.so.6").strip())
-    symbols = output_of("nm", "-D", "--defined-only", libc)
+    libraries = [output_of("cc", f"-print-file-name=lib{name}").strip() for name in GLIBC]
+    symbols = output_of("nm", "-D", "--defined-only", *libraries)
     names |= set(re.findall(rf" ([A-Za-z]\w*)_(?:{SUFFIXES})@", symbols))
     assert names > {"features", "sem", "m", "pthread_mutex", "mm_malloc"}
     assert not accepted(nncc, names)

@@ -198,7 +198,11 @@ static void eight_contexts_for_ten_thousand_calls(void) {
   for (int i = 0; i < 2; ++i) {
     pthread_barrier_wait(&barrier);
     pages[i] = mapped_pages();
+#if __GLIBC_PREREQ(2, 33)
     heap[i] = mallinfo2().uordblks;
+#else
+    heap[i] = mallinfo().uordblks;
+#endif
     pthread_barrier_wait(&barrier);
   }
   for (int i = 0; i < CONTEXTS; ++i) pthread_join(threads[i], NULL);

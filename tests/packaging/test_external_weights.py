@@ -133,6 +133,7 @@ def test_only_an_option_skips_the_checksum(nncc):
     nncc.tool("./app")
 
 
+@pytest.mark.long
 def test_weights_beyond_2_gib(nncc):
     """The source is a file with a hole, so only the two rows that are used are not zero."""
     rows, width = 280_000, 1024

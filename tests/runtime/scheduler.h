@@ -3,6 +3,7 @@
 #include <ucontext.h>
 
 #include <csetjmp>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>

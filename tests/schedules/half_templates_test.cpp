@@ -58,7 +58,7 @@ TEST_P(HalfTemplates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
   };
   Random random;
   int64_t tried = 0;
-  const int64_t wanted = rounds(cpu.computes_in_halves() && machine.is_emulated ? 6 : 3);
+  const int64_t wanted = slow_rounds(cpu.computes_in_halves() && machine.is_emulated ? 6 : 3);
   for (int64_t draw = 0; tried < wanted && !HasFailure(); ++draw) {
     ASSERT_LT(draw, 100 * wanted) << "the template applies to too few of these layers";
     const Layer layer = kind.make(random);

@@ -195,7 +195,7 @@ TEST_P(OpenSizes, MatchTheEvaluatorBetweenGuardPages) {
   const auto& [kind, machine] = GetParam();
   const CpuModel& cpu = machine.target.model;
   Random random;
-  for (int64_t round = 0; round < rounds(3) && !HasFailure(); ++round) {
+  for (int64_t round = 0; round < slow_rounds(3) && !HasFailure(); ++round) {
     OpenLayer layer(random);
     const Graph graph = layer.finish((layer.*kind.make)());
     std::map<std::string, Plan> plans;

@@ -207,7 +207,7 @@ TEST_P(QuantizedTemplates, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
   };
   Random random;
   int64_t tried = 0;
-  for (int64_t draw = 0; tried < rounds(6) && !HasFailure(); ++draw) {
+  for (int64_t draw = 0; tried < slow_rounds(6) && !HasFailure(); ++draw) {
     ASSERT_LT(draw, 100 * rounds(6)) << "the template applies to too few of these layers";
     const Layer layer = kind.make(random);
     if (std::ranges::none_of(make_program(optimize(layer.graph)).kernels, under_test,

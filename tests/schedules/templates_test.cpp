@@ -36,7 +36,7 @@ TEST_P(Templates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
   std::set<std::string> pairs;
   // Each layer is tried with a few schedules, and the very first is the default.
   constexpr int64_t kSchedulesPerLayer = 3;
-  for (int64_t round = 0; std::ssize(pairs) < rounds(8) && !HasFailure(); ++round) {
+  for (int64_t round = 0; std::ssize(pairs) < slow_rounds(8) && !HasFailure(); ++round) {
     if (round % kSchedulesPerLayer == 0) layer = layer_for(kind, cpu, random);
     RandomPlans plans{
         random, cpu,

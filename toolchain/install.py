@@ -17,6 +17,7 @@ import importlib.util
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -40,7 +41,8 @@ def pip_install(python: Path | str, *arguments: Path | str) -> None:
     variables = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PIP_USER")}
     options = ["--quiet", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:"]
     command = [python, "-s", "-m", "pip", "install", *options, *arguments]
-    subprocess.run(command, env=variables, stdout=sys.stderr, check=True)
+    if subprocess.call(command, env=variables, stdout=sys.stderr):
+        sys.exit("error: pip could not fetch a part of nncc's toolchain")
 
 
 def provide_rattler(scratch: Path) -> None:
@@ -77,7 +79,7 @@ def lock(name: str) -> None:
 
 
 def install_packages(pins: list[str], prefix: Path, scratch: Path) -> None:
-    import rattler
+    import rattler.exceptions
 
     channel = rattler.Channel(CHANNEL).base_url
     records = []
@@ -89,7 +91,10 @@ def install_packages(pins: list[str], prefix: Path, scratch: Path) -> None:
             name, version, build, 0, subdir, sha256=bytes.fromhex(digest)
         )
         records.append(rattler.RepoDataRecord(package, file, channel + path, channel))
-    asyncio.run(rattler.install(records, prefix, scratch / "downloads", show_progress=False))
+    try:
+        asyncio.run(rattler.install(records, prefix, scratch / "downloads", show_progress=False))
+    except rattler.exceptions.InstallerError as error:
+        sys.exit(f"error: cannot fetch nncc's toolchain from {CHANNEL}: {error}")
 
 
 def keep_licences(prefix: Path) -> None:
@@ -99,6 +104,17 @@ def keep_licences(prefix: Path) -> None:
         licences = Path(package["extracted_package_dir"], "info/licenses")
         if licences.is_dir():
             shutil.copytree(licences, prefix / "licenses" / package["name"])
+
+
+def trust_as_the_system_does(prefix: Path) -> None:
+    """Otherwise the toolchain's pip would not know the certificate of a company's proxy."""
+    system = ssl.get_default_verify_paths()
+    for own, path in (("cert.pem", system.openssl_cafile), ("certs", system.openssl_capath)):
+        link = prefix / "ssl" / own
+        if Path(path).exists():
+            shutil.rmtree(link, ignore_errors=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(path)
 
 
 def install(name: str) -> Path:
@@ -116,6 +132,7 @@ def install(name: str) -> Path:
                 provide_rattler(Path(scratch))
                 install_packages(lines_of(pins), prefix, Path(scratch))
                 keep_licences(prefix)
+            trust_as_the_system_does(prefix)
             if wheels.exists():
                 pip_install(prefix / "bin/python", "--root-user-action=ignore", "-r", wheels)
             done.touch()

@@ -21,6 +21,8 @@ Json describe_ports(const std::vector<Port>& ports) {
     }
     if (!port.labels.empty()) list.back()["labels"] = port.labels;
     if (port.pixel_format) list.back()["pixel_format"] = name_of(*port.pixel_format);
+    if (port.conversion && !port.conversion->size.empty())
+      list.back()["picture_size"] = port.conversion->size;
   }
   return list;
 }

@@ -62,6 +62,7 @@ std::map<std::string, FrameInput> frame_inputs_of(const Graph& graph) {
 
 Picture frame_of(const Picture& photo, const FrameInput& input) {
   const Shape& shape = input.planes[0].type.shape;
+  require(element_count(shape).lowest() > 0, "it may be empty, and so takes no photo");
   op::Framing framing = input.conversion.framing;
   framing.turns = 0;
   double scale = 1;

@@ -98,6 +98,7 @@ def test_a_large_frame_goes_through_the_first_pipeline(api):
     expected = api.compile(stem)(api.compile(identity(640, 640), **flags)(**planes))
     for threads in (1, 2):
         model = api.compile(stem, threads=threads, **flags)
+        assert model.manifest["inputs"][0]["picture_size"] == [640, 640]
         first = model.manifest["kernels"][0]
         assert first["schedule"].startswith("pipeline") and "nv12" in first["summary"]
         assert_matches(model(**planes), expected)

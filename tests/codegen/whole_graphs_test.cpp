@@ -9,6 +9,7 @@ namespace {
 class WholeGraphs : public ::testing::TestWithParam<Machine> {};
 
 TEST_P(WholeGraphs, MatchTheEvaluator) {
+  skip_unless_it_runs(GetParam());
   Random random;
   for (int64_t round = 0; round < rounds(15) && !HasFailure(); ++round) {
     const Graph graph = random_graph(random);

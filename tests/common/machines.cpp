@@ -29,18 +29,17 @@ int64_t run_and_count_large_calls(ModelRunner& runner, const ScheduledProgram& s
   return count;
 }
 
-/// Ends the test as skipped if qemu is not installed.
-void skip_unless_emulated(const Device& qemu, const Target& target) {
+}  // namespace
+
+void skip_unless_it_runs(const Machine& machine) {
   try {
-    qemu.check_can_start(target);
+    if (machine.is_emulated) Device({DeviceAddress::Kind::Qemu}).check_can_start(machine.target);
   } catch (const UserError& error) {
     [&] { GTEST_SKIP() << error.what(); }();
     // GoogleTest takes this to mean that the outcome has been reported.
     throw ::testing::AssertionException({::testing::TestPartResult::kSkip, __FILE__, __LINE__, ""});
   }
 }
-
-}  // namespace
 
 std::vector<Machine> machines() {
   const Target host = resolve_target({.cpu = "native"});
@@ -73,7 +72,7 @@ std::vector<Tensor> run_compiled(const Graph& graph, std::span<const Tensor> inp
 std::vector<Tensor> run_compiled(Program program, std::span<const Tensor> inputs,
                                  const Machine& machine, const PlanChooser& choose_plan) {
   Device device({machine.is_emulated ? DeviceAddress::Kind::Qemu : DeviceAddress::Kind::Local});
-  if (machine.is_emulated) skip_unless_emulated(device, machine.target);
+  skip_unless_it_runs(machine);
   const PlanChooser by_default = [&](const Workload& workload) {
     return default_plan(workload, machine.target.model);
   };

@@ -20,6 +20,10 @@ inline std::ostream& operator<<(std::ostream& stream, const Machine& machine) {
   return stream << machine.name;
 }
 
+/// Ends the test as skipped if the machine needs qemu, and that is not installed. It throws, so a
+/// test that catches exceptions calls it first.
+void skip_unless_it_runs(const Machine& machine);
+
 /// SSE2, AVX2, AVX-512, and NEON in 64 and 32 bits. Where this CPU lacks AVX-512, its 16-lane
 /// schedules run on AVX2, since qemu does not have it either.
 std::vector<Machine> machines();

@@ -70,6 +70,7 @@ class Attention : public ::testing::TestWithParam<Case> {};
 TEST_P(Attention, MatchesTheEvaluatorInBlocksOfKeys) {
   const auto& [name, cpu_name, after, is_open, is_half] = GetParam();
   Machine machine{name, resolve_target({.cpu = cpu_name}), cpu_name != "native"};
+  skip_unless_it_runs(machine);
   CpuModel& cpu = machine.target.model;
   // So that a block has few keys.
   cpu.l2_bytes = 48 << 10;

@@ -52,6 +52,7 @@ class HalfTemplates : public ::testing::TestWithParam<std::tuple<LayerKind, Mach
 
 TEST_P(HalfTemplates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
   const auto& [kind, machine] = GetParam();
+  skip_unless_it_runs(machine);
   const CpuModel& cpu = machine.target.model;
   const auto under_test = [&](const Workload& workload) {
     return find_template(kind.template_name, workload, cpu);

@@ -193,6 +193,7 @@ class OpenSizes : public ::testing::TestWithParam<std::tuple<OpenKind, Machine>>
 
 TEST_P(OpenSizes, MatchTheEvaluatorBetweenGuardPages) {
   const auto& [kind, machine] = GetParam();
+  skip_unless_it_runs(machine);
   const CpuModel& cpu = machine.target.model;
   Random random;
   for (int64_t round = 0; round < slow_rounds(3) && !HasFailure(); ++round) {

@@ -153,6 +153,7 @@ class Pipelines : public ::testing::TestWithParam<PipelineCase> {};
 TEST_P(Pipelines, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
   const auto& [name, sort, cpu_name] = GetParam();
   const Machine machine{name, resolve_target({.cpu = cpu_name}), cpu_name != "native"};
+  skip_unless_it_runs(machine);
   const CpuModel& cpu = machine.target.model;
   const PassSettings halves{.precision = DType::Float16,
                             .target = {.computes_in_halves = true, .converts_halves = true}};

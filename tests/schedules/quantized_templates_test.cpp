@@ -201,6 +201,7 @@ class QuantizedTemplates : public ::testing::TestWithParam<std::tuple<LayerKind,
 
 TEST_P(QuantizedTemplates, MatchTheEvaluatorAtRandomPointsOfTheirSpace) {
   const auto& [kind, machine] = GetParam();
+  skip_unless_it_runs(machine);
   const CpuModel& cpu = machine.target.model;
   const auto under_test = [&](const Workload& workload) -> const Template* {
     return workload.anchor ? find_template(kind.template_name, workload, cpu) : nullptr;

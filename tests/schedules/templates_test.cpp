@@ -30,6 +30,7 @@ class Templates : public ::testing::TestWithParam<std::tuple<LayerKind, Machine>
 
 TEST_P(Templates, MatchPlainLoopsAtRandomPointsOfTheirSpace) {
   const auto& [kind, machine] = GetParam();
+  skip_unless_it_runs(machine);
   const CpuModel& cpu = machine.target.model;
   Random random;
   Layer layer;

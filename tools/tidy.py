@@ -42,6 +42,9 @@ def findings_in(sources: list[Path], flags: list[str]) -> str:
         for source, text in zip(sources, texts, strict=True)
         for line in range(text.count("\n"))
     ]
+    # clang-tidy is installed apart from the compiler, and without its headers.
+    headers = subprocess.check_output([flags[0], "-print-resource-dir"], text=True).strip()
+    flags = [*flags, f"-resource-dir={headers}"]
     with tempfile.TemporaryDirectory() as folder:
         joined = Path(folder, "unit" + sources[0].suffix)
         joined.write_text("".join(texts))

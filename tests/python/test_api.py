@@ -178,7 +178,7 @@ def test_build_and_inspect(api, nncc):
     expected = json.loads(nncc("inspect", f"./{path}", "--json").stdout)
     assert api.inspect(Path(path).read_bytes(), report="page.html") == expected
     assert Path("page.html").exists()
-    with pytest.raises(api.Error, match="cannot run code for aarch64\n  try: nncc.build"):
+    with pytest.raises(api.Error, match=r"cannot run code for aarch64\n  try: nncc\.build"):
         api.compile(path, mcpu="cortex-a72")
 
 

@@ -44,7 +44,7 @@ std::string big_endian(uint64_t value, int length) {
 /// sign.
 std::string ordered_code(int64_t value) {
   const auto magnitude = static_cast<uint64_t>(value < 0 ? ~value : value);
-  const int length = static_cast<int>(std::bit_width(magnitude)) / 7 + 1;
+  const int length = std::bit_width(magnitude) / 7 + 1;
   require(length <= 8, "the extent {} is out of range", value);
   const uint64_t header = ((uint64_t{1} << length) - 1) << (7U * length);
   return big_endian(static_cast<uint64_t>(value) ^ header, length);

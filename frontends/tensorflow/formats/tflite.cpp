@@ -149,7 +149,7 @@ class Reader {
   /// They are within the FlatBuffer, or after it.
   std::string_view bytes_of(const flatbuffers::Vector<uint8_t>* within, uint64_t offset,
                             uint64_t size) const {
-    if (within != nullptr && within->size() > 0)
+    if (within != nullptr && !within->empty())
       return {reinterpret_cast<const char*>(within->data()), within->size()};
     if (offset <= 1) return {};
     if (offset > content_->size() || size > content_->size() - offset) refuse_as_damaged();

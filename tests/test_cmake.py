@@ -76,6 +76,7 @@ def test_a_change_to_the_model_its_data_or_the_log_rebuilds(nncc, generator):
 )
 def test_an_output_folder_is_a_package_that_can_be_moved(nncc, name, flags):
     platform = PLATFORMS[name]
+    need(platform.compiler[0])
     nncc.build(scaling(5), *platform.flags, *flags)
     source = write_project(nncc, "find_package(net CONFIG REQUIRED PATHS moved)")
     shutil.move(nncc.folder / "out", source / "moved")

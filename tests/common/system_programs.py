@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 SYSTEM_PROGRAM = re.compile(
-    r"qemu-(aarch64|arm|x86_64)|(aarch64|arm)-linux-\w+-g(cc|\+\+)|x86_64-w64-mingw32-g(cc|\+\+)"
+    r"qemu-(aarch64|arm|x86_64)|(aarch64|arm)-linux-\w+-(gcc|g\+\+|ld)|x86_64-w64-mingw32-g(cc|\+\+)"
     r"|musl-gcc|/usr/lib/wine/wine64|ssh-keygen|/usr/sbin/sshd|busybox|toybox|mksh|chromium|dot"
     r"|javac?"
 )

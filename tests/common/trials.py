@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from harness import PROGRAM, onnx_runtime
+from system_programs import need_those_in
 
 RUNS = PROGRAM.parent / "tests" / "nncc_runs"
 CPUS = ["x86-64-v2", "x86-64-v3", "x86-64-v4", "cortex-a72", "cortex-a76"]
@@ -46,6 +47,7 @@ class Trial:
         onnx.save(model_of(self.graph), folder / "model.onnx")
         command = [RUNS, "model.onnx", f"-mcpu={cpu}", *self.flags, "--cache-dir", cache, "-j1"]
         command += ["--device=qemu"] if cpu.startswith("cortex") else []
+        need_those_in(command)
         for number, feed in enumerate(self.feeds):
             np.savez(folder / f"{number}.npz", **feed)
             command += ["--feed", f"{number}.npz"]

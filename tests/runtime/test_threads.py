@@ -11,6 +11,7 @@ import pytest
 from cores import A53, A55, A76, cpuinfo
 from harness import ROOT, small_cnn
 from platforms import PLATFORMS, PRETEND
+from system_programs import need
 
 HERE = Path(__file__).parent
 
@@ -181,6 +182,7 @@ def test_what_apples_systems_report(nncc):
 
 
 def test_what_apples_systems_report_on_arm(nncc):
+    need("aarch64-linux-gnu-g++")  # For its headers.
     compiler = ["clang++", "--target=aarch64-linux-gnu", "-std=c++20", "-static"]
     nncc.tool(*compiler, "-I", ROOT, HERE / "apple_answers.cpp")
 

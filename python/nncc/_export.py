@@ -18,7 +18,7 @@ import traceback
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from inspect import signature
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -131,25 +131,31 @@ def checking_guards() -> Iterator[None]:
         raise Refusal(str(error), hint) from None
 
 
+def dynamic_shapes(forward: Any, shapes: Shapes, /, *examples: Any, **named: Any) -> Any:
+    """The arguments as PyTorch binds them, with the axes that have ranges in place of tensors."""
+    pytree = importlib.import_module("torch.utils._pytree")
+    bound = signature(forward).bind(*examples, **named)
+    leaves, structure = pytree.tree_flatten_with_path(dict(bound.arguments))
+
+    def name_of(path: Sequence[Any]) -> str:
+        """As the exporter names it: `past_0` in a list, but only its own key in `**kwargs`."""
+        is_keyword = bound.signature.parameters[path[0].key].kind == Parameter.VAR_KEYWORD
+        return "_".join(re.findall(r"\w+", pytree.keystr(path[is_keyword:])))
+
+    names = [name_of(path) for path, _ in leaves]
+    axes, dynamic = open_axes(names, shapes), need("torch").export.Dim.DYNAMIC
+    each = [dict.fromkeys(axes.get(name, ()), dynamic) or None for name in names]
+    return pytree.tree_unflatten(each, structure) if axes else None
+
+
 def to_onnx(model: Any, shapes: Shapes, /, *examples: Any, **named: Any) -> Any:
     need("onnx")
     need("onnxscript")
     torch = need("torch")
-    given = signature(model.forward).bind(*examples, **named).arguments if shapes else {}
-    axes = open_axes(list(given), shapes)
-    open_sizes = {
-        name: dict.fromkeys(axes.get(name, ()), torch.export.Dim.DYNAMIC) for name in given
-    }
+    sizes = dynamic_shapes(model.forward, shapes, *examples, **named) if shapes else None
     with exporting():
         exported = torch.onnx.export(
-            model,
-            examples,
-            kwargs=named,
-            dynamo=True,
-            verbose=False,
-            dynamic_shapes={name: each or None for name, each in open_sizes.items()}
-            if axes
-            else None,
+            model, examples, kwargs=named, dynamo=True, verbose=False, dynamic_shapes=sizes
         )
         name_outputs(exported)
     return exported

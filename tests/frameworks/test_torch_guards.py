@@ -55,6 +55,24 @@ def test_a_branch_on_sizes_is_refused_with_its_condition(api, condition, said):
     assert said in message
 
 
+class TakesAnything(torch.nn.Module):
+    """Each model of `transformers` has `**kwargs`, and a tokenizer's result may end up there."""
+
+    def forward(self, pair, *rest, **options):
+        return pair[0] * pair[1] - rest[0] + options["bias"]
+
+
+def test_arguments_within_others_take_ranges(api):
+    def tensors(rows):
+        return [torch.randn(rows, 3) for _ in range(4)]
+
+    net, (a, b, c, d) = TakesAnything(), tensors(4)
+    ranges = dict.fromkeys(["pair_0", "pair_1", "rest_0", "bias"], "1..8x3")
+    compiled = api.compile(net, {"arr_0": [a, b], "arr_1": c, "bias": d}, shape=ranges)
+    for a, b, c, d in map(tensors, (1, 7)):
+        assert_close(compiled(a, b, c, bias=d).numpy(), net([a, b], c, bias=d).numpy(), 1e-6)
+
+
 def test_a_range_within_a_branch_is_built(api):
     net = branching(lambda n, m: n > 64 or m == 9)
     compiled = api.compile(net, torch.ones(32, 4), shape="1..64x2..8")

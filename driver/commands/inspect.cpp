@@ -58,18 +58,6 @@ std::string arithmetic_of(const Kernel& kernel) {
   return computes_on_integers(kernel.workload) ? "integer" : "float";
 }
 
-/// That in which it computes.
-std::string type_of(const Kernel& kernel, const Plan& plan) {
-  const Workload& workload = kernel.workload;
-  const std::string_view stored = name_of(workload.result.dtype);
-  if (workload.is_integer_product() ||
-      std::ranges::any_of(workload.links, &Workload::is_integer_product))
-    return "int8";
-  if (plan.computes_in_halves) return "float16";
-  const bool only_moves = !workload.can_overflow && workload.result.dtype == DType::Float16;
-  return std::string(only_moves || !is_short_float(workload.result.dtype) ? stored : "float32");
-}
-
 bool has_halves(const Program& program) {
   return std::ranges::any_of(program.kernels,
                              [](const Kernel& kernel) { return kernel.workload.can_overflow; });
@@ -140,7 +128,7 @@ void print_json(const Inspection& inspection) {
       layers.push_back({{"summary", summarize(kernel.workload)},
                         {"flops", static_cast<int64_t>(count_operations(kernel.workload))},
                         {"arithmetic", arithmetic_of(kernel)},
-                        {"type", type_of(kernel, inspection.scheduled->plan_of(index))},
+                        {"type", computing_type_of(kernel, inspection.scheduled->plan_of(index))},
                         {"result_type", name_of(kernel.workload.result.dtype)},
                         {"schedule", describe_schedule(inspection.scheduled->plan_of(index))},
                         {"phases", inspection.scheduled->plan_of(index).phases.size()},
@@ -169,7 +157,7 @@ void print_layers(const ScheduledProgram& scheduled) {
                                     format_operations(count_operations(kernel.workload))};
     if (is_quantized(program)) row.push_back(arithmetic_of(kernel));
     if (has_halves(program)) {
-      row.push_back(type_of(kernel, scheduled.plan_of(i)));
+      row.push_back(computing_type_of(kernel, scheduled.plan_of(i)));
       row.emplace_back(name_of(kernel.workload.result.dtype));
     }
     row.push_back(format_sources(kernel.sources));

@@ -139,7 +139,7 @@ class Page {
     const bandwidths = Object.entries(this.model.bandwidths).map(([name, speed]) => [name, speed / 1e9]);
     const across = logAxis([1, 30, ...rows.map(intensity)], "operations per byte");
     const up = logAxis([peak / 20, peak, ...rows.map(rate)], "GFLOP/s");
-    const caption = "Area is time. The roofs are estimates for float32, and Winograd can pass them.";
+    const caption = "Area is time. The roofs are estimates for float32. Winograd and narrower types can pass them.";
     return chart("Roofline", caption, across, up, (x, y) => [
       ...bandwidths.flatMap(([name, speed]) => {
         const start = Math.max(across.start, up.start / speed);
@@ -148,7 +148,7 @@ class Page {
           make("path", { class: "roof", d: `M${x(start)},${y(start * speed)}L${x(peak / speed)},${y(peak)}H${x(across.end)}` }),
           make("text", { x: x(middle) - 4, y: y(middle * speed) - 5, "text-anchor": "end" }, name)];
       }),
-      make("text", { x: x(across.end), y: y(peak) - 5, "text-anchor": "end" }, `peak ${rounded(peak)}`),
+      make("text", { x: x(peak / most(bandwidths.map(([, speed]) => speed))), y: y(peak) - 5, "text-anchor": "end" }, `peak ${rounded(peak)}`),
       ...rows.map((row) => this.mark("circle", row,
         { cx: x(intensity(row)), cy: y(rate(row)), r: Math.max(2, 42 * Math.sqrt(row.seconds / this.total)) },
         `${time(row.seconds)}, ${rounded(rate(row))} GFLOP/s`))]);
@@ -175,11 +175,11 @@ class Page {
     const across = linearAxis(0, layers.length, "layer", String);
     across.ticks = across.ticks.filter(Number.isInteger);
     const up = linearAxis(0, 1.05 * most(layers.map((layer) => layer.error)) || 1, "RMS error of the outputs");
-    const caption = `With only that layer in 8 bits. Blue layers are 8-bit, and the others stay float. ` +
+    const caption = `With only that layer in 8 bits. Blue layers are 8-bit, and grey ones stay float. ` +
       `Together they give ${rounded(quantization.error)}, on ${quantization.checked_samples} samples that were not calibrated on.`;
     return chart("Error by layer", caption, across, up, (x, y) => layers.map((layer, i) => {
       const height = Math.max(2, y(0) - y(layer.error));
-      const fill = layer.type === "int8" ? COLOURS[0] : layer.error ? COLOURS[1] : COLOURS.at(-1);
+      const fill = layer.type === "int8" ? COLOURS[0] : COLOURS.at(-1);
       return make("rect", { class: "pick", x: x(i), width: x(i + 1) - x(i), y: y(0) - height, height, fill },
         make("title", {}, `${layer.node}\n${layer.error ? `error ${rounded(layer.error)}; ` : ""}` +
           (layer.reason ? `float, since ${layer.reason}` : "8-bit")));
@@ -224,25 +224,26 @@ class Page {
   }
 
   line(kind, cells) {
-    const classes = ["number", "", "", "number", "", "number", "number", "nodes"];
+    const classes = ["number", "", "", "", "number", "", "number", "number", "nodes"];
     return make("div", { class: `row ${kind}` }, cells.map((cell, i) => make("span", { class: classes[i] }, cell)));
   }
 
   rowLine(row, slowest) {
     const nodes = row.nodes.join(", ");
     const element = "kernel" in row
-      ? this.line("kernel", [row.kernel, row.summary, row.template, (row.seconds * 1e3).toFixed(3),
+      ? this.line("kernel", [row.kernel, row.summary, row.type, row.template, (row.seconds * 1e3).toFixed(3),
           make("i", { class: "bar", style: `width: ${100 * row.seconds / slowest}%; background: ${this.colour(row.template)}` }),
           row.operations && row.seconds ? rate(row).toFixed(1) : "",
           row.untuned ? (row.untuned / row.seconds).toFixed(2) : "", nodes])
-      : this.line("port", ["", row.summary, "", "", "", "", "", nodes]);
+      : this.line("port", ["", row.summary, "", "", "", "", "", "", nodes]);
+    element.title = row.summary;
     element.onclick = () => this.choose(row, false);
     this.elements.set(row, element);
     return element;
   }
 
   fillList(isSorted, filter) {
-    const matches = (row) => [row.summary, row.template ?? "", ...row.nodes].some((text) => text.toLowerCase().includes(filter));
+    const matches = (row) => [row.summary, row.type ?? "", row.template ?? "", ...row.nodes].some((text) => text.toLowerCase().includes(filter));
     const rows = (isSorted ? [...this.kernels].sort((a, b) => b.seconds - a.seconds) : this.model.rows).filter(matches);
     const showsFlow = !isSorted && !filter;
     const lanes = this.lanes();
@@ -250,7 +251,7 @@ class Page {
     const slowest = most(this.kernels.map((row) => row.seconds));
     this.list.replaceChildren(
       make("div", { style: `margin-left: ${width}px; --gain: ${this.isTuned ? 64 : 0}px` },
-        this.line("head", ["#", "kernel", "template", "ms", "", "GFLOP/s", this.isTuned ? "speedup" : "", "nodes"]),
+        this.line("head", ["#", "kernel", "type", "template", "ms", "", "GFLOP/s", this.isTuned ? "speedup" : "", "nodes"]),
         rows.map((row) => this.rowLine(row, slowest))),
       showsFlow ? this.dataFlow(lanes, width) : "");
   }
@@ -262,7 +263,7 @@ class Page {
     const search = make("input", { oninput: update, type: "search", placeholder: "Find a node or a kernel" });
     update();
     return [make("h2", {}, "Network"),
-      make("p", {}, "One line for each kernel, with the model's nodes that it stands for. Click one for its schedule."),
+      make("p", {}, "One line for each kernel, with the model's nodes that it stands for. Click one for all its layers and its schedule."),
       make("div", { class: "controls" }, order, search), this.list, this.details];
   }
 

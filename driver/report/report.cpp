@@ -29,6 +29,7 @@ Json describe_kernel(const ReportedModel& model, int64_t index) {
   Json row = {{"kernel", index},
               {"summary", summarize(kernel.workload)},
               {"nodes", Json::array()},
+              {"type", computing_type_of(kernel, plan)},
               {"template", plan.template_name},
               {"schedule", describe_schedule(plan)},
               {"source", name_of(plan.source)},

@@ -62,6 +62,17 @@ std::vector<Vertex> data_flow(const Program& program) {
   return vertices;
 }
 
+std::string computing_type_of(const Kernel& kernel, const Plan& plan) {
+  const Workload& workload = kernel.workload;
+  const std::string_view stored = name_of(workload.result.dtype);
+  if (workload.is_integer_product() ||
+      std::ranges::any_of(workload.links, &Workload::is_integer_product))
+    return "int8";
+  if (plan.computes_in_halves) return "float16";
+  const bool only_moves = !workload.can_overflow && workload.result.dtype == DType::Float16;
+  return std::string(only_moves || !is_short_float(workload.result.dtype) ? stored : "float32");
+}
+
 std::string to_dot(const Program& program) {
   std::string text = "digraph model {\n  node [shape=box, fontname=\"sans-serif\", fontsize=10];\n";
   const std::vector<Vertex> vertices = data_flow(program);

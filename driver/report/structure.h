@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/program/program.h"
+#include "schedules/plan.h"
 
 namespace nncc {
 
@@ -16,6 +17,9 @@ struct Vertex {
 
 /// The inputs, then the kernels in order, then the outputs.
 std::vector<Vertex> data_flow(const Program& program);
+
+/// The name of the type in which a kernel computes. Its operands and result may have others.
+std::string computing_type_of(const Kernel& kernel, const Plan& plan);
 
 std::string to_dot(const Program& program);
 

@@ -66,6 +66,7 @@ def test_the_error_of_each_layer_is_drawn(nncc):
     page = Page(nncc)
     assert page.is_sound()
     assert "Error by layer" in page.texts
+    assert {"type", "int8", "float32"} <= set(page.texts)
     assert sum("float, since no quicker 8-bit form" in text for text in page.texts) == 1
     assert any(text.startswith("</script><img") and "\n" in text for text in page.texts)
 

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 
 #include "driver/command_line.h"
@@ -34,7 +35,9 @@ ExitStatus run(std::vector<std::string> arguments) {
         nncc::parse_command_line(std::move(arguments));
     const ExitStatus status =
         invocation ? invocation->command(invocation->options) : ExitStatus::Done;
-    nncc::require(std::fflush(stdout) == 0, "cannot write to the standard output");
+    if (std::fflush(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(),
+                              "cannot write to the standard output");
     return status;
   } catch (const nncc::UsageError& error) {
     return report(error, ExitStatus::WrongUsage);
@@ -43,6 +46,9 @@ ExitStatus run(std::vector<std::string> arguments) {
   } catch (const std::bad_alloc&) {
     return report(nncc::UserError("out of memory"), ExitStatus::BadInput);
   } catch (const std::system_error& error) {
+    // A reader such as `head` has left with all that it wants, and needs no message.
+    if (error.code() == std::errc::broken_pipe && std::ferror(stdout) != 0)
+      return ExitStatus::BadInput;
     return report(nncc::UserError(error.what()), ExitStatus::BadInput);
   } catch (const nncc::JobError& error) {
     if (!error.was_killed()) return report_bug(error);

@@ -210,6 +210,15 @@ def test_a_full_or_closed_standard_stream(nncc):
     assert len(records(nncc.folder / LOG)) == 1
 
 
+def test_a_reader_that_has_left_gets_no_message(nncc):
+    def to_closed_pipe():
+        reading, writing = os.pipe()
+        os.close(reading)
+        os.dup2(writing, 1)
+
+    assert nncc(*RUN, "-q", status=1, preexec_fn=to_closed_pipe).stderr == ""
+
+
 def test_read_only_folders(nncc, disk):
     nncc(*TUNE, "--trials=0")
     for name in ("model.onnx", "in.npz", LOG):

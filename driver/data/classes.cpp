@@ -21,6 +21,15 @@ std::vector<double> scores_of(const Tensor& output) {
   return scores;
 }
 
+/// [1, N, 1] beside [1, N, K] has a score for each of a detector's anchors.
+bool rates_rows_of_another(const Tensor& output, const NamedTensors& outputs) {
+  const Ints& own = output.sizes();
+  return own.size() == 3 && std::ranges::any_of(outputs, [&](const auto& other) {
+           const Ints& sizes = other.second.sizes();
+           return sizes.size() == 3 && own[1] > 1 && sizes[1] == own[1] && sizes[2] > 1;
+         });
+}
+
 }  // namespace
 
 std::vector<std::string> read_labels(const Path& path) {
@@ -36,6 +45,7 @@ std::vector<std::string> read_labels(const Path& path) {
 void print_top_classes(const NamedTensors& outputs, const std::vector<std::string>& labels) {
   bool has_used_labels = false;
   for (const auto& [name, output] : outputs) {
+    if (labels.empty() && rates_rows_of_another(output, outputs)) continue;
     const std::vector<double> scores = scores_of(output);
     std::vector<std::string> names = labels;
     if (names.size() + 1 == scores.size()) names.insert(names.begin(), "background");

@@ -96,8 +96,7 @@ std::optional<Candidates> read_raw_table(const OutputTable& given) {
   const OutputTable table = has_objectness ? given : given.transposed();
   const int64_t first_class = has_objectness ? 5 : 4;
   if (table.rows < kLeastCandidates || table.columns <= first_class ||
-      !table.holds(4, table.columns, is_score) ||
-      !table.holds(2, 4, [](double side) { return side >= 0; }))
+      !table.holds(4, table.columns, is_score))
     return std::nullopt;
   Candidates found{{{}, "YOLO's centres, sizes and scores"}, true};
   for (int64_t i = 0; i < table.rows; ++i) {

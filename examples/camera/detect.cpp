@@ -13,7 +13,8 @@ int main(int argc, char** argv) {
   constexpr int kWidth = kLumaShape[2];
   constexpr int kTableShape[] = DETECTOR_OUTPUT0_SHAPE;
   constexpr int kColumns = kTableShape[DETECTOR_OUTPUT0_RANK - 1];
-  static_assert(kColumns == 6, "the model must give rows of corners, a score and a class");
+  static_assert(kColumns == 6,
+                "the model must give rows of corners, a score and a class; see docs/cameras.md");
 
   std::FILE* const camera = argc > 1 ? std::fopen(argv[1], "rb") : stdin;
   if (camera == nullptr) {

@@ -69,6 +69,8 @@ def test_the_boxes_are_drawn_on_the_photo_and_named(nncc):
 def test_candidates_of_yolo_are_suppressed_within_a_class(nncc):
     table = np.zeros((1, 100, 7), "f")
     table[0, :3] = [[20, 20, 8, 8, 0, 0.9, 0], [21, 20, 8, 8, 0, 0.8, 0], [21, 20, 8, 8, 0, 0, 0.3]]
+    # YOLO26 does not keep the sizes of its hopeless candidates positive.
+    table[0, 3] = [5, 5, -2, -2, 0.01, 0, 0]
     expected = [[0.9, 1, 32, 16, 48, 24], [0.3, 2, 34, 16, 50, 24]]
     assert objects(nncc, giving(y=table.transpose(0, 2, 1))) == expected
     assert objects(nncc, giving(y=table.transpose(0, 2, 1)), "--min-score=0.5") == expected[:1]
@@ -98,3 +100,12 @@ def test_other_tables_are_no_boxes(nncc):
             "object" not in nncc("run", nncc.save(giving(y=values)), "--feed", "photo.png").stdout
         )
         assert not (nncc.folder / "photo-nncc.png").exists()
+
+
+def test_scores_of_anchors_are_no_classes(nncc):
+    offsets, logits = np.split(
+        np.random.default_rng(0).normal(size=(1, 96, 17)).astype("f"), [16], 2
+    )
+    for outputs, has_classes in (({"a": offsets, "b": logits}, False), ({"b": logits}, True)):
+        said = nncc("run", nncc.save(giving(**outputs)), "--feed", "photo.png").stdout
+        assert ("top classes" in said) == has_classes

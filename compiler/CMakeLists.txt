@@ -46,6 +46,7 @@ add_library(nncc_compiler STATIC
   passes/narrow_floats.cpp
   passes/narrow_weights.cpp
   passes/narrowings.cpp
+  passes/picture_settings.cpp
   passes/pipeline.cpp
   passes/quantize_layers.cpp
   passes/recipes.cpp

@@ -69,9 +69,9 @@ void take_open_sizes(const std::string& name, const Picture& photo, const Option
     if (has_range) continue;
     const std::optional<ImageAxes> axes = image_axes(sizes);
     if (!axes || (sizes[axes->height] >= 0 && sizes[axes->width] >= 0)) continue;
-    const bool is_turned = import.pictures.framing.turns % 2 == 1;
-    if (sizes[axes->height] < 0) sizes[axes->height] = is_turned ? photo.width : photo.height;
-    if (sizes[axes->width] < 0) sizes[axes->width] = is_turned ? photo.height : photo.width;
+    const auto [width, height] = import.pictures.framing.turned(photo.width, photo.height);
+    if (sizes[axes->height] < 0) sizes[axes->height] = height;
+    if (sizes[axes->width] < 0) sizes[axes->width] = width;
     std::ranges::replace(sizes, -1, 1);
     import.shapes[input.name] = fixed_sizes(sizes);
   }
@@ -101,13 +101,13 @@ FedModel import_with_feeds(const Options& options, WithoutFeed without_feed) {
     });
     if (!are_pixels) import.fed[name] = tensor.type();
   }
-  const std::map<std::string, Picture> photos = read_photos(options.feeds);
+  std::map<std::string, Picture> photos = read_photos(options.feeds);
   for (const auto& [name, photo] : photos) take_open_sizes(name, photo, options, import);
 
   FedModel model{import_model(options.model, import)};
   check_outputs_of(options);
-  for (const auto& [name, photo] : photos) {
-    model.photos.push_back(feed_photo(name, photo, model.graph, options.import, feeds));
+  for (auto& [name, photo] : photos) {
+    model.photos.push_back(feed_photo(name, std::move(photo), model.graph, options.import, feeds));
     if (!model.photos.back().note.empty()) logging::info("{}", model.photos.back().note);
   }
   for (const op::Input& input : model.graph.inputs()) {

@@ -17,6 +17,12 @@ struct Extents {
   Number height;
 };
 
+/// After so many quarter turns.
+template <typename Number>
+Extents<Number> turned(const Extents<Number>& extents, int64_t turns) {
+  return turns % 2 == 1 ? Extents<Number>{extents.height, extents.width} : extents;
+}
+
 /// Along one axis of the model's picture: some of the turned frame is resized to some of that axis.
 template <typename Number>
 struct AxisPlacement {
@@ -65,22 +71,20 @@ AxisPlacement<Number> place_axis(Fit fit, const Number& frame, const Number& oth
 template <typename Number>
 Placement<Number> place_frame(Fit fit, int32_t turns, const Extents<Number>& frame,
                               const Extents<Number>& model) {
-  const bool is_transposed = turns % 2 == 1;
-  const Number& width = is_transposed ? frame.height : frame.width;
-  const Number& height = is_transposed ? frame.width : frame.height;
+  const auto [width, height] = turned(frame, turns);
   return {
       framing::place_axis(fit, width, height, model.width, model.height, turns == 1 || turns == 2),
       framing::place_axis(fit, height, width, model.height, model.width, turns >= 2),
-      is_transposed};
+      turns % 2 == 1};
 }
 
 /// Coordinates count from the corner of the first pixel, so its centre is at 0.5.
 inline float to_frame(const AxisPlacement<int32_t>& axis, float position) {
-  const float turned = (position - static_cast<float>(axis.model_start)) *
-                           static_cast<float>(axis.frame_size) /
-                           static_cast<float>(axis.model_size) +
-                       static_cast<float>(axis.frame_start);
-  return axis.is_reversed ? static_cast<float>(axis.frame_extent) - turned : turned;
+  const float place = (position - static_cast<float>(axis.model_start)) *
+                          static_cast<float>(axis.frame_size) /
+                          static_cast<float>(axis.model_size) +
+                      static_cast<float>(axis.frame_start);
+  return axis.is_reversed ? static_cast<float>(axis.frame_extent) - place : place;
 }
 
 inline void point_to_frame(const Placement<int32_t>& placement, float* point) {

@@ -173,7 +173,7 @@ nncc_status map_to_frame(int32_t input, Extents<int32_t> frame, float* coordinat
     return NNCC_ERROR_SHAPE;
   const auto& [fit, turns, height, width] = *model().frames[input];
   Extents<int32_t> picture = {static_cast<int32_t>(width), static_cast<int32_t>(height)};
-  if (width == 0) picture = turns % 2 == 1 ? Extents<int32_t>{frame.height, frame.width} : frame;
+  if (width == 0) picture = turned(frame, turns);
   const Placement<int32_t> placement =
       place_frame(width == 0 ? Fit::Stretch : static_cast<Fit>(fit), static_cast<int32_t>(turns),
                   frame, picture);

@@ -36,8 +36,8 @@ Shape plane_sizes(const Plane& plane, const Dim& frames, const Dim& height, cons
 YuvMatrix YuvMatrix::of(YuvCoding coding) {
   const bool is_601 = coding == YuvCoding::Bt601 || coding == YuvCoding::Bt601Full;
   const bool is_full = coding == YuvCoding::Bt601Full || coding == YuvCoding::Bt709Full;
-  const double red = is_601 ? 0.299 : 0.2126;
-  const double blue = is_601 ? 0.114 : 0.0722;
+  const double red = is_601 ? kBrightnessShares[0] : 0.2126;
+  const double blue = is_601 ? kBrightnessShares[2] : 0.0722;
   // In the limited range, Y goes from 16 to 235, and U and V from 16 to 240.
   const double chroma = is_full ? 1 : 224.0 / 255;
   return {{red, 1 - red - blue, blue},

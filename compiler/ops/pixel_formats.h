@@ -65,6 +65,9 @@ inline std::span<const std::string_view> names_of(YuvCoding) {
   return kNames;
 }
 
+/// Of red, green and blue in a gray picture: ITU-R BT.601, as in OpenCV and Pillow.
+constexpr std::array<double, 3> kBrightnessShares = {0.299, 0.587, 0.114};
+
 /// With colours from 0 to 255, and their brightness B:
 /// Y = black + B * luma_scale, U = 128 + (blue - B) * u_scale, V = 128 + (red - B) * v_scale.
 struct YuvMatrix {

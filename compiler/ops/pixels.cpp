@@ -126,7 +126,8 @@ TensorType FromPixels::infer(TensorTypes inputs) const {
   check_sides(shape);
   require(format != PixelFormat::Yuyv || may_divide(shape[2], 2),
           "yuyv pixels come in pairs, and the width is {}", shape[2].without_ranges());
-  if (framing.turns % 2 == 1) std::swap(shape[1], shape[2]);
+  const auto [width, height] = framing.turned(shape[2], shape[1]);
+  shape = {shape[0], height, width, shape[3]};
   std::ranges::copy(size, shape.begin() + 1);
   check_sides(shape);
   return {DType::Float32, shape};
@@ -160,8 +161,8 @@ FromPixels::Mix FromPixels::mix_of(int64_t channel) const {
   } else if (mean.count() == 3) {
     mix.weights = {{is_bgr ? 2 - channel : channel, scale}};
   } else {
-    // ITU-R BT.601, as in OpenCV and Pillow.
-    mix.weights = {{0, 0.299 * scale}, {1, 0.587 * scale}, {2, 0.114 * scale}};
+    for (int64_t colour = 0; colour < 3; ++colour)
+      mix.weights.emplace_back(colour, kBrightnessShares[colour] * scale);
   }
   return mix;
 }

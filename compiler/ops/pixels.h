@@ -26,6 +26,10 @@ struct Framing {
   int64_t fill = 114;
 
   template <typename Number>
+  runtime::Extents<Number> turned(const Number& width, const Number& height) const {
+    return runtime::turned<Number>({width, height}, turns);
+  }
+  template <typename Number>
   runtime::Placement<Number> place(const runtime::Extents<Number>& frame,
                                    const runtime::Extents<Number>& model) const {
     return runtime::place_frame(fit, static_cast<int32_t>(turns), frame, model);

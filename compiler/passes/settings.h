@@ -7,23 +7,11 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
-#include "compiler/ops/pixels.h"
+#include "compiler/passes/picture_settings.h"
 #include "compiler/precision/target.h"
 #include "compiler/quantizer/recipe.h"
 
 namespace nncc {
-
-/// What a model's pictures hold, and how they are made from frames or photos.
-struct PictureSettings {
-  /// For all channels, or one for each.
-  std::vector<double> mean = {0};
-  std::vector<double> deviation = {1};
-  bool is_bgr = false;
-  op::YuvCoding coding = op::YuvCoding::Bt601;
-  op::Framing framing;
-
-  bool scales() const { return mean != std::vector{0.0} || deviation != std::vector{1.0}; }
-};
 
 /// The inputs that take pixels.
 struct PixelInputs {

@@ -23,28 +23,6 @@ Tensor per_channel(std::string_view flag, std::vector<double> values, int64_t ch
   return Tensor::of_reals(DType::Float64, {channels}, values);
 }
 
-/// An input of bytes gets what it would get of a photo: the mean and the deviation take in its
-/// own scale and zero point, or else the pixels keep their steps.
-PictureSettings for_type_of(const op::Input& input, PictureSettings settings) {
-  const DType dtype = input.type.dtype;
-  if (is_float(dtype)) return settings;
-  require(is_byte(dtype), "it is {}, and pixels become floats or bytes", name_of(dtype));
-  if (!settings.scales()) {
-    if (dtype == DType::Int8) settings.mean = {128};
-    return settings;
-  }
-  const std::optional<Quantization>& quantization = input.quantization;
-  if (!quantization || quantization->axis)
-    fail("it is {}, which takes pixels without --mean and --std", name_of(dtype));
-  settings.mean.resize(std::max(settings.mean.size(), settings.deviation.size()), settings.mean[0]);
-  for (double& deviation : settings.deviation) deviation *= quantization->scales[0];
-  for (size_t i = 0; i < settings.mean.size(); ++i) {
-    settings.mean[i] -= static_cast<double>(quantization->zero_points[0]) *
-                        settings.deviation[i % settings.deviation.size()];
-  }
-  return settings;
-}
-
 /// `sizes` are those of the model's picture, with its channels last.
 op::FromPixels conversion_to(const Shape& sizes, op::PixelFormat format,
                              const PixelInputs& pixels) {
@@ -71,8 +49,8 @@ Values add_planes(Builder& builder, const std::string& name, const Shape& sizes,
                   op::PixelFormat format, const PixelInputs& pixels) {
   Shape frame = pixels.frame;
   if (frame.empty()) {
-    frame = {sizes[1], sizes[2]};
-    if (pixels.pictures.framing.turns % 2 == 1) std::swap(frame[0], frame[1]);
+    const auto [width, height] = pixels.pictures.framing.turned(sizes[2], sizes[1]);
+    frame = {height, width};
   }
   Values planes;
   for (const op::Plane& plane : layout_of(format).planes) {
@@ -87,7 +65,9 @@ Values add_planes(Builder& builder, const std::string& name, const Shape& sizes,
 Value take_picture(Builder& builder, const op::Input& input, op::PixelFormat format,
                    PixelInputs pixels) {
   const DType dtype = input.type.dtype;
-  pixels.pictures = for_type_of(input, pixels.pictures);
+  require(is_float(dtype) || is_byte(dtype), "it is {}, and pixels become floats or bytes",
+          name_of(dtype));
+  pixels.pictures = pixels.pictures.in_steps_of(input);
   Shape sizes = input.type.shape;
   const bool is_planar = has_channels_first(sizes);
   if (is_planar) sizes = permuted(sizes, {0, 2, 3, 1});

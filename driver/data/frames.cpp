@@ -11,8 +11,7 @@ double component_at(const Picture& frame, int64_t y, int64_t x, int64_t index,
   if (conversion.format == op::PixelFormat::Gray) return frame.brightness(y, x);
   if (!conversion.layout().is_yuv()) return frame.at(y, x, index);
   const op::YuvMatrix matrix = op::YuvMatrix::of(conversion.coding);
-  double luma = 0;
-  for (int64_t i = 0; i < Picture::kChannels; ++i) luma += matrix.shares[i] * frame.at(y, x, i);
+  const double luma = frame.brightness(y, x, matrix.shares);
   if (index == 0) return static_cast<double>(matrix.black) + luma * matrix.luma_scale;
   return op::YuvMatrix::kNeutral + (index == 1 ? (frame.at(y, x, 2) - luma) * matrix.u_scale
                                                : (frame.at(y, x, 0) - luma) * matrix.v_scale);

@@ -35,16 +35,27 @@ double of_channel(const std::vector<double>& values, int64_t channel) {
   return values[values.size() == 1 ? 0 : channel];
 }
 
-/// What an input of integers holds for a pixel's `value`.
-double stored_value(double value, bool is_deep, DType dtype,
-                    const std::optional<Quantization>& quantization) {
-  if (quantization)
-    return std::round(value / quantization->scales[0]) +
-           static_cast<double>(quantization->zero_points[0]);
-  if (dtype == DType::Int8) return std::round(value) - 128;
-  if (is_float(dtype)) return value;
-  if (!is_deep || dtype == DType::UInt8) return std::round(value);
-  return std::round(value * Picture::kSamplesPerLevel) + (dtype == DType::Int16 ? INT16_MIN : 0);
+/// Halves go up on both sides of zero, so that int8 gets exactly 128 less than uint8.
+double rounded(double value) { return std::floor(value + 0.5); }
+
+/// What an input of wide integers holds for a 16-bit photo.
+double deep_sample(double level, DType dtype) {
+  return rounded(level * Picture::kSamplesPerLevel) + (dtype == DType::Int16 ? INT16_MIN : 0);
+}
+
+/// Within a range, they are those of the turned photo.
+std::pair<Ints, ImageAxes> sizes_for(const Picture& photo, const TensorType& type,
+                                     const op::Framing& framing) {
+  const auto axes = image_axes(highest_sizes(type.shape));
+  if (!axes || type.is_empty() || type.dtype == DType::Bool) {
+    fail("it is {}, and a photo needs 1 or 3 channels before or after a height and a width",
+         to_string(type));
+  }
+  Ints sizes = lowest_sizes(type.shape);
+  const auto [width, height] = framing.turned(photo.width, photo.height);
+  for (const auto& [axis, size] : {std::pair(axes->height, height), {axes->width, width}})
+    sizes[axis] = std::clamp<int64_t>(size, sizes[axis], type.shape[axis].highest());
+  return {sizes, *axes};
 }
 
 /// pixel = value * scale + offset, by channel.
@@ -82,49 +93,31 @@ std::optional<ImageAxes> image_axes(const Ints& sizes) {
   return std::nullopt;
 }
 
-std::pair<Ints, ImageAxes> sizes_for(const Picture& photo, const op::Input& input,
-                                     const op::Framing& framing) {
-  const TensorType& type = input.type;
-  const auto axes = image_axes(highest_sizes(type.shape));
-  if (!axes || type.is_empty() || type.dtype == DType::Bool) {
-    fail("it is {}, and a photo needs 1 or 3 channels before or after a height and a width",
-         to_string(type));
-  }
-  Ints sizes = lowest_sizes(type.shape);
-  Ints turned = {photo.height, photo.width};
-  if (framing.turns % 2 == 1) std::swap(turned[0], turned[1]);
-  for (const auto& [axis, size] : {std::pair(axes->height, turned[0]), {axes->width, turned[1]}})
-    sizes[axis] = std::clamp<int64_t>(size, sizes[axis], type.shape[axis].highest());
-  return {sizes, *axes};
-}
-
-Tensor to_input(const Picture& photo, const op::Input& input, const PictureSettings& settings) {
-  const TensorType& type = input.type;
-  const auto [sizes, axes] = sizes_for(photo, input, settings.framing);
+ImageTensor to_input(const Picture& photo, const op::Input& input,
+                     const PictureSettings& settings) {
+  const DType dtype = input.type.dtype;
+  const auto [sizes, axes] = sizes_for(photo, input.type, settings.framing);
   const ImageLayout layout(sizes, axes);
-  const bool scales = settings.scales();
-  std::optional<Quantization> quantization = scales ? input.quantization : std::nullopt;
-  if (quantization && quantization->axis) quantization.reset();
-  require(!scales || is_float(type.dtype) || quantization,
-          "it is {}, which takes pixels without --mean and --std", name_of(type.dtype));
-  require(!scales || layout.channels > 1 || settings.mean.size() + settings.deviation.size() == 2,
-          "it has one channel, so --mean and --std take one value each");
+  const PictureSettings steps = settings.in_steps_of(input);
+  require(
+      !settings.scales() || layout.channels > 1 || steps.mean.size() + steps.deviation.size() == 2,
+      "it has one channel, so --mean and --std take one value each");
+  const bool keeps_depth = photo.is_deep && !settings.scales() && !is_byte(dtype);
   const Picture picture = fitted(photo, layout.height, layout.width, settings.framing);
   std::vector<double> values(product(sizes));
   for (int64_t i = 0; i < layout.count(); ++i) {
     const int64_t channel = i % layout.channels;
     const int64_t x = i / layout.channels % layout.width;
     const int64_t y = i / layout.channels / layout.width;
-    double value = layout.channels == 1 ? picture.brightness(y, x)
-                                        : picture.at(y, x, settings.is_bgr ? 2 - channel : channel);
-    if (scales) {
-      value =
-          (value - of_channel(settings.mean, channel)) / of_channel(settings.deviation, channel);
-    }
+    const double level = layout.channels == 1
+                             ? picture.brightness(y, x)
+                             : picture.at(y, x, settings.is_bgr ? 2 - channel : channel);
+    double value = (level - of_channel(steps.mean, channel)) / of_channel(steps.deviation, channel);
+    if (!is_float(dtype)) value = keeps_depth ? deep_sample(level, dtype) : rounded(value);
     for (int64_t at = layout.offset(y, x, channel); at < std::ssize(values); at += layout.count())
-      values[at] = stored_value(value, photo.is_deep, type.dtype, quantization);
+      values[at] = value;
   }
-  return Tensor::of_reals(type.dtype, sizes, values);
+  return {Tensor::of_reals(dtype, sizes, values), layout.height, layout.width};
 }
 
 bool looks_like_image(const Tensor& output) {

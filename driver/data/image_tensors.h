@@ -1,7 +1,6 @@
 #pragma once
 
-#include "compiler/ops/leaves.h"
-#include "compiler/passes/settings.h"
+#include "compiler/passes/picture_settings.h"
 #include "driver/data/picture.h"
 
 /// Between pictures and a model's tensors.
@@ -16,12 +15,14 @@ struct ImageAxes {
 /// For three or four axes, with 1 or 3 channels before or after the height and width.
 std::optional<ImageAxes> image_axes(const Ints& sizes);
 
-/// The sizes that an input takes for a photo. Within a range, they are those of the turned photo.
-std::pair<Ints, ImageAxes> sizes_for(const Picture& photo, const op::Input& input,
-                                     const op::Framing& framing);
+struct ImageTensor {
+  Tensor tensor;
+  int64_t height = 0;
+  int64_t width = 0;
+};
 
 /// Fits the photo to the input's size, and repeats it over a batch.
-Tensor to_input(const Picture& photo, const op::Input& input, const PictureSettings& settings);
+ImageTensor to_input(const Picture& photo, const op::Input& input, const PictureSettings& settings);
 
 struct Rendering {
   Picture picture;

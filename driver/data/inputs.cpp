@@ -44,13 +44,13 @@ FedPhoto seen_at(Picture picture, int64_t height, int64_t width, const op::Frami
   return {std::move(picture), height, width, placement};
 }
 
-FedPhoto feed_as_frame(const Picture& photo, const FrameInput& input, NamedTensors& data) {
+FedPhoto feed_as_frame(Picture photo, const FrameInput& input, NamedTensors& data) {
   const op::FromPixels& conversion = input.conversion;
   Picture frame = frame_of(photo, input);
   data = encode_frame(frame, input);
   if (conversion.size.empty()) {
-    if (conversion.framing.turns % 2 == 1) std::swap(frame.height, frame.width);
-    return seen_at(photo, frame.height, frame.width, conversion.framing);
+    const auto [width, height] = conversion.framing.turned(frame.width, frame.height);
+    return seen_at(std::move(photo), height, width, conversion.framing);
   }
   const bool has_own_size = frame.height == photo.height && frame.width == photo.width;
   FedPhoto fed =
@@ -60,16 +60,16 @@ FedPhoto feed_as_frame(const Picture& photo, const FrameInput& input, NamedTenso
   return fed;
 }
 
-FedPhoto feed_as_tensor(const Picture& photo, const op::Input& input,
-                        const PictureSettings& settings, NamedTensors& data) {
-  data.emplace(input.name, to_input(photo, input, settings));
-  const auto [sizes, axes] = sizes_for(photo, input, settings.framing);
-  FedPhoto fed = seen_at(photo, sizes[axes.height], sizes[axes.width], settings.framing);
+FedPhoto feed_as_tensor(Picture photo, const op::Input& input, const PictureSettings& settings,
+                        NamedTensors& data) {
+  const auto [tensor, height, width] = to_input(photo, input, settings);
+  data.emplace(input.name, tensor);
+  FedPhoto fed = seen_at(std::move(photo), height, width, settings.framing);
   if (is_float(input.type.dtype) && !settings.scales()) {
     fed.note = fmt::format(
         "note: input {} gets pixels from 0 to 255{}; if the model was trained on another range, "
         "give --mean and --std",
-        in_quotes(input.name), photo.is_deep ? ", which are the 16-bit values over 257" : "");
+        in_quotes(input.name), fed.picture.is_deep ? ", which are the 16-bit values over 257" : "");
   }
   return fed;
 }
@@ -104,7 +104,7 @@ std::vector<op::Input> models_own_inputs(const Graph& graph) {
   return inputs;
 }
 
-FedPhoto feed_photo(const std::string& name, const Picture& photo, const Graph& graph,
+FedPhoto feed_photo(const std::string& name, Picture photo, const Graph& graph,
                     const ImportOptions& import, NamedTensors& feeds) {
   const std::vector<op::Input> inputs = models_own_inputs(graph);
   const auto input = std::ranges::find_if(
@@ -118,8 +118,9 @@ FedPhoto feed_photo(const std::string& name, const Picture& photo, const Graph& 
   const std::map<std::string, FrameInput> frames = frame_inputs_of(graph);
   NamedTensors data;
   FedPhoto fed = in_context("input " + in_quotes(input->name), [&] {
-    return frames.contains(input->name) ? feed_as_frame(photo, frames.at(input->name), data)
-                                        : feed_as_tensor(photo, *input, import.pictures, data);
+    return frames.contains(input->name)
+               ? feed_as_frame(std::move(photo), frames.at(input->name), data)
+               : feed_as_tensor(std::move(photo), *input, import.pictures, data);
   });
   feeds.merge(data);
   if (!data.empty())

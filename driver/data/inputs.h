@@ -26,7 +26,7 @@ struct FedPhoto {
 };
 
 /// Adds a photo to `feeds`, as the input that `name` stands for takes it.
-FedPhoto feed_photo(const std::string& name, const Picture& photo, const Graph& graph,
+FedPhoto feed_photo(const std::string& name, Picture photo, const Graph& graph,
                     const ImportOptions& import, NamedTensors& feeds);
 
 /// The array for an input, or the end. One with no name serves a graph's only input.

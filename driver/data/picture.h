@@ -24,9 +24,9 @@ struct Picture {
   double at(int64_t y, int64_t x, int64_t channel) const {
     return samples[(y * width + x) * kChannels + channel] / kSamplesPerLevel;
   }
-  /// By BT.601, as for camera frames.
-  double brightness(int64_t y, int64_t x) const {
-    return 0.299 * at(y, x, 0) + 0.587 * at(y, x, 1) + 0.114 * at(y, x, 2);
+  double brightness(int64_t y, int64_t x,
+                    const std::array<double, kChannels>& shares = op::kBrightnessShares) const {
+    return shares[0] * at(y, x, 0) + shares[1] * at(y, x, 1) + shares[2] * at(y, x, 2);
   }
 };
 

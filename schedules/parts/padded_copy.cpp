@@ -4,6 +4,7 @@
 #include "schedules/halide/scalar.h"
 #include "schedules/halide/short_floats.h"
 #include "schedules/parts/costs.h"
+#include "schedules/parts/row_stride.h"
 #include "schedules/parts/zero_point.h"
 
 namespace nncc {
@@ -47,12 +48,8 @@ struct RowCopy {
   Expr convert(Nest& nest, const op::FromPixels& conversion, const Exprs& row, const Expr& pixel,
                const Expr& channel) const {
     const int64_t pixel_bytes = conversion.layout().planes[0].bytes;
-    const Dim dense_bytes = width() * pixel_bytes;
-    // The runtime has checked this bound, which Halide has to know.
-    const Formula most_padding =
-        INT32_MAX / (input.sizes[0] * input.sizes[1]).highest() - dense_bytes;
-    const Expr row_bytes = number(dense_bytes) +
-                           clamp(nest.load(row_padding, DType::Int32, 0), 0, number(most_padding));
+    const Expr row_bytes =
+        load_row_stride(nest, row_padding, {input.sizes[0], input.sizes[1], width(), pixel_bytes});
     const Expr start = (clamp(row[0], 0, number(input.sizes[0] - 1)) * number(input.sizes[1]) +
                         clamp(row[1], 0, number(input.sizes[1] - 1))) *
                            row_bytes +

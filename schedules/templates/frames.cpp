@@ -4,6 +4,7 @@
 
 #include "schedules/halide/nest.h"
 #include "schedules/parts/costs.h"
+#include "schedules/parts/row_stride.h"
 #include "schedules/templates/declarations.h"
 
 namespace nncc {
@@ -138,12 +139,8 @@ class FrameRows {
     const Expr y = placement_.is_transposed ? along(plane_pixels) : line / number(plane_pixels);
     const Expr x =
         placement_.is_transposed ? line / number(component.pixels) : along(component.pixels);
-    // The runtime has checked these bounds, which Halide has to know.
-    const Dim dense_bytes = sizes[2] * sizes[3];
-    const Formula most_padding = INT32_MAX / (sizes[0] * sizes[1]).highest() - dense_bytes;
     const Region padding = Region::of_operand(std::ssize(layout_.planes) + component.plane);
-    const Expr row_bytes =
-        number(dense_bytes) + clamp(nest.load(padding, DType::Int32, 0), 0, number(most_padding));
+    const Expr row_bytes = load_row_stride(nest, padding, sizes);
     const Expr frame = clamp(nest.task() / divisor(result_[1]), 0, number(sizes[0] - 1));
     return nest.load(Region::of_operand(component.plane), DType::UInt8,
                      (frame * number(sizes[1]) + y) * row_bytes +

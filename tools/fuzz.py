@@ -125,6 +125,7 @@ def make_corpus(samples: list[Path]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         if not samples:
             tests = ["tests/frontends", "tests/driver", "tests/tuner", "-k", "not conformance"]
+            tests += ["-m", "not long"]
             subprocess.run(["pytest", "-q", "-n", "auto", "--basetemp", folder, *tests], check=True)
         for some in samples or [Path(folder)]:
             add_seeds(found_files(some))

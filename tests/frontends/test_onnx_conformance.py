@@ -93,7 +93,13 @@ def test_every_documented_operator_has_a_case():
     assert DOCUMENTED - tested == {"SimplifiedLayerNormalization"}
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def as_parameter(case):
+    """An expanded case repeats another, with its operator spelled out in many simpler ones."""
+    marks = [pytest.mark.long] if "_expanded" in case.name else []
+    return pytest.param(case, id=case.name, marks=marks)
+
+
+@pytest.mark.parametrize("case", list(map(as_parameter, CASES)))
 def test_node(nncc, case, request):
     if case.name == DISPUTED:
         request.applymarker(pytest.mark.xfail(reason="the case is disputed", strict=True))

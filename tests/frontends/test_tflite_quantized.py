@@ -126,6 +126,17 @@ def test_fully_connected(nncc, dtype, activation):
     )
 
 
+@pytest.mark.parametrize(
+    "name", ["FULLY_CONNECTED", "BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D"]
+)
+def test_a_product_without_weights_is_refused(nncc, name):
+    case = Case(nncc, "int8")
+    x = case.input()
+    y = case.add(shape=[], type=TYPES["int8"], quantization=case.encoding(0.1))
+    path = save_model(nncc, case.tensors, [(name, {"inputs": [x], "outputs": [y]})], [x])
+    assert "its input 1 is missing" in nncc.refuses(path)
+
+
 def test_batch_matmul(nncc):
     case = Case(nncc, "int8")
     inputs = [case.input([3, 20, 300]), case.input([3, 300, 21])]

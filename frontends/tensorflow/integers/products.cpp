@@ -17,8 +17,9 @@ class Product {
       : node_(node), builder_(node.builder()), data_(data), x_(node.operand(data)) {}
 
   bool has_byte_weights() const {
+    const Value weights = node_.node().input(1);
     const std::optional<Quantization>& stated = node_.quantization_of(1);
-    if (!stated || !is_byte(builder_.dtype(node_.node().input(1)))) return false;
+    if (!stated || !is_byte(builder_.dtype(weights))) return false;
     const int64_t outputs = node_.node().op() == "DEPTHWISE_CONV_2D" ? 3 : 0;
     return !stated->axis || (stated->axis == outputs && node_.node().op() != "BATCH_MATMUL");
   }

@@ -101,7 +101,8 @@ def test_open_height_and_width(api, name):
     torch.manual_seed(0)
     torch.onnx.export(
         FirstOutput(make(), ["pixel_values"]).eval(),
-        (torch.randn(1, 3, 262, 301),),
+        # A trace has Swin's padding only if the example needs it, in every stage.
+        (torch.randn(1, 3, 258, 291),),
         "model.onnx",
         input_names=["x"],
         dynamic_axes={"x": {2: "height", 3: "width"}},

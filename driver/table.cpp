@@ -39,6 +39,11 @@ std::string format_operations(double count) {
   return fmt::format("{:.3g} TFLOP", count);
 }
 
+std::string format_duration(double seconds) {
+  return seconds < 0.9995 ? fmt::format("{:.3g} ms", 1e3 * seconds)
+                          : fmt::format("{:.1f} s", seconds);
+}
+
 std::string format_threads(int64_t count) {
   return fmt::format("{} thread{}", count, count == 1 ? "" : "s");
 }

@@ -15,6 +15,9 @@ void print_table(const Rows& rows, std::string_view alignments, std::string_view
 /// "3.64 GFLOP", "512 FLOP".
 std::string format_operations(double count);
 
+/// "52.5 ms", "3.1 s".
+std::string format_duration(double seconds);
+
 /// "1 thread", "4 threads".
 std::string format_threads(int64_t count);
 

@@ -196,10 +196,11 @@ void print_text(const Inspection& inspection) {
                                           format_bytes(scheduled->weights_bytes),
                                           format_bytes(workspace_bytes_of(*scheduled, 1)),
                                           scheduled->target.title())});
-    rows.push_back({"time", fmt::format("about {:.3g} ms with {} at {:.1f} GHz, by nncc's estimate",
-                                        1e3 * estimate_seconds(*scheduled, inspection.threads),
-                                        format_threads(inspection.threads),
-                                        scheduled->target.model.hertz / 1e9)});
+    rows.push_back(
+        {"time",
+         fmt::format("about {} with {} at {:.1f} GHz, by nncc's estimate",
+                     format_duration(estimate_seconds(*scheduled, inspection.threads)),
+                     format_threads(inspection.threads), scheduled->target.model.hertz / 1e9)});
     if (is_quantized(scheduled->program))
       rows.push_back({"quantized", describe_quantization(inspection, scheduled->program)});
   }

@@ -99,9 +99,8 @@ ImageTensor to_input(const Picture& photo, const op::Input& input,
   const auto [sizes, axes] = sizes_for(photo, input.type, settings.framing);
   const ImageLayout layout(sizes, axes);
   const PictureSettings steps = settings.in_steps_of(input);
-  require(
-      !settings.scales() || layout.channels > 1 || steps.mean.size() + steps.deviation.size() == 2,
-      "it has one channel, so --mean and --std take one value each");
+  require(layout.channels > 1 || settings.mean.size() + settings.deviation.size() == 2,
+          "it has one channel, so --mean and --std take one value each");
   const bool keeps_depth = photo.is_deep && !settings.scales() && !is_byte(dtype);
   const Picture picture = fitted(photo, layout.height, layout.width, settings.framing);
   std::vector<double> values(product(sizes));

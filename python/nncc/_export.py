@@ -138,9 +138,9 @@ def dynamic_shapes(forward: Any, shapes: Shapes, /, *examples: Any, **named: Any
     leaves, structure = pytree.tree_flatten_with_path(dict(bound.arguments))
 
     def name_of(path: Sequence[Any]) -> str:
-        """As the exporter names it: `past_0` in a list, but only its own key in `**kwargs`."""
+        """An input in `**kwargs` is named by its own key alone."""
         is_keyword = bound.signature.parameters[path[0].key].kind == Parameter.VAR_KEYWORD
-        return "_".join(re.findall(r"\w+", pytree.keystr(path[is_keyword:])))
+        return _guards.name_of(pytree.keystr(path[is_keyword:]))
 
     names = [name_of(path) for path, _ in leaves]
     axes, dynamic = open_axes(names, shapes), need("torch").export.Dim.DYNAMIC

@@ -185,12 +185,17 @@ def range_conditions(ranges: Mapping[Any, Any], is_recorded: bool) -> Iterator[s
             yield f"{to_code(size)} <= {bounds.upper}"
 
 
+def name_of(path: str) -> str:
+    """The exporter's name for a part of the arguments: `past_0` for `['past'][0]`."""
+    return "_".join(re.findall(r"\w+", path))
+
+
 def recorded_conditions(program: Any) -> list[str]:
     """What an exported program says of itself, which is all that a file keeps."""
     pytree = importlib.import_module("torch.utils._pytree")
 
     def key(path: str) -> str:
-        return "_".join(re.findall(r"\w+", path)).lower()
+        return name_of(path).lower()
 
     nodes = input_nodes(program)
     by_path = {key(node.name): node for node in nodes}

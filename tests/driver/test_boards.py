@@ -46,6 +46,13 @@ def test_the_estimate_follows_the_arithmetic_the_board_and_the_threads(nncc):
     assert f"about {1e3 * seconds('pi4', 1):.3g} ms with 1 thread at 1.8 GHz" in text
 
 
+def test_an_estimate_of_over_a_second_is_shown_in_seconds(nncc):
+    model = make_model("y = MatMul(a, b)", {"a": [4096, 4096], "b": [4096, 4096]})
+    seconds = inspect(nncc, model, "-mcpu=pi4", "--threads=1")["estimated_seconds"]
+    text = nncc("inspect", "model.onnx", "-mcpu=pi4", "--threads=1").stdout
+    assert f"about {seconds:.1f} s with" in text
+
+
 def test_more_threads_do_not_make_memory_faster(nncc):
     model = make_model("y = MatMul(x, w)", {"x": [1, 1024]}, {"w": noise(1024, 2048)})
     one, four = (

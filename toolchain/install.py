@@ -49,10 +49,12 @@ def provide_rattler(scratch: Path) -> None:
     if importlib.util.find_spec("rattler"):
         return
     python = Path(sys.executable)
-    if importlib.util.find_spec("ensurepip"):
+    has_pip = bool(importlib.util.find_spec("pip"))
+    # An environment's pip may be newer than a new one's, and so know the system's certificates.
+    if importlib.util.find_spec("ensurepip") and not (has_pip and sys.prefix != sys.base_prefix):
         subprocess.run([python, "-m", "venv", scratch / "venv"], stdout=sys.stderr, check=True)
         python = scratch / "venv/bin/python"
-    elif not importlib.util.find_spec("pip"):
+    elif not has_pip:
         sys.exit(f"{python} has neither venv nor pip. On Debian or Ubuntu, install python3-venv.")
     pip_install(python, "--target", scratch / "packages", RATTLER)
     sys.path.insert(0, str(scratch / "packages"))

@@ -40,7 +40,16 @@ def shell(request, tmp_path_factory):
 
     installer = [sys.executable, ROOT / "toolchain/install.py", "oldest-python"]
     oldest = Path(subprocess.check_output(installer, text=True).strip(), "bin/python")
-    run(oldest if request.param == "wheel" else sys.executable, "-m", "venv", "venv")
+    run(
+        oldest if request.param == "wheel" else sys.executable,
+        "-m",
+        "venv",
+        "--without-pip",
+        "venv",
+    )
+    # The pip that comes with Python is too old to trust the system's certificates.
+    toolchain = Path(sys.base_prefix, "bin/python")
+    run(toolchain, "-m", "pip", "--python", "venv/bin/python", "install", "pip")
     (folder / "venv/bin/git").symlink_to(shutil.which("git"))
     run("pip", "install", wheel() if request.param == "wheel" else f"git+{ROOT.as_uri()}")
     shutil.copy(ROOT / "examples/shapes/shapes.onnx", folder)

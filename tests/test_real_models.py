@@ -42,14 +42,9 @@ def check_case(nncc, path, flags=()):
     return outputs
 
 
-@pytest.mark.parametrize("path", cases(*MODELS, *QUANTIZED_MODELS))
-def test_model_agrees_with_its_reference(nncc, path):
-    check_case(nncc, path)
-
-
 @pytest.mark.long
-@pytest.mark.parametrize("path", cases(*SMALL_GRAPHS))
-def test_small_graph_agrees_with_its_reference(nncc, path):
+@pytest.mark.parametrize("path", cases(*MODELS, *QUANTIZED_MODELS, *SMALL_GRAPHS))
+def test_model_agrees_with_its_reference(nncc, path):
     check_case(nncc, path)
 
 

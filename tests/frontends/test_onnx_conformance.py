@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import defaultdict
 
 import numpy as np
 import onnx
@@ -10,6 +11,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 import random_cases
 from harness import ROOT
+from sampling import mostly_long
 
 DOCUMENTED = set(
     re.findall(
@@ -93,13 +95,19 @@ def test_every_documented_operator_has_a_case():
     assert DOCUMENTED - tested == {"SimplifiedLayerNormalization"}
 
 
-def as_parameter(case):
-    """An expanded case repeats another, with its operator spelled out in many simpler ones."""
-    marks = [pytest.mark.long] if "_expanded" in case.name else []
-    return pytest.param(case, id=case.name, marks=marks)
+def parameters():
+    families = defaultdict(list)
+    for case in CASES:
+        if "_expanded" in case.name:
+            # It repeats another case, with its operator spelled out in many simpler ones.
+            yield pytest.param(case, id=case.name, marks=pytest.mark.long)
+        else:
+            families[tuple(node.op_type for node in case.model.graph.node)].append(case)
+    for family in families.values():
+        yield from mostly_long(family, lambda case: case.name)
 
 
-@pytest.mark.parametrize("case", list(map(as_parameter, CASES)))
+@pytest.mark.parametrize("case", list(parameters()))
 def test_node(nncc, case, request):
     if case.name == DISPUTED:
         request.applymarker(pytest.mark.xfail(reason="the case is disputed", strict=True))

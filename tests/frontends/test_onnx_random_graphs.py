@@ -6,6 +6,7 @@ import pytest
 from convolution_sweep import CASES, convolution_trial
 from harness import floats, make_model, noise, parse_model
 from random_models import random_trial
+from sampling import mostly_long
 from trials import Reference, Trial, cpu_of
 
 
@@ -14,13 +15,13 @@ def cache(tmp_path_factory):
     return tmp_path_factory.getbasetemp() / "trial-cache"
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", mostly_long(range(60)))
 def test_random_graph(tmp_path, cache, seed):
     random_trial(seed).check(cpu_of(seed), tmp_path, cache)
 
 
 # The step has no factor in common with the numbers of CPUs, channels and windows.
-@pytest.mark.parametrize("seed", range(0, len(CASES), 11))
+@pytest.mark.parametrize("seed", mostly_long(range(0, len(CASES), 11)))
 def test_convolutions(tmp_path, cache, seed):
     convolution_trial(seed).check(cpu_of(seed), tmp_path, cache)
 

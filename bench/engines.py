@@ -123,15 +123,16 @@ def ncnn(model: Path, inputs: Tensors, threads: int, allows_float16: bool = Fals
     if not allows_float16:
         # On Arm that is its default.
         net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
-    # As in its own benchmark, a run then reuses the memory of the one before.
-    pools = runtime.UnlockedPoolAllocator(), runtime.PoolAllocator()
-    for pool in pools:
-        pool.set_size_compare_ratio(0)
-    net.opt.blob_allocator, net.opt.workspace_allocator = pools
     if net.load_param(str(model.with_suffix(".ncnn.param"))) or net.load_model(
         str(model.with_suffix(".ncnn.bin"))
     ):
         raise RuntimeError("it cannot load the converted model")
+    # As in its own benchmark, a run then reuses the memory of the one before. Any earlier, and
+    # weights would come from these pools too, which Python may free before the net.
+    pools = runtime.UnlockedPoolAllocator(), runtime.PoolAllocator()
+    for pool in pools:
+        pool.set_size_compare_ratio(0)
+    net.opt.blob_allocator, net.opt.workspace_allocator = pools
     source, names = runtime.Mat(image[0]).clone(), sorted(net.output_names())
 
     def run(_kept_alive: object = pools) -> Any:

@@ -8,7 +8,11 @@ find_package(Threads REQUIRED)
 foreach(unused Halide_Python PNG JPEG)
   set(CMAKE_DISABLE_FIND_PACKAGE_${unused} ON)
 endforeach()
-find_package(Halide REQUIRED CONFIG HINTS ${NNCC_HALIDE_WHEEL}/lib64/cmake)
+# A search would find the wheel's forwarders first, which look in the packages of the user's Python.
+foreach(package Halide HalideHelpers)
+  set(${package}_DIR ${NNCC_HALIDE_WHEEL}/lib64/cmake/${package})
+endforeach()
+find_package(Halide REQUIRED CONFIG)
 # CMake's own search path for libraries would have an empty entry, which means the current folder.
 # The compiler adds the toolchain's.
 set(CMAKE_SKIP_RPATH ON)

@@ -1,4 +1,4 @@
-"""Whole quantized models, within what two sets of their own runtime's kernels differ by."""
+"""Whole quantized models, which may be as far from a reference as their own runtime is."""
 
 import numpy as np
 import onnxruntime
@@ -7,6 +7,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from huggingface_hub import hf_hub_download
 from PIL import Image
 
+import in_float64
 from harness import ROOT, noise
 
 CORPUS = ROOT.parent / "shared" / "corpus"
@@ -15,21 +16,17 @@ needs_corpus = pytest.mark.skipif(not CORPUS.exists(), reason=f"{CORPUS} is abse
 
 def test_minilm(nncc):
     path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
-    levels = onnxruntime.GraphOptimizationLevel
-    sessions = []
-    for level in (levels.ORT_DISABLE_ALL, levels.ORT_ENABLE_ALL):
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = level
-        sessions.append(onnxruntime.InferenceSession(path, options))
+    # ONNX Runtime's unfused graph would be no fair reference: it shares the peer's float rounding.
+    reference, peer = in_float64.evaluator(path), onnxruntime.InferenceSession(path)
     ours, theirs = [], []
     for seed in range(40):
         ids = np.random.default_rng(seed).integers(1000, 20000, (1, 128))
         inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        plain, fused = (session.run(None, inputs)[0] for session in sessions)
+        exact, other = (engine.run(None, inputs)[0] for engine in (reference, peer))
         (got,) = nncc.run(path, inputs).values()
-        ours.append(np.linalg.norm(got - plain) / np.linalg.norm(plain))
-        theirs.append(np.linalg.norm(fused - plain) / np.linalg.norm(plain))
-    print(f"nncc differs by {np.mean(ours):.4f}, and the fused kernels by {np.mean(theirs):.4f}")
+        ours.append(np.linalg.norm(got - exact) / np.linalg.norm(exact))
+        theirs.append(np.linalg.norm(other - exact) / np.linalg.norm(exact))
+    print(f"nncc differs by {np.mean(ours):.4f}, and ONNX Runtime by {np.mean(theirs):.4f}")
     # Both agree to 1e-6 until some rounding tips, and then by chance.
     gaps = np.subtract(ours, theirs)
     assert gaps.mean() <= 3 * gaps.std() / np.sqrt(len(gaps))
